@@ -23,16 +23,13 @@ type account struct {
 	reports *reports.Connection
 	traffic *traffic.Store
 	fleet   *fleet.Member
-	// ordered has capacity 1, and says that fleet has orders.
-	ordered chan struct{}
 	// use is the last that the sidecar sent. It does not repeat one, so a change of scope has to.
 	use *spec.FleetUse
 }
 
-func (s *server) openAccount(pod reports.Pod) *account {
-	a := &account{pod: pod, rules: s.Rules, reports: s.Reports.Connect(pod), traffic: s.Traffic, ordered: make(chan struct{}, 1)}
-	a.fleet = s.fleet.Join(pod, func() { signal(a.ordered) })
-	return a
+// openAccount has ordered called whenever the fleet has orders for the pod.
+func (s *server) openAccount(pod reports.Pod, ordered func()) *account {
+	return &account{pod: pod, rules: s.Rules, reports: s.Reports.Connect(pod), traffic: s.Traffic, fleet: s.fleet.Join(pod, ordered)}
 }
 
 func (a *account) bind(scope reports.Scope) {
@@ -43,7 +40,7 @@ func (a *account) bind(scope reports.Scope) {
 	}
 }
 
-func (a *account) record(message spec.SidecarMessage) {
+func (a *account) record(message *spec.SidecarMessage) {
 	if message.Report != nil {
 		a.reports.Report(*message.Report)
 	}

@@ -21,9 +21,9 @@ const (
 	reviewTimeout = 10 * time.Second
 )
 
-const (
-	errBusy    = refusal("too many sidecars are connecting at once: try again")
-	errLoading = refusal("the operator is still loading its policies: try again")
+var (
+	errBusy    = refusal{busy, "too many sidecars are connecting at once: try again"}
+	errLoading = refusal{loading, "the operator is still loading its policies: try again"}
 )
 
 // admission is who a sidecar has proved to be, and the release that it says it is.
@@ -36,11 +36,11 @@ type admission struct {
 func (s *server) serve(ctx context.Context, p *peer) error {
 	admitted, err := s.admit(ctx, p)
 	if err == nil {
-		return s.runStream(ctx, p, admitted.Pod, admitted.release)
+		return s.runStream(ctx, p, admitted)
 	}
-	if reason, refused := errors.AsType[refusal](err); refused {
+	if why, refused := errors.AsType[refusal](err); refused {
 		defer s.lobby.enter(p)()
-		p.refuse(reason)
+		p.refuse(why)
 	}
 	return err
 }
@@ -55,14 +55,14 @@ func (s *server) admit(ctx context.Context, p *peer) (admission, error) {
 		return admission{}, err
 	}
 	leave := s.lobby.enter(p)
-	hello, _, err := receive[spec.Hello](p, spec.MaxHelloBytes, helloTimeout)
+	hello, _, err := receive[spec.Hello](ctx, p, spec.MaxHelloBytes, helloTimeout)
 	leave()
 	if err != nil {
 		return admission{}, err
 	}
 	if hello.Version != spec.Version {
-		return admission{}, errors.Join(errOtherVersion, refusal(fmt.Sprintf(
-			"the sidecar speaks version %d and the operator version %d: recreate the pod to get a matching sidecar", hello.Version, spec.Version)))
+		return admission{}, refusal{otherVersion, fmt.Sprintf(
+			"the sidecar speaks version %d and the operator version %d: recreate the pod to get a matching sidecar", hello.Version, spec.Version)}
 	}
 
 	if !s.reviewing.take() {

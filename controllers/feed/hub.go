@@ -29,10 +29,8 @@ type topic struct {
 // member is one stream's place in the hub.
 type member struct {
 	pod reports.Pod
-	// evict ends the stream.
-	evict func()
-	// wake has capacity 1, and says that stale is not empty.
-	wake chan struct{}
+	// rouse says that stale is not empty, and evict ends the stream. Neither may block.
+	rouse, evict func()
 	// The hub's lock guards these two.
 	topics map[topic]struct{}
 	stale  staleness
@@ -50,8 +48,8 @@ func newHub() *hub {
 }
 
 // join adds a pod's stream and evicts its last one, so there are never more streams than pods.
-func (h *hub) join(pod reports.Pod, evict func()) *member {
-	m := &member{pod: pod, evict: evict, wake: make(chan struct{}, 1), topics: map[topic]struct{}{}}
+func (h *hub) join(pod reports.Pod, rouse, evict func()) *member {
+	m := &member{pod: pod, rouse: rouse, evict: evict, topics: map[topic]struct{}{}}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if last := h.byPod[pod.UID]; last != nil {
@@ -150,15 +148,5 @@ func (s staleness) ips(client bool) iter.Seq[netip.Addr] {
 				return
 			}
 		}
-	}
-}
-
-func (m *member) rouse() { signal(m.wake) }
-
-// signal says that there is work, however many times it is called.
-func signal(wake chan<- struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
 	}
 }

@@ -2,7 +2,6 @@ package feed
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strings"
 
@@ -31,7 +30,7 @@ const (
 	podUIDKey            = "authentication.kubernetes.io/pod-uid"
 )
 
-const errBadToken = refusal("the token is not valid: it must be a live pod's projected ServiceAccount token of audience " + spec.TokenAudience)
+var errBadToken = refusal{badToken, "the token is not valid: it must be a live pod's projected ServiceAccount token of audience " + spec.TokenAudience}
 
 type reviewer struct {
 	reviews authenticationclient.TokenReviewInterface
@@ -56,7 +55,7 @@ func (r *reviewer) identify(ctx context.Context, token string) (reports.Pod, err
 		Spec: authenticationv1.TokenReviewSpec{Token: token, Audiences: []string{spec.TokenAudience}},
 	}, metav1.CreateOptions{})
 	if err != nil {
-		return reports.Pod{}, errors.Join(errUnreviewed, refusal("the operator cannot have the token reviewed: "+err.Error()))
+		return reports.Pod{}, refusal{unreviewed, "the operator cannot have the token reviewed: " + err.Error()}
 	}
 	// An authenticator that knows nothing of audiences accepts a token without naming ours.
 	if !review.Status.Authenticated || !slices.Contains(review.Status.Audiences, spec.TokenAudience) {

@@ -10,7 +10,7 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-var errTooManyClients = refusal(fmt.Sprintf("more than %d clients to identify: forget the idle ones", spec.MaxIdentified))
+var errTooManyClients = refusal{pastLimit, fmt.Sprintf("more than %d clients to identify: forget the idle ones", spec.MaxIdentified)}
 
 func (v *view) refreshInbound(pod resolve.Caller) (changed bool) {
 	inbound := v.store.Inbound(pod)
@@ -44,7 +44,7 @@ func (v *view) identify(ips []netip.Addr) ([]spec.Identity, error) {
 	answers := make([]spec.Identity, len(ips))
 	for i, ip := range ips {
 		if !ip.IsValid() || ip.Zone() != "" || ip.Is4In6() {
-			return nil, refusal("a client to identify must be a plain IPv4 or IPv6 address, with no zone")
+			return nil, refusal{pastLimit, "a client to identify must be a plain IPv4 or IPv6 address, with no zone"}
 		}
 		if _, followed := v.clients[ip]; !followed {
 			if len(v.clients) == spec.MaxIdentified {

@@ -2,6 +2,8 @@ package feed
 
 import (
 	"bufio"
+	"cmp"
+	"context"
 	"crypto/tls"
 	"errors"
 	"io"
@@ -17,11 +19,6 @@ const (
 	// readBufferBytes is small because TLS has already buffered the record.
 	readBufferBytes = 1 << 10
 )
-
-// refusal is a reason to end a stream that the sidecar is told, and logs.
-type refusal string
-
-func (r refusal) Error() string { return string(r) }
 
 // peer is the connection to one sidecar.
 type peer struct {
@@ -54,16 +51,21 @@ func (p *peer) awaitFirstByte(patience time.Duration) error {
 }
 
 // receive waits at most patience for a whole message of at most limit bytes.
-func receive[M spec.FeedMessage](p *peer, limit int, patience time.Duration) (message M, size int, err error) {
-	if err := p.socket.SetReadDeadline(time.Now().Add(patience)); err != nil {
+// Whoever ends ctx must then call interrupt, or hang up.
+func receive[M spec.FeedMessage](ctx context.Context, p *peer, limit int, patience time.Duration) (message M, size int, err error) {
+	// In this order, the new deadline cannot undo an interruption.
+	if err := cmp.Or(p.socket.SetReadDeadline(time.Now().Add(patience)), ctx.Err()); err != nil {
 		return message, 0, err
 	}
 	message, size, err = spec.ReadMessage[M](p.from, limit)
 	if errors.Is(err, spec.ErrMessageTooLarge) || errors.Is(err, spec.ErrMessageMalformed) {
-		err = refusal(err.Error())
+		err = refusal{pastLimit, err.Error()}
 	}
 	return message, size, err
 }
+
+// interrupt ends a receive, and leaves the connection fit to be refused.
+func (p *peer) interrupt() { _ = p.socket.SetReadDeadline(time.Now()) }
 
 func (p *peer) send(message spec.OperatorMessage) error {
 	line, err := spec.EncodeMessage(message)
@@ -79,9 +81,9 @@ func (p *peer) send(message spec.OperatorMessage) error {
 
 // refuse tells the peer why its connection is ending, and discards what it is still sending:
 // closing a socket with input unread resets it, and the reason would be lost.
-func (p *peer) refuse(reason refusal) {
+func (p *peer) refuse(why refusal) {
 	defer time.AfterFunc(lingerTime, p.hangUp).Stop()
-	if p.send(spec.OperatorMessage{Refusal: string(reason)}) == nil && p.socket.CloseWrite() == nil {
+	if p.send(spec.OperatorMessage{Refusal: why.words}) == nil && p.socket.CloseWrite() == nil && p.socket.SetReadDeadline(time.Time{}) == nil {
 		_, _ = io.CopyN(io.Discard, p.socket, spec.ByteBurst)
 	}
 }

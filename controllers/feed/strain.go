@@ -10,7 +10,7 @@ import (
 )
 
 // The leader is behind once more than strainedQueue goroutines have waited for a core at strainedSamples samples in a row.
-// No one sidecar can bring that about, since its stream has two.
+// No one sidecar can bring that about, since its stream has at most five.
 const (
 	strainInterval  = 250 * time.Millisecond
 	strainedQueue   = 500

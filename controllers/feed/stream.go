@@ -6,98 +6,108 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
-	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
+	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/fusebox-operator/fusebox/controllers/reports"
 	"github.com/fusebox-operator/fusebox/controllers/resolve"
 	"github.com/fusebox-operator/fusebox/controllers/rules"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-// callerTimeout is how long a stream waits for the informer to deliver its pod, without whose
-// labels it cannot be answered.
-const callerTimeout = 5 * time.Second
-
+// A stream waits callerTimeout for the informer to deliver its pod, without whose labels it cannot be answered.
 const (
-	errPodGone    = refusal("the token's pod has ended, or the operator has not seen it yet")
-	errSuperseded = refusal("the same pod has opened another stream")
+	callerTimeout = 5 * time.Second
+	callerPoll    = 50 * time.Millisecond
 )
 
-var errGoodbye = errors.New("the sidecar shut down")
+var (
+	errPodGone    = refusal{podGone, "the token's pod has ended, or the operator has not seen it yet"}
+	errSuperseded = refusal{superseded, "the same pod has opened another stream"}
+	errTooOften   = refusal{pastLimit, fmt.Sprintf("messages are too frequent: the limit is %d messages and %d bytes a second",
+		spec.MessagesPerSecond, spec.BytesPerSecond)}
+	errGoodbye = errors.New("the sidecar shut down")
+)
 
-// stream serves one authenticated sidecar.
+// stream serves one authenticated sidecar. Only its reader has a lasting goroutine, because stacks are
+// much of the leader's memory. What it does unasked are errands.
 type stream struct {
 	view
+	turns        turns
 	peer         *peer
 	certificates Certificates
-	account      *account
 	strain       *strain
+	// account and keepalive are nil until the sidecar has been welcomed.
+	account   *account
+	keepalive *time.Timer
 	// bundle is the CA bundle that the sidecar was last sent.
 	bundle []byte
 }
 
-func (s *server) runStream(serving context.Context, p *peer, pod reports.Pod, release string) error {
-	ctx, end := context.WithCancelCause(serving)
-	member := s.hub.join(pod, func() {
-		end(errSuperseded)
-		time.AfterFunc(lingerTime, p.hangUp) // it may be stuck in a write
-	})
-	defer s.hub.leave(member)
+func (s *server) runStream(serving context.Context, p *peer, admitted admission) error {
+	life, end := context.WithCancelCause(serving)
 	st := &stream{
 		view: view{
-			store: s.Rules, hub: s.hub, member: member,
+			store: s.Rules, hub: s.hub,
 			addresses: map[netip.Addr]map[netip.AddrPort]*rules.Bound{}, clients: map[netip.Addr]spec.Caller{},
 		},
+		turns:        turns{life: life, end: func(cause error) { end(cause); p.interrupt() }},
 		peer:         p,
 		certificates: s.Certificates,
 		strain:       &s.strain,
 	}
-	inbox := make(chan spec.SidecarMessage)
-	var reader sync.WaitGroup
-	reader.Go(func() { st.read(ctx, inbox, end) })
-	defer reader.Wait()
-	defer p.hangUp()
-
-	err := st.awaitCaller(ctx)
-	if err == nil {
-		st.account = s.openAccount(pod)
-		st.account.reports.Introduce(release, st.unbound)
-		err = st.run(ctx, inbox)
+	st.turns.take(func() error { return st.open(s, admitted) })
+	err := st.turns.finish(st.read())
+	if st.member != nil {
+		s.hub.leave(st.member)
+	}
+	if st.account != nil {
+		st.keepalive.Stop()
 		_, gone := st.caller()
 		st.account.close(serving, gone != nil || errors.Is(err, errGoodbye))
 	}
-	end(err)
-	if reason, refused := errors.AsType[refusal](err); refused {
-		if reason != errPodGone && reason != errSuperseded {
-			s.log.Info("Cut a sidecar off", "pod", pod.Namespace+"/"+pod.Name, "cause", string(reason))
+	if why, refused := errors.AsType[refusal](err); refused {
+		if why.kind == pastLimit {
+			s.log.Info("Cut a sidecar off", "pod", admitted.Namespace+"/"+admitted.Name, "cause", why.words)
 		}
-		p.refuse(reason)
+		p.refuse(why)
 	}
 	return err
 }
 
-// read hands over one message at a time, until the sidecar breaks a limit or the stream ends.
-func (st *stream) read(ctx context.Context, inbox chan<- spec.SidecarMessage, end context.CancelCauseFunc) {
+// open is the first turn, so no errand finds the stream half made.
+func (st *stream) open(s *server, admitted admission) error {
+	st.member = st.hub.join(admitted.Pod, st.turns.errand(st.catchUp), func() {
+		st.turns.end(errSuperseded)
+		time.AfterFunc(lingerTime, st.peer.hangUp) // it may be stuck in a write
+	})
+	// This also catches a deleted pod's token, which the API server's cache accepts for some seconds more.
+	if wait.PollUntilContextTimeout(st.turns.life, callerPoll, callerTimeout, true, func(context.Context) (bool, error) {
+		_, known := st.store.Caller(admitted.UID)
+		return known, nil
+	}) != nil {
+		return errPodGone
+	}
+	st.account = s.openAccount(admitted.Pod, st.turns.errand(st.sendOrders))
+	st.account.reports.Introduce(admitted.release, st.unbound)
+	st.keepalive = time.AfterFunc(spec.KeepaliveInterval, func() { st.turns.take(st.sendKeepalive) })
+	return st.welcome()
+}
+
+// read handles one message at a time, until the sidecar breaks a limit or the stream ends.
+func (st *stream) read() error {
 	messages := rate.NewLimiter(spec.MessagesPerSecond, spec.MessageBurst)
 	bytes := rate.NewLimiter(spec.BytesPerSecond, spec.ByteBurst)
 	for {
-		message, size, err := receive[spec.SidecarMessage](st.peer, spec.MaxMessageBytes, spec.SilenceLimit)
-		if err == nil && (!messages.Allow() || !bytes.AllowN(time.Now(), size)) {
-			err = refusal(fmt.Sprintf("messages are too frequent: the limit is %d messages and %d bytes a second",
-				spec.MessagesPerSecond, spec.BytesPerSecond))
-		}
+		message, size, err := receive[spec.SidecarMessage](st.turns.life, st.peer, spec.MaxMessageBytes, spec.SilenceLimit)
 		if err != nil {
-			end(err)
-			return
+			return err
 		}
-		select {
-		case inbox <- message:
-		case <-ctx.Done():
-			return
+		if now := time.Now(); !messages.AllowN(now, 1) || !bytes.AllowN(now, size) {
+			return errTooOften
 		}
+		st.turns.take(func() error { return st.handle(&message) })
 	}
 }
 
@@ -109,42 +119,9 @@ func (st *stream) caller() (resolve.Caller, error) {
 	return caller, nil
 }
 
-// awaitCaller also catches a deleted pod's token, which the API server's cache accepts for some seconds more.
-func (st *stream) awaitCaller(ctx context.Context) error {
-	timeout := time.After(callerTimeout)
-	for {
-		if _, err := st.caller(); err == nil {
-			return nil
-		}
-		select {
-		case <-st.member.wake:
-		case <-timeout:
-			return errPodGone
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
-	}
-}
-
-func (st *stream) run(ctx context.Context, inbox <-chan spec.SidecarMessage) error {
-	keepalive := time.NewTicker(spec.KeepaliveInterval)
-	defer keepalive.Stop()
-	err := st.welcome()
-	for err == nil {
-		select {
-		case message := <-inbox:
-			err = st.handle(message)
-		case <-st.member.wake:
-			err = st.catchUp()
-		case <-st.account.ordered:
-			err = st.sendOrders()
-		case <-keepalive.C:
-			err = st.peer.send(spec.OperatorMessage{CA: st.newBundle(), Ease: st.strain.behind.Load()})
-		case <-ctx.Done():
-			err = context.Cause(ctx)
-		}
-	}
-	return err
+func (st *stream) sendKeepalive() error {
+	st.keepalive.Reset(spec.KeepaliveInterval)
+	return st.peer.send(spec.OperatorMessage{CA: st.newBundle(), Ease: st.strain.behind.Load()})
 }
 
 func (st *stream) welcome() error {
@@ -160,7 +137,7 @@ func (st *stream) welcome() error {
 	return st.push(first[1:], nil)
 }
 
-func (st *stream) handle(message spec.SidecarMessage) error {
+func (st *stream) handle(message *spec.SidecarMessage) error {
 	caller, err := st.caller()
 	if err != nil {
 		return err

@@ -13,7 +13,7 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-var errTooManySubscriptions = refusal(fmt.Sprintf("more than %d subscriptions: unsubscribe from idle addresses", spec.MaxSubscriptions))
+var errTooManySubscriptions = refusal{pastLimit, fmt.Sprintf("more than %d subscriptions: unsubscribe from idle addresses", spec.MaxSubscriptions)}
 
 // view is what one sidecar is subscribed to and has been told.
 type view struct {
@@ -46,7 +46,7 @@ func (v *view) subscribe(caller resolve.Caller, addresses []netip.AddrPort) ([]s
 	for _, address := range addresses {
 		// A zone is text of any length, and no Service or pod has one.
 		if !address.IsValid() || address.Addr().Zone() != "" {
-			return nil, refusal("a subscription must be an IP address and a port, with no zone")
+			return nil, refusal{pastLimit, "a subscription must be an IP address and a port, with no zone"}
 		}
 		ip := address.Addr().Unmap()
 		before, subscribed := v.addresses[ip][address]

@@ -67,16 +67,16 @@ func TestTheLongestIdentitiesFitInAMessage(t *testing.T) {
 
 func TestAChangeMarksOnlyItsOwnStreamsAndNeverPilesUp(t *testing.T) {
 	h, ip := newHub(), netip.MustParseAddr("10.96.0.12")
-	stalled := h.join(reports.Pod{Namespace: "shop", UID: "stalled"}, nil)
-	bystander := h.join(reports.Pod{Namespace: "bank", UID: "bystander"}, nil)
+	stalled := h.join(reports.Pod{Namespace: "shop", UID: "stalled"}, func() {}, nil)
+	bystander := h.join(reports.Pod{Namespace: "bank", UID: "bystander"}, func() { t.Error("the bystander was roused") }, nil)
 	h.watch(stalled, topic{ip: ip})
 	h.watch(bystander, topic{ip: ip.Next()})
 	h.watch(bystander, topic{ip: ip, client: true})
 	for range 100 {
 		h.mark(rules.Change{Change: resolve.Change{IPs: []netip.Addr{ip, ip.Prev()}, HostsIn: []string{"shop"}}})
 	}
-	if stale := h.takeStale(stalled); len(stale.topics) != 1 || !stale.hosts || len(bystander.wake) != 0 {
-		t.Errorf("marked %+v, and woke the bystander %d times", stale, len(bystander.wake))
+	if stale := h.takeStale(stalled); len(stale.topics) != 1 || !stale.hosts {
+		t.Errorf("marked %+v", stale)
 	}
 	h.leave(stalled)
 	h.leave(bystander)

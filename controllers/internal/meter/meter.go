@@ -10,10 +10,10 @@ import (
 const prefix = "fusebox_operator_"
 
 // Counter returns one with a single label. Each of values starts at 0, or increase() would miss its first count.
-func Counter(name, help, label string, values ...string) *prometheus.CounterVec {
+func Counter[Value ~string](name, help, label string, values ...Value) *prometheus.CounterVec {
 	counter := promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{Name: prefix + name, Help: help}, []string{label})
 	for _, value := range values {
-		counter.WithLabelValues(value)
+		counter.WithLabelValues(string(value))
 	}
 	return counter
 }
