@@ -35,7 +35,7 @@ func (r *policyReconciler) gatherCallers(facts *status.Facts, entry *ledgerEntry
 		facts.NoEntrance = r.withoutInbound(match, facts.Sidecars)
 	}
 	switch {
-	case facts.Missing > 0 || facts.Pods.Running > 0 && (facts.Pods.Connected == 0 || r.inGrace(now)):
+	case facts.Missing > 0 || facts.Pods.Running > 0 && (facts.Pods.Connected == 0 || r.reports.InGrace(now)):
 		recheck = awayRecheck
 	case facts.Pods.Running > 0:
 		recheck = presentRecheck
@@ -92,7 +92,7 @@ func (r *policyReconciler) missing(entry *ledgerEntry, match *resolve.Policy, re
 
 func (r *policyReconciler) sumUpPods(match *resolve.Policy, now time.Time) status.Pods {
 	var sum status.Pods
-	inGrace := r.inGrace(now)
+	inGrace := r.reports.InGrace(now)
 	for pod := range r.pods.callers(match, false) {
 		sum.Total++
 		if !pod.injected {

@@ -17,14 +17,11 @@ import (
 	"github.com/fusebox-operator/fusebox/controllers/resolve"
 	"github.com/fusebox-operator/fusebox/controllers/rules"
 	"github.com/fusebox-operator/fusebox/controllers/status"
-	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
 const (
-	// returnGrace is how long sidecars have to find a new leader before their absence means something.
-	returnGrace = 2 * spec.MaxReconnectDelay
-	returnPoll  = 500 * time.Millisecond
-	loadPoll    = 200 * time.Millisecond
+	returnPoll = 500 * time.Millisecond
+	loadPoll   = 200 * time.Millisecond
 
 	// A sidecar that is not bound to a policy comes and goes without waking it, so a status that
 	// depends on such sidecars is looked at again: soon if they are away, and seldom if they are not.
@@ -43,7 +40,7 @@ func (r *policyReconciler) sidecars(entry *ledgerEntry) []reports.Sidecar {
 // awaitsReturn keeps a new leader, whose report store starts empty, from calling an open circuit Closed or Idle.
 // With a circuit at stake a full count is not enough, because a new pod may have made it up.
 func (r *policyReconciler) awaitsReturn(previous *v1alpha1.PolicyStatus, entry *ledgerEntry, returned []reports.Sidecar, now time.Time) bool {
-	if entry.inherited == 0 || !r.inGrace(now) {
+	if entry.inherited == 0 || !r.reports.InGrace(now) {
 		return false
 	}
 	if len(previous.Circuits) > 0 {
@@ -51,11 +48,6 @@ func (r *policyReconciler) awaitsReturn(previous *v1alpha1.PolicyStatus, entry *
 	}
 	// To wait for the rest once one has told of a trip would be to go on saying Closed.
 	return len(returned) < int(entry.inherited) && !slices.ContainsFunc(returned, func(s reports.Sidecar) bool { return len(s.Report.Circuits) > 0 })
-}
-
-func (r *policyReconciler) inGrace(now time.Time) bool {
-	since := r.reports.ServingSince()
-	return since.IsZero() || now.Sub(since) < returnGrace || now.Before(r.reports.ReturningUntil())
 }
 
 // gather collects the facts about a policy. recheck is when to gather again unprompted, or 0 for never.

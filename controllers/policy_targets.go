@@ -36,7 +36,7 @@ func (r *policyReconciler) gatherTargets(facts *status.Facts, entry *ledgerEntry
 		return 0
 	}
 	entry.inherited = 0
-	if len(away) > 0 && r.inGrace(now) {
+	if len(away) > 0 && r.reports.InGrace(now) {
 		return awayRecheck
 	}
 	facts.Unreachable = away

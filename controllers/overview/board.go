@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fusebox-operator/fusebox/controllers/internal/states"
 	"github.com/fusebox-operator/fusebox/controllers/traffic"
 	"github.com/fusebox-operator/fusebox/internal/hystrix"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
@@ -49,7 +50,7 @@ func (s *Sources) board() *board {
 		b.tiles = append(b.tiles, s.tileOf(c, maxBoardCallers))
 	}
 	slices.SortFunc(b.tiles, func(a, b *tile) int {
-		return cmp.Or(worse(a.State, b.State), moreHurt(a.PerSecond, b.PerSecond),
+		return cmp.Or(states.Compare(a.State, b.State), moreHurt(a.PerSecond, b.PerSecond),
 			cmp.Compare(a.Policy, b.Policy), cmp.Compare(a.Target, b.Target), cmp.Compare(a.Route, b.Route))
 	})
 	return b
@@ -91,9 +92,10 @@ func (s *Sources) tileOf(c *circuit, maxCallers int) *tile {
 	if failed := t.ended[spec.EndedFailure] + t.ended[spec.EndedTimeout]; failed > 0 {
 		t.ErrorPercent = math.Round(1000*float64(failed)/float64(failed+t.ended[spec.EndedSuccess])) / 10
 	}
-	if owner := hystrix.BulkheadOwner(c.rules, c.Route); owner != "" && c.callsOn(owner).Bulkhead.Limit > 0 {
-		use := c.callsOn(owner).Bulkhead
-		t.Bulkhead = &Bulkhead{Running: use.Running, Queued: use.Queued, Limit: use.Limit}
+	if owner := hystrix.BulkheadOwner(c.rules, c.Route); owner != "" {
+		if use := c.callsOn(owner).Bulkhead; use.Limit > 0 {
+			t.Bulkhead = &Bulkhead{Running: use.Running, Queued: use.Queued, Limit: use.Limit}
+		}
 	}
 	t.countHosts(c)
 	t.Callers = s.callersOf(c)

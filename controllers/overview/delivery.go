@@ -2,7 +2,6 @@ package overview
 
 import (
 	"cmp"
-	"encoding/json"
 	"net/http"
 	"slices"
 	"strconv"
@@ -59,9 +58,7 @@ func DeliveryHandler(ruleStore *rules.Store, reportStore *reports.Store) http.Ha
 			}
 		}
 		slices.SortFunc(delivery.Sidecars, func(a, b Receipt) int { return cmp.Compare(a.Pod, b.Pod) })
-		w.Header().Set("Content-Type", "application/json")
-		w.Header().Set("Cache-Control", "no-store")
-		_ = json.NewEncoder(w).Encode(delivery) // Only a reader's leaving fails it.
+		reply(w, delivery)
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/fusebox-operator/fusebox/controllers/internal/states"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -32,7 +33,7 @@ func podsOf(c *circuit) []PodState {
 	for i, h := range c.hosts {
 		pods[i] = PodState{Pod: h.Namespace + "/" + h.Name, State: h.state, Since: h.since.UTC(), Cause: h.cause, Connected: h.Connected}
 	}
-	slices.SortFunc(pods, func(a, b PodState) int { return cmp.Or(worse(a.State, b.State), cmp.Compare(a.Pod, b.Pod)) })
+	slices.SortFunc(pods, func(a, b PodState) int { return cmp.Or(states.Compare(a.State, b.State), cmp.Compare(a.Pod, b.Pod)) })
 	return pods
 }
 

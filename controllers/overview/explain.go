@@ -2,7 +2,6 @@ package overview
 
 import (
 	"cmp"
-	"encoding/json"
 	"net/http"
 	"strconv"
 	"strings"
@@ -35,7 +34,6 @@ func ExplainHandler(store *rules.Store) http.Handler {
 		for i, guard := range explanation.Guards {
 			explanation.Guards[i].Policy = Redacted(guard.Policy)
 		}
-		markJSON(w)
-		_ = json.NewEncoder(w).Encode(explanation) // Only a reader's leaving fails it.
+		reply(w, explanation)
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fusebox-operator/fusebox/controllers/rules"
 	"github.com/fusebox-operator/fusebox/internal/hystrix"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
@@ -71,7 +72,7 @@ func markJSON(w http.ResponseWriter) {
 	w.Header().Set("Cache-Control", "no-store")
 }
 
-func reply[Body Board | *Detail | *Map | Fleet](w http.ResponseWriter, body Body) {
+func reply[Body Board | *Detail | *Map | Fleet | Delivery | rules.Explanation](w http.ResponseWriter, body Body) {
 	markJSON(w)
 	_ = json.NewEncoder(w).Encode(body) // Only a reader's leaving fails it.
 }

@@ -3,12 +3,10 @@ package overview
 import (
 	"cmp"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
-	"unicode"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
+	"github.com/fusebox-operator/fusebox/controllers/internal/states"
 	"github.com/fusebox-operator/fusebox/controllers/reports"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
@@ -27,12 +25,6 @@ const (
 	Unprotected  = State("Unprotected")
 )
 
-var worstFirst = []State{ForcedOpen, Open, HalfOpen, WouldOpen, Unknown, Bypassed, ForcedClosed, Closed, Idle, Unprotected}
-
-func worse(a, b State) int {
-	return cmp.Compare(slices.Index(worstFirst, a), slices.Index(worstFirst, b))
-}
-
 // verdict is a state with its cause, and with its beginning if that is known.
 type verdict struct {
 	state State
@@ -42,7 +34,7 @@ type verdict struct {
 
 // add keeps the worse, and of two in one state the earlier.
 func (v *verdict) add(other verdict) {
-	if v.state == "" || cmp.Or(worse(other.state, v.state), other.since.Compare(v.since), cmp.Compare(other.cause, v.cause)) < 0 {
+	if v.state == "" || cmp.Or(states.Compare(other.state, v.state), other.since.Compare(v.since), cmp.Compare(other.cause, v.cause)) < 0 {
 		*v = other
 	}
 }
@@ -102,28 +94,18 @@ func overrideOf(pod *reports.Standing, target, route string, now time.Time) (for
 	}
 	switch owner := pod.OwnerOf(target); {
 	case owner != "" && !rules.ClusterBypass.InForce(now):
-		return verdict{state: ForcedOpen, cause: "forced open by the Service's own policy " + owner}, true
+		return verdict{state: ForcedOpen, cause: states.ForcedByOwner(owner)}, true
 	case override == nil || pod.Report.Rejected != "": // It keeps the rules from before.
 		return verdict{}, false
-	case override == rules.ClusterBypass:
-		forced = verdict{state: Bypassed, cause: "cluster-wide bypass"}
-	case override.State == spec.Bypass:
-		forced = verdict{state: Bypassed, cause: "bypassed"}
-	case override.State == spec.ForceClosed:
-		forced = verdict{state: ForcedClosed, cause: "forced closed"}
-	case rules.Observe:
-		forced = verdict{state: WouldOpen, cause: "would be forced open"}
-	default:
-		forced = verdict{state: ForcedOpen, cause: "forced open"}
 	}
-	// A reason is the author's text, and goes to other people's terminals.
-	if words := strings.FieldsFunc(override.Reason, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }); len(words) > 0 {
-		forced.cause += ": " + strings.Join(words, " ")
+	words := states.ForcedBy(override, rules.Observe)
+	if override == rules.ClusterBypass {
+		words.State, words.Effect = v1alpha1.StateBypassed, "cluster-wide bypass"
 	}
-	if !override.Until.IsZero() {
-		forced.cause += " (until " + override.Until.Format(time.RFC3339) + ")"
+	if words.Reason != "" {
+		words.Effect += ": " + words.Reason
 	}
-	return forced, true
+	return verdict{state: State(words.State), cause: words.Effect + words.Until}, true
 }
 
 // judgesRoutes is false for a sidecar that has seen only connections, which match no route.

@@ -148,9 +148,8 @@ func (s *Sources) listAbsent(l *listing, policy rules.Published, returned int, n
 		return
 	}
 	// Later on, a higher count in status only means that it has yet to hear of a pod's end.
-	early := now.Sub(s.Reports.ServingSince()) < 2*spec.MaxReconnectDelay || now.Before(s.Reports.ReturningUntil())
 	absent := int(status.Proxies.Total+status.Proxies.Disconnected) - returned
-	if absent <= 0 || !early && status.Proxies.Disconnected == 0 {
+	if absent <= 0 || !s.Reports.InGrace(now) && status.Proxies.Disconnected == 0 {
 		return
 	}
 	const cause = "sidecars have not returned since the leader changed"

@@ -6,21 +6,13 @@ import (
 	"time"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
+	"github.com/fusebox-operator/fusebox/controllers/internal/states"
 	"github.com/fusebox-operator/fusebox/controllers/reports"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
 // maxClockSkew is how far ahead a sidecar's time may be. A later one would stay the latest for good.
 const maxClockSkew = time.Minute
-
-var worstFirst = []v1alpha1.State{
-	v1alpha1.StateForcedOpen, v1alpha1.StateOpen, v1alpha1.StateHalfOpen, v1alpha1.StateWouldOpen, v1alpha1.StateUnknown,
-	v1alpha1.StateBypassed, v1alpha1.StateForcedClosed, v1alpha1.StateClosed, v1alpha1.StateEjected,
-}
-
-func worse(a, b v1alpha1.State) int {
-	return cmp.Compare(slices.Index(worstFirst, a), slices.Index(worstFirst, b))
-}
 
 // tripped are the states of a circuit that refuses calls, or did when it was last heard of.
 var tripped = []v1alpha1.State{v1alpha1.StateOpen, v1alpha1.StateHalfOpen, v1alpha1.StateUnknown}
@@ -86,7 +78,7 @@ func mergeCircuits(facts *Facts, now time.Time) []v1alpha1.Circuit {
 	}
 	slices.SortFunc(circuits, func(a, b v1alpha1.Circuit) int {
 		return cmp.Or(
-			worse(a.State, b.State),
+			states.Compare(a.State, b.State),
 			cmp.Compare(podCount(&b), podCount(&a)),
 			a.Since.Compare(b.Since.Time),
 			cmp.Compare(a.Target, b.Target), cmp.Compare(a.Route, b.Route), cmp.Compare(a.Key, b.Key),

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
+	"github.com/fusebox-operator/fusebox/controllers/internal/states"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -129,11 +130,11 @@ func stateOf(fleet fleet, circuits []v1alpha1.Circuit, overrides []v1alpha1.Acti
 	}
 	state = v1alpha1.StateClosed
 	for _, override := range overrides {
-		if worse(override.State, state) < 0 {
+		if states.Compare(override.State, state) < 0 {
 			state, cause = override.State, override.Cause
 		}
 	}
-	if len(circuits) == 0 || worse(circuits[0].State, state) >= 0 {
+	if len(circuits) == 0 || states.Compare(circuits[0].State, state) >= 0 {
 		return state, cause
 	}
 	if circuits[0].State == v1alpha1.StateUnknown {

@@ -1,12 +1,12 @@
 package status
 
 import (
+	"cmp"
 	"slices"
-	"strings"
 	"time"
-	"unicode"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
+	"github.com/fusebox-operator/fusebox/controllers/internal/states"
 	"github.com/fusebox-operator/fusebox/controllers/reports"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
@@ -29,34 +29,18 @@ func activeOverrides(facts *Facts, now time.Time) (active []v1alpha1.ActiveOverr
 }
 
 func describeOverride(route string, override *spec.Override, observe bool) v1alpha1.ActiveOverride {
-	state, cause := v1alpha1.StateBypassed, "bypassed"
-	switch {
-	case override.State == spec.ForceOpen && observe:
-		state, cause = v1alpha1.StateWouldOpen, "would be forced open"
-	case override.State == spec.ForceOpen:
-		state, cause = v1alpha1.StateForcedOpen, "forced open"
-	case override.State == spec.ForceClosed:
-		state, cause = v1alpha1.StateForcedClosed, "forced closed"
-	}
-	// A reason is the author's text, and goes to other people's terminals.
-	if words := strings.FieldsFunc(override.Reason, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }); len(words) > 0 {
-		cause = strings.Join(words, " ")
-	}
+	forced := states.ForcedBy(override, observe)
+	cause := cmp.Or(forced.Reason, forced.Effect) + forced.Until
 	if route != "" {
 		cause = "route " + route + ": " + cause
 	}
-	if !override.Until.IsZero() {
-		cause += " (until " + override.Until.Format(time.RFC3339) + ")"
-	}
-	return v1alpha1.ActiveOverride{Route: route, State: state, Cause: clip(cause, v1alpha1.MaxStatusText)}
+	return v1alpha1.ActiveOverride{Route: route, State: forced.State, Cause: clip(cause, v1alpha1.MaxStatusText)}
 }
 
 // actingOverrides returns those of the overrides that some sidecar acts on, and the Service owner's if there is one.
 func actingOverrides(active []v1alpha1.ActiveOverride, facts *Facts, fleet fleet) (acting []v1alpha1.ActiveOverride) {
 	if fleet.owner != "" {
-		acting = append(acting, v1alpha1.ActiveOverride{
-			State: v1alpha1.StateForcedOpen, Cause: "forced open by the Service's own policy " + fleet.owner,
-		})
+		acting = append(acting, v1alpha1.ActiveOverride{State: v1alpha1.StateForcedOpen, Cause: states.ForcedByOwner(fleet.owner)})
 	}
 	if fleet.current == 0 {
 		return acting

@@ -19,10 +19,8 @@ type Tree struct {
 
 // WriteTree writes a Tree of the Workloads in a namespace and with a name. It never holds the whole, which can be as large as the store.
 func (s *Store) WriteTree(w io.Writer, namespace, name string) error {
-	s.mu.Lock()
-	head := Tree{Time: time.Now().UTC(), WindowSeconds: int(window), Dropped: s.dropped, Workloads: []WorkloadNode{}}
-	s.mu.Unlock()
-	empty, err := json.Marshal(head)
+	_, dropped := s.Size()
+	empty, err := json.Marshal(Tree{Time: time.Now().UTC(), WindowSeconds: int(window), Dropped: dropped, Workloads: []WorkloadNode{}})
 	if err != nil {
 		return err
 	}

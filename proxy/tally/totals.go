@@ -84,8 +84,13 @@ func (cs *Counters) AddTo(sum *Totals) (inFlight uint64) {
 
 // Load returns the calls that have ended.
 func (cs *Counters) Load() Counts {
-	var sum Totals
-	cs.AddTo(&sum)
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	sum := Totals{Ended: cs.forgotten.Ended}
+	cs.cells(func(_ string, c *cell) {
+		ended, _, _ := c.load()
+		sum.Add(&Totals{Ended: ended})
+	})
 	return sum.Counts()
 }
 
