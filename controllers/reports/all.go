@@ -1,10 +1,5 @@
 package reports
 
-import (
-	"maps"
-	"slices"
-)
-
 // All returns each pod's standings with its policies. A connected pod that is bound to no policy is there with none.
 func (s *Store) All() map[Pod][]Sidecar {
 	s.mu.RLock()
@@ -14,8 +9,9 @@ func (s *Store) All() map[Pod][]Sidecar {
 		all[s.connections[uid].pod] = nil
 	}
 	for _, byPolicy := range s.byPod {
-		standings := slices.Collect(maps.Values(byPolicy))
-		all[standings[0].Pod] = standings
+		for _, standing := range byPolicy {
+			all[standing.Pod] = append(all[standing.Pod], standing.Sidecar)
+		}
 	}
 	return all
 }

@@ -4,8 +4,6 @@ import (
 	"net/netip"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -47,24 +45,21 @@ func (c *Connection) Report(report spec.Report) {
 }
 
 func (c *Connection) publish(reports []spec.PolicyReport) {
-	next := make(map[types.NamespacedName]Sidecar, len(c.scope))
+	next := make(standings, len(c.scope))
 	for policy, grant := range c.scope {
-		next[policy] = Sidecar{Pod: c.pod, Connected: true, Owner: grant.owner}
+		next[policy] = &Standing{Sidecar{Pod: c.pod, Connected: true, Owner: grant.owner}, grant}
 	}
 	c.admitted = nil
 	for _, report := range reports {
-		policy := parseName(report.Name)
-		grant := c.scope[policy]
-		if grant == nil || grant.policy.UID != report.UID || next[policy].Report.Name != "" {
+		standing := next[parseName(report.Name)]
+		if standing == nil || standing.grant.policy.UID != report.UID || standing.Report.Name != "" {
 			continue
 		}
-		report = grant.admit(report)
-		c.admitted = append(c.admitted, report)
-		next[policy] = Sidecar{Pod: c.pod, Connected: true, Owner: grant.owner, Report: report}
+		standing.Report = standing.grant.admit(report)
+		c.admitted = append(c.admitted, standing.Report)
 	}
 	c.whileCurrent(func() {
 		c.store.connected[c.pod.UID] = struct{}{}
-		c.store.setScope(c.pod.UID, c.scope)
 		c.store.replace(c.pod.UID, next)
 	})
 }
@@ -74,10 +69,10 @@ func (c *Connection) Lose() {
 	c.whileCurrent(func() {
 		delete(c.store.connections, c.pod.UID)
 		delete(c.store.connected, c.pod.UID)
-		silent := map[types.NamespacedName]Sidecar{}
-		for policy, sidecar := range c.store.byPod[c.pod.UID] {
-			sidecar.Connected = false
-			silent[policy] = sidecar
+		silent := standings{}
+		for policy, standing := range c.store.byPod[c.pod.UID] {
+			silent[policy] = new(*standing)
+			silent[policy].Connected = false
 		}
 		c.store.replace(c.pod.UID, silent)
 	})

@@ -49,12 +49,15 @@ func (s *Store) Transitions(policy *spec.Policy) []Transition {
 }
 
 // recordTransitions notes how a sidecar's circuits differ from those of its report before.
-func (s *Store) recordTransitions(policy types.NamespacedName, before []spec.Circuit, sidecar Sidecar) {
-	after := sidecar.Report.Circuits
+func (s *Store) recordTransitions(policy types.NamespacedName, earlier *spec.PolicyReport, sidecar *Standing) {
+	before, after := earlier.Circuits, sidecar.Report.Circuits
+	if earlier.UID != sidecar.Report.UID {
+		before = nil
+	}
 	if len(before)+len(after) == 0 || !sidecar.Connected || sidecar.Report.Generation == 0 {
 		return
 	}
-	now, grant := time.Now(), s.scopes[sidecar.UID][policy]
+	now, grant := time.Now(), sidecar.grant
 	record := func(t Transition) {
 		t.Pod, t.Observed = types.NamespacedName{Namespace: sidecar.Namespace, Name: sidecar.Name}, grant.policy.Observe
 		if t.Time.After(now) {

@@ -36,8 +36,8 @@ func TestOnlyAChangeOfStateIsATransition(t *testing.T) {
 	if got := store.Transitions(payments); len(got) != 1 || got[0].To != spec.Open {
 		t.Errorf("a trip, a reconnect, an unsubscription and a goodbye gave %+v", got)
 	}
-	if len(store.scopes) > 0 {
-		t.Errorf("the store still holds %+v", store.scopes)
+	if len(store.byPod)+len(store.byPolicy) > 0 {
+		t.Errorf("the store still holds %+v and %+v", store.byPod, store.byPolicy)
 	}
 }
 

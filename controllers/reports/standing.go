@@ -5,8 +5,6 @@ import (
 	"maps"
 	"net/netip"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -31,16 +29,16 @@ func (s *Standing) OwnerOf(service string) string {
 }
 
 // AppendStandings adds the sidecars that have some generation of a policy in force, in no order.
-func (s *Store) AppendStandings(standings []Standing, policy *spec.Policy) []Standing {
+func (s *Store) AppendStandings(to []Standing, policy *spec.Policy) []Standing {
 	name := parseName(policy.Name)
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	for uid := range s.byPolicy[name] {
-		if sidecar := s.byPod[uid][name]; sidecar.Report.UID == policy.UID && sidecar.Report.Generation > 0 {
-			standings = append(standings, Standing{sidecar, s.scopes[uid][name]})
+	for standing := range s.byPolicy[name] {
+		if standing.Report.UID == policy.UID && standing.Report.Generation > 0 {
+			to = append(to, *standing)
 		}
 	}
-	return standings
+	return to
 }
 
 // Stream is what the feed knows of a connected sidecar, apart from its reports.
@@ -83,12 +81,4 @@ func (s *Store) Census() (streams, silent int) {
 		}
 	}
 	return len(s.connections), silent
-}
-
-func (s *Store) setScope(pod types.UID, scope Scope) {
-	if len(scope) == 0 {
-		delete(s.scopes, pod)
-	} else {
-		s.scopes[pod] = scope
-	}
 }

@@ -36,22 +36,23 @@ type Store struct {
 	mu                          sync.RWMutex
 	connections                 map[types.UID]*Connection
 	connected                   map[types.UID]struct{}
-	byPod                       map[types.UID]map[types.NamespacedName]Sidecar
-	byPolicy                    groups.Map[types.NamespacedName, types.UID]
-	scopes                      map[types.UID]Scope
+	byPod                       map[types.UID]standings
+	byPolicy                    groups.Map[types.NamespacedName, *Standing]
 	histories                   map[types.NamespacedName]*history
 	listeners                   []func(policy types.NamespacedName)
 	servingSince, expectedUntil time.Time
 }
+
+// standings is one pod's, by policy. The store's byPolicy points to the same ones, so that a view needs no lookup for each pod.
+type standings map[types.NamespacedName]*Standing
 
 // NewStore returns an empty store.
 func NewStore() *Store {
 	return &Store{
 		connections: map[types.UID]*Connection{},
 		connected:   map[types.UID]struct{}{},
-		byPod:       map[types.UID]map[types.NamespacedName]Sidecar{},
-		byPolicy:    groups.Map[types.NamespacedName, types.UID]{},
-		scopes:      map[types.UID]Scope{},
+		byPod:       map[types.UID]standings{},
+		byPolicy:    groups.Map[types.NamespacedName, *Standing]{},
 		histories:   map[types.NamespacedName]*history{},
 	}
 }
@@ -60,8 +61,8 @@ func NewStore() *Store {
 func (s *Store) Sidecars(policy types.NamespacedName) []Sidecar {
 	s.mu.RLock()
 	sidecars := make([]Sidecar, 0, len(s.byPolicy[policy]))
-	for uid := range s.byPolicy[policy] {
-		sidecars = append(sidecars, s.byPod[uid][policy])
+	for standing := range s.byPolicy[policy] {
+		sidecars = append(sidecars, standing.Sidecar)
 	}
 	s.mu.RUnlock()
 	slices.SortFunc(sidecars, func(a, b Sidecar) int {
@@ -97,36 +98,34 @@ func (s *Store) Forget(pod types.UID) {
 func (s *Store) forget(pod types.UID) {
 	delete(s.connections, pod)
 	delete(s.connected, pod)
-	delete(s.scopes, pod)
 	s.replace(pod, nil)
 }
 
 // replace sets all that is known of one pod, and announces the policies for which that is news.
-func (s *Store) replace(pod types.UID, next map[types.NamespacedName]Sidecar) {
+func (s *Store) replace(pod types.UID, next standings) {
 	previous := s.byPod[pod]
+	for policy, last := range previous {
+		if next[policy] == nil {
+			s.byPolicy.Remove(policy, last)
+			s.announce(policy)
+		}
+	}
+	for policy, standing := range next {
+		kept := previous[policy]
+		if kept == nil {
+			kept = new(Standing)
+			s.byPolicy.Add(policy, kept)
+		}
+		if !reflect.DeepEqual(&kept.Sidecar, &standing.Sidecar) {
+			s.recordTransitions(policy, &kept.Report, standing)
+			s.announce(policy)
+		}
+		*kept, next[policy] = *standing, kept
+	}
 	if len(next) == 0 {
 		delete(s.byPod, pod)
 	} else {
 		s.byPod[pod] = next
-	}
-	for policy := range previous {
-		if _, kept := next[policy]; kept {
-			continue
-		}
-		s.byPolicy.Remove(policy, pod)
-		s.announce(policy)
-	}
-	for policy, sidecar := range next {
-		if reflect.DeepEqual(previous[policy], sidecar) {
-			continue
-		}
-		s.byPolicy.Add(policy, pod)
-		if before := previous[policy].Report; before.UID == sidecar.Report.UID {
-			s.recordTransitions(policy, before.Circuits, sidecar)
-		} else {
-			s.recordTransitions(policy, nil, sidecar)
-		}
-		s.announce(policy)
 	}
 }
 
