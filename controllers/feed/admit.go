@@ -55,9 +55,13 @@ func (s *server) admit(ctx context.Context, p *peer) (admission, error) {
 		return admission{}, err
 	}
 	leave := s.lobby.enter(p)
-	hello, _, err := receive[spec.Hello](ctx, p, spec.MaxHelloBytes, helloTimeout)
+	line, err := p.receive(ctx, spec.MaxHelloBytes, helloTimeout)
 	leave()
 	if err != nil {
+		return admission{}, err
+	}
+	var hello spec.Hello
+	if err := decode(line, &hello); err != nil {
 		return admission{}, err
 	}
 	if hello.Version != spec.Version {

@@ -50,18 +50,18 @@ func (p *peer) awaitFirstByte(patience time.Duration) error {
 	return err
 }
 
-// receive waits at most patience for a whole message of at most limit bytes.
+// receive waits at most patience for a whole line of at most limit bytes, which is valid until the next.
 // Whoever ends ctx must then call interrupt, or hang up.
-func receive[M spec.FeedMessage](ctx context.Context, p *peer, limit int, patience time.Duration) (message M, size int, err error) {
+func (p *peer) receive(ctx context.Context, limit int, patience time.Duration) ([]byte, error) {
 	// In this order, the new deadline cannot undo an interruption.
 	if err := cmp.Or(p.socket.SetReadDeadline(time.Now().Add(patience)), ctx.Err()); err != nil {
-		return message, 0, err
+		return nil, err
 	}
-	message, size, err = spec.ReadMessage[M](p.from, limit)
-	if errors.Is(err, spec.ErrMessageTooLarge) || errors.Is(err, spec.ErrMessageMalformed) {
+	line, err := spec.ReadLine(p.from, limit)
+	if errors.Is(err, spec.ErrMessageTooLarge) {
 		err = refusal{pastLimit, err.Error()}
 	}
-	return message, size, err
+	return line, err
 }
 
 // interrupt ends a receive, and leaves the connection fit to be refused.

@@ -100,14 +100,14 @@ func (st *stream) read() error {
 	messages := rate.NewLimiter(spec.MessagesPerSecond, spec.MessageBurst)
 	bytes := rate.NewLimiter(spec.BytesPerSecond, spec.ByteBurst)
 	for {
-		message, size, err := receive[spec.SidecarMessage](st.turns.life, st.peer, spec.MaxMessageBytes, spec.SilenceLimit)
+		line, err := st.peer.receive(st.turns.life, spec.MaxMessageBytes, spec.SilenceLimit)
 		if err != nil {
 			return err
 		}
-		if now := time.Now(); !messages.AllowN(now, 1) || !bytes.AllowN(now, size) {
+		if now := time.Now(); !messages.AllowN(now, 1) || !bytes.AllowN(now, len(line)) {
 			return errTooOften
 		}
-		st.turns.take(func() error { return st.handle(&message) })
+		st.turns.take(func() error { return withMessage(line, st.handle) })
 	}
 }
 

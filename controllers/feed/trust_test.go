@@ -123,6 +123,7 @@ var _ = Describe("Trust", func() {
 		Entry("too many messages", func() string { return strings.Repeat("{}\n", 100*spec.MessageBurst) }, "too frequent"),
 		Entry("too many bytes", func() string { return strings.Repeat(strings.Repeat(" ", spec.MaxMessageBytes/2)+"{}\n", 64) }, "too frequent"),
 		Entry("oversized statistics", func() string { return line(spec.SidecarMessage{Stats: make([]spec.Stats, 1<<16)}) }, "too large"),
+		Entry("statistics that would swell when decoded", func() string { return `{"stats":[{}` + strings.Repeat(",{}", 1<<18) + "]}\n" }, "32768 objects"),
 		Entry("an oversized fleet report", func() string {
 			return line(spec.SidecarMessage{Fleet: &spec.FleetUse{Demands: make([]spec.Demand, 1<<16)}})
 		}, "too large"),

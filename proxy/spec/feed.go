@@ -94,28 +94,34 @@ func EncodeMessage[M FeedMessage](message M) ([]byte, error) {
 
 // ReadMessage reads the next message and returns its size. It stops reading as soon as that passes limit.
 func ReadMessage[M FeedMessage](from *bufio.Reader, limit int) (message M, size int, err error) {
-	var line []byte
-	for {
-		part, err := from.ReadSlice('\n')
-		if len(line)+len(part) > limit {
-			return message, 0, fmt.Errorf("%w: the limit is %d bytes", ErrMessageTooLarge, limit)
-		}
-		if err == nil && line == nil {
-			line = part // Most messages fit the buffer, and decoding copies what it keeps.
-			break
-		}
-		if line = append(line, part...); err == nil {
-			break
-		}
-		if errors.Is(err, io.EOF) && len(line) > 0 {
-			return message, 0, io.ErrUnexpectedEOF
-		}
-		if !errors.Is(err, bufio.ErrBufferFull) {
-			return message, 0, err
-		}
+	line, err := ReadLine(from, limit)
+	if err != nil {
+		return message, 0, err
 	}
 	if err := json.Unmarshal(line, &message); err != nil {
 		return message, 0, fmt.Errorf("%w: %.200s", ErrMessageMalformed, err.Error())
 	}
 	return message, len(line), nil
+}
+
+// ReadLine is ReadMessage without the decoding. The line is valid until the next read.
+func ReadLine(from *bufio.Reader, limit int) (line []byte, _ error) {
+	for {
+		part, err := from.ReadSlice('\n')
+		if len(line)+len(part) > limit {
+			return nil, fmt.Errorf("%w: the limit is %d bytes", ErrMessageTooLarge, limit)
+		}
+		if err == nil && line == nil {
+			return part, nil // Most messages fit the buffer.
+		}
+		if line = append(line, part...); err == nil {
+			return line, nil
+		}
+		if errors.Is(err, io.EOF) && len(line) > 0 {
+			return nil, io.ErrUnexpectedEOF
+		}
+		if !errors.Is(err, bufio.ErrBufferFull) {
+			return nil, err
+		}
+	}
 }

@@ -17,7 +17,7 @@ var rules = []struct {
 	because                       string
 }{
 	{
-		"./proxy ./cmd/fusebox-proxy", "k8s.io sigs.k8s.io ./api ./controllers ./internal google.golang.org/grpc github.com/prometheus net/http/httputil",
+		"./proxy ./cmd/fusebox-proxy", "k8s.io sigs.k8s.io ./api ./controllers ./internal google.golang.org/grpc github.com/prometheus github.com/go-json-experiment net/http/httputil",
 		"./internal/hystrix", "the sidecar is in every pod, so it stays small and never talks to the API server",
 	},
 	{

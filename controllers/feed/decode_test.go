@@ -1,0 +1,100 @@
+package feed
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"net/netip"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"sigs.k8s.io/randfill"
+
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+func encoded(t testing.TB, message spec.SidecarMessage) []byte {
+	t.Helper()
+	line, err := spec.EncodeMessage(message)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return line
+}
+
+// Sidecars encode with another library, and each message here is decoded into what the one before left.
+func TestAnyMessageIsReadAsItWasWritten(t *testing.T) {
+	address := func(c randfill.Continue) netip.Addr { return netip.AddrFrom4([4]byte{10, 0, 0, byte(c.Uint32())}) }
+	filler := randfill.NewWithSeed(1).NilChance(0.4).NumElements(1, 4).Funcs(
+		func(a *netip.Addr, c randfill.Continue) { *a = address(c) },
+		func(a *netip.AddrPort, c randfill.Continue) { *a = netip.AddrPortFrom(address(c), 80) },
+		func(at *time.Time, c randfill.Continue) { *at = time.Unix(0, c.Int63()).UTC() },
+		func(s *string, c randfill.Continue) { *s = []string{"", "\xff<\u2028\n", c.String(0)}[c.Intn(3)] },
+	)
+	for range 500 {
+		var sent spec.SidecarMessage
+		filler.Fill(&sent)
+		line := encoded(t, sent)
+		want, _, err := spec.ReadMessage[spec.SidecarMessage](bufio.NewReader(bytes.NewReader(line)), spec.MaxMessageBytes)
+		if err := errors.Join(err, withMessage(line, func(message *spec.SidecarMessage) error {
+			got := *message
+			if got.Stats = append([]spec.Stats(nil), got.Stats...); !reflect.DeepEqual(got, want) {
+				t.Errorf("%s\nwas read as %+v", line, got)
+			}
+			return nil
+		})); err != nil {
+			t.Fatalf("%s: %v", line, err)
+		}
+	}
+}
+
+func TestOnlyWhatNoSidecarSendsHasTooManyObjects(t *testing.T) {
+	list := func(item string, n int) []byte {
+		return []byte(`{"stats":[` + strings.Join(slices.Repeat([]string{item}, n), ",") + "]}\n")
+	}
+	least := spec.PolicyReport{Name: "a/b", UID: strings.Repeat("0", 36)}
+	fullest := encoded(t, spec.SidecarMessage{Report: &spec.Report{Policies: slices.Repeat([]spec.PolicyReport{least}, 17_500)}})
+	if len(fullest) < spec.MaxMessageBytes {
+		t.Fatalf("the report has room for more: it is %d bytes", len(fullest))
+	}
+	for name, test := range map[string]struct {
+		line []byte
+		want error
+	}{
+		"the fullest report": {fullest, nil},
+		"braces in a path":   {list(`{"entrance":"/`+strings.Repeat("{},", 300)+`"}`, 500), nil},
+		"exactly the limit":  {list("{}", maxObjects-1), nil},
+		"one over":           {list("{}", maxObjects), errTooManyObjects},
+		"nulls":              {list("null", maxObjects), errTooManyObjects},
+	} {
+		if err := withMessage(test.line, func(*spec.SidecarMessage) error { return nil }); !errors.Is(err, test.want) {
+			t.Errorf("%s: got %v, want %v", name, err, test.want)
+		}
+	}
+}
+
+func BenchmarkDecodeStats(b *testing.B) {
+	line := encoded(b, spec.SidecarMessage{Stats: slices.Repeat([]spec.Stats{{
+		StatsID: spec.StatsID{Policy: "shop/payments", Target: "shop/payments", Route: spec.DefaultRoute},
+		Ended:   spec.ByEnding{5}, Latency: spec.Histogram{First: 20, Counts: spec.Counts{1, 0, 0, 0, 2, 0, 0, 1, 0, 1}, Micros: 123456},
+	}}, 3)})
+	b.Run("the leader", func(b *testing.B) {
+		for b.Loop() {
+			if err := withMessage(line, func(*spec.SidecarMessage) error { return nil }); err != nil {
+				b.Fatal(err)
+			}
+		}
+	})
+	b.Run("the standard library", func(b *testing.B) {
+		from := bufio.NewReader(nil)
+		for b.Loop() {
+			from.Reset(bytes.NewReader(line))
+			if _, _, err := spec.ReadMessage[spec.SidecarMessage](from, spec.MaxMessageBytes); err != nil {
+				b.Fatal(err)
+			}
+		}
+	})
+}
