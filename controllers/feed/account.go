@@ -27,9 +27,15 @@ type account struct {
 	use *spec.FleetUse
 }
 
-// openAccount has ordered called whenever the fleet has orders for the pod.
-func (s *server) openAccount(pod reports.Pod, ordered func()) *account {
-	return &account{pod: pod, rules: s.Rules, reports: s.Reports.Connect(pod), traffic: s.Traffic, fleet: s.fleet.Join(pod, ordered)}
+// openAccount has ordered called whenever the fleet has orders for the pod. A stream whose life has ended gets none:
+// it would close its successor's, whose reports would then count for nothing for as long as it stayed connected.
+func (s *server) openAccount(life context.Context, pod reports.Pod, ordered func()) (*account, error) {
+	s.opening.Lock()
+	defer s.opening.Unlock()
+	if err := context.Cause(life); err != nil {
+		return nil, err
+	}
+	return &account{pod: pod, rules: s.Rules, reports: s.Reports.Connect(pod), traffic: s.Traffic, fleet: s.fleet.Join(pod, ordered)}, nil
 }
 
 func (a *account) bind(scope reports.Scope) {

@@ -56,6 +56,8 @@ type server struct {
 	strain    strain
 	reviewing slots
 	relaying  slots
+	// opening keeps a pod's accounts in the order of its streams.
+	opening sync.Mutex
 	// loaded is closed once the rule store can be believed.
 	loaded chan struct{}
 }

@@ -58,7 +58,7 @@ func (s *server) runStream(serving context.Context, p *peer, admitted admission)
 		strain:       &s.strain,
 	}
 	st.turns.take(func() error { return st.open(s, admitted) })
-	err := st.turns.finish(st.read())
+	err := st.turns.finish(st.read(), p.hangUp)
 	if st.member != nil {
 		s.hub.leave(st.member)
 	}
@@ -89,7 +89,10 @@ func (st *stream) open(s *server, admitted admission) error {
 	}) != nil {
 		return errPodGone
 	}
-	st.account = s.openAccount(admitted.Pod, st.turns.errand(st.sendOrders))
+	var err error
+	if st.account, err = s.openAccount(st.turns.life, admitted.Pod, st.turns.errand(st.sendOrders)); err != nil {
+		return err
+	}
 	st.account.reports.Introduce(admitted.release, st.unbound)
 	st.keepalive = time.AfterFunc(spec.KeepaliveInterval, func() { st.turns.take(st.sendKeepalive) })
 	return st.welcome()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // turns lets goroutines act for one stream, one at a time, until the first of them fails.
@@ -40,8 +41,10 @@ func (t *turns) errand(work func() error) (request func()) {
 }
 
 // finish ends the stream, waits for the turn under way, and returns the first cause of the end.
-func (t *turns) finish(cause error) error {
+// It hangs up on a turn that is stuck in a write, which would keep a silent sidecar in status for twice the limit.
+func (t *turns) finish(cause error, hangUp func()) error {
 	t.end(cause)
+	defer time.AfterFunc(lingerTime, hangUp).Stop()
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return context.Cause(t.life)

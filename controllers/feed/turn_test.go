@@ -3,8 +3,11 @@ package feed
 import (
 	"context"
 	"errors"
+	"net"
+	"os"
 	"testing"
 	"testing/synctest"
+	"time"
 )
 
 func newTurns(t *testing.T) *turns {
@@ -44,8 +47,24 @@ func TestTheFirstFailureIsTheLastTurn(t *testing.T) {
 		}
 		stream.take(late)
 		stream.errand(late)()
-		if err := stream.finish(errGoodbye); !errors.Is(err, broken) {
+		if err := stream.finish(errGoodbye, func() { t.Error("it hung up with no turn under way") }); !errors.Is(err, broken) {
 			t.Errorf("the cause is %v", err)
 		}
+		time.Sleep(2 * lingerTime)
 	})
+}
+
+func TestATurnThatIsStuckInAWriteDoesNotHoldUpTheEnd(t *testing.T) {
+	stream, hungUp := newTurns(t), make(chan struct{})
+	writing := make(chan struct{})
+	stream.errand(func() error {
+		close(writing)
+		<-hungUp
+		return net.ErrClosed
+	})()
+	<-writing
+	// Not in synctest, whose clock stands still while a goroutine waits for a mutex.
+	if err := stream.finish(os.ErrDeadlineExceeded, func() { close(hungUp) }); !errors.Is(err, os.ErrDeadlineExceeded) {
+		t.Errorf("the cause is %v", err)
+	}
 }
