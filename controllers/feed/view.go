@@ -35,19 +35,23 @@ type view struct {
 	rebound bool
 }
 
-// subscribe returns an answer for each address.
+// subscribe returns one answer for each address, however often it is named: an answer can be hundreds of times the size.
 func (v *view) subscribe(caller resolve.Caller, addresses []netip.AddrPort) ([]spec.Rules, error) {
 	if len(addresses) > spec.MaxSubscriptions {
 		return nil, errTooManySubscriptions
 	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	answers := make([]rules.Bound, 0, len(addresses))
+	answers, answered := make([]rules.Bound, 0, len(addresses)), map[netip.AddrPort]bool{}
 	for _, address := range addresses {
 		// A zone is text of any length, and no Service or pod has one.
 		if !address.IsValid() || address.Addr().Zone() != "" {
 			return nil, refusal{pastLimit, "a subscription must be an IP address and a port, with no zone"}
 		}
+		if answered[address] {
+			continue
+		}
+		answered[address] = true
 		ip := address.Addr().Unmap()
 		before, subscribed := v.addresses[ip][address]
 		if !subscribed {

@@ -85,6 +85,18 @@ func TestAChangeMarksOnlyItsOwnStreamsAndNeverPilesUp(t *testing.T) {
 	}
 }
 
+func TestAnAddressThatAMessageRepeatsIsAnsweredOnce(t *testing.T) {
+	v := view{store: rules.NewStore(), hub: newHub(), addresses: map[netip.Addr]map[netip.AddrPort]*rules.Bound{}}
+	v.member = v.hub.join(reports.Pod{}, nil, nil)
+	both := []netip.AddrPort{netip.MustParseAddrPort("10.96.0.12:80"), netip.MustParseAddrPort("10.96.0.12:81")}
+	for range 2 {
+		updates, err := v.subscribe(resolve.Caller{}, slices.Repeat(both, spec.MaxSubscriptions/len(both)))
+		if err != nil || len(updates) != 1 || len(updates[0].Bindings) != len(both) {
+			t.Fatalf("got %d messages and %v", len(updates), err)
+		}
+	}
+}
+
 func TestAServerPolicyOnTwoPortsIsSentOnce(t *testing.T) {
 	both, other := &spec.Policy{Name: "shop/both"}, &spec.Policy{Name: "shop/other"}
 	update := (&view{inbound: []rules.BoundPort{{Policy: both}, {Policy: other}, {Policy: both}}}).inboundRules()
