@@ -9,7 +9,7 @@ import (
 	"testing"
 )
 
-// test/refused submits examples/*.yaml to an API server. Any other file there needs an end-to-end spec that names it.
+// test/refused applies examples/*.yaml to an API server. Any other file there needs an end-to-end spec that names it.
 func TestEveryExampleIsListedAndApplied(t *testing.T) {
 	tree := os.DirFS("../..")
 	read := func(name string) []byte {

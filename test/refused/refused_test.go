@@ -1,10 +1,11 @@
 // Package refused_test holds the real API server and `kubectl fusebox compile` to the same verdicts.
 // Each manifest in this folder must be refused with every text that its "# refused:" lines give,
-// and each in examples/ must be accepted.
+// and each in examples/ is applied.
 package refused_test
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -16,7 +17,9 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
@@ -102,9 +105,28 @@ var _ = DescribeTable("A wrong policy is refused", func(ctx context.Context, pat
 	}
 }, manifests("*.yaml"))
 
-var _ = DescribeTable("An example is accepted", func(ctx context.Context, path string) {
+// apply does what `kubectl apply --server-side` does, in a namespace that it creates if need be.
+func apply(ctx context.Context, manifest []byte) {
+	GinkgoHelper()
+	var written, stored unstructured.Unstructured
+	Expect(yaml.Unmarshal(manifest, &written)).To(Succeed())
+	written.SetNamespace(cmp.Or(written.GetNamespace(), "examples"))
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: written.GetNamespace()}}
+	Expect(client.IgnoreAlreadyExists(env.Client.Create(ctx, namespace))).To(Succeed())
+	Expect(env.Client.Apply(ctx, client.ApplyConfigurationFromUnstructured(&written), client.FieldOwner("kubectl"))).To(Succeed())
+
+	stored.SetGroupVersionKind(written.GroupVersionKind())
+	Expect(env.Client.Get(ctx, client.ObjectKeyFromObject(&written), &stored)).To(Succeed())
+}
+
+var _ = DescribeTable("An example policy is applied, and a sidecar can use it", func(ctx context.Context, path string) {
 	expectAccepted(ctx, read(path))
+	apply(ctx, read(path))
 }, manifests("../../examples/*.yaml"))
+
+var _ = DescribeTable("An example for the whole cluster is applied", func(ctx context.Context, path string) {
+	apply(ctx, read(path))
+}, manifests("../../examples/cluster/*.yaml"))
 
 var _ = DescribeTable("A policy at the limits is accepted, and a sidecar can use it", func(ctx context.Context, fields string) {
 	expectAccepted(ctx, []byte("{apiVersion: fusebox.dev/v1alpha1, kind: CircuitBreakerPolicy, metadata: {name: p}, spec: {"+fields+"}}"))
