@@ -52,6 +52,10 @@ func (m *Manifest) admit() (policy *v1alpha1.CircuitBreakerPolicy, stray, invali
 		return nil, nil, []Finding{fault("apiVersion", fmt.Sprintf("apiVersion is %q and kind is %q: write %s and %s",
 			object.GetAPIVersion(), object.GetKind(), v1alpha1.GroupVersion, v1alpha1.PolicyKind))}
 	}
+	if object.GetName() == "" && object.GetGenerateName() != "" {
+		// The API server adds five random characters before it validates.
+		object.SetName(fmt.Sprintf("%.58sxxxxx", object.GetGenerateName()))
+	}
 	rules, err := loadSchema()
 	if err != nil {
 		return nil, nil, []Finding{fault("", err.Error())}

@@ -73,3 +73,13 @@ func agreedVerdict(t *testing.T, fields string) (accepted bool) {
 	}
 	return len(byCRD) == 0
 }
+
+func TestANameMayBeGenerated(t *testing.T) {
+	for prefix, faults := range map[string]bool{"pay-": false, strings.Repeat("p", 100): false, "Pay-": true} {
+		const policy = "---\n%smetadata: {generateName: %s}\nspec: {target: {service: %s}}\n"
+		report := Check(strings.NewReader(fmt.Sprintf(policy, head, prefix, "a") + fmt.Sprintf(policy, head, prefix, "b")))
+		if (report.Errors > 0) != faults || report.Warnings > 0 {
+			t.Errorf("generateName %s gives %v", prefix, report.Findings)
+		}
+	}
+}

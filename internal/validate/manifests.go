@@ -43,7 +43,7 @@ func (m *Manifest) Name() string { return m.object.GetName() }
 // Key is "namespace/name".
 func (m *Manifest) Key() string { return m.Namespace() + "/" + m.Name() }
 
-// Read returns the policies in a stream of YAML documents, or one of JSON, and in its Lists. Other kinds are skipped.
+// Read returns the policies in a stream of YAML or JSON documents, and in its Lists. Other kinds are skipped.
 // With an error it still returns those that it could read.
 func Read(input io.Reader, namespace string) ([]*Manifest, error) {
 	text, err := readText(input)

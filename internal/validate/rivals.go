@@ -17,7 +17,7 @@ func rivalries(members []member) (warnings []Finding) {
 	}
 	var applied []member
 	for i, m := range members {
-		if later := last[m.Match.Key()]; later != i {
+		if later := last[m.Match.Key()]; later != i && m.manifest.Name() != "" { // A generated name is never taken.
 			warnings = append(warnings, m.locate(warning(RivalPolicy, "metadata.name",
 				"the policy at %s has the same name and namespace, and replaces this one: rename one, or check them apart", members[later].place())))
 		} else {
