@@ -80,6 +80,9 @@ func TestSpring(t *testing.T) {
 		size("a group of profiles", "spring.profiles: {active: all, group.all: [prod, x]}\n"+profiles, "3"),
 		chosen, properties,
 		size("a placeholder for another setting", "pool.max-size: 7\n"+key+": ${pool.maxSize:8}", "7"),
+		size("a setting named after its variable", "pool-size: ${POOL_SIZE:7}\n"+key+": ${pool-size}", "7", "took the default of ${POOL_SIZE}"),
+		size("a variable named like an unrelated setting", "threads: 200\n"+key+": ${THREADS:7}", "7", "took the default of ${THREADS}"),
+		size("a variable that the file sets", "THREADS: 3\n"+key+": ${THREADS:7}", "3"),
 		size("a placeholder in a default", key+": ${A:${B:4}}0", "40", "took the default of ${A}"),
 		size("a placeholder with no value", key+": ${PATH}\nhystrix.threadpool.default.maxQueueSize: 1", "10", "${PATH} has no value"),
 		size("anchors and merges", "a: &a {coreSize: 5}\nb: &b {coreSize: 6}\nhystrix.threadpool.default: {<<: [*a, *b]}", "5"),
@@ -88,6 +91,18 @@ func TestSpring(t *testing.T) {
 		{name: "properties with no extension", text: key + "=5", fault: "--format properties"},
 		{name: "an empty file", fault: "nothing to import"},
 	})
+}
+
+func TestAProfilesFileBeforeItsBaseIsNamed(t *testing.T) {
+	base := source.File{Name: "config/application.yml", Text: "hystrix.threadpool.default.coreSize: 1"}
+	prod := source.File{Name: "config/application-prod.yml", Text: "hystrix.threadpool.default.coreSize: 2"}
+	for size, files := range map[string][]source.File{"1": {prod, base}, "2": {base, prod}} {
+		result, err := importer.Import(importer.Hystrix, files, importer.Options{Service: "payments"})
+		named := strings.Contains(fmt.Sprint(result.Notes), "config/application.yml wins over it")
+		if err != nil || named != (files[0] == prod) || !bytes.Contains(result.YAML, []byte("maxConcurrent: "+size+"\n")) {
+			t.Errorf("%s first gives %v, %q and\n%s", files[0].Name, err, result.Notes, result.YAML)
+		}
+	}
 }
 
 func TestBounds(t *testing.T) {

@@ -25,6 +25,9 @@ func TestResilience4j(t *testing.T) {
 		},
 		notes: []string{"recordExceptions: not imported", "refunds: its path is not in the files"},
 	}, {
+		name: "a slow rate that the time limit leaves idle", text: one("circuitbreaker", "slowCallRateThreshold: 50") + one("timelimiter", "timeoutDuration: 2s"),
+		want: map[string]string{"0.spec.breaker.slowCalls": "{percent: 0}"}, notes: []string{"slowCallRateThreshold: the time limit ends a call"},
+	}, {
 		name: "one failure in three probes is below half", text: one("circuitbreaker", "sliding_window_size: 10, permitted-number-of-calls-in-half-open-state: 3"),
 		want: map[string]string{"0.spec.breaker.minimumCalls": "10", "0.spec.breaker.probes": "3", "0.spec.breaker.probeSuccessPercent": "66"},
 	}, {

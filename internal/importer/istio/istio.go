@@ -61,7 +61,7 @@ func Import(d *draft.Draft, files []source.File) error {
 	}
 	for _, o := range objects {
 		for unused := range o.spec.Unused() {
-			unused.Leave("%s", cmp.Or(advice[unused.Name()], "Fusebox has no equal: keep Istio for it, or do without"))
+			unused.Leave("%s", cmp.Or(advice[unused.Name()], "it is misspelt, or Fusebox has no equal: correct it, keep Istio for it, or do without"))
 		}
 	}
 	return nil

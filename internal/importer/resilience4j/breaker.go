@@ -1,6 +1,7 @@
 package resilience4j
 
 import (
+	"cmp"
 	"math"
 	"regexp"
 
@@ -24,17 +25,17 @@ func addBreaker(rules *v1alpha1.Rules, settings spring.Chain) {
 	case "OPEN", "HALF_OPEN":
 		state.Leave("a circuit starts closed: to hold it open for a time, write an override with until")
 	}
-	slow := settings.Get("slowCallDurationThreshold")
+	slow, slowShare := settings.Get("slowCallDurationThreshold"), settings.Get("slowCallRateThreshold")
 	breaker := &v1alpha1.Breaker{
 		FailurePercent: percent(settings.Get("failureRateThreshold"), 50),
 		SlowCalls: v1alpha1.SlowCalls{
 			LongerThan: slow.Span(spring.Milliseconds(slow, 60_000), spec.MinDuration),
-			Percent:    percent(settings.Get("slowCallRateThreshold"), 100),
+			Percent:    percent(slowShare, 100),
 		},
 	}
 	if longerThan := breaker.SlowCalls.LongerThan; rules.Timeout != "" && draft.Longer(longerThan, rules.Timeout) == longerThan {
 		breaker.SlowCalls = v1alpha1.SlowCalls{Percent: new(int32(0))}
-		slow.Note("the time limit ends a call before it is slow, so slowCalls is off: lower this if it should act")
+		cmp.Or(slow, slowShare).Note("the time limit ends a call before it is slow, so slowCalls is off: lower slowCallDurationThreshold if it should act")
 	}
 	setWindow(breaker, settings)
 	setWait(breaker, settings)

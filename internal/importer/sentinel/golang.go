@@ -15,7 +15,7 @@ func (in *importer) goRule(rule *source.Value) {
 		invalid(rule, "its threshold is missing or negative")
 	case rule.Has("retryTimeoutMs"):
 		in.goBreaker(rule, threshold)
-	case rule.Has("paramIndex", "durationInSec", "specificItems"):
+	case rule.Has("paramIndex", "paramKey", "durationInSec", "specificItems"):
 		in.goHotspot(rule, threshold)
 	case rule.Has("metricType"):
 		choice(rule.Get("metricType"), 0, 1)
@@ -71,6 +71,9 @@ func (in *importer) goHotspot(rule, threshold *source.Value) {
 	for _, item := range rule.Get("specificItems").Items() {
 		item.Get("valKind").Skip()
 		addException(&limit, item, item.Get("valStr").Exact(), item.Get("threshold"))
+	}
+	if key := rule.Get("paramKey"); key.Text() != "" {
+		key.Leave("only the code says where %.80q comes from: write that as the limit's key, whatever paramIndex is", key.Text())
 	}
 	rule.Get("paramsMaxCapacity").Leave("a limit remembers a fixed number of keys, so there is nothing to do")
 	in.placeKeyed(rule, limit, rule.Get("paramIndex"))

@@ -75,7 +75,7 @@ func (v *Value) Count(number float64, least, most int32) *int32 {
 	count := int32(max(float64(least), min(math.Round(number), float64(most))))
 	if math.Abs(float64(count)-number) > 1e-6 {
 		v.Note("written as %d in place of %s, since a policy takes a whole number from %d to %d there: check that it suits",
-			count, strconv.FormatFloat(number, 'f', -1, 64), least, most)
+			count, shown(number), least, most)
 	}
 	return &count
 }
@@ -87,7 +87,12 @@ func (v *Value) Span(milliseconds float64, least time.Duration) v1alpha1.Duratio
 	text = strings.Replace(strings.Replace(text, "m0s", "m", 1), "h0m", "h", 1)
 	if math.Abs(fitted-milliseconds) > 1e-6 {
 		v.Note("written as %s in place of %sms, since a policy takes %s to 24h there: check that it suits",
-			text, strconv.FormatFloat(milliseconds, 'f', -1, 64), least)
+			text, shown(milliseconds), least)
 	}
 	return v1alpha1.Duration(text)
+}
+
+// shown leaves out the error of arithmetic, which makes 100 * 0.333 into 33.300000000000004.
+func shown(number float64) string {
+	return strings.TrimSuffix(strings.TrimRight(strconv.FormatFloat(number, 'f', 6, 64), "0"), ".")
 }

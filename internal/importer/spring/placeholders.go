@@ -60,7 +60,7 @@ func (e *expansion) placeholder(inside string, depth int) string {
 		name = inside[:colon]
 	}
 	name = strings.TrimSpace(e.expand(name, depth))
-	if text, set := e.values[source.Fold(name)]; set {
+	if text, set := e.values[placeholderKey(name)]; set {
 		return e.expand(text, depth)
 	}
 	if colon >= 0 {
@@ -73,6 +73,14 @@ func (e *expansion) placeholder(inside string, depth int) string {
 		e.missing = name
 	}
 	return ""
+}
+
+// placeholderKey keeps a name in capitals exact: it is an environment variable, and ${TIMEOUT} is not the setting timeout.
+func placeholderKey(name string) string {
+	if name == strings.ToUpper(name) {
+		return name
+	}
+	return source.Fold(name)
 }
 
 // outerIndex finds a byte that is inside no braces.

@@ -1,6 +1,7 @@
 package spring
 
 import (
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -75,4 +76,18 @@ func holds(condition string, active map[string]bool) bool {
 	return slices.ContainsFunc(strings.FieldsFunc(condition, func(c rune) bool { return c == ',' || c == '|' }), func(all string) bool {
 		return !slices.ContainsFunc(strings.Split(all, "&"), fails)
 	})
+}
+
+// noteProfileFiles reports a profile's file that comes before its base, as in the shell's order for application*.yml.
+func noteProfileFiles(report *source.Report, files []source.File) {
+	stem := func(file source.File) string {
+		return strings.TrimSuffix(filepath.Base(file.Name), filepath.Ext(file.Name))
+	}
+	for i, file := range files {
+		for _, base := range files[i+1:] {
+			if strings.HasPrefix(stem(file), stem(base)+"-") {
+				report.Note(file.Name, "it is read whatever the profile, and %.200s wins over it by coming later: give only the active profiles' files, after that one", base.Name)
+			}
+		}
+	}
 }

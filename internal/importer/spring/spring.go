@@ -28,7 +28,7 @@ var errExpands = errors.New("the keys or placeholders expand too far: give only 
 
 type setting struct{ key, text string }
 
-// reader holds the settings that are in force, by their folded keys.
+// reader holds the settings that are in force, by their folded keys and those that placeholders use.
 type reader struct {
 	report *source.Report
 	values map[string]string
@@ -46,6 +46,7 @@ func Load(report *source.Report, files []source.File, options Options, prefix st
 		}
 		documents = append(documents, read...)
 	}
+	noteProfileFiles(report, files)
 	wanted := func(s setting) bool { return strings.HasPrefix(source.Fold(s.key), prefix+".") }
 	var settings []setting
 	for _, document := range r.activate(documents, options.Profiles, wanted) {
@@ -75,6 +76,7 @@ func Load(report *source.Report, files []source.File, options Options, prefix st
 func (r *reader) put(d document) {
 	for _, s := range d.settings {
 		r.values[source.Fold(s.key)] = s.text
+		r.values[placeholderKey(s.key)] = s.text
 	}
 }
 
