@@ -12,7 +12,6 @@ import (
 	"testing"
 	"time"
 
-	h2 "golang.org/x/net/http2"
 	"golang.org/x/sys/unix"
 
 	"github.com/fusebox-operator/fusebox/proxy/call"
@@ -64,16 +63,15 @@ func TestWithNoDescriptorToAcceptNewConnectionsGoDirectAndTheWaitingOneIsServed(
 
 func TestWithNoDescriptorToDialAnHTTP2CallGets502AndBlamesNoEndpoint(t *testing.T) {
 	inOwnProcess(t, func() {
-		pods := []string{httpServer(t, echoesStatus), httpServer(t, echoesStatus)}
-		s := startSidecar(t, refusingAddress(t)).applyWithEndpoints(pods, opensAfter(1), ejectsFor(time.Hour), func(p *spec.Policy) {
-			p.Ejection.ConsecutiveFailures = 1
-		})
-		conn, err := new(h2.Transport).NewClientConn(s.dial())
-		must(t, err)
-		defer conn.Close()
-		must(t, conn.Ping(t.Context())) // The relay has the connection, and has dialled no endpoint yet.
-		client := s.client()
-		client.Transport = conn
+		s := startSidecar(t, refusingAddress(t))
+		replacePods := func() {
+			pods := []string{httpServer(t, echoesStatus), httpServer(t, echoesStatus)}
+			s.applyWithEndpoints(pods, opensAfter(1), ejectsFor(time.Hour), func(p *spec.Policy) { p.Ejection.ConsecutiveFailures = 1 })
+		}
+		replacePods()
+		client := s.h2cClient()
+		gets(t, client, "http://payments/", 200)
+		replacePods() // The client keeps its connection, and the relay must dial.
 
 		withNoDescriptors(t, func() {
 			if refused := gets(t, client, "http://payments/", 502); !strings.Contains(refused.body, call.ErrNoResources.Error()) {
@@ -81,7 +79,7 @@ func TestWithNoDescriptorToDialAnHTTP2CallGets502AndBlamesNoEndpoint(t *testing.
 			}
 		})
 		gets(t, client, "http://payments/", 200)
-		s.counted(outcomes{successes: 1, ignored: 1})
+		s.counted(outcomes{successes: 2, ignored: 1})
 		equal(t, len(s.ejectedEndpoints()), 0)
 	})
 }
