@@ -1,10 +1,14 @@
 package steering
 
 import (
+	"fmt"
+	"strings"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/types"
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -117,6 +121,12 @@ var _ = Describe("doctor, in a namespace,", func() {
 		withStatuses("starved", func(proxy, _ *corev1.ContainerStatus) {
 			proxy.State, proxy.LastTerminationState = waiting("CrashLoopBackOff"), ended(corev1.ContainerStateTerminated{Reason: "OOMKilled", ExitCode: 137})
 		})
+		withStatuses("unmade", func(proxy, _ *corev1.ContainerStatus) {
+			proxy.State.Running, proxy.State.Waiting = nil, &corev1.ContainerStateWaiting{Reason: "CreateContainerConfigError", Message: "no such volume"}
+		})
+		withStatuses("crashed", func(proxy, _ *corev1.ContainerStatus) {
+			proxy.State = ended(corev1.ContainerStateTerminated{ExitCode: 2})
+		})
 		withStatuses("starting", func(proxy, _ *corev1.ContainerStatus) { proxy.State = waiting("PodInitializing") })
 		connect(withStatuses("restarted", func(proxy, _ *corev1.ContainerStatus) {
 			proxy.LastTerminationState = ended(corev1.ContainerStateTerminated{Reason: "OOMKilled", FinishedAt: metav1.Now()})
@@ -126,16 +136,59 @@ var _ = Describe("doctor, in a namespace,", func() {
 			find("injection", "Warning", "out of memory within the last hour", v1alpha1.AnnotationProxyMemory, pod("restarted")),
 			find("injection", "Fault", "fusebox.local/proxy:test of container fusebox-proxy cannot be pulled", "registry", pod("no-image")),
 			find("injection", "Fault", "out of memory", v1alpha1.AnnotationProxyMemory, pod("starved")),
+			find("injection", "Fault", "cannot start: no such volume", "the kubelet keeps trying", pod("unmade")),
+			find("injection", "Fault", "exit code 2", "logs crashed -c fusebox-proxy --previous", pod("crashed")),
 		))
-		Expect(report.Count(doctor.Fault)).To(Equal(2))
+		Expect(report.Count(doctor.Fault)).To(Equal(4))
+	})
+
+	It("looks at every kind of workload, and names the one to restart", func() {
+		model := s.deployment(map[string]string{v1alpha1.AnnotationInject: "yes"})
+		create(&appsv1.StatefulSet{ObjectMeta: *model.ObjectMeta.DeepCopy(), Spec: appsv1.StatefulSetSpec{Selector: model.Spec.Selector, Template: model.Spec.Template}})
+		create(&appsv1.DaemonSet{ObjectMeta: *model.ObjectMeta.DeepCopy(), Spec: appsv1.DaemonSetSpec{Selector: model.Spec.Selector, Template: model.Spec.Template}})
+		job := &batchv1.CronJob{ObjectMeta: *model.ObjectMeta.DeepCopy(), Spec: batchv1.CronJobSpec{Schedule: "@daily"}}
+		job.Spec.JobTemplate.Spec.Template.Spec = corev1.PodSpec{Containers: model.Spec.Template.Spec.Containers, RestartPolicy: corev1.RestartPolicyNever}
+		create(job)
+		s.runPod("web-0", func(p *corev1.Pod) {
+			p.Annotations[v1alpha1.AnnotationSkipPorts] = "eighty"
+			p.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "StatefulSet", Name: "web", UID: "1", Controller: new(true)}}
+		})
+		web := " " + string(s) + "/web"
+		Expect(s.doctor()).To(And(
+			find("injection", "Fault", `write "true"`, "on the workload", "statefulset"+web, "daemonset"+web, "cronjob"+web),
+			find("injection", "Fault", "skip-ports", "rollout restart statefulset/web", pod("web-0")),
+		))
+	})
+
+	It("prints only a check's first findings", func() {
+		for i := range 22 {
+			s.runPod(fmt.Sprint("web-", i), func(p *corev1.Pod) { p.Annotations[v1alpha1.AnnotationSkipPorts] = fmt.Sprint("port", i) })
+		}
+		Expect(s.fusebox("doctor")).To(And(failWith("found 22 faults"), HaveField("Out", ContainSubstring("\n  and 2 more, which -o yaml lists\n"))))
 	})
 
 	It("finds capture that failed", func() {
 		connect(withStatuses("bare", func(_, capture *corev1.ContainerStatus) {
 			capture.State = ended(corev1.ContainerStateTerminated{Message: spec.NoTable + " (protocol not supported)"})
 		}), release)
+		connect(withStatuses("late", func(_, capture *corev1.ContainerStatus) {
+			capture.State = ended(corev1.ContainerStateTerminated{Message: "the sidecar did not start in time"})
+		}), release)
 		s.addPolicy("target: {host: db.example.com, port: 5432}")
-		Eventually(examine).Should(find("capture", "Fault", "protocol not supported", "mend node", pod("bare")))
+		Eventually(examine).Should(And(
+			find("capture", "Fault", "protocol not supported", "mend node", pod("bare")),
+			find("capture", "Warning", "at its start: the sidecar did not start in time", "logs late -c fusebox-proxy", pod("late")),
+		))
+	})
+
+	It("finds target pods that a Server policy does not protect", func() {
+		labels := map[string]string{"app": "payments"}
+		create(&corev1.Service{ObjectMeta: s.named("payments"), Spec: corev1.ServiceSpec{Selector: labels, Ports: []corev1.ServicePort{{Port: 80}}}})
+		target := s.runPod("plain", func(p *corev1.Pod) { p.Annotations, p.Labels = nil, labels })
+		target.Status.PodIP = "192.0.2.9"
+		Expect(env.Client.Status().Update(ctx, target)).To(Succeed())
+		s.addPolicy("target: {service: payments}, enforceAt: Server")
+		Eventually(examine).Should(find("capture", "Fault", "does not see the calls to 1 target pod", "inbound-ports=80", "policy "+string(s)+"/payments"))
 	})
 
 	It("finds a port that is not captured, and capture that is partial", func() {
@@ -169,12 +222,39 @@ var _ = Describe("doctor, in a namespace,", func() {
 		))
 	})
 
+	It("blames a NetworkPolicy at the operator, and none that Fusebox's own makes up for", func() {
+		s.runPod("web")
+		for _, name := range []string{"deny", "fusebox-sidecars"} {
+			create(&networkingv1.NetworkPolicy{ObjectMeta: s.named(name), Spec: networkingv1.NetworkPolicySpec{PolicyTypes: []networkingv1.PolicyType{networkingv1.PolicyTypeEgress}}})
+		}
+		create(&networkingv1.NetworkPolicy{ObjectMeta: shop(inSystem.Namespace).named("deny")})
+		Expect(s.doctor()).To(find("feed", "Fault", "not connected", "NetworkPolicy fusebox-system/deny limits who reaches the operator", pod("web")))
+	})
+
 	It("warns of an older sidecar, and fails once that leaves a rule unenforced", func() {
 		connect(s.runPod("old", ofDeployment), "v1.0.0")
 		Expect(s.doctor()).To(find("versions", "Warning", "the sidecar is v1.0.0 and the operator "+release, "rollout restart deployment/web", pod("old")))
 		Expect(s.fusebox("doctor")).To(succeed())
 		s.addPolicy(routed)
 		Eventually(examine).Should(find("versions", "Fault", "too old", "too old for retry"))
+	})
+
+	It("finds a policy that is too large to send beside the others", func() {
+		connect(s.runPod("web"), release)
+		route := "{name: r%d, matches: [{path: /%[1]d}], fallback: {response: {contentType: text/plain, body: " + strings.Repeat("x", 15<<10) + "}}}"
+		var routes []string
+		for i := range 14 {
+			routes = append(routes, fmt.Sprintf(route, i))
+		}
+		for _, name := range []string{"a", "b", "c", "d"} {
+			s.addPolicyNamed(name, "target: {host: "+name+".example.com}, routes: ["+strings.Join(routes, ", ")+"]")
+		}
+		Eventually(examine).Should(find("policies", "Fault", "does not fit into its pods", "wildcard host", "policy "+string(s)+"/d"))
+	})
+
+	It("says how to end a route's override", func() {
+		s.addPolicy("target: {host: pay.example.com}, routes: [{name: refund, matches: [{path: /refund}], override: {state: Bypass}}]")
+		Expect(s.doctor()).To(find("policies", "Warning", "Bypassed", "resume payments -n "+string(s)+" --route refund"))
 	})
 
 	It("finds a policy that is not Ready, and an override that was left", func() {

@@ -1,6 +1,11 @@
 package steering
 
 import (
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"strings"
 	"time"
 
@@ -16,6 +21,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
@@ -49,6 +55,15 @@ func restoreDefinition() {
 	Expect(envtest.InstallCRDs(env.Config, options)).NotTo(BeEmpty())
 }
 
+// addReplica runs one more pod of the operator, in that state.
+func addReplica(status corev1.PodStatus) {
+	GinkgoHelper()
+	pod := node.RunOperator(ctx, "127.0.0.2", "")
+	DeferCleanup(remove, pod)
+	pod.Status.Conditions, pod.Status.ContainerStatuses = status.Conditions, status.ContainerStatuses
+	Expect(env.Client.Status().Update(ctx, pod)).To(Succeed())
+}
+
 var _ = Describe("doctor, on an install", func() {
 	var s shop
 	examine := func() doctor.Report { return s.doctor() }
@@ -77,13 +92,21 @@ var _ = Describe("doctor, on an install", func() {
 		}, "install", doctor.Fault, "exceeded quota", "lift that"),
 		Entry("a replica that crashes", func() {
 			setDeploymentStatus(appsv1.DeploymentStatus{})
-			pod := node.RunOperator(ctx, "127.0.0.2", "")
-			DeferCleanup(remove, pod)
-			pod.Status.ContainerStatuses = []corev1.ContainerStatus{
+			addReplica(corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{
 				{Name: "operator", State: waiting("CrashLoopBackOff"), LastTerminationState: ended(corev1.ContainerStateTerminated{ExitCode: 1})},
-			}
-			Expect(env.Client.Status().Update(ctx, pod)).To(Succeed())
+			}})
 		}, "install", doctor.Fault, "exit code 1", "-c operator --previous"),
+		Entry("a replica that no node takes", func() {
+			addReplica(corev1.PodStatus{Conditions: []corev1.PodCondition{
+				{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable, Message: "0/3 nodes are available"},
+			}})
+		}, "install", doctor.Warning, "no node takes it: 0/3 nodes", "tolerations"),
+		Entry("a replica that lately ran out of memory", func() {
+			addReplica(corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{
+				Name: "operator", State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}},
+				LastTerminationState: ended(corev1.ContainerStateTerminated{Reason: "OOMKilled", FinishedAt: metav1.Now()}),
+			}}})
+		}, "install", doctor.Warning, "operator ran out of memory within the last hour", "memory limit"),
 		Entry("no Service", func() { remove(&corev1.Service{ObjectMeta: inSystem}) }, "install", doctor.Fault, "no Service", "install.yaml"),
 		Entry("a Service without the feed's port", func() {
 			patch(&corev1.Service{ObjectMeta: inSystem}, `{"op": "remove", "path": "/spec/ports/1"}`)
@@ -110,6 +133,26 @@ var _ = Describe("doctor, on an install", func() {
 		var out strings.Builder
 		Expect(plugin.Run(ctx, "v9", []string{"kubectl-fusebox", "doctor", "--kubeconfig", kubeconfig}, &out, GinkgoWriter)).To(BeZero())
 		Expect(out.String()).To(ContainSubstring("warning: the plugin is v9 and the operator " + release))
+	})
+
+	It("finds a Kubernetes that is too old, and a step that fails", func() {
+		target, err := url.Parse(env.Config.Host)
+		Expect(err).NotTo(HaveOccurred())
+		relay := httputil.NewSingleHostReverseProxy(target)
+		relay.Transport, err = rest.TransportFor(env.Config)
+		Expect(err).NotTo(HaveOccurred())
+		mux := http.NewServeMux()
+		mux.Handle("/", relay)
+		mux.HandleFunc("/version", func(w http.ResponseWriter, _ *http.Request) {
+			_, _ = io.WriteString(w, `{"gitVersion": "v1.29.8-eks-a737599"}`)
+		})
+		mux.HandleFunc("/apis/batch/v1/namespaces/", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusInternalServerError) })
+		front := httptest.NewServer(mux)
+		DeferCleanup(front.Close)
+		Expect(s.doctor("--server", front.URL)).To(And(
+			find("versions", "Fault", "needs Kubernetes 1.30 or newer", "upgrade the cluster"),
+			find("injection", "Fault", "could not list cronjobs", "try again"),
+		))
 	})
 
 	It("with no operator finds what follows from that, and an override says that it went nowhere", func() {

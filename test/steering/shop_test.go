@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -46,10 +47,15 @@ func (s shop) named(name string) metav1.ObjectMeta {
 // addPolicy takes the fields of the spec in YAML's flow style, and returns once the operator has seen them.
 func (s shop) addPolicy(fields string) {
 	GinkgoHelper()
-	policy := &v1alpha1.CircuitBreakerPolicy{ObjectMeta: s.named("payments")}
+	s.addPolicyNamed("payments", fields)
+	Eventually(s.policy).Should(HaveField("Status.ObservedGeneration", int64(1)))
+}
+
+func (s shop) addPolicyNamed(name, fields string) {
+	GinkgoHelper()
+	policy := &v1alpha1.CircuitBreakerPolicy{ObjectMeta: s.named(name)}
 	Expect(yaml.UnmarshalStrict([]byte("{"+fields+"}"), &policy.Spec)).To(Succeed())
 	create(policy)
-	Eventually(s.policy).Should(HaveField("Status.ObservedGeneration", int64(1)))
 }
 
 func (s shop) policy() *v1alpha1.CircuitBreakerPolicy {
@@ -96,7 +102,7 @@ func (s shop) tenant() string {
 	return "--as=tenant"
 }
 
-// sidecar is the real feed client. It reports each policy that it is sent, as a real one does.
+// sidecar is the real feed client. It reports each policy that it is sent, until its addresses lead to others, as a real one does.
 type sidecar struct {
 	*controltest.Sidecar
 	// stuck makes it drop the rules that it is sent.
@@ -112,7 +118,12 @@ func (s *sidecar) Apply(rules spec.Rules) {
 }
 
 func (s *sidecar) Report() (report spec.Report) {
-	for _, policy := range s.Rules().Policies {
+	rules := s.Rules()
+	for _, policy := range rules.Policies {
+		leadsToIt := func(b spec.Binding) bool { return b.Policy == policy.Name || b.Owner == policy.Name }
+		if len(rules.Bindings) > 0 && !slices.ContainsFunc(rules.Bindings, leadsToIt) {
+			continue
+		}
 		report.Policies = append(report.Policies, spec.PolicyReport{
 			Name: policy.Name, UID: policy.UID, Generation: policy.Generation, Bypass: policy.ClusterBypass.Fingerprint(), Unknown: s.tooOldFor, Requests: true,
 		})
