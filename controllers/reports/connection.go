@@ -2,6 +2,7 @@ package reports
 
 import (
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/fusebox-operator/fusebox/proxy/spec"
@@ -15,6 +16,8 @@ type Connection struct {
 	scope    Scope
 	admitted []spec.PolicyReport
 	reported bool
+	// owners holds the policies of admitted that were sent to force a Service open.
+	owners []*spec.Policy
 	// The store's lock guards these two.
 	release string
 	unbound func() []netip.AddrPort
@@ -49,7 +52,8 @@ func (c *Connection) publish(reports []spec.PolicyReport) {
 	for policy, grant := range c.scope {
 		next[policy] = &Standing{Sidecar{Pod: c.pod, Connected: true, Owner: grant.owner}, grant}
 	}
-	c.admitted = nil
+	c.keepOwners(next, reports)
+	c.admitted, c.owners = nil, nil
 	for _, report := range reports {
 		standing := next[parseName(report.Name)]
 		if standing == nil || standing.grant.policy.UID != report.UID || standing.Report.Name != "" {
@@ -57,11 +61,25 @@ func (c *Connection) publish(reports []spec.PolicyReport) {
 		}
 		standing.Report = standing.grant.admit(report)
 		c.admitted = append(c.admitted, standing.Report)
+		if standing.grant.forces {
+			c.owners = append(c.owners, standing.grant.policy)
+		}
 	}
 	c.whileCurrent(func() {
 		c.store.connected[c.pod.UID] = struct{}{}
 		c.store.replace(c.pod.UID, next)
 	})
+}
+
+// keepOwners gives a standing, with no target, to each owner's policy that was taken back and is still reported.
+// The sidecar refuses calls until it drops that, so the end of the override must not look delivered before then.
+func (c *Connection) keepOwners(next standings, reports []spec.PolicyReport) {
+	for _, owner := range c.owners {
+		name := parseName(owner.Name)
+		if next[name] == nil && slices.ContainsFunc(reports, func(r spec.PolicyReport) bool { return r.Name == owner.Name && r.UID == owner.UID }) {
+			next[name] = &Standing{Sidecar{Pod: c.pod, Connected: true}, &grant{policy: owner, forces: true}}
+		}
+	}
 }
 
 // Lose marks the sidecar as silent: it may well be enforcing still, but nobody can tell.

@@ -18,6 +18,8 @@ type grant struct {
 	hosts    []string
 	services map[string]*serviceGrant
 	owner    string
+	// forces says that the policy was sent to force a Service open.
+	forces bool
 }
 
 // serviceGrant is a grant's part for one Service. There is one for each Service of each sidecar, so the usual one has no map.
@@ -63,7 +65,9 @@ func (s Scope) AddInbound(policy *spec.Policy, binding spec.InboundBinding) {
 
 // AddOwner allows a report on a policy that is there only to force a Service open, and so has refusals but no circuits.
 func (s Scope) AddOwner(policy *spec.Policy, binding spec.Binding) {
-	s.grantFor(policy).grantFor(binding.Service)
+	g := s.grantFor(policy)
+	g.grantFor(binding.Service)
+	g.forces = true
 }
 
 // AddHost allows the circuits of the names that binding matches.

@@ -52,6 +52,22 @@ func expect(t *testing.T, store *Store, step string, want ...Sidecar) {
 	}
 }
 
+func TestAnOwnersPolicyStandsUntilTheSidecarDropsIt(t *testing.T) {
+	store, forced := NewStore(), scopeOf(ledger)
+	forced.AddOwner(payments, spec.Binding{Service: payments.Name})
+	c := connect(store, forced, reportOf())
+	held := Sidecar{Pod: checkout, Connected: true, Report: reportOf()}
+
+	c.Bind(scopeOf(ledger))
+	expect(t, store, "taken back", held)
+	c.Report(spec.Report{Policies: []spec.PolicyReport{reportOf(open(service))}})
+	expect(t, store, "still reported, with a circuit that it may not have", held)
+	c.Report(spec.Report{})
+	expect(t, store, "dropped")
+	c.Report(spec.Report{Policies: []spec.PolicyReport{reportOf()}})
+	expect(t, store, "claimed again")
+}
+
 func TestAReconnectNeverHidesAnOpenCircuit(t *testing.T) {
 	store, tripped := NewStore(), reportOf(open(service))
 	old := connect(store, scopeOf(payments), tripped)

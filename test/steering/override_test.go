@@ -1,6 +1,7 @@
 package steering
 
 import (
+	"net/netip"
 	"strings"
 	"time"
 
@@ -76,6 +77,30 @@ var _ = Describe("An override", func() {
 		Eventually(s.fusebox).WithArguments("open", "payments", "--timeout=1ms", as).Should(And(failWith("1 of 2 sidecars"), failWith("cannot be named")))
 		Expect(decoded[override.Change](s.fusebox("open", "payments", "--timeout=1ms", "-o", "yaml"))).To(And(HaveField("Confirmed", false),
 			HaveField("Sidecars.Lacking", ConsistOf(overview.Receipt{Pod: string(s) + "/stuck", Lacks: "has not confirmed it"}))))
+	})
+
+	It("of a Service's owner is awaited in callers with a policy of their own, and so is its end", func() {
+		service := &corev1.Service{ObjectMeta: s.named("payments"), Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 80}}}}
+		create(service)
+		s.addPolicy("target: {service: payments}, override: {state: Open}")
+		other, address := newShop(), netip.MustParseAddrPort(service.Spec.ClusterIP+":80")
+		other.addPolicy("target: {service: payments, namespace: " + string(s) + "}")
+		quick, slow := connect(other.runPod("quick"), release), connect(other.runPod("slow"), release)
+		quick.Subscribe(address)
+		slow.Subscribe(address)
+		s.awaitSidecars(2)
+
+		slow.stuck.Store(true)
+		Eventually(func(g Gomega) {
+			resumed := s.fusebox("resume", "payments", "--timeout=1ms")
+			Expect(resumed.Code).To(Equal(1), "it succeeded while a caller still refused calls")
+			g.Expect(resumed.Out).To(MatchRegexp(`WHY NOT\n%s/slow +has not confirmed it\n$`, other))
+		}).Should(Succeed())
+		Expect(quick.Binding(address).Owner).To(BeEmpty())
+
+		slow.Sidecar.Apply(spec.Rules{Bindings: []spec.Binding{quick.Binding(address)}})
+		slow.SetReport() // It only wakes the feed client.
+		Expect(s.fusebox("resume", "payments", s.tenant(), patiently)).To(succeed())
 	})
 
 	It("counts a sidecar that has it but is too old for another field", func() {
