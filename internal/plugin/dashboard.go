@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"net/url"
 	"os"
 	"os/exec"
 	"runtime"
@@ -15,7 +14,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/fusebox-operator/fusebox/controllers/overview"
 	"github.com/fusebox-operator/fusebox/internal/plugin/cluster"
 	"github.com/fusebox-operator/fusebox/internal/plugin/output"
 )
@@ -59,7 +57,7 @@ func (o *dashboardOptions) run(command *cobra.Command, kube *cluster.Cluster) er
 		return err
 	}
 	// A fault is better told here than in the browser.
-	if err := leader.Get(command.Context(), "/api/sidecars", url.Values{"namespace": {cluster.OperatorNamespace}}, &overview.Fleet{}); err != nil {
+	if _, err := leader.Fleet(command.Context(), cluster.OperatorNamespace); err != nil {
 		return err
 	}
 	listener, err := o.listen(command.Flags().Changed("port"))

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -85,8 +84,8 @@ func explainCall(ctx context.Context, kube *cluster.Cluster, caller string, call
 	if err := leader.Get(ctx, "/api/explain", call.Query(pod.Namespace, pod.Name), &answer); err != nil {
 		return nil, err
 	}
-	var fleet overview.Fleet
-	if err := leader.Get(ctx, "/api/sidecars", url.Values{"namespace": {pod.Namespace}}, &fleet); err != nil {
+	fleet, err := leader.Fleet(ctx, pod.Namespace)
+	if err != nil {
 		return nil, err
 	}
 	connected := slices.ContainsFunc(fleet.Sidecars, func(sidecar overview.Sidecar) bool { return sidecar.Name == pod.Name })

@@ -80,7 +80,7 @@ func newOverrideCommand(kube *cluster.Cluster, state spec.OverrideState, command
 		flags.BoolVar(&o.all, "all", false, "the cluster-wide bypass, which covers every policy in every namespace")
 	}
 	o.format.AddFlag(command)
-	cobra.CheckErr(command.RegisterFlagCompletionFunc("route", o.completeRoutes))
+	cobra.CheckErr(command.RegisterFlagCompletionFunc("route", cluster.Complete(o.routeNames)))
 	return command
 }
 

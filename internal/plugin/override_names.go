@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -33,16 +32,12 @@ func (o *overrideOptions) policyKey(command *cobra.Command, argument string) (cl
 	return client.ObjectKey{Namespace: namespace, Name: name}, err
 }
 
-func (o *overrideOptions) completeRoutes(command *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
-	const patience = 5 * time.Second
-	ctx, cancel := context.WithTimeout(command.Context(), patience)
-	defer cancel()
+func (o *overrideOptions) routeNames(ctx context.Context, command *cobra.Command, args []string) []string {
 	var policy v1alpha1.CircuitBreakerPolicy
 	if api, err := o.kube.Client(); err == nil && len(args) == 1 {
 		if key, err := o.policyKey(command, args[0]); err == nil {
 			_ = api.Get(ctx, key, &policy) // A shell has nowhere to show an error.
 		}
 	}
-	others := func(name string) bool { return !strings.HasPrefix(name, prefix) }
-	return slices.DeleteFunc(override.RouteNames(&policy), others), cobra.ShellCompDirectiveNoFileComp
+	return override.RouteNames(&policy)
 }

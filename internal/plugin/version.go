@@ -6,13 +6,11 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/fusebox-operator/fusebox/controllers/overview"
 	"github.com/fusebox-operator/fusebox/internal/plugin/cluster"
 	"github.com/fusebox-operator/fusebox/internal/plugin/output"
 )
@@ -54,23 +52,18 @@ namespace, unless -n is given. If the cluster cannot be asked, it prints the plu
 }
 
 func (v *versions) ask(command *cobra.Command, kube *cluster.Cluster) error {
-	namespace, err := kube.Namespace()
+	leader, namespace, err := leaderAndNamespace(kube)
 	if err != nil {
 		return err
 	}
-	leader, err := kube.Leader()
-	if err != nil {
+	if !command.Flags().Changed("namespace") {
+		namespace = ""
+	}
+	if err := checkNamespace(command.Context(), kube, namespace); err != nil {
 		return err
 	}
-	query := url.Values{}
-	if namespace != "" && command.Flags().Changed("namespace") {
-		if err := checkNamespace(command.Context(), kube, namespace); err != nil {
-			return err
-		}
-		query.Set("namespace", namespace)
-	}
-	var fleet overview.Fleet
-	if err := leader.Get(command.Context(), "/api/sidecars", query, &fleet); err != nil {
+	fleet, err := leader.Fleet(command.Context(), namespace)
+	if err != nil {
 		return err
 	}
 	v.Operator, v.Sidecars = cmp.Or(fleet.Version, "unknown"), map[string]int{}

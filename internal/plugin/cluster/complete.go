@@ -17,19 +17,23 @@ const completionTimeout = 5 * time.Second
 
 // CompleteNames offers the names of some kinds, in the command's namespace. On any error it offers none.
 func (c *Cluster) CompleteNames(kinds ...client.ObjectList) cobra.CompletionFunc {
-	return func(command *cobra.Command, _ []string, prefix string) ([]string, cobra.ShellCompDirective) {
+	return Complete(func(ctx context.Context, _ *cobra.Command, _ []string) (names []string) {
+		for _, kind := range kinds {
+			more, _ := c.names(ctx, kind)
+			names = append(names, more...)
+		}
+		return names
+	})
+}
+
+// Complete offers the names that find returns, or none if it is slow.
+func Complete(find func(ctx context.Context, command *cobra.Command, args []string) []string) cobra.CompletionFunc {
+	return func(command *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
 		ctx, cancel := context.WithTimeout(command.Context(), completionTimeout)
 		defer cancel()
 		// Discovery takes no context, so it is left behind.
 		found := make(chan []string, 1)
-		go func() {
-			var names []string
-			for _, kind := range kinds {
-				more, _ := c.names(ctx, kind)
-				names = append(names, more...)
-			}
-			found <- names
-		}()
+		go func() { found <- find(ctx, command, args) }()
 		select {
 		case names := <-found:
 			return offer(names, prefix)

@@ -18,6 +18,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/fusebox-operator/fusebox/controllers/overview"
 )
 
 const (
@@ -106,6 +108,12 @@ func (l *Leader) Get(ctx context.Context, path string, query url.Values, into an
 			return err
 		}
 	}
+}
+
+// Fleet returns the connected sidecars of a namespace, or with "" of all.
+func (l *Leader) Fleet(ctx context.Context, namespace string) (fleet overview.Fleet, err error) {
+	err = l.Get(ctx, "/api/sidecars", url.Values{"namespace": {namespace}}, &fleet)
+	return fleet, err
 }
 
 func (l *Leader) get(ctx context.Context, target string, into any) error {

@@ -6,7 +6,6 @@ package doctor
 import (
 	"context"
 	"fmt"
-	"net/url"
 	"sync"
 	"time"
 
@@ -59,7 +58,7 @@ func Examine(ctx context.Context, patient Patient) (*Report, error) {
 	e := &exam{Patient: patient}
 	e.namespaceLabels = sync.OnceValues(func() (map[string]map[string]string, error) { return e.readNamespaces(ctx) })
 	e.pods = sync.OnceValues(func() ([]*corev1.Pod, error) { return e.readPods(ctx) })
-	e.fleet = sync.OnceValues(func() (overview.Fleet, error) { return e.readFleet(ctx) })
+	e.fleet = sync.OnceValues(func() (overview.Fleet, error) { return e.Leader.Fleet(ctx, e.Namespace) })
 	e.policies = sync.OnceValues(func() ([]v1alpha1.CircuitBreakerPolicy, error) {
 		var list v1alpha1.CircuitBreakerPolicyList
 		err := e.API.List(ctx, &list, client.InNamespace(e.Namespace))
@@ -105,15 +104,6 @@ func (e *exam) readNamespaces(ctx context.Context) (map[string]map[string]string
 		labels[namespace.Name] = namespace.Labels
 	}
 	return labels, err
-}
-
-func (e *exam) readFleet(ctx context.Context) (fleet overview.Fleet, err error) {
-	query := url.Values{}
-	if e.Namespace != "" {
-		query.Set("namespace", e.Namespace)
-	}
-	err = e.Leader.Get(ctx, "/api/sidecars", query, &fleet)
-	return fleet, err
 }
 
 func pause(ctx context.Context, duration time.Duration) {

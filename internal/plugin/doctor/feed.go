@@ -37,7 +37,7 @@ func (e *exam) feed(ctx context.Context, c *Check) {
 	if len(silent) > 0 {
 		// Some may be starting or stopping, or moving to a new leader.
 		pause(ctx, secondLook)
-		if fleet, err = e.readFleet(ctx); err == nil {
+		if fleet, err = e.Leader.Fleet(ctx, e.Namespace); err == nil {
 			pods, err = e.readPods(ctx)
 		}
 		if !c.could("look again at the sidecars that were not connected", err) {
