@@ -40,7 +40,12 @@ type shop struct {
 
 func newShop() *shop {
 	GinkgoHelper()
-	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "shop-"}}
+	return newShopAt(metav1.ObjectMeta{GenerateName: "shop-"})
+}
+
+func newShopAt(name metav1.ObjectMeta) *shop {
+	GinkgoHelper()
+	namespace := &corev1.Namespace{ObjectMeta: name}
 	Expect(env.Client.Create(ctx, namespace)).To(Succeed())
 	s := &shop{name: namespace.Name}
 	s.create(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: default}}`)
