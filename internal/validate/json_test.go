@@ -27,3 +27,11 @@ func TestJSONMayBeAStreamOfValues(t *testing.T) {
 		t.Errorf("got %d policies and %v, want 3 and a fault of default/b on line 6", report.Policies, report.Findings)
 	}
 }
+
+func TestAnEmptyListMayHaveNullItems(t *testing.T) {
+	const list = `{"apiVersion": "fusebox.dev/v1alpha1", "kind": "CircuitBreakerPolicyList", "items": null}`
+	report := Check(strings.NewReader(list + "\n---\n" + head + "metadata: {name: a}\nspec: {target: {service: a}}\n"))
+	if report.Policies != 1 || len(report.Findings) != 0 {
+		t.Errorf("got %d policies and %v", report.Policies, report.Findings)
+	}
+}

@@ -95,7 +95,8 @@ func parse(text []byte, namespace string) (manifests []*Manifest, err error) {
 
 func policiesIn(document any, from source, expanded *boundedBuffer) (manifests []*Manifest, err error) {
 	fields, isObject := document.(map[any]any)
-	if items, isList := fields["items"].([]any); isList {
+	kind, _ := fields["kind"].(string)
+	if items, isList := fields["items"].([]any); isList || fields["items"] == nil && kind == v1alpha1.PolicyKind+"List" {
 		for i, item := range items {
 			found, err := policiesIn(item, from.item("items", i), expanded)
 			if manifests = append(manifests, found...); err != nil {
@@ -108,7 +109,6 @@ func policiesIn(document any, from source, expanded *boundedBuffer) (manifests [
 		return nil, errors.New("not a Kubernetes object: one has the keys apiVersion, kind, metadata and spec")
 	}
 	// One of Fusebox's group with a misspelt kind is a policy gone wrong, not something to skip.
-	kind, _ := fields["kind"].(string)
 	version, _ := fields["apiVersion"].(string)
 	if !strings.EqualFold(kind, v1alpha1.PolicyKind) && !strings.HasPrefix(version, v1alpha1.GroupVersion.Group+"/") {
 		return nil, nil
