@@ -3,7 +3,9 @@ package feed
 import (
 	"bytes"
 	"fmt"
+	"runtime"
 	"sync"
+	"sync/atomic"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -18,28 +20,45 @@ const (
 	maxSpareStats = 256
 )
 
-var (
-	errTooManyObjects = refusal{pastLimit, fmt.Sprintf("%v: the limit is %d objects", spec.ErrMessageTooLarge, maxObjects)}
-	// spareMessages is for their Stats, which would be half of all the leader's garbage.
-	spareMessages = sync.Pool{New: func() any { return new(spec.SidecarMessage) }}
-)
+var errTooManyObjects = refusal{pastLimit, fmt.Sprintf("%v: the limit is %d objects", spec.ErrMessageTooLarge, maxObjects)}
 
-// withMessage decodes a line for use, which must keep neither the message nor its Stats.
-func withMessage(line []byte, use func(*spec.SidecarMessage) error) error {
-	if hasTooManyObjects(line) {
-		return errTooManyObjects
-	}
-	message := spareMessages.Get().(*spec.SidecarMessage)
-	defer func() {
-		if clear(message.Stats); cap(message.Stats) <= maxSpareStats {
-			*message = spec.SidecarMessage{Stats: message.Stats[:0]}
-			spareMessages.Put(message)
-		}
-	}()
-	if err := decode(line, message); err != nil {
+// decoder reads every stream's messages, in their order of arrival, on all cores but one. So a backlog of reports,
+// as each garbage collection causes, waits here and not for a core, where an edit would have to queue behind it.
+type decoder struct {
+	cores   slots
+	waiting atomic.Int64
+	// spare keeps messages for their Stats, which would be half of all the leader's garbage.
+	spare sync.Pool
+}
+
+func newDecoder() *decoder {
+	return &decoder{cores: make(slots, max(1, runtime.GOMAXPROCS(0)-1)), spare: sync.Pool{New: func() any { return new(spec.SidecarMessage) }}}
+}
+
+// withMessage decodes a line for use, which may block, but must keep neither the message nor its Stats.
+func (d *decoder) withMessage(line []byte, use func(*spec.SidecarMessage)) error {
+	message, err := d.decodeInTurn(line)
+	if err != nil {
 		return err
 	}
-	return use(message)
+	use(message)
+	if clear(message.Stats); cap(message.Stats) <= maxSpareStats {
+		*message = spec.SidecarMessage{Stats: message.Stats[:0]}
+		d.spare.Put(message)
+	}
+	return nil
+}
+
+func (d *decoder) decodeInTurn(line []byte) (*spec.SidecarMessage, error) {
+	d.waiting.Add(1)
+	d.cores <- struct{}{}
+	d.waiting.Add(-1)
+	defer d.cores.release()
+	if hasTooManyObjects(line) {
+		return nil, errTooManyObjects
+	}
+	message := d.spare.Get().(*spec.SidecarMessage)
+	return message, decode(line, message)
 }
 
 // decode is the leader's largest cost, and this library takes half the time of encoding/json.

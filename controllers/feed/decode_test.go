@@ -8,7 +8,9 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"sigs.k8s.io/randfill"
@@ -34,17 +36,17 @@ func TestAnyMessageIsReadAsItWasWritten(t *testing.T) {
 		func(at *time.Time, c randfill.Continue) { *at = time.Unix(0, c.Int63()).UTC() },
 		func(s *string, c randfill.Continue) { *s = []string{"", "\xff<\u2028\n", c.String(0)}[c.Intn(3)] },
 	)
+	d := newDecoder()
 	for range 500 {
 		var sent spec.SidecarMessage
 		filler.Fill(&sent)
 		line := encoded(t, sent)
 		want, _, err := spec.ReadMessage[spec.SidecarMessage](bufio.NewReader(bytes.NewReader(line)), spec.MaxMessageBytes)
-		if err := errors.Join(err, withMessage(line, func(message *spec.SidecarMessage) error {
+		if err := errors.Join(err, d.withMessage(line, func(message *spec.SidecarMessage) {
 			got := *message
 			if got.Stats = append([]spec.Stats(nil), got.Stats...); !reflect.DeepEqual(got, want) {
 				t.Errorf("%s\nwas read as %+v", line, got)
 			}
-			return nil
 		})); err != nil {
 			t.Fatalf("%s: %v", line, err)
 		}
@@ -70,10 +72,34 @@ func TestOnlyWhatNoSidecarSendsHasTooManyObjects(t *testing.T) {
 		"one over":           {list("{}", maxObjects), errTooManyObjects},
 		"nulls":              {list("null", maxObjects), errTooManyObjects},
 	} {
-		if err := withMessage(test.line, func(*spec.SidecarMessage) error { return nil }); !errors.Is(err, test.want) {
+		if err := newDecoder().withMessage(test.line, func(*spec.SidecarMessage) {}); !errors.Is(err, test.want) {
 			t.Errorf("%s: got %v, want %v", name, err, test.want)
 		}
 	}
+}
+
+func TestMessagesWaitOnlyForDecoding(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d, stuck := newDecoder(), make(chan struct{})
+		defer close(stuck)
+		streams := int64(cap(d.cores) + 2)
+		for range cap(d.cores) {
+			d.cores.take()
+		}
+		var used atomic.Int64
+		for range streams {
+			for _, line := range []string{"{}", "malformed"} {
+				go func() { _ = d.withMessage([]byte(line), func(*spec.SidecarMessage) { used.Add(1); <-stuck }) }()
+			}
+		}
+		if synctest.Wait(); d.waiting.Load() != 2*streams {
+			t.Errorf("with no core free, %d of %d messages wait", d.waiting.Load(), 2*streams)
+		}
+		d.cores.release()
+		if synctest.Wait(); used.Load() != streams || d.waiting.Load() != 0 {
+			t.Errorf("%d of %d streams got their message, and %d wait behind those that are stuck", used.Load(), streams, d.waiting.Load())
+		}
+	})
 }
 
 func BenchmarkDecodeStats(b *testing.B) {
@@ -82,8 +108,9 @@ func BenchmarkDecodeStats(b *testing.B) {
 		Ended:   spec.ByEnding{5}, Latency: spec.Histogram{First: 20, Counts: spec.Counts{1, 0, 0, 0, 2, 0, 0, 1, 0, 1}, Micros: 123456},
 	}}, 3)})
 	b.Run("the leader", func(b *testing.B) {
+		d := newDecoder()
 		for b.Loop() {
-			if err := withMessage(line, func(*spec.SidecarMessage) error { return nil }); err != nil {
+			if err := d.withMessage(line, func(*spec.SidecarMessage) {}); err != nil {
 				b.Fatal(err)
 			}
 		}

@@ -53,6 +53,7 @@ type server struct {
 	silent    lobby
 	lobby     lobby
 	gate      *gate
+	decoder   *decoder
 	strain    strain
 	reviewing slots
 	relaying  slots
@@ -81,6 +82,7 @@ func SetupWithManager(mgr manager.Manager, options Options) error {
 		hub:       newHub(),
 		fleet:     fleet.New(options.Reports.ReturningUntil),
 		gate:      newGate(options.Reports.Expect),
+		decoder:   newDecoder(),
 		reviewing: make(slots, MaxUnauthenticated),
 		relaying:  make(slots, maxRelayed),
 		loaded:    make(chan struct{}),
@@ -102,7 +104,7 @@ func (s *server) lead(ctx context.Context) error {
 	s.log.Info("Serving sidecars", "address", s.Address)
 	var tidying sync.WaitGroup
 	tidying.Go(func() { s.Traffic.Run(ctx) })
-	tidying.Go(func() { s.strain.watch(ctx, s.log) })
+	tidying.Go(func() { s.strain.watch(ctx, s.log, s.decoder) })
 	s.fleet.Run(ctx)
 	tidying.Wait()
 	return nil

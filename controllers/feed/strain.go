@@ -9,7 +9,7 @@ import (
 	"github.com/go-logr/logr"
 )
 
-// The leader is behind once more than strainedQueue goroutines have waited for a core at strainedSamples samples in a row.
+// The leader is behind once more than strainedQueue goroutines have waited for a core, or for the decoder, at strainedSamples samples in a row.
 // No one sidecar can bring that about, since its stream has at most five.
 const (
 	strainInterval  = 250 * time.Millisecond
@@ -28,7 +28,7 @@ type strain struct {
 	until   time.Time
 }
 
-func (s *strain) watch(ctx context.Context, log logr.Logger) {
+func (s *strain) watch(ctx context.Context, log logr.Logger, decoder *decoder) {
 	runnable := []metrics.Sample{{Name: "/sched/goroutines/runnable:goroutines"}}
 	for tick := time.Tick(strainInterval); ; {
 		select {
@@ -37,7 +37,7 @@ func (s *strain) watch(ctx context.Context, log logr.Logger) {
 		case <-tick:
 		}
 		metrics.Read(runnable)
-		if s.note(time.Now(), runnable[0].Value.Uint64()) {
+		if s.note(time.Now(), runnable[0].Value.Uint64()+uint64(decoder.waiting.Load())) {
 			log.Info("The operator is short of CPU, so sidecars are asked to report less often: raise its CPU request")
 		}
 		showEased(s.behind.Load())
@@ -45,8 +45,8 @@ func (s *strain) watch(ctx context.Context, log logr.Logger) {
 }
 
 // note takes one sample, and reports whether the leader has just fallen behind.
-func (s *strain) note(now time.Time, runnable uint64) bool {
-	if s.samples++; runnable <= strainedQueue {
+func (s *strain) note(now time.Time, waiting uint64) bool {
+	if s.samples++; waiting <= strainedQueue {
 		s.samples = 0
 	}
 	if s.samples >= strainedSamples {

@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -46,7 +47,7 @@ func TestTheRuntimesQueueIsWhatIsWatched(t *testing.T) {
 	ctx, stop := context.WithCancel(t.Context())
 	defer busy.Wait()
 	defer stop()
-	busy.Go(func() { s.watch(ctx, logr.Discard()) })
+	busy.Go(func() { s.watch(ctx, logr.Discard(), newDecoder()) })
 	for range 4 * strainedQueue {
 		busy.Go(func() {
 			for ctx.Err() == nil {
@@ -55,4 +56,16 @@ func TestTheRuntimesQueueIsWhatIsWatched(t *testing.T) {
 		})
 	}
 	gomega.NewWithT(t).Eventually(s.behind.Load, time.Minute).Should(gomega.BeTrue())
+}
+
+func TestSoIsTheDecodersQueue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var s strain
+		d := newDecoder()
+		d.waiting.Store(strainedQueue + 1)
+		go s.watch(t.Context(), logr.Discard(), d)
+		if time.Sleep((strainedSamples + 1) * strainInterval); !s.behind.Load() {
+			t.Error("the sidecars were not eased")
+		}
+	})
 }

@@ -58,7 +58,7 @@ func (s *server) runStream(serving context.Context, p *peer, admitted admission)
 		strain:       &s.strain,
 	}
 	st.turns.take(func() error { return st.open(s, admitted) })
-	err := st.turns.finish(st.read(), p.hangUp)
+	err := st.turns.finish(st.read(s.decoder), p.hangUp)
 	if st.member != nil {
 		s.hub.leave(st.member)
 	}
@@ -99,7 +99,7 @@ func (st *stream) open(s *server, admitted admission) error {
 }
 
 // read handles one message at a time, until the sidecar breaks a limit or the stream ends.
-func (st *stream) read() error {
+func (st *stream) read(decoder *decoder) error {
 	messages := rate.NewLimiter(spec.MessagesPerSecond, spec.MessageBurst)
 	bytes := rate.NewLimiter(spec.BytesPerSecond, spec.ByteBurst)
 	for {
@@ -110,7 +110,11 @@ func (st *stream) read() error {
 		if now := time.Now(); !messages.AllowN(now, 1) || !bytes.AllowN(now, len(line)) {
 			return errTooOften
 		}
-		st.turns.take(func() error { return withMessage(line, st.handle) })
+		if err := decoder.withMessage(line, func(message *spec.SidecarMessage) {
+			st.turns.take(func() error { return st.handle(message) })
+		}); err != nil {
+			return err
+		}
 	}
 }
 
