@@ -5,11 +5,14 @@ package main
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
 // sampleGap spaces the edits, and the single trips, so that together they stay under the cap on writes.
@@ -45,6 +48,11 @@ func (t *trial) holdSteady(ctx context.Context) error {
 
 // sample times one thing for each of some apps, spread over all of them, without waiting for the one before.
 func (t *trial) sample(ctx context.Context, do func(context.Context, app) (time.Duration, error)) (latencies, error) {
+	// Here the sidecars share one heap, and collecting it stalls them all for a second. It is not due again for longer than this takes.
+	runtime.GC()
+	if err := pause(ctx, spec.StatsInterval); err != nil {
+		return nil, err
+	}
 	all, began := make(latencies, min(t.samples, int(t.size))), time.Now()
 	group, sampling := errgroup.WithContext(ctx)
 	for i := range all {
