@@ -37,7 +37,7 @@ func (t *trial) awaitStreams(ctx context.Context, after time.Time) (last time.Ti
 	return last, err
 }
 
-// awaitFullPace keeps the easing that the set-up may have caused out of the steady state. Easing that outlasts the wait belongs to it.
+// awaitFullPace keeps the easing that one phase may have caused out of the next. Easing that outlasts the wait belongs to that too.
 func (t *trial) awaitFullPace(ctx context.Context) error {
 	giveUp := time.Now().Add(patience / 2)
 	return await(ctx, func() error {

@@ -129,6 +129,9 @@ func (t *trial) restartOperator(ctx context.Context) error {
 		return err
 	}
 	t.result.reconnected, t.result.settled = connected.Sub(began), later(connected, t.statuses.lastChange()).Sub(began)
+	if err := t.awaitFullPace(ctx); err != nil {
+		return err
+	}
 	return await(ctx, func() error { return t.checkStatistics(ctx) })
 }
 
