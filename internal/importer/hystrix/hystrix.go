@@ -22,7 +22,7 @@ type importer struct {
 
 // Import writes one policy: the default command's settings on the policy, and a route for each other command.
 func Import(d *draft.Draft, files []source.File, options spring.Options) error {
-	settings, err := spring.Load(&d.Report, files, options, "hystrix")
+	settings, _, err := spring.Load(&d.Report, files, options, "hystrix")
 	if err != nil {
 		return err
 	}

@@ -28,7 +28,10 @@ const (
 	retry          = "retry"
 )
 
-var keyParts = regexp.MustCompile(`(?i)^[^.]+\.([^.]+)\.(instances|backends|limiters|configs)\.?(\[[^\]]+\]|[^.]+)\.(.+)$`)
+var (
+	keyParts    = regexp.MustCompile(`(?i)^[^.]+\.([^.]+)\.(instances|backends|limiters|configs)\.?(\[[^\]]+\]|[^.]+)\.(.+)$`)
+	instanceKey = regexp.MustCompile(`(?i)^[^.]+\.([^.]+)\.(?:instances|backends|limiters)\.?(?:\[([^\]]+)\]|([^.]+))`)
+)
 
 type module struct{ instances, configs spring.Groups }
 
@@ -42,7 +45,7 @@ type importer struct {
 // Import writes one policy. The instances of one name, across the modules, are one route, or the policy's own
 // rules if they are for the whole Service.
 func Import(d *draft.Draft, files []source.File, options spring.Options) error {
-	settings, err := spring.Load(&d.Report, files, options, "resilience4j")
+	settings, blanks, err := spring.Load(&d.Report, files, options, "resilience4j")
 	if err != nil {
 		return err
 	}
@@ -54,6 +57,9 @@ func Import(d *draft.Draft, files []source.File, options spring.Options) error {
 	}
 	for _, v := range settings {
 		in.sort(v)
+	}
+	for _, key := range blanks {
+		in.noteIfEmptyInstance(key)
 	}
 	names := spring.Names(instances...)
 	if len(names) == 0 {
@@ -86,6 +92,17 @@ func (in *importer) sort(v *source.Value) {
 	}
 	groups.Add(parts[3], parts[4], v)
 	in.properties[v] = source.Fold(parts[4])
+}
+
+// An instance that is only named says that the code uses its module, with defaults that would otherwise be lost unsaid.
+func (in *importer) noteIfEmptyInstance(key string) {
+	parts := instanceKey.FindStringSubmatch(key)
+	if parts == nil {
+		return
+	}
+	if m := in.modules[source.Fold(parts[1])]; m != nil && m.instances.Of(cmp.Or(parts[2], parts[3])) == nil {
+		in.Note(parts[0], "it has no settings, so it is read as absent: if the code uses it, give it baseConfig: default and import again")
+	}
 }
 
 func (in *importer) write(names []string) {

@@ -47,6 +47,7 @@ func (t *tree) fromYAML(parent *Value, name string, node *yaml.Node, depth int) 
 		v.shape = mapping
 		t.fields(v, node, map[string]bool{}, depth+1)
 		slices.Reverse(v.children)
+		slices.Reverse(v.nulls)
 	case yaml.SequenceNode:
 		v.shape = list
 		for i, item := range node.Content {
@@ -71,7 +72,10 @@ func (t *tree) fields(v *Value, node *yaml.Node, seen map[string]bool, depth int
 			merged = append(merged, value)
 		case !seen[key.Value]:
 			seen[key.Value] = true
-			v.adopt(t.fromYAML(v, key.Value, value, depth))
+			field := t.fromYAML(v, key.Value, value, depth)
+			if v.adopt(field); field == nil {
+				v.nulls = append(v.nulls, key.Value)
+			}
 		}
 	}
 	for _, other := range merged {

@@ -25,6 +25,7 @@ type Value struct {
 	text     string
 	shape    shape
 	children []*Value
+	nulls    []string
 	// entered means that a child was asked for, and used that the whole value is accounted for.
 	entered, used bool
 }
@@ -76,6 +77,9 @@ func (v *Value) Has(keys ...string) bool {
 
 // Fields returns a map's values.
 func (v *Value) Fields() []*Value { return v.enter(mapping, "a map of fields") }
+
+// Nulls returns the keys of a YAML map that have no value, which Fields leaves out.
+func (v *Value) Nulls() []string { return v.nulls }
 
 // Items returns a list's values.
 func (v *Value) Items() []*Value { return v.enter(list, "a list") }

@@ -22,11 +22,14 @@ var (
 type document struct {
 	name     string
 	settings []setting
+	blanks   []string
 }
 
 func (d *document) add(key, text string) {
 	if text = strings.TrimSpace(text); text != "" {
 		d.settings = append(d.settings, setting{key, text})
+	} else {
+		d.blanks = append(d.blanks, key)
 	}
 }
 
@@ -46,9 +49,7 @@ func (r *reader) documents(file source.File, format string) ([]document, error) 
 			return nil, fmt.Errorf("%s is not a YAML map of settings: correct it%s", file.Name, other)
 		}
 		documents[i].name = documentName(file, i)
-		for _, field := range root.Fields() {
-			r.flatten(&documents[i], field.Name(), field)
-		}
+		r.flattenFields(&documents[i], "", root)
 	}
 	if r.room < 0 {
 		return nil, errExpands
@@ -59,12 +60,10 @@ func (r *reader) documents(file source.File, format string) ([]document, error) 
 func (r *reader) flatten(d *document, key string, v *source.Value) {
 	switch {
 	case !r.spend(len(key)):
+	case v.IsMap() && len(v.Fields())+len(v.Nulls()) > 0:
+		r.flattenFields(d, key+".", v)
 	case v.IsMap():
-		for _, field := range v.Fields() {
-			if r.room >= 0 {
-				r.flatten(d, key+"."+field.Name(), field)
-			}
-		}
+		d.add(key, "")
 	case v.IsList():
 		var texts []string
 		for _, item := range v.Items() {
@@ -77,6 +76,19 @@ func (r *reader) flatten(d *document, key string, v *source.Value) {
 		d.add(key, strings.Join(texts, ","))
 	default:
 		d.add(key, v.Text())
+	}
+}
+
+func (r *reader) flattenFields(d *document, prefix string, v *source.Value) {
+	for _, field := range v.Fields() {
+		if r.room >= 0 {
+			r.flatten(d, prefix+field.Name(), field)
+		}
+	}
+	for _, name := range v.Nulls() {
+		if r.spend(len(prefix) + len(name)) {
+			d.add(prefix+name, "")
+		}
 	}
 }
 

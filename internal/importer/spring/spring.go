@@ -35,14 +35,15 @@ type reader struct {
 	room   int
 }
 
-// Load returns the settings under a prefix, in the files' order and with their placeholders filled in.
-func Load(report *source.Report, files []source.File, options Options, prefix string) ([]*source.Value, error) {
+// Load returns the settings under a prefix, in the files' order and with their placeholders filled in,
+// and the keys under it that have no value.
+func Load(report *source.Report, files []source.File, options Options, prefix string) (values []*source.Value, blanks []string, err error) {
 	r := &reader{report: report, values: map[string]string{}, room: source.MaxExpandedBytes}
 	var documents []document
 	for _, file := range files {
 		read, err := r.documents(file, options.Format)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		documents = append(documents, read...)
 	}
@@ -52,25 +53,27 @@ func Load(report *source.Report, files []source.File, options Options, prefix st
 	for _, document := range r.activate(documents, options.Profiles, wanted) {
 		r.put(document)
 		settings = append(settings, document.settings...)
+		blanks = append(blanks, document.blanks...)
 	}
 	last := map[string]int{}
 	settings = slices.DeleteFunc(settings, func(s setting) bool { return !wanted(s) })
 	for i, s := range settings {
 		last[s.key] = i
 	}
-	var values []*source.Value
 	for i, s := range settings {
 		if last[s.key] != i {
 			continue
 		}
 		if text := r.resolve(s); text != "" {
 			values = append(values, report.Setting(s.key, text))
+		} else {
+			blanks = append(blanks, s.key)
 		}
 	}
 	if r.room < 0 {
-		return nil, errExpands
+		return nil, nil, errExpands
 	}
-	return values, nil
+	return values, slices.DeleteFunc(blanks, func(key string) bool { return !wanted(setting{key: key}) }), nil
 }
 
 func (r *reader) put(d document) {
