@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
 	"github.com/fusebox-operator/fusebox/internal/plugin/doctor"
@@ -165,6 +166,16 @@ var _ = Describe("doctor, in a namespace,", func() {
 			s.runPod(fmt.Sprint("web-", i), func(p *corev1.Pod) { p.Annotations[v1alpha1.AnnotationSkipPorts] = fmt.Sprint("port", i) })
 		}
 		Expect(s.fusebox("doctor")).To(And(failWith("found 22 faults"), HaveField("Out", ContainSubstring("\n  and 2 more, which -o yaml lists\n"))))
+	})
+
+	It("reads past the first page of pods", func() {
+		DeferCleanup(func() error { return env.Client.DeleteAllOf(ctx, &corev1.Pod{}, client.InNamespace(s)) })
+		for i := range 500 {
+			plain := corev1.PodSpec{Containers: []corev1.Container{{Name: "app", Image: "app"}}}
+			Expect(env.Client.Create(ctx, &corev1.Pod{ObjectMeta: s.named(fmt.Sprint("plain-", i)), Spec: plain})).To(Succeed())
+		}
+		s.runPod("web", func(p *corev1.Pod) { p.Annotations[v1alpha1.AnnotationSkipPorts] = "eighty" })
+		Expect(s.doctor()).To(find("injection", "Fault", "skip-ports", "", pod("web")))
 	})
 
 	It("finds capture that failed", func() {

@@ -1,6 +1,7 @@
 package steering
 
 import (
+	"encoding/json"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -53,6 +54,21 @@ func restoreDefinition() {
 	options := envtest.CRDInstallOptions{MaxTime: 2 * time.Minute}
 	options.CRDs = append(options.CRDs, own)
 	Expect(envtest.InstallCRDs(env.Config, options)).NotTo(BeEmpty())
+}
+
+// frontAPIServer relays what a test does not answer itself, and returns the flag that leads the plugin to it.
+func frontAPIServer() (*http.ServeMux, string) {
+	GinkgoHelper()
+	target, err := url.Parse(env.Config.Host)
+	Expect(err).NotTo(HaveOccurred())
+	relay := httputil.NewSingleHostReverseProxy(target)
+	relay.Transport, err = rest.TransportFor(env.Config)
+	Expect(err).NotTo(HaveOccurred())
+	mux := http.NewServeMux()
+	mux.Handle("/", relay)
+	front := httptest.NewServer(mux)
+	DeferCleanup(front.Close)
+	return mux, "--server=" + front.URL
 }
 
 // addReplica runs one more pod of the operator, in that state.
@@ -136,23 +152,30 @@ var _ = Describe("doctor, on an install", func() {
 	})
 
 	It("finds a Kubernetes that is too old, and a step that fails", func() {
-		target, err := url.Parse(env.Config.Host)
-		Expect(err).NotTo(HaveOccurred())
-		relay := httputil.NewSingleHostReverseProxy(target)
-		relay.Transport, err = rest.TransportFor(env.Config)
-		Expect(err).NotTo(HaveOccurred())
-		mux := http.NewServeMux()
-		mux.Handle("/", relay)
+		mux, server := frontAPIServer()
 		mux.HandleFunc("/version", func(w http.ResponseWriter, _ *http.Request) {
 			_, _ = io.WriteString(w, `{"gitVersion": "v1.29.8-eks-a737599"}`)
 		})
 		mux.HandleFunc("/apis/batch/v1/namespaces/", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusInternalServerError) })
-		front := httptest.NewServer(mux)
-		DeferCleanup(front.Close)
-		Expect(s.doctor("--server", front.URL)).To(And(
+		Expect(s.doctor(server)).To(And(
 			find("versions", "Fault", "needs Kubernetes 1.30 or newer", "upgrade the cluster"),
 			find("injection", "Fault", "could not list cronjobs", "try again"),
 		))
+	})
+
+	It("sees the leader from a machine whose clock is an hour ahead", func() {
+		mux, server := frontAPIServer()
+		mux.HandleFunc("/apis/coordination.k8s.io/v1/namespaces/", func(w http.ResponseWriter, _ *http.Request) {
+			defer GinkgoRecover()
+			lease := &coordinationv1.Lease{ObjectMeta: inSystem}
+			Expect(env.Client.Get(ctx, client.ObjectKeyFromObject(lease), lease)).To(Succeed())
+			lease.Spec.RenewTime.Time = lease.Spec.RenewTime.Add(-time.Hour)
+			w.Header().Set("Content-Type", "application/json")
+			Expect(json.NewEncoder(w).Encode(lease)).To(Succeed())
+		})
+		Expect(s.doctor(server).Checks).To(ContainElement(And(
+			HaveField("Name", "install"), HaveField("Result", doctor.OK), HaveField("Summary", ContainSubstring("one leads")),
+		)))
 	})
 
 	It("with no operator finds what follows from that, and an override says that it went nowhere", func() {
