@@ -82,17 +82,23 @@ func TestResilience4j(t *testing.T) {
 		name: "only a default config", text: "resilience4j.timelimiter.configs.default.timeout-duration: 3s", want: map[string]string{"0.spec.timeout": "3s"},
 	}, {
 		name: "instances with no settings",
-		text: one("retry", "maxAttempts: 2, waitDuration: ") + `resilience4j.bulkhead.instances: {payments: , a: {}, "[b.c]": {maxWaitDuration: ~}, d.baseConfig: "${UNSET:}"}` +
+		text: one("retry", "maxAttempts: 2, waitDuration: ") + `resilience4j.bulkhead.instances: {payments: , a: {}, "[b.c]": {maxWaitDuration: ~}, d.maxConcurrentCalls: "${UNSET}"}` +
 			"\nresilience4j.timelimiter.instances.e:\nresilience4j.ratelimiter.instances:\n",
 		want: map[string]string{"0.spec.bulkhead": "null", "0.spec.routes": "null"},
 		notes: []string{
 			"bulkhead.instances.payments: it has no settings", "instances.a: it has no settings", "instances.[b.c]: it has no settings",
-			"instances.d: it has no settings", "instances.e: it has no settings",
+			"instances.e: it has no settings", `baseConfig: "default"`, "${UNSET} has no value",
 		},
-		silent: []string{"retry.instances.payments: it has no settings", "ratelimiter"},
+		silent: []string{"retry.instances.payments: it has no settings", "instances.d: it has no settings", "ratelimiter"},
 	}, {
 		name: "only an instance with no settings", file: "a.properties", text: "resilience4j.bulkhead.instances.payments=",
 		fault: "nothing to import", notes: []string{"instances.payments: it has no settings"},
+	}, {
+		name: "one with a config of its name", text: one("bulkhead", "") + "resilience4j.bulkhead.configs.payments.maxConcurrentCalls: 3",
+		want: map[string]string{"0.spec.bulkhead": "{maxConcurrent: 3}"}, notes: []string{`baseConfig: "payments"`},
+	}, {
+		name: "one under another profile", text: one("retry", "maxAttempts: 2") + "---\nspring.config.activate.on-profile: prod\n" + one("bulkhead", ""),
+		notes: []string{`it is for the profile "prod"`},
 	}, {
 		name: "the cure for one", text: one("bulkhead", "baseConfig: default"),
 		want: map[string]string{"0.spec.bulkhead": "{maxConcurrent: 25}"}, silent: []string{"it has no settings"},

@@ -100,9 +100,15 @@ func (in *importer) noteIfEmptyInstance(key string) {
 	if parts == nil {
 		return
 	}
-	if m := in.modules[source.Fold(parts[1])]; m != nil && m.instances.Of(cmp.Or(parts[2], parts[3])) == nil {
-		in.Note(parts[0], "it has no settings, so it is read as absent: if the code uses it, give it baseConfig: default and import again")
+	m, name := in.modules[source.Fold(parts[1])], cmp.Or(parts[2], parts[3])
+	if m == nil || m.instances.Of(name) != nil {
+		return
 	}
+	base := defaultConfig
+	if m.configs.Of(name) != nil {
+		base = name
+	}
+	in.Note(parts[0], "it has no settings, so it is read as absent: if the code uses it and the policy lacks its rule, give it baseConfig: %.80q and import again", base)
 }
 
 func (in *importer) write(names []string) {
@@ -148,7 +154,7 @@ func (in *importer) chain(kind, name string) spring.Chain {
 		switch group = m.configs.Of(base.Text()); {
 		case group == nil && base.Text() == defaultConfig:
 		case group == nil:
-			base.Fault("there is no config %.80q: give the file that has it too, with another -f", base.Text())
+			base.Fault("there is no config %.80q, or it is empty: give it a setting, or give the file that has it too, with another -f", base.Text())
 		case len(chain) > maxBaseDepth:
 			base.Fault("base configs refer to each other, or go more than %d deep: remove one", maxBaseDepth)
 			return chain

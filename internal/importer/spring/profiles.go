@@ -9,7 +9,7 @@ import (
 )
 
 // activate returns the documents that apply under the active profiles, and names those others that had wanted settings.
-func (r *reader) activate(documents []document, profiles []string, wanted func(setting) bool) []document {
+func (r *reader) activate(documents []document, profiles []string, wanted func(key string) bool) []document {
 	for _, d := range documents {
 		if d.condition() == "" {
 			r.put(d)
@@ -21,7 +21,7 @@ func (r *reader) activate(documents []document, profiles []string, wanted func(s
 		if condition == "" {
 			return false
 		}
-		relevant := slices.ContainsFunc(d.settings, wanted)
+		relevant := slices.ContainsFunc(d.settings, func(s setting) bool { return wanted(s.key) }) || slices.ContainsFunc(d.blanks, wanted)
 		switch {
 		case strings.Contains(condition, "("):
 			if relevant {

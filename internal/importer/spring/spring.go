@@ -48,7 +48,7 @@ func Load(report *source.Report, files []source.File, options Options, prefix st
 		documents = append(documents, read...)
 	}
 	noteProfileFiles(report, files)
-	wanted := func(s setting) bool { return strings.HasPrefix(source.Fold(s.key), prefix+".") }
+	wanted := func(key string) bool { return strings.HasPrefix(source.Fold(key), prefix+".") }
 	var settings []setting
 	for _, document := range r.activate(documents, options.Profiles, wanted) {
 		r.put(document)
@@ -56,7 +56,7 @@ func Load(report *source.Report, files []source.File, options Options, prefix st
 		blanks = append(blanks, document.blanks...)
 	}
 	last := map[string]int{}
-	settings = slices.DeleteFunc(settings, func(s setting) bool { return !wanted(s) })
+	settings = slices.DeleteFunc(settings, func(s setting) bool { return !wanted(s.key) })
 	for i, s := range settings {
 		last[s.key] = i
 	}
@@ -66,14 +66,12 @@ func Load(report *source.Report, files []source.File, options Options, prefix st
 		}
 		if text := r.resolve(s); text != "" {
 			values = append(values, report.Setting(s.key, text))
-		} else {
-			blanks = append(blanks, s.key)
 		}
 	}
 	if r.room < 0 {
 		return nil, nil, errExpands
 	}
-	return values, slices.DeleteFunc(blanks, func(key string) bool { return !wanted(setting{key: key}) }), nil
+	return values, slices.DeleteFunc(blanks, func(key string) bool { return !wanted(key) }), nil
 }
 
 func (r *reader) put(d document) {
