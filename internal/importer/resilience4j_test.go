@@ -97,6 +97,9 @@ func TestResilience4j(t *testing.T) {
 		name: "one with a config of its name", text: one("bulkhead", "") + "resilience4j.bulkhead.configs.payments.maxConcurrentCalls: 3",
 		want: map[string]string{"0.spec.bulkhead": "{maxConcurrent: 3}"}, notes: []string{`baseConfig: "payments"`},
 	}, {
+		name: "an empty config is no instance", text: one("retry", "maxAttempts: 2") + "resilience4j.bulkhead.configs.shared: {}",
+		silent: []string{"it has no settings"},
+	}, {
 		name: "one under another profile", text: one("retry", "maxAttempts: 2") + "---\nspring.config.activate.on-profile: prod\n" + one("bulkhead", ""),
 		notes: []string{`it is for the profile "prod"`},
 	}, {

@@ -28,9 +28,10 @@ const (
 	retry          = "retry"
 )
 
+// groupKey captures a module, the kind of group and its name. A setting's key goes on to a property.
 var (
-	keyParts    = regexp.MustCompile(`(?i)^[^.]+\.([^.]+)\.(instances|backends|limiters|configs)\.?(\[[^\]]+\]|[^.]+)\.(.+)$`)
-	instanceKey = regexp.MustCompile(`(?i)^[^.]+\.([^.]+)\.(?:instances|backends|limiters)\.?(?:\[([^\]]+)\]|([^.]+))`)
+	groupKey   = regexp.MustCompile(`(?i)^[^.]+\.([^.]+)\.(instances|backends|limiters|configs)\.?(\[[^\]]+\]|[^.]+)`)
+	settingKey = regexp.MustCompile(groupKey.String() + `\.(.+)$`)
 )
 
 type module struct{ instances, configs spring.Groups }
@@ -80,7 +81,7 @@ func Import(d *draft.Draft, files []source.File, options spring.Options) error {
 }
 
 func (in *importer) sort(v *source.Value) {
-	parts := keyParts.FindStringSubmatch(v.Name())
+	parts := settingKey.FindStringSubmatch(v.Name())
 	if parts == nil || in.modules[source.Fold(parts[1])] == nil {
 		v.Leave("it belongs to no instance or config, and makes no rule: check its nesting, or remove it with the library")
 		return
@@ -96,11 +97,11 @@ func (in *importer) sort(v *source.Value) {
 
 // An instance that is only named says that the code uses its module, with defaults that would otherwise be lost unsaid.
 func (in *importer) noteIfEmptyInstance(key string) {
-	parts := instanceKey.FindStringSubmatch(key)
-	if parts == nil {
+	parts := groupKey.FindStringSubmatch(key)
+	if parts == nil || source.Fold(parts[2]) == "configs" {
 		return
 	}
-	m, name := in.modules[source.Fold(parts[1])], cmp.Or(parts[2], parts[3])
+	m, name := in.modules[source.Fold(parts[1])], spring.Unbracketed(parts[3])
 	if m == nil || m.instances.Of(name) != nil {
 		return
 	}

@@ -15,11 +15,17 @@ type Groups struct {
 // Group is the settings of one name, by their folded properties. Nil is a name with none.
 type Group map[string]*source.Value
 
-// Add files a setting, in place of any earlier spelling of it. A name may stand in Spring's square brackets.
-func (g *Groups) Add(name, property string, v *source.Value) {
+// Unbracketed returns a name without the square brackets that it may stand in, in a key.
+func Unbracketed(name string) string {
 	if strings.HasPrefix(name, "[") && strings.HasSuffix(name, "]") {
-		name = name[1 : len(name)-1]
+		return name[1 : len(name)-1]
 	}
+	return name
+}
+
+// Add files a setting, in place of any earlier spelling of it.
+func (g *Groups) Add(name, property string, v *source.Value) {
+	name = Unbracketed(name)
 	if g.byName == nil {
 		g.byName = map[string]Group{}
 	}
