@@ -23,6 +23,7 @@ import (
 	"golang.org/x/net/http2"
 	"golang.org/x/sys/unix"
 
+	"github.com/fusebox-operator/fusebox/proxy"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 	"github.com/fusebox-operator/fusebox/proxy/spec/spectest"
 )
@@ -254,6 +255,6 @@ func TestWrongFlagsNameTheCure(t *testing.T) {
 		"--listen 127.0.0.1:0 --upstream 127.0.0.1":                 "HOST:PORT",
 		"--listen 127.0.0.1:0 --upstream 127.0.0.1:1 --config none": "kubectl-fusebox compile",
 	} {
-		NewWithT(t).Expect(run(t.Context(), strings.Fields(args))).To(MatchError(ContainSubstring(want)))
+		NewWithT(t).Expect(proxy.Run(t.Context(), "", strings.Fields(args))).To(MatchError(ContainSubstring(want)))
 	}
 }

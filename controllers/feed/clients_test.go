@@ -17,15 +17,14 @@ import (
 	"github.com/onsi/gomega/gbytes"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/fusebox-operator/fusebox/proxy/control"
-	"github.com/fusebox-operator/fusebox/proxy/control/controltest"
+	"github.com/fusebox-operator/fusebox/proxy/proxytest"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
 // sidecar is the real feed client.
 type sidecar struct {
-	*controltest.Sidecar
-	config control.Config
+	*proxytest.Sidecar
+	config proxytest.FeedConfig
 	log    *gbytes.Buffer
 	stop   func()
 }
@@ -33,16 +32,16 @@ type sidecar struct {
 func startSidecar(r *replica, token string) *sidecar {
 	GinkgoHelper()
 	dir := GinkgoT().TempDir()
-	config := control.Config{Address: r.address, TokenFile: filepath.Join(dir, "token"), StateDir: dir, CA: r.authority.Bundle()}
+	config := proxytest.FeedConfig{Address: r.address, TokenFile: filepath.Join(dir, "token"), StateDir: dir, CA: r.authority.Bundle()}
 	Expect(os.WriteFile(config.TokenFile, []byte(token), 0o600)).To(Succeed())
 	return runSidecar(config)
 }
 
-func runSidecar(config control.Config) *sidecar {
+func runSidecar(config proxytest.FeedConfig) *sidecar {
 	GinkgoHelper()
-	s := &sidecar{Sidecar: controltest.NewSidecar(), config: config, log: gbytes.NewBuffer()}
+	s := &sidecar{Sidecar: proxytest.NewSidecar(), config: config, log: gbytes.NewBuffer()}
 	config.Log = slog.New(slog.NewTextHandler(io.MultiWriter(s.log, GinkgoWriter), nil))
-	client, err := control.New(config, s.Sidecar)
+	client, err := proxytest.NewFeedClient(config, s.Sidecar)
 	Expect(err).NotTo(HaveOccurred())
 	running, cancel := context.WithCancel(ctx)
 	stopped := make(chan struct{})

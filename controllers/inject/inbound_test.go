@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
-	"github.com/fusebox-operator/fusebox/proxy/capture"
+	program "github.com/fusebox-operator/fusebox/proxy"
 )
 
 func TestInboundPortsAndProbes(t *testing.T) {
@@ -52,7 +52,7 @@ func TestInboundPortsAndProbes(t *testing.T) {
 	if got := pod.Annotations[v1alpha1.AnnotationCapturedInbound]; got != ports || !slices.Contains(last.Args, "--inbound-ports="+ports) {
 		t.Errorf("the pod records %q, and capture is given %q", got, last.Args)
 	}
-	if err := capture.Run(t.Context(), append(last.Args[1:], "--help")); err != nil {
+	if err := program.Run(t.Context(), "", append(last.Args, "--help")); err != nil {
 		t.Error(err)
 	}
 	node := proxy.Env[len(proxy.Env)-1]

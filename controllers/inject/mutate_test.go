@@ -11,7 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
-	"github.com/fusebox-operator/fusebox/proxy/capture"
+	program "github.com/fusebox-operator/fusebox/proxy"
 )
 
 // mutated applies the mutation, and checks what must hold for every one.
@@ -204,7 +204,7 @@ func TestCaptureAcceptsTheLongestArguments(t *testing.T) {
 	}
 	pod, _ := mutated(t, newPod(annotated("skip-ports", ports.String()), annotated("skip-cidrs", networks.String())), namespace{})
 	// With --help last, Run parses every flag and installs nothing.
-	if err := capture.Run(t.Context(), append(pod.Spec.InitContainers[1].Args[1:], "--help")); err != nil {
+	if err := program.Run(t.Context(), "", append(pod.Spec.InitContainers[1].Args, "--help")); err != nil {
 		t.Error(err)
 	}
 }

@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
-	"github.com/fusebox-operator/fusebox/proxy/capture"
+	program "github.com/fusebox-operator/fusebox/proxy"
 )
 
 var underRestricted = namespace{labels: map[string]string{podSecurityLabel: "restricted"}}
@@ -41,7 +41,7 @@ func TestEnvCapture(t *testing.T) {
 	if !slices.Contains(proxy.Args, "--forward") || !slices.Contains(proxy.Args, "--skip-cidrs=10.20.0.0/16,192.0.2.7/32,fd00::/8") {
 		t.Errorf("the sidecar's arguments are %q", proxy.Args)
 	}
-	if err := capture.Run(t.Context(), append(last.Args[1:], "--help")); err != nil || !slices.Contains(last.Args, "--env") {
+	if err := program.Run(t.Context(), "", append(last.Args, "--help")); err != nil || !slices.Contains(last.Args, "--env") {
 		t.Errorf("capture is given %q: %v", last.Args, err)
 	}
 

@@ -15,7 +15,7 @@ import (
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
 	"github.com/fusebox-operator/fusebox/controllers/bypass"
 	"github.com/fusebox-operator/fusebox/internal/operator"
-	"github.com/fusebox-operator/fusebox/proxy/control/controltest"
+	"github.com/fusebox-operator/fusebox/proxy/proxytest"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -35,7 +35,7 @@ var _ = Describe("Two replicas with a Server policy, and only their own rights",
 	var (
 		leader, follower *replica
 		served, idle     *v1alpha1.CircuitBreakerPolicy
-		sidecar          *controltest.Sidecar
+		sidecar          *proxytest.Sidecar
 		config           = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: operator.Namespace, Name: bypass.Key.Name}}
 	)
 	statusOf := func(policy *v1alpha1.CircuitBreakerPolicy) (v1alpha1.PolicyStatus, error) {

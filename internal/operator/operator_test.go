@@ -22,15 +22,14 @@ import (
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
 	"github.com/fusebox-operator/fusebox/internal/operator"
-	"github.com/fusebox-operator/fusebox/proxy/control"
-	"github.com/fusebox-operator/fusebox/proxy/control/controltest"
+	"github.com/fusebox-operator/fusebox/proxy/proxytest"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
 func inShop(name string) metav1.ObjectMeta { return metav1.ObjectMeta{Namespace: "shop", Name: name} }
 
 // connect runs the feed client with what an injected pod is given: its token, and the bundle in its environment.
-func connect(r *replica, pod *corev1.Pod) *controltest.Sidecar {
+func connect(r *replica, pod *corev1.Pod) *proxytest.Sidecar {
 	GinkgoHelper()
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{
 		Audiences:      []string{spec.TokenAudience},
@@ -41,14 +40,14 @@ func connect(r *replica, pod *corev1.Pod) *controltest.Sidecar {
 	var bundle corev1.EnvVar
 	Expect(pod.Spec.InitContainers[0].Env).To(ContainElement(HaveField("Name", "FUSEBOX_CA"), &bundle))
 	dir := GinkgoT().TempDir()
-	config := control.Config{
+	config := proxytest.FeedConfig{
 		Address: r.FeedAddress, TokenFile: filepath.Join(dir, "token"), StateDir: dir, CA: []byte(bundle.Value),
 		Log: slog.New(slog.NewTextHandler(GinkgoWriter, nil)), Release: sidecarRelease,
 	}
 	Expect(os.WriteFile(config.TokenFile, []byte(request.Status.Token), 0o600)).To(Succeed())
 
-	sidecar := controltest.NewSidecar()
-	feed, err := control.New(config, sidecar)
+	sidecar := proxytest.NewSidecar()
+	feed, err := proxytest.NewFeedClient(config, sidecar)
 	Expect(err).NotTo(HaveOccurred())
 	running, cancel := context.WithCancel(ctx)
 	var stream sync.WaitGroup

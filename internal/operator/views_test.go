@@ -24,7 +24,7 @@ import (
 	"github.com/fusebox-operator/fusebox/controllers/overview"
 	"github.com/fusebox-operator/fusebox/controllers/traffic"
 	"github.com/fusebox-operator/fusebox/internal/operator"
-	"github.com/fusebox-operator/fusebox/proxy/control/controltest"
+	"github.com/fusebox-operator/fusebox/proxy/proxytest"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -52,7 +52,7 @@ var _ = Describe("What the operator shows", Ordered, func() {
 	const namespace, target = "seen", "seen/no"
 	var (
 		leader, follower *replica
-		sidecar          *controltest.Sidecar
+		sidecar          *proxytest.Sidecar
 		policy, guard    v1alpha1.CircuitBreakerPolicy
 		log              = gbytes.NewBuffer()
 		web              = traffic.Workload{Namespace: namespace, Kind: "Pod", Name: "web"}

@@ -22,8 +22,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/fusebox-operator/fusebox/controllers/certs"
-	"github.com/fusebox-operator/fusebox/proxy/control"
-	"github.com/fusebox-operator/fusebox/proxy/control/controltest"
+	"github.com/fusebox-operator/fusebox/proxy/proxytest"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -111,7 +110,7 @@ func (s *shop) pod(name string, annotations ...string) *corev1.Pod {
 }
 
 // sidecar connects the real feed client for a pod, and waits until it has been sent a policy for payments.
-func (s *shop) sidecar(pod *corev1.Pod, policy string) *controltest.Sidecar {
+func (s *shop) sidecar(pod *corev1.Pod, policy string) *proxytest.Sidecar {
 	GinkgoHelper()
 	token := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{
 		Audiences:      []string{spec.TokenAudience},
@@ -122,13 +121,13 @@ func (s *shop) sidecar(pod *corev1.Pod, policy string) *controltest.Sidecar {
 	var webhooks admissionv1.MutatingWebhookConfiguration
 	Expect(env.Client.Get(ctx, client.ObjectKey{Name: certs.WebhookName}, &webhooks)).To(Succeed())
 	dir := GinkgoT().TempDir()
-	config := control.Config{
+	config := proxytest.FeedConfig{
 		Address: leader.feed, TokenFile: filepath.Join(dir, "token"), StateDir: dir, CA: webhooks.Webhooks[0].ClientConfig.CABundle,
 		Log: slog.New(slog.NewTextHandler(GinkgoWriter, nil)),
 	}
 	Expect(os.WriteFile(config.TokenFile, []byte(token.Status.Token), 0o600)).To(Succeed())
-	sidecar := controltest.NewSidecar()
-	feed, err := control.New(config, sidecar)
+	sidecar := proxytest.NewSidecar()
+	feed, err := proxytest.NewFeedClient(config, sidecar)
 	Expect(err).NotTo(HaveOccurred())
 	running, cancel := context.WithCancel(ctx)
 	stopped := make(chan struct{})

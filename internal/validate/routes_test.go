@@ -3,8 +3,7 @@ package validate
 import (
 	"testing"
 
-	"github.com/fusebox-operator/fusebox/proxy/call"
-	"github.com/fusebox-operator/fusebox/proxy/route"
+	"github.com/fusebox-operator/fusebox/proxy/match"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -21,16 +20,16 @@ func TestAMatchIsCalledShadowedOnlyIfTheSidecarGivesItNoCall(t *testing.T) {
 		header.Headers, query.Query = []spec.NameValue{{Name: "k", Value: "v"}}, []spec.NameValue{{Name: "k", Value: "v"}}
 		matches = append(matches, match, post, either, header, query)
 	}
-	var calls []*call.Request
+	var calls []*match.Request
 	for _, path := range []string{"*", "/", "/a", "/b", "/c", "/ab", "/a/b", "/A/b", "/a/c", "/b/b", "/a/b/c"} {
 		for _, method := range []string{"GET", "PUT", "POST", "gRPC"} {
 			for _, query := range []string{"", "?k=v"} {
-				plain := call.Request{Method: []byte(method), Target: []byte(path + query)}
+				plain := match.Request{Method: []byte(method), Target: []byte(path + query)}
 				if method == "gRPC" {
 					plain.Method, plain.GRPC = []byte("POST"), true
 				}
 				headed := plain
-				headed.Fields = []call.Field{call.NewField("K", "v")}
+				headed.Fields = []match.Field{match.Field{Name: []byte("K"), Value: []byte("v")}}
 				calls = append(calls, &plain, &headed)
 			}
 		}
@@ -43,7 +42,7 @@ func TestAMatchIsCalledShadowedOnlyIfTheSidecarGivesItNoCall(t *testing.T) {
 				continue
 			}
 			warned++
-			matcher := route.NewMatcher([]spec.Route{{Matches: []spec.Match{first}}, {Matches: []spec.Match{second}}})
+			matcher := match.NewMatcher([]spec.Route{{Matches: []spec.Match{first}}, {Matches: []spec.Match{second}}})
 			for _, request := range calls {
 				if matcher.Match(request).Index == 1 {
 					t.Fatalf("%s %s gets past %+v to %+v", request.Method, request.Target, first, second)

@@ -6,13 +6,18 @@ package access
 
 import (
 	"github.com/fusebox-operator/fusebox/proxy/call"
+	"github.com/fusebox-operator/fusebox/proxy/match"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 	"github.com/fusebox-operator/fusebox/proxy/stage"
 )
 
 // Admits reports whether the rules let a client through. from may be nil, which is an unknown one.
 func Admits(rules *spec.Access, from *stage.Origin) bool {
-	return (known(from) && rules.Callers.Has(from.Caller)) != rules.Deny
+	var caller spec.Caller
+	if known(from) {
+		caller = from.Caller
+	}
+	return match.Admits(rules, caller)
 }
 
 func known(from *stage.Origin) bool { return from != nil && len(from.Name) > 0 }

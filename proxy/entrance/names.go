@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/fusebox-operator/fusebox/proxy/route"
+	"github.com/fusebox-operator/fusebox/proxy/match"
 	"github.com/fusebox-operator/fusebox/proxy/uptime"
 )
 
@@ -71,7 +71,7 @@ var paths = sync.Pool{New: func() any { return new([]byte) }}
 func (n *names) label(target []byte) (l label) {
 	room := paths.Get().(*[]byte)
 	defer paths.Put(room)
-	*room = route.Path((*room)[:0], target)
+	*room = match.Path((*room)[:0], target)
 	path := *room
 	for _, prefix := range *n.prefixes.Load() {
 		if within(path, prefix) {

@@ -3,11 +3,11 @@ package entrance
 import (
 	"strings"
 
-	"github.com/fusebox-operator/fusebox/proxy/route"
+	"github.com/fusebox-operator/fusebox/proxy/match"
 )
 
 // Normal returns a limit's entrance as names are spelt, which is as a request's path is matched.
-func Normal(prefix string) string { return string(route.Path(nil, []byte(prefix))) }
+func Normal(prefix string) string { return string(match.Path(nil, []byte(prefix))) }
 
 // Within reports whether a call with that entrance was made for a path under prefix, which is Normal.
 func Within(name, prefix string) bool { return within(name, prefix) }

@@ -12,11 +12,11 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/fusebox-operator/fusebox/proxy/call"
-	"github.com/fusebox-operator/fusebox/proxy/route"
+	"github.com/fusebox-operator/fusebox/proxy/match"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-var goods = route.NewMatcher([]spec.Route{{Matches: []spec.Match{{Path: "/goods/{id}"}}}})
+var goods = match.NewMatcher([]spec.Route{{Matches: []spec.Match{{Path: "/goods/{id}"}}}})
 
 func rendered(t *testing.T, contentType, template, target string) (body, header string) {
 	t.Helper()

@@ -10,7 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/fusebox-operator/fusebox/proxy/call"
-	"github.com/fusebox-operator/fusebox/proxy/route"
+	"github.com/fusebox-operator/fusebox/proxy/match"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -23,7 +23,7 @@ const (
 // values is what one call gives a template's placeholders.
 type values struct {
 	request *call.Request
-	match   route.Match
+	match   match.Match
 	reason  string
 }
 

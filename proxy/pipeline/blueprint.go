@@ -13,8 +13,8 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/call"
 	"github.com/fusebox-operator/fusebox/proxy/callers"
 	"github.com/fusebox-operator/fusebox/proxy/entrance"
+	"github.com/fusebox-operator/fusebox/proxy/match"
 	"github.com/fusebox-operator/fusebox/proxy/overload"
-	"github.com/fusebox-operator/fusebox/proxy/route"
 	"github.com/fusebox-operator/fusebox/proxy/share"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 	"github.com/fusebox-operator/fusebox/proxy/upstream"
@@ -33,7 +33,7 @@ type Common struct {
 type Blueprint struct {
 	Common
 	policy  *spec.Policy
-	matcher *route.Matcher
+	matcher *match.Matcher
 	// routes ends with the default route.
 	routes []routeRules
 	// shares is set if any route shares responses, and choosesUpstream if a call might not go to the address dialled, or anywhere.
@@ -88,7 +88,7 @@ func NewBlueprint(policy *spec.Policy, now time.Time, before *Blueprint, common 
 	}
 	b.takeGuard(before)
 	if len(policy.Routes) > 0 {
-		b.matcher = route.NewMatcher(policy.Routes)
+		b.matcher = match.NewMatcher(policy.Routes)
 	}
 	faults := call.FaultMessages(policy.Name)
 	faults[call.ErrPending] = b.timedOut

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/fusebox-operator/fusebox/proxy/call"
-	"github.com/fusebox-operator/fusebox/proxy/route"
+	"github.com/fusebox-operator/fusebox/proxy/match"
 	"github.com/fusebox-operator/fusebox/proxy/uptime"
 )
 
@@ -55,7 +55,7 @@ func (s *Store) locate(x call.Exchange, r *call.Request) location {
 	authority := maphash.Bytes(s.seed, t.bytes)
 	// Room for the whole path, so that it is never built elsewhere.
 	t.bytes = append(append(t.bytes[:0], r.Target...), '/')
-	return location{maphash.Bytes(s.seed, route.Path(t.bytes[:0], r.Target)), authority, x.Destination()}
+	return location{maphash.Bytes(s.seed, match.Path(t.bytes[:0], r.Target)), authority, x.Destination()}
 }
 
 func (s *Store) shardOf(at location) *shard { return &s.shards[at.path%shardCount] }

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/fusebox-operator/fusebox/proxy/call"
-	"github.com/fusebox-operator/fusebox/proxy/route"
+	"github.com/fusebox-operator/fusebox/proxy/match"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -21,7 +21,7 @@ type Stage interface {
 
 // Plan is what earlier stages ask of later ones. A stage passes on its own copy.
 type Plan struct {
-	Match route.Match
+	Match match.Match
 	// From is the client of an inbound call, and nil for an outbound one.
 	From *Origin
 	// Entrance is a prefix of the path of the inbound call that an outbound one is made for, or empty.

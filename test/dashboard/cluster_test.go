@@ -30,7 +30,7 @@ import (
 	"github.com/fusebox-operator/fusebox/internal/operator"
 	"github.com/fusebox-operator/fusebox/internal/testenv"
 	"github.com/fusebox-operator/fusebox/proxy"
-	"github.com/fusebox-operator/fusebox/proxy/control"
+	"github.com/fusebox-operator/fusebox/proxy/proxytest"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -164,7 +164,7 @@ func (c *cluster) startPod(namespace, deployment, suffix string) (*http.Client, 
 	folder := GinkgoT().TempDir()
 	sidecar := proxy.Sidecar{
 		Options: proxy.Options{MaxConnections: 256, Log: slog.New(slog.NewTextHandler(GinkgoWriter, nil))},
-		Feed:    control.Config{Address: c.leader.feed, TokenFile: filepath.Join(folder, "token"), StateDir: folder, CA: c.bundle},
+		Feed:    proxytest.FeedConfig{Address: c.leader.feed, TokenFile: filepath.Join(folder, "token"), StateDir: folder, CA: c.bundle},
 		Forward: true, OutboundPort: uint16(freePort()),
 	}
 	Expect(os.WriteFile(sidecar.Feed.TokenFile, []byte(token.Status.Token), 0o600)).To(Succeed())

@@ -21,10 +21,8 @@ import (
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
 	"github.com/fusebox-operator/fusebox/internal/operator"
 	"github.com/fusebox-operator/fusebox/internal/testenv"
-	"github.com/fusebox-operator/fusebox/proxy/admin"
-	"github.com/fusebox-operator/fusebox/proxy/control"
+	"github.com/fusebox-operator/fusebox/proxy/proxytest"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
-	"github.com/fusebox-operator/fusebox/proxy/targets"
 )
 
 // cluster is an API server and an operator. It has no kubelet, so the test runs what its pods would.
@@ -95,8 +93,8 @@ func (c *cluster) startFedSidecar(pod *corev1.Pod) string {
 	var bundle corev1.EnvVar
 	Expect(pod.Spec.InitContainers[0].Env).To(ContainElement(HaveField("Name", "FUSEBOX_CA"), &bundle))
 	log := slog.New(slog.NewTextHandler(GinkgoWriter, nil))
-	table := targets.NewTable(log)
-	feed, err := control.New(control.Config{
+	table := proxytest.NewTable(log)
+	feed, err := proxytest.NewFeedClient(proxytest.FeedConfig{
 		Address: c.operator.FeedAddress, TokenFile: tempFile([]byte(request.Status.Token)), StateDir: GinkgoT().TempDir(), CA: []byte(bundle.Value), Log: log,
 	}, table)
 	Expect(err).NotTo(HaveOccurred())
@@ -104,7 +102,7 @@ func (c *cluster) startFedSidecar(pod *corev1.Pod) string {
 	table.Open(netip.AddrPortFrom(netip.MustParseAddr(service.Spec.ClusterIP), 80)) // This only asks for its rules.
 
 	listener := listen()
-	server := admin.NewServer(admin.Config{Table: table, Release: "test", Fed: true})
+	server := proxytest.NewAdminServer(table)
 	go func() { _ = server.Serve(listener) }()
 	DeferCleanup(server.Close)
 	return listener.Addr().String()

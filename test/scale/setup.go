@@ -20,7 +20,7 @@ import (
 
 	"github.com/fusebox-operator/fusebox/controllers/certs"
 	"github.com/fusebox-operator/fusebox/controllers/inject"
-	"github.com/fusebox-operator/fusebox/proxy/control"
+	"github.com/fusebox-operator/fusebox/proxy/proxytest"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -149,7 +149,7 @@ func (t *trial) startSidecars(ctx context.Context, services []netip.AddrPort) er
 		for replica := range replicas {
 			folder := t.podFolder(a, replica)
 			s := newSidecar(filepath.Base(folder), a, services, t.fail)
-			feed, err := control.New(control.Config{
+			feed, err := proxytest.NewFeedClient(proxytest.FeedConfig{
 				Address: t.at.feed, TokenFile: filepath.Join(folder, "token"), StateDir: folder, CA: webhook.Webhooks[0].ClientConfig.CABundle, Log: quiet,
 			}, s)
 			if err != nil {

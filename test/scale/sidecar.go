@@ -12,9 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/fusebox-operator/fusebox/proxy/call"
+	"github.com/fusebox-operator/fusebox/proxy/proxytest"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
-	"github.com/fusebox-operator/fusebox/proxy/targets"
 )
 
 // callsPerSecond is each sidecar's, to each of its Services.
@@ -24,7 +23,7 @@ var quiet = slog.New(slog.DiscardHandler)
 
 // sidecar is a real table of rules and circuits, for a real feed client to keep. Only its relays are missing.
 type sidecar struct {
-	*targets.Table
+	*proxytest.Table
 	pod   string
 	links [callees]*link
 	fail  func(error)
@@ -42,7 +41,7 @@ type sidecar struct {
 type link struct {
 	sidecar     *sidecar
 	to          app
-	destination *targets.Destination
+	destination *proxytest.Destination
 	failing     atomic.Bool
 	applied     atomic.Pointer[arrival]
 }
@@ -54,7 +53,7 @@ type arrival struct {
 }
 
 func newSidecar(pod string, of app, services []netip.AddrPort, fail func(error)) *sidecar {
-	s := &sidecar{Table: targets.NewTable(quiet), pod: pod, fail: fail}
+	s := &sidecar{Table: proxytest.NewTable(quiet), pod: pod, fail: fail}
 	for i := range s.links {
 		to := of.callee(i, size(len(services)))
 		s.links[i] = &link{sidecar: s, to: to, destination: s.Open(services[to])}
@@ -113,11 +112,11 @@ func (s *sidecar) Stats() []spec.Stats {
 func (l *link) call(times int) {
 	if handler := l.destination.Route(nil); handler != nil {
 		for range times {
-			x := &exchange{status: http.StatusOK, took: time.Millisecond + rand.N(50*time.Millisecond)}
+			status := http.StatusOK
 			if l.failing.Load() {
-				x.status = http.StatusServiceUnavailable
+				status = http.StatusServiceUnavailable
 			}
-			handler.Serve(x)
+			handler.Serve(proxytest.Answered(status, time.Millisecond+rand.N(50*time.Millisecond)))
 		}
 	}
 }
@@ -127,17 +126,3 @@ func (l *link) trip() {
 	l.failing.Store(true)
 	l.call(2 * failuresToTrip) // A call that was already under way may succeed in between.
 }
-
-// exchange is a call that its target has already answered.
-type exchange struct {
-	call.Exchange
-	status int
-	took   time.Duration
-}
-
-func (*exchange) Kind() call.Kind                            { return call.HTTP }
-func (*exchange) Send(call.Attempt)                          {}
-func (x *exchange) Await(time.Duration) (call.Status, error) { return call.Status{HTTP: x.status}, nil }
-func (x *exchange) Relay([]call.Field) (call.Status, error)  { return call.Status{HTTP: x.status}, nil }
-func (x *exchange) Waited() time.Duration                    { return x.took }
-func (*exchange) Reply(call.Refusal)                         {}

@@ -20,8 +20,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
-	"github.com/fusebox-operator/fusebox/proxy/control"
-	"github.com/fusebox-operator/fusebox/proxy/control/controltest"
+	"github.com/fusebox-operator/fusebox/proxy/proxytest"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -104,7 +103,7 @@ func (s shop) tenant() string {
 
 // sidecar is the real feed client. It reports each policy that it is sent, until its addresses lead to others, as a real one does.
 type sidecar struct {
-	*controltest.Sidecar
+	*proxytest.Sidecar
 	// stuck makes it drop the rules that it is sent.
 	stuck atomic.Bool
 	// tooOldFor is a field that it says it does not know.
@@ -138,7 +137,7 @@ func connect(pod *corev1.Pod, version string) *sidecar {
 	token.Spec.Audiences = []string{spec.TokenAudience}
 	token.Spec.BoundObjectRef = &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID}
 	Expect(env.Client.SubResource("token").Create(ctx, &corev1.ServiceAccount{ObjectMeta: shop(pod.Namespace).named("default")}, token)).To(Succeed())
-	config := control.Config{Address: running.FeedAddress, StateDir: GinkgoT().TempDir(), Release: version, Log: slog.New(slog.DiscardHandler)}
+	config := proxytest.FeedConfig{Address: running.FeedAddress, StateDir: GinkgoT().TempDir(), Release: version, Log: slog.New(slog.DiscardHandler)}
 	config.TokenFile = filepath.Join(config.StateDir, "token")
 	Expect(os.WriteFile(config.TokenFile, []byte(token.Status.Token), 0o600)).To(Succeed())
 	for _, variable := range pod.Spec.InitContainers[0].Env {
@@ -147,11 +146,11 @@ func connect(pod *corev1.Pod, version string) *sidecar {
 		}
 	}
 
-	s := &sidecar{Sidecar: controltest.NewSidecar()}
+	s := &sidecar{Sidecar: proxytest.NewSidecar()}
 	if version != release {
 		s.tooOldFor = "retry"
 	}
-	feed, err := control.New(config, s)
+	feed, err := proxytest.NewFeedClient(config, s)
 	Expect(err).NotTo(HaveOccurred())
 	lasting, cancel := context.WithCancel(ctx)
 	var stream sync.WaitGroup

@@ -16,7 +16,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/fusebox-operator/fusebox/proxy/call"
+	"github.com/fusebox-operator/fusebox/proxy/match"
 )
 
 // Call is what a pod would send.
@@ -26,7 +26,7 @@ type Call struct {
 	Host, Dialled string
 	Port          uint16
 	// Request is nil where the sidecar sees only a connection.
-	Request *call.Request
+	Request *match.Request
 }
 
 // Options is what a URL does not say. Each may be empty.
@@ -79,7 +79,7 @@ func (c *Call) setRequest(options Options) error {
 	if method = strings.ToUpper(cmp.Or(options.Method, method)); !httpguts.ValidHeaderFieldName(method) {
 		return fmt.Errorf("--request %q is not a method: write one such as POST", options.Method)
 	}
-	c.Request = &call.Request{Method: []byte(method), Target: []byte(c.URL.RequestURI()), Authority: []byte(c.URL.Host), GRPC: grpc}
+	c.Request = &match.Request{Method: []byte(method), Target: []byte(c.URL.RequestURI()), Authority: []byte(c.URL.Host), GRPC: grpc}
 	for _, header := range options.Headers {
 		name, value, found := strings.Cut(header, ":")
 		if value = strings.TrimSpace(value); !found || !httpguts.ValidHeaderFieldName(name) {
@@ -88,7 +88,7 @@ func (c *Call) setRequest(options Options) error {
 		if strings.EqualFold(name, "host") {
 			c.Host, c.Request.Authority = value, []byte(value)
 		} else {
-			c.Request.Fields = append(c.Request.Fields, call.Field{Name: []byte(name), Value: []byte(value)})
+			c.Request.Fields = append(c.Request.Fields, match.Field{Name: []byte(name), Value: []byte(value)})
 		}
 	}
 	return nil

@@ -2,7 +2,6 @@ package explain
 
 import (
 	"fmt"
-	"net/netip"
 	"strings"
 	"time"
 
@@ -12,10 +11,8 @@ import (
 	"github.com/fusebox-operator/fusebox/controllers/inject"
 	"github.com/fusebox-operator/fusebox/controllers/resolve"
 	"github.com/fusebox-operator/fusebox/controllers/rules"
-	"github.com/fusebox-operator/fusebox/proxy/access"
-	"github.com/fusebox-operator/fusebox/proxy/call"
+	"github.com/fusebox-operator/fusebox/proxy/match"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
-	"github.com/fusebox-operator/fusebox/proxy/stage"
 )
 
 // Report is the whole answer, and what -o prints.
@@ -94,7 +91,7 @@ func obstacle(pod *corev1.Pod, place resolve.Place) string {
 	return inject.Skipped(pod, place.IP, place.Port)
 }
 
-func judge(policy *spec.Policy, request *call.Request, obstacle string, now time.Time) Verdict {
+func judge(policy *spec.Policy, request *match.Request, obstacle string, now time.Time) Verdict {
 	if policy == nil {
 		return Verdict{Obstacle: obstacle}
 	}
@@ -145,7 +142,7 @@ func (s *Server) judgeAccess(policy *spec.Policy, caller spec.Caller) {
 	}
 	who, verb := caller.String(), "would deny"
 	switch {
-	case access.Admits(policy.Access, stage.NewOrigin(netip.Addr{}, caller)):
+	case match.Admits(policy.Access, caller):
 		verb = "admits"
 	case !policy.Observe:
 		verb, s.Denied = "denies", true

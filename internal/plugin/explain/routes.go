@@ -6,8 +6,7 @@ import (
 	"strings"
 
 	"github.com/fusebox-operator/fusebox/controllers/overview"
-	"github.com/fusebox-operator/fusebox/proxy/call"
-	"github.com/fusebox-operator/fusebox/proxy/route"
+	"github.com/fusebox-operator/fusebox/proxy/match"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -18,11 +17,11 @@ type RouteLoss struct {
 }
 
 // chooseRoute takes a nil request for a connection.
-func chooseRoute(routes []spec.Route, request *call.Request) (taken spec.Route, losses []RouteLoss) {
+func chooseRoute(routes []spec.Route, request *match.Request) (taken spec.Route, losses []RouteLoss) {
 	taken = spec.Route{Name: spec.DefaultRoute}
 	if request != nil {
 		reveal(routes, request)
-		if i := route.NewMatcher(routes).Match(request).Index; i < len(routes) {
+		if i := match.NewMatcher(routes).Match(request).Index; i < len(routes) {
 			taken = routes[i]
 		}
 	}
@@ -45,10 +44,10 @@ func chooseRoute(routes []spec.Route, request *call.Request) (taken spec.Route, 
 }
 
 // reveal puts back, of the values that the operator has hashed, those that the request has. The rest can match nothing.
-func reveal(routes []spec.Route, request *call.Request) {
+func reveal(routes []spec.Route, request *match.Request) {
 	restore := func(wanted []spec.NameValue, from spec.KeySource) {
 		for i, want := range wanted {
-			value, _ := route.Match{}.Key(nil, spec.Key{From: from, Name: want.Name}, request)
+			value, _ := match.Match{}.Key(nil, spec.Key{From: from, Name: want.Name}, request)
 			if want.Value == overview.Hash(value) {
 				wanted[i].Value = string(value)
 			}
@@ -62,12 +61,12 @@ func reveal(routes []spec.Route, request *call.Request) {
 	}
 }
 
-func holds(request *call.Request, matches ...spec.Match) bool {
-	return route.NewMatcher([]spec.Route{{Matches: matches}}).Match(request).Index == 0
+func holds(request *match.Request, matches ...spec.Match) bool {
+	return match.NewMatcher([]spec.Route{{Matches: matches}}).Match(request).Index == 0
 }
 
 // lacking names the parts of a match that fail, by trying each alone.
-func lacking(request *call.Request, match spec.Match) string {
+func lacking(request *match.Request, match spec.Match) string {
 	var lacks []string
 	try := func(part spec.Match, text string) {
 		if !holds(request, part) {

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fusebox-operator/fusebox/proxy/call"
+	"github.com/fusebox-operator/fusebox/proxy/match"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -43,13 +43,13 @@ type passage struct {
 	policy *spec.Policy
 	route  *spec.Route
 	// request is nil for a connection.
-	request *call.Request
+	request *match.Request
 	inForce spec.RuleSet
 	rules   []Rule
 }
 
 // listRules returns a route's rules in the order in which a call meets them.
-func listRules(policy *spec.Policy, route *spec.Route, request *call.Request, now time.Time) []Rule {
+func listRules(policy *spec.Policy, route *spec.Route, request *match.Request, now time.Time) []Rule {
 	set := policy.RulesOf(route, now)
 	p := &passage{policy: policy, route: route, request: request, inForce: set}
 	add(p, spec.NameTimeout, set.Timeout, route.Timeout)

@@ -1,4 +1,4 @@
-package route
+package match
 
 import "github.com/fusebox-operator/fusebox/proxy/spec"
 

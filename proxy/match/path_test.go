@@ -1,4 +1,4 @@
-package route
+package match
 
 import (
 	"net/url"

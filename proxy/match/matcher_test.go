@@ -1,4 +1,4 @@
-package route
+package match
 
 import (
 	"flag"
@@ -10,7 +10,6 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/fusebox-operator/fusebox/proxy/call"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -25,15 +24,15 @@ func TestMain(m *testing.M) {
 }
 
 // request reads "GET /a" and headers such as "X-Tenant: a". The method GRPC makes a gRPC call.
-func request(line string, headers ...string) *call.Request {
+func request(line string, headers ...string) *Request {
 	method, target, _ := strings.Cut(line, " ")
-	r := &call.Request{Method: []byte(method), Target: []byte(target), Authority: []byte("payments")}
+	r := &Request{Method: []byte(method), Target: []byte(target), Authority: []byte("payments")}
 	if method == "GRPC" {
 		r.Method, r.GRPC = []byte("POST"), true
 	}
 	for _, header := range headers {
 		name, value, _ := strings.Cut(header, ": ")
-		r.Fields = append(r.Fields, call.NewField(name, value))
+		r.Fields = append(r.Fields, Field{Name: []byte(name), Value: []byte(value)})
 	}
 	return r
 }
@@ -131,7 +130,7 @@ func TestKey(t *testing.T) {
 	session := spec.Key{From: spec.FromCookie, Name: "session"}
 	for _, c := range []struct {
 		key  spec.Key
-		r    *call.Request
+		r    *Request
 		want string
 	}{
 		{spec.Key{From: spec.FromHeader, Name: "x-tenant"}, request("GET /", "X-Tenant: a%20b", "X-Tenant: c"), "a%20b"},

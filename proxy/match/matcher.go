@@ -1,10 +1,9 @@
-package route
+package match
 
 import (
 	"math/bits"
 	"sync"
 
-	"github.com/fusebox-operator/fusebox/proxy/call"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -38,7 +37,7 @@ func NewMatcher(routes []spec.Route) *Matcher {
 var pathBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // Match returns the request's route, which is the default one if it matches none.
-func (m *Matcher) Match(r *call.Request) Match {
+func (m *Matcher) Match(r *Request) Match {
 	_, path, query := splitTarget(r.Target)
 	if isNormal(path) {
 		return m.first(r, path, query)
@@ -49,7 +48,7 @@ func (m *Matcher) Match(r *call.Request) Match {
 	return m.first(r, *buffer, query)
 }
 
-func (m *Matcher) first(r *call.Request, path, query []byte) Match {
+func (m *Matcher) first(r *Request, path, query []byte) Match {
 	for left := m.index.candidates(path); left != 0; left &= left - 1 {
 		i := bits.TrailingZeros64(uint64(left))
 		for j := range m.routes[i] {

@@ -1,11 +1,10 @@
-package route
+package match
 
 import (
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/fusebox-operator/fusebox/proxy/call"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -51,7 +50,7 @@ func wholeSegments(prefix string) (pattern spec.PathPattern) {
 }
 
 // holds tries the regular expression last, since it costs most.
-func (c *condition) holds(r *call.Request, path, query []byte) bool {
+func (c *condition) holds(r *Request, path, query []byte) bool {
 	if len(c.Methods) > 0 && !slices.ContainsFunc(c.Methods, func(method string) bool { return method == string(r.Method) }) {
 		return false
 	}

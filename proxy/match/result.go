@@ -1,9 +1,8 @@
-package route
+package match
 
 import (
 	"bytes"
 
-	"github.com/fusebox-operator/fusebox/proxy/call"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -17,7 +16,7 @@ type Match struct {
 
 // Key returns a value from the request, decoded. An empty value is no key. The value is either in the
 // request or in the room at the end of dst, whose own bytes are neither changed nor returned.
-func (m Match) Key(dst []byte, key spec.Key, r *call.Request) (value []byte, found bool) {
+func (m Match) Key(dst []byte, key spec.Key, r *Request) (value []byte, found bool) {
 	dst = dst[len(dst):]
 	switch key.From {
 	case spec.FromHeader:
@@ -45,7 +44,7 @@ func (m Match) Key(dst []byte, key spec.Key, r *call.Request) (value []byte, fou
 
 // WithoutKey appends to dst the request's target, less the path segment or the query parameter that Key reads.
 // Requests that give the same bytes have targets that differ only in that key. It is for comparing, not for sending.
-func (m Match) WithoutKey(dst []byte, key spec.Key, r *call.Request) []byte {
+func (m Match) WithoutKey(dst []byte, key spec.Key, r *Request) []byte {
 	origin, rawPath, query := splitTarget(r.Target)
 	dst = append(dst, origin...)
 	if key.From == spec.FromPathParam {
@@ -84,7 +83,7 @@ func (m Match) locate(path []byte, param string) (start, end int) {
 }
 
 // cookie looks in every Cookie header, since HTTP/2 may send one for each cookie.
-func cookie(r *call.Request, name string) []byte {
+func cookie(r *Request, name string) []byte {
 	for _, field := range r.Fields {
 		for rest, more := field.Value, field.Is("cookie"); more; {
 			var pair []byte
