@@ -31,7 +31,7 @@ TESTED = $(PACKAGES)
 RACED = $(shell go list $(PACKAGES) | grep '/fusebox/proxy')
 else
 NOTICE = @echo "The sidecar runs only on Linux, so it and the suites that use it are left out here. 'make dist' cross-compiles it."
-TESTED = $(shell go list -e $(PACKAGES) | grep -Ev '/fusebox/(proxy|cmd/fusebox-proxy|controllers/inject|test/bench|test/scale)') ./proxy/spec
+TESTED = $(shell go list -e $(PACKAGES) | grep -Ev '/fusebox/(proxy|cmd/fusebox-proxy|internal/webhook|test/bench|test/scale)') ./proxy/spec
 endif
 
 .PHONY: help build dist push demo demo-down test e2e soak bench scale lint vet generate manifests check-generated check-node check-registry images indexes chart plugin-archives plugin shop sample suite
@@ -148,7 +148,7 @@ vet: ## Run go vet (takes PACKAGES)
 # The generators take the root to write under, so that check-generated can compare without changing the tree.
 deepcopy = $(TOOLS)/controller-gen object paths=./api/v1alpha1 output:object:dir=$(1)/api/v1alpha1
 crd = $(TOOLS)/controller-gen crd paths=./api/... output:crd:dir=$(1)/config/crd
-rbac = $(TOOLS)/controller-gen rbac:roleName=fusebox-operator paths=./controllers/... paths=./internal/operator/... output:rbac:dir=$(1)/config/rbac
+rbac = $(TOOLS)/controller-gen rbac:roleName=fusebox-operator paths=./controllers/... paths=./internal/... output:rbac:dir=$(1)/config/rbac
 alerts = mkdir -p $(1)/config/monitoring && hack/prometheusrule >$(1)/config/monitoring/prometheusrule.yaml
 reference = mkdir -p $(1)/docs && $(TOOLS)/crd-ref-docs --log-level error --config hack/apidocs/config.yaml --renderer markdown \
   --templates-dir hack/apidocs/templates --source-path api --output-path $(1)/docs/api.md

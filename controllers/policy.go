@@ -18,10 +18,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
-	"github.com/fusebox-operator/fusebox/controllers/compile"
-	"github.com/fusebox-operator/fusebox/controllers/reports"
-	"github.com/fusebox-operator/fusebox/controllers/rules"
-	"github.com/fusebox-operator/fusebox/controllers/status"
+	"github.com/fusebox-operator/fusebox/internal/cluster"
+	"github.com/fusebox-operator/fusebox/internal/compile"
+	"github.com/fusebox-operator/fusebox/internal/controlplane/reports"
+	"github.com/fusebox-operator/fusebox/internal/controlplane/status"
 )
 
 // +kubebuilder:rbac:groups=fusebox.dev,resources=circuitbreakerpolicies,verbs=get;list;watch
@@ -32,7 +32,7 @@ import (
 type policyReconciler struct {
 	client  client.Client
 	events  events.EventRecorder
-	rules   *rules.Store
+	rules   *cluster.Store
 	reports *reports.Store
 	line    *writeLine
 	ledger  *ledger

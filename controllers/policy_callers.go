@@ -6,9 +6,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/fusebox-operator/fusebox/controllers/reports"
-	"github.com/fusebox-operator/fusebox/controllers/resolve"
-	"github.com/fusebox-operator/fusebox/controllers/status"
+	"github.com/fusebox-operator/fusebox/internal/cluster/resolve"
+	"github.com/fusebox-operator/fusebox/internal/controlplane/reports"
+	"github.com/fusebox-operator/fusebox/internal/controlplane/status"
 )
 
 // gatherCallers adds the facts about a Caller policy's pods.

@@ -12,11 +12,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
-	"github.com/fusebox-operator/fusebox/controllers/compile"
-	"github.com/fusebox-operator/fusebox/controllers/reports"
-	"github.com/fusebox-operator/fusebox/controllers/resolve"
-	"github.com/fusebox-operator/fusebox/controllers/rules"
-	"github.com/fusebox-operator/fusebox/controllers/status"
+	"github.com/fusebox-operator/fusebox/internal/cluster"
+	"github.com/fusebox-operator/fusebox/internal/cluster/resolve"
+	"github.com/fusebox-operator/fusebox/internal/compile"
+	"github.com/fusebox-operator/fusebox/internal/controlplane/reports"
+	"github.com/fusebox-operator/fusebox/internal/controlplane/status"
 )
 
 const (
@@ -81,7 +81,7 @@ func (r *policyReconciler) namedServices(ctx context.Context, match *resolve.Pol
 		if err := r.client.Get(ctx, client.ObjectKey{Namespace: target.Namespace, Name: target.Service}, &service, client.UnsafeDisableDeepCopy); err != nil {
 			return nil, client.IgnoreNotFound(err)
 		}
-		return []resolve.Service{rules.ServiceOf(&service)}, nil
+		return []resolve.Service{cluster.ServiceOf(&service)}, nil
 	}
 
 	var list corev1.ServiceList
@@ -92,7 +92,7 @@ func (r *policyReconciler) namedServices(ctx context.Context, match *resolve.Pol
 	}
 	services := make([]resolve.Service, len(list.Items))
 	for i := range list.Items {
-		services[i] = rules.ServiceOf(&list.Items[i])
+		services[i] = cluster.ServiceOf(&list.Items[i])
 	}
 	slices.SortFunc(services, func(a, b resolve.Service) int { return cmp.Compare(a.Name, b.Name) })
 	return services, nil
@@ -100,14 +100,14 @@ func (r *policyReconciler) namedServices(ctx context.Context, match *resolve.Pol
 
 func (r *policyReconciler) fallbackServices(ctx context.Context, published *compile.Result) (map[string]resolve.Service, error) {
 	services := map[string]resolve.Service{}
-	for _, fallback := range rules.FallbackServices(&published.Rules) {
+	for _, fallback := range cluster.FallbackServices(&published.Rules) {
 		var service corev1.Service
 		err := r.client.Get(ctx, client.ObjectKey{Namespace: published.Match.Namespace, Name: fallback.Name}, &service)
 		if client.IgnoreNotFound(err) != nil {
 			return nil, err
 		}
 		if err == nil {
-			services[fallback.Name] = rules.ServiceOf(&service)
+			services[fallback.Name] = cluster.ServiceOf(&service)
 		}
 	}
 	return services, nil

@@ -10,7 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/fusebox-operator/fusebox/controllers/status"
+	"github.com/fusebox-operator/fusebox/internal/controlplane/status"
 )
 
 // writers stands for the reconciler, with policies that are named by number.

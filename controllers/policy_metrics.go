@@ -7,12 +7,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
-	"github.com/fusebox-operator/fusebox/controllers/internal/meter"
+	"github.com/fusebox-operator/fusebox/internal/telemetry"
 )
 
 var (
-	statusWrites = meter.Counter("status_writes_total", "Writes of a policy's status.", "result", "written", "conflict", "error")
-	transitions  = meter.Counter("policy_transitions_total", "Changes of the state in a policy's status, by the new one.", "state",
+	statusWrites = telemetry.Counter("status_writes_total", "Writes of a policy's status.", "result", "written", "conflict", "error")
+	transitions  = telemetry.Counter("policy_transitions_total", "Changes of the state in a policy's status, by the new one.", "state",
 		"ForcedOpen", "Open", "HalfOpen", "WouldOpen", "Unknown", "Bypassed", "ForcedClosed", "Closed", "Idle")
 )
 

@@ -9,9 +9,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/fusebox-operator/fusebox/controllers/inject"
-	"github.com/fusebox-operator/fusebox/controllers/resolve"
-	"github.com/fusebox-operator/fusebox/controllers/rules"
+	"github.com/fusebox-operator/fusebox/internal/cluster"
+	"github.com/fusebox-operator/fusebox/internal/cluster/resolve"
+	"github.com/fusebox-operator/fusebox/internal/webhook"
 )
 
 // podTable holds the little that status needs of each pod that has not ended. Listing from the
@@ -33,7 +33,7 @@ type callerPod struct {
 	// running means that a sidecar, if the pod has one, ought to be connected.
 	running        bool
 	capturedPorts  []uint16
-	skipList       inject.PortList
+	skipList       webhook.PortList
 	captureFailure string
 }
 
@@ -45,12 +45,12 @@ func (t *podTable) set(pod *corev1.Pod) bool {
 	next := &callerPod{
 		Caller:         resolve.Caller{Namespace: pod.Namespace, Name: pod.Name, Labels: pod.Labels},
 		uid:            pod.UID,
-		injected:       inject.HasSidecar(pod),
-		inbound:        len(rules.InboundPorts(pod)) > 0,
+		injected:       webhook.HasSidecar(pod),
+		inbound:        len(cluster.InboundPorts(pod)) > 0,
 		running:        pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil,
-		capturedPorts:  inject.CapturedPorts(pod.Annotations),
-		skipList:       inject.SkipList(pod.Annotations),
-		captureFailure: inject.CaptureFailure(pod),
+		capturedPorts:  webhook.CapturedPorts(pod.Annotations),
+		skipList:       webhook.SkipList(pod.Annotations),
+		captureFailure: webhook.CaptureFailure(pod),
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -60,7 +60,7 @@ func (t *podTable) set(pod *corev1.Pod) bool {
 	previous := t.byNamespace[pod.Namespace][pod.Name]
 	t.byNamespace[pod.Namespace][pod.Name] = next
 	t.forgetTableless(previous)
-	if next.running && inject.LacksTable(pod) {
+	if next.running && webhook.LacksTable(pod) {
 		if t.tableless == nil {
 			t.tableless = map[string][]*callerPod{}
 		}

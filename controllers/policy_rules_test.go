@@ -10,9 +10,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
-	"github.com/fusebox-operator/fusebox/controllers/reports"
-	"github.com/fusebox-operator/fusebox/controllers/resolve"
-	"github.com/fusebox-operator/fusebox/controllers/rules"
+	"github.com/fusebox-operator/fusebox/internal/cluster"
+	"github.com/fusebox-operator/fusebox/internal/cluster/resolve"
+	"github.com/fusebox-operator/fusebox/internal/controlplane/reports"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -156,7 +156,7 @@ var _ = Describe("Status", func() {
 	It("says that a host policy is past a pod's limit, until another makes room", func() {
 		leader.connect(newInjectedPod(namespace, "checkout"))
 		// An exact name comes before a wildcard, so these take every place.
-		for i := range rules.MaxHostPolicies - 1 {
+		for i := range cluster.MaxHostPolicies - 1 {
 			name := fmt.Sprint("filler-", i)
 			leader.rules.Publish(resolve.Policy{Namespace: namespace, Name: name, Target: resolve.Target{Host: name}}, spec.Policy{})
 		}

@@ -18,12 +18,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
-	"github.com/fusebox-operator/fusebox/controllers/compile"
-	"github.com/fusebox-operator/fusebox/controllers/inject"
-	"github.com/fusebox-operator/fusebox/controllers/internal/recorder"
-	"github.com/fusebox-operator/fusebox/controllers/reports"
-	"github.com/fusebox-operator/fusebox/controllers/resolve"
-	"github.com/fusebox-operator/fusebox/controllers/rules"
+	"github.com/fusebox-operator/fusebox/internal/cluster"
+	"github.com/fusebox-operator/fusebox/internal/cluster/resolve"
+	"github.com/fusebox-operator/fusebox/internal/compile"
+	"github.com/fusebox-operator/fusebox/internal/controlplane/reports"
+	"github.com/fusebox-operator/fusebox/internal/telemetry"
+	"github.com/fusebox-operator/fusebox/internal/webhook"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -38,8 +38,8 @@ const (
 type policyQueue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
 // SetupPolicy adds the policy reconciler to a manager. It runs on the leader only.
-func SetupPolicy(mgr manager.Manager, ruleStore *rules.Store, reportStore *reports.Store) error {
-	events, err := recorder.New(mgr, "fusebox.dev/operator")
+func SetupPolicy(mgr manager.Manager, ruleStore *cluster.Store, reportStore *reports.Store) error {
+	events, err := telemetry.NewRecorder(mgr, "fusebox.dev/operator")
 	if err != nil {
 		return err
 	}
@@ -72,7 +72,7 @@ func (r *policyReconciler) watchStores(_ context.Context, queue policyQueue) err
 	r.reports.OnChange(func(policy types.NamespacedName) {
 		queue.AddAfter(reconcile.Request{NamespacedName: policy}, reportBatch)
 	})
-	r.rules.OnChange(func(change rules.Change) {
+	r.rules.OnChange(func(change cluster.Change) {
 		for _, policy := range change.Guards {
 			queue.AddAfter(reconcile.Request{NamespacedName: policy}, podBatch)
 		}
@@ -90,7 +90,7 @@ func (r *policyReconciler) policiesNaming(_ context.Context, object client.Objec
 	var requests []reconcile.Request
 	r.ledger.eachPublished(func(entry *ledgerEntry, published *compile.Result) {
 		fallsBack := entry.name.Namespace == service.Namespace &&
-			slices.ContainsFunc(rules.FallbackServices(&published.Rules), func(f *spec.FallbackService) bool { return f.Name == service.Name })
+			slices.ContainsFunc(cluster.FallbackServices(&published.Rules), func(f *spec.FallbackService) bool { return f.Name == service.Name })
 		if fallsBack || published.Match.Names(service) {
 			requests = append(requests, reconcile.Request{NamespacedName: entry.name})
 		}
@@ -104,7 +104,7 @@ func (r *policyReconciler) podHandler() handler.TypedEventHandler[*corev1.Pod, r
 			return
 		}
 		r.ledger.eachIn(pod.Namespace, func(entry *ledgerEntry, _ *compile.Result) {
-			if entry.watchesPods.Load() || inject.LacksTable(pod) {
+			if entry.watchesPods.Load() || webhook.LacksTable(pod) {
 				queue.AddAfter(reconcile.Request{NamespacedName: entry.name}, podBatch)
 			}
 		})

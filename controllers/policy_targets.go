@@ -6,7 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/fusebox-operator/fusebox/controllers/status"
+	"github.com/fusebox-operator/fusebox/internal/controlplane/status"
 )
 
 // gatherTargets adds the facts about a Server policy's pods. The rule store announces each change to

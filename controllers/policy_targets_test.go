@@ -10,9 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
-	"github.com/fusebox-operator/fusebox/controllers/reports"
-	"github.com/fusebox-operator/fusebox/controllers/resolve"
-	"github.com/fusebox-operator/fusebox/controllers/rules"
+	"github.com/fusebox-operator/fusebox/internal/cluster"
+	"github.com/fusebox-operator/fusebox/internal/cluster/resolve"
+	"github.com/fusebox-operator/fusebox/internal/controlplane/reports"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -34,12 +34,12 @@ func newServerPod(name, inbound string) *corev1.Pod {
 // serve connects a pod's sidecar once it has a Server policy, and reports the circuit's state.
 func (r *replica) serve(pod *corev1.Pod, state spec.State) {
 	GinkgoHelper()
-	var ports []rules.BoundPort
-	Eventually(func() []rules.BoundPort {
+	var ports []cluster.BoundPort
+	Eventually(func() []cluster.BoundPort {
 		ports = r.rules.Inbound(resolve.Caller{Namespace: pod.Namespace, Name: pod.Name})
 		return ports
 	}).ShouldNot(BeEmpty())
-	s := &sidecar{Connection: r.open(pod), bound: rules.Bound{Policy: ports[0].Policy, Binding: spec.Binding{Service: ports[0].Binding.Service}}}
+	s := &sidecar{Connection: r.open(pod), bound: cluster.Bound{Policy: ports[0].Policy, Binding: spec.Binding{Service: ports[0].Binding.Service}}}
 	scope := reports.Scope{}
 	scope.AddInbound(ports[0].Policy, ports[0].Binding)
 	s.Bind(scope)

@@ -7,7 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
-	"github.com/fusebox-operator/fusebox/controllers/resolve"
+	"github.com/fusebox-operator/fusebox/internal/cluster/resolve"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 

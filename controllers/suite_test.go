@@ -22,9 +22,9 @@ import (
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
 	"github.com/fusebox-operator/fusebox/controllers"
-	"github.com/fusebox-operator/fusebox/controllers/reports"
-	"github.com/fusebox-operator/fusebox/controllers/resolve"
-	"github.com/fusebox-operator/fusebox/controllers/rules"
+	"github.com/fusebox-operator/fusebox/internal/cluster"
+	"github.com/fusebox-operator/fusebox/internal/cluster/resolve"
+	"github.com/fusebox-operator/fusebox/internal/controlplane/reports"
 	"github.com/fusebox-operator/fusebox/internal/testenv"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
@@ -60,7 +60,7 @@ var _ = BeforeEach(func() {
 
 // replica is the reconciler with its two stores. Specs stand where the feed does.
 type replica struct {
-	rules   *rules.Store
+	rules   *cluster.Store
 	reports *reports.Store
 	stop    func()
 }
@@ -73,7 +73,7 @@ func startLeader() *replica {
 		Controller: config.Controller{SkipNameValidation: new(true)},
 	})
 	Expect(err).NotTo(HaveOccurred())
-	r := &replica{rules: rules.NewStore(), reports: reports.NewStore()}
+	r := &replica{rules: cluster.NewStore(), reports: reports.NewStore()}
 	Expect(controllers.SetupPolicy(mgr, r.rules, r.reports)).To(Succeed())
 
 	running, cancel := context.WithCancel(ctx)
@@ -100,7 +100,7 @@ func (r *replica) bound(address netip.AddrPort) func() *spec.Policy {
 // sidecar is a pod's stream, subscribed to one address.
 type sidecar struct {
 	*reports.Connection
-	bound rules.Bound
+	bound cluster.Bound
 }
 
 func (r *replica) open(pod *corev1.Pod) *reports.Connection {

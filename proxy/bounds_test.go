@@ -10,12 +10,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fusebox-operator/fusebox/proxy/call"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
 func TestCallersWhoDoNotReadCannotPinTheCache(t *testing.T) {
-	body := strings.Repeat("x", call.MaxShared)
+	body := strings.Repeat("x", protocol.MaxShared)
 	s := startSidecar(t, httpServer(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, body) })).apply(cachesFor(time.Hour))
 	const request = "GET / HTTP/1.1\r\nHost: payments\r\n\r\n"
 	hit := func() bool {
@@ -42,7 +42,7 @@ func TestCallersWhoDoNotReadCannotPinTheCache(t *testing.T) {
 	} {
 		eventually(t, "a hit before "+name, hit)
 		var stalled []func()
-		for range 2 * call.MaxLent / call.MaxShared {
+		for range 2 * protocol.MaxLent / protocol.MaxShared {
 			stalled = append(stalled, stall())
 		}
 		eventually(t, "a miss while "+name+" stalls", func() bool { return !hit() })

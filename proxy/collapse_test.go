@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fusebox-operator/fusebox/proxy/call"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -105,7 +105,7 @@ func TestABadBatchFailsEveryMemberCleanly(t *testing.T) {
 	}{
 		"a failing status": {func(c *heldCall) { c.answer(503, "busy") }, 503, "upstream-failure"},
 		"a cut":            {func(c *heldCall) { c.begin(200, `{"items":[`); c.cut() }, 502, "upstream-unreachable"},
-		"too large":        {func(c *heldCall) { c.answer(200, strings.Repeat(" ", call.MaxShared)+"{}") }, 502, "malformed-response"},
+		"too large":        {func(c *heldCall) { c.answer(200, strings.Repeat(" ", protocol.MaxShared)+"{}") }, 502, "malformed-response"},
 		"not JSON":         {func(c *heldCall) { c.answer(200, `{"items":[{"id":1}`) }, 502, "malformed-response"},
 	} {
 		t.Run(name, func(t *testing.T) {

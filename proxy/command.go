@@ -13,9 +13,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/fusebox-operator/fusebox/proxy/capture"
-	"github.com/fusebox-operator/fusebox/proxy/control"
-	"github.com/fusebox-operator/fusebox/proxy/probe"
+	"github.com/fusebox-operator/fusebox/proxy/internal/discovery/feed"
+	"github.com/fusebox-operator/fusebox/proxy/internal/probe"
+	"github.com/fusebox-operator/fusebox/proxy/internal/transport/capture"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -38,7 +38,7 @@ func Run(ctx context.Context, version string, args []string) error {
 		return capture.Run(ctx, args[1:])
 	}
 	options := Options{Release: version, Log: slog.New(slog.NewJSONHandler(os.Stderr, nil))}
-	feed := control.Config{CA: []byte(os.Getenv("FUSEBOX_CA"))}
+	feed := feed.Config{CA: []byte(os.Getenv("FUSEBOX_CA"))}
 	sidecar := Sidecar{Probes: probe.Declared{}}
 	var standalone Standalone
 

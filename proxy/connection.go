@@ -6,15 +6,15 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/fusebox-operator/fusebox/proxy/call"
-	"github.com/fusebox-operator/fusebox/proxy/goaway"
-	"github.com/fusebox-operator/fusebox/proxy/http1"
-	"github.com/fusebox-operator/fusebox/proxy/http2"
-	"github.com/fusebox-operator/fusebox/proxy/link"
-	"github.com/fusebox-operator/fusebox/proxy/sniff"
-	"github.com/fusebox-operator/fusebox/proxy/targets"
-	"github.com/fusebox-operator/fusebox/proxy/tcp"
-	"github.com/fusebox-operator/fusebox/proxy/uptime"
+	"github.com/fusebox-operator/fusebox/proxy/internal/discovery/targets"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol/detect"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol/goaway"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol/http1"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol/http2"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol/tcp"
+	"github.com/fusebox-operator/fusebox/proxy/internal/transport/connpair"
+	"github.com/fusebox-operator/fusebox/proxy/internal/uptime"
 )
 
 // requestLinePatience is how long a client may pause within what is plainly a request line.
@@ -22,7 +22,7 @@ const requestLinePatience = 10 * time.Second
 
 // router finds the policy for one connection and for its calls. Its answers change as rules do.
 type router interface {
-	call.Router
+	protocol.Router
 	// Terms says how to treat the connection as a whole, given the host that it names, if any.
 	Terms(host []byte) targets.Terms
 	// JudgesRequests reports whether Route could return a handler.
@@ -34,7 +34,7 @@ type router interface {
 // connection chooses the relay for one accepted connection.
 type connection struct {
 	server *Server
-	link   *link.Link
+	link   *connpair.Link
 	router router
 }
 
@@ -48,41 +48,41 @@ func (c *connection) serve() {
 		l.Dial()
 	}
 	underPolicy := terms.Handler != nil
-	protocol := c.awaitProtocol(underPolicy)
-	if protocol == sniff.Undecided && underPolicy && l.Client.Ended() {
+	detected := c.awaitProtocol(underPolicy)
+	if detected == detect.Undecided && underPolicy && l.Client.Ended() {
 		l.AwaitDial(c.server.patience) // A spare connection, closed unused, is no call unless its dial fails.
 	}
-	if protocol == sniff.Undecided && !c.connected() && underPolicy {
+	if detected == detect.Undecided && !c.connected() && underPolicy {
 		// The client may be waiting for a greeting. If it speaks HTTP after all, its requests are judged too.
-		if terms = c.router.Terms(nil); !tcp.Admit(l, terms.Handler, call.Silence) {
+		if terms = c.router.Terms(nil); !tcp.Admit(l, terms.Handler, protocol.Silence) {
 			return
 		}
 		counted := !terms.SeesRequests
-		if protocol = c.awaitProtocol(true); counted && protocol != sniff.HTTP1 && protocol != sniff.HTTP2 {
-			protocol = sniff.Undecided
+		if detected = c.awaitProtocol(true); counted && detected != detect.HTTP1 && detected != detect.HTTP2 {
+			detected = detect.Undecided
 		}
 	}
-	switch protocol {
-	case sniff.HTTP1:
+	switch detected {
+	case detect.HTTP1:
 		if l.Upstream.Ended() && len(l.Upstream.Held()) == 0 {
 			l.DropUpstream() // It closed before anything was sent, which is no answer to this request.
 		}
 		http1.Serve(l, c.router)
-	case sniff.HTTP2:
+	case detect.HTTP2:
 		c.serveHTTP2()
-	case sniff.TLS, sniff.Opaque:
+	case detect.TLS, detect.Opaque:
 		var name []byte
 		if c.router.NeedsHost() {
-			name, _ = sniff.ServerName(l.Client.Held())
+			name, _ = detect.ServerName(l.Client.Held())
 		}
 		c.splice(c.router.Terms(name))
-	case sniff.Undecided:
+	case detect.Undecided:
 		l.Splice()
 	}
 }
 
 func (c *connection) splice(terms targets.Terms) {
-	if tcp.Admit(c.link, terms.Handler, call.Connection) {
+	if tcp.Admit(c.link, terms.Handler, protocol.Connection) {
 		c.link.Splice()
 	}
 }
@@ -94,7 +94,7 @@ func (c *connection) connected() bool {
 
 // awaitProtocol lets whichever side speaks first decide. It returns Undecided if the connection has to go on,
 // or to end, with nothing said.
-func (c *connection) awaitProtocol(underPolicy bool) sniff.Protocol {
+func (c *connection) awaitProtocol(underPolicy bool) detect.Protocol {
 	l, patience := c.link, c.server.patience
 	start := uptime.Now()
 	for heard := start; ; {
@@ -105,11 +105,11 @@ func (c *connection) awaitProtocol(underPolicy bool) sniff.Protocol {
 		if spoke {
 			heard = now
 		}
-		if protocol := c.recognize(); protocol != sniff.Undecided {
+		if detected := c.recognize(); detected != detect.Undecided {
 			if connected && now-start > patience {
 				l.MarkReused() // It sat in the client's pool, so the server may be closing it as idle.
 			}
-			return protocol
+			return detected
 		}
 
 		begun := len(l.Client.Held()) > 0
@@ -127,28 +127,28 @@ func (c *connection) awaitProtocol(underPolicy bool) sniff.Protocol {
 		case now < deadline:
 			l.PauseUntil(spoke, now, deadline)
 		case begun:
-			return sniff.Opaque
+			return detect.Opaque
 		default:
 			if l.Draining() && connected && !lost {
 				l.Reset() // It would hold up the drain, and it has carried nothing.
 			}
-			return sniff.Undecided
+			return detect.Undecided
 		}
 	}
 }
 
-func (c *connection) recognize() sniff.Protocol {
+func (c *connection) recognize() detect.Protocol {
 	said, greeting := c.link.Client.Held(), c.link.Upstream.Held()
-	protocol := sniff.Client(said)
-	if protocol == sniff.TLS && c.router.NeedsHost() && len(said) < link.MaxHeld {
-		if _, complete := sniff.ServerName(said); !complete {
-			protocol = sniff.Undecided
+	detected := detect.Client(said)
+	if detected == detect.TLS && c.router.NeedsHost() && len(said) < connpair.MaxHeld {
+		if _, complete := detect.ServerName(said); !complete {
+			detected = detect.Undecided
 		}
 	}
-	if protocol == sniff.Undecided && len(greeting) > 0 && !sniff.IsSettings(greeting) {
-		return sniff.Opaque
+	if detected == detect.Undecided && len(greeting) > 0 && !detect.IsSettings(greeting) {
+		return detect.Opaque
 	}
-	return protocol
+	return detected
 }
 
 func (c *connection) serveHTTP2() {
@@ -164,7 +164,7 @@ func (c *connection) serveHTTP2() {
 	mustConnect := passive || terms.Endpoint
 	l.AwaitDial(c.server.patience)
 	if mustConnect && !c.connected() {
-		if !tcp.Admit(l, terms.Handler, call.Silence) {
+		if !tcp.Admit(l, terms.Handler, protocol.Silence) {
 			return
 		}
 		if passive && !c.connected() {
@@ -188,5 +188,5 @@ func dialFor(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	}
-	return nil, link.DialFault(err)
+	return nil, connpair.DialFault(err)
 }

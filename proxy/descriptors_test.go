@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/fusebox-operator/fusebox/proxy/call"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -74,8 +74,8 @@ func TestWithNoDescriptorToDialAnHTTP2CallGets502AndBlamesNoEndpoint(t *testing.
 		replacePods() // The client keeps its connection, and the relay must dial.
 
 		withNoDescriptors(t, func() {
-			if refused := gets(t, client, "http://payments/", 502); !strings.Contains(refused.body, call.ErrNoResources.Error()) {
-				t.Errorf("the body is %q, want it to say %q", refused.body, call.ErrNoResources)
+			if refused := gets(t, client, "http://payments/", 502); !strings.Contains(refused.body, protocol.ErrNoResources.Error()) {
+				t.Errorf("the body is %q, want it to say %q", refused.body, protocol.ErrNoResources)
 			}
 		})
 		gets(t, client, "http://payments/", 200)

@@ -13,7 +13,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
-	"github.com/fusebox-operator/fusebox/proxy/call"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -47,7 +47,7 @@ func TestFallbackServiceGetsOnlyWhatIsSafeToRepeat(t *testing.T) {
 		}
 		up := clientOf(startSidecar(t, httpServer(t, answersAsQueried)).apply(rules...))
 		down := clientOf(startSidecar(t, refusingAddress(t)).apply(rules...))
-		largest, tooLarge := strings.Repeat("x", call.MaxRetained), strings.Repeat("x", call.MaxRetained+1)
+		largest, tooLarge := strings.Repeat("x", protocol.MaxRetained), strings.Repeat("x", protocol.MaxRetained+1)
 		for _, c := range []struct {
 			client             *http.Client
 			line, body, reason string

@@ -3,9 +3,9 @@ package proxy
 import (
 	"net/netip"
 
-	"github.com/fusebox-operator/fusebox/proxy/forward"
-	"github.com/fusebox-operator/fusebox/proxy/link"
-	"github.com/fusebox-operator/fusebox/proxy/targets"
+	"github.com/fusebox-operator/fusebox/proxy/internal/discovery/targets"
+	"github.com/fusebox-operator/fusebox/proxy/internal/transport/connpair"
+	"github.com/fusebox-operator/fusebox/proxy/internal/transport/forward"
 )
 
 // forwardDoor takes the connections of an application that has the sidecar as its HTTP proxy.
@@ -14,7 +14,7 @@ func (s *Server) forwardDoor(names *forward.Names, skips func(netip.AddrPort) bo
 	proxy := &forward.Proxy{Table: s.table, Names: names, Skips: skips}
 	return door{
 		arrive: func(int, netip.AddrPort) (arrival, error) { return arrival{}, nil },
-		serve: func(l *link.Link, _ arrival) {
+		serve: func(l *connpair.Link, _ arrival) {
 			proxy.Serve(l, func(d *targets.Destination) { (&connection{server: s, link: l, router: d}).serve() })
 		},
 		room: s.outbound,

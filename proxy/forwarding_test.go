@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fusebox-operator/fusebox/proxy/forward"
+	"github.com/fusebox-operator/fusebox/proxy/internal/transport/forward"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 

@@ -18,10 +18,10 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/fusebox-operator/fusebox/proxy/internal/discovery/targets"
+	"github.com/fusebox-operator/fusebox/proxy/internal/telemetry/counters"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 	"github.com/fusebox-operator/fusebox/proxy/spec/spectest"
-	"github.com/fusebox-operator/fusebox/proxy/tally"
-	"github.com/fusebox-operator/fusebox/proxy/targets"
 )
 
 // longEnough is only ever waited out by a test that is failing.
@@ -177,7 +177,7 @@ func (s *sidecar) halfOpen() {
 
 type routeFigures struct {
 	State spec.State
-	tally.Counts
+	counters.Counts
 }
 
 // route returns a route's figures, which are empty until it has been called.

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/fusebox-operator/fusebox/proxy/link"
+	"github.com/fusebox-operator/fusebox/proxy/internal/transport/connpair"
 )
 
 // inboundDoor takes the connections that others make to the pod's captured ports.
@@ -28,7 +28,7 @@ func (s *Server) inboundDoor(destinationOf destinationFinder, k kubelet) door {
 			a.privileged = k.probesOf(a) != nil
 			return a, nil
 		},
-		serve: func(l *link.Link, a arrival) {
+		serve: func(l *connpair.Link, a arrival) {
 			client, probes := s.table.Callers().Open(a.from), k.probesOf(a)
 			defer client.Close()
 			visit := s.table.Visit(a.to.Port(), client, probes)

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fusebox-operator/fusebox/proxy/admin"
+	"github.com/fusebox-operator/fusebox/proxy/internal/telemetry/admin"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 

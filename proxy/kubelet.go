@@ -5,10 +5,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fusebox-operator/fusebox/proxy/probe"
-	"github.com/fusebox-operator/fusebox/proxy/sniff"
-	"github.com/fusebox-operator/fusebox/proxy/targets"
-	"github.com/fusebox-operator/fusebox/proxy/uptime"
+	"github.com/fusebox-operator/fusebox/proxy/internal/discovery/targets"
+	"github.com/fusebox-operator/fusebox/proxy/internal/probe"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol/detect"
+	"github.com/fusebox-operator/fusebox/proxy/internal/uptime"
 )
 
 // probePatience is how long a busy kubelet may take between connecting and speaking.
@@ -49,7 +49,7 @@ func (c *connection) isBareProbe(probes *probe.Port, terms targets.Terms) bool {
 		case len(said) == 0 && l.Client.Ended():
 			return true
 		case len(said) > 1 || len(said) == 1 && !probes.TLS:
-			return probes.TLS && sniff.Client(said) == sniff.TLS
+			return probes.TLS && detect.Client(said) == detect.TLS
 		case now >= deadline || l.Client.Ended() || l.Draining() || len(l.Upstream.Held()) > 0:
 			return false
 		}

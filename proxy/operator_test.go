@@ -13,13 +13,13 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/fusebox-operator/fusebox/proxy/control"
+	"github.com/fusebox-operator/fusebox/proxy/internal/discovery/feed"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
 // operator is the far end of a real feed. Like the real one, it names callers only to a pod under a Server policy.
 type operator struct {
-	config control.Config
+	config feed.Config
 
 	mu         sync.Mutex
 	down       bool
@@ -36,7 +36,7 @@ func startOperator(t testing.TB) *operator {
 	donor.Close()
 	o := &operator{rules: spec.Rules{Inbound: []spec.InboundBinding{}}, pods: map[netip.Addr]spec.Caller{}}
 	dir := t.TempDir()
-	o.config = control.Config{
+	o.config = feed.Config{
 		Address:   listen(t).serve(func(conn *net.TCPConn) { o.serve(tls.Server(conn, donor.TLS)) }),
 		TokenFile: filepath.Join(dir, "token"), StateDir: dir, Log: slog.New(slog.DiscardHandler),
 		CA: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: donor.Certificate().Raw}),

@@ -16,7 +16,7 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
-	"github.com/fusebox-operator/fusebox/proxy/call"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -42,7 +42,7 @@ func httpShedder(t testing.TB, work func(), newClient func(*sidecar) *http.Clien
 	client := newClient(p.sidecar)
 	return shedder{p, func(ctx context.Context) (served, shed bool) {
 		r := get(ctx, client, "http://payments/")
-		return r.status == http.StatusOK, r.status == http.StatusServiceUnavailable && r.header.Get(call.HeaderReason) == "overloaded"
+		return r.status == http.StatusOK, r.status == http.StatusServiceUnavailable && r.header.Get(protocol.HeaderReason) == "overloaded"
 	}}
 }
 
@@ -63,7 +63,7 @@ func grpcShedder(t testing.TB, work func()) shedder {
 	return shedder{p, func(ctx context.Context) (served, shed bool) {
 		var trailer metadata.MD
 		_, err := client.UnaryCall(ctx, &pb.SimpleRequest{}, grpc.Trailer(&trailer))
-		return err == nil, status.Code(err) == codes.Unavailable && slices.Contains(trailer.Get(call.HeaderReason), "overloaded")
+		return err == nil, status.Code(err) == codes.Unavailable && slices.Contains(trailer.Get(protocol.HeaderReason), "overloaded")
 	}}
 }
 

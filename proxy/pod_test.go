@@ -9,8 +9,8 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/fusebox-operator/fusebox/proxy/control"
-	"github.com/fusebox-operator/fusebox/proxy/probe"
+	"github.com/fusebox-operator/fusebox/proxy/internal/discovery/feed"
+	"github.com/fusebox-operator/fusebox/proxy/internal/probe"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -57,7 +57,7 @@ func startPodOf(t testing.TB, o *operator, application string, probes []string, 
 	}
 	p.outbound = p.listen("127.0.0.1:0", p.server.outboundDoor(func(int, netip.AddrPort) (netip.AddrPort, error) { return *p.dials.Load(), nil }))
 	p.address, p.source = p.listen(netip.AddrPortFrom(p.upstream.Addr(), 0).String(), p.server.inboundDoor(goingTo(p.upstream), k)), checkoutIP
-	feed, err := control.New(o.config, p.table)
+	feed, err := feed.New(o.config, p.table)
 	must(t, err)
 	p.start(feed.Run)
 	return p

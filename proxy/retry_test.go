@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fusebox-operator/fusebox/proxy/call"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -59,7 +59,7 @@ func TestRetryRepeatsAGETThatWasCutButNoPOST(t *testing.T) {
 
 func TestRetryReplays64KiBWholeAndNoMore(t *testing.T) {
 	eachErrandWire(t, func(t *testing.T, wire errandWire) {
-		for size, want := range map[int]string{call.MaxRetained: errandDone, call.MaxRetained + 1: errandFailed} {
+		for size, want := range map[int]string{protocol.MaxRetained: errandDone, protocol.MaxRetained + 1: errandFailed} {
 			body := make([]byte, size-wire.framing)
 			_, _ = rand.NewChaCha8([32]byte{}).Read(body)
 			var arrived atomic.Int64
@@ -114,11 +114,11 @@ func TestRetryGivesUpAHungAttemptButNeverRepeatsAProbe(t *testing.T) {
 func TestRetryLeavesChunkFramingOutOfThe64KiB(t *testing.T) {
 	var arrived atomic.Int64
 	s := startSidecar(t, httpServer(t, func(w http.ResponseWriter, r *http.Request) {
-		if n, _ := io.Copy(io.Discard, r.Body); arrived.Add(1) == 1 || n != call.MaxRetained {
+		if n, _ := io.Copy(io.Discard, r.Body); arrived.Add(1) == 1 || n != protocol.MaxRetained {
 			w.WriteHeader(http.StatusServiceUnavailable)
 		}
 	})).apply(retriesSafeErrands)
-	chunks := strings.Repeat("400\r\n"+strings.Repeat("x", 0x400)+"\r\n", call.MaxRetained/0x400)
+	chunks := strings.Repeat("400\r\n"+strings.Repeat("x", 0x400)+"\r\n", protocol.MaxRetained/0x400)
 	s.dial().asks("PUT / HTTP/1.1\r\nHost: payments\r\nTransfer-Encoding: chunked\r\n\r\n"+chunks+"0\r\n\r\n", 200)
 	equal(t, arrived.Load(), 2)
 }

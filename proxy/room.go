@@ -3,7 +3,7 @@ package proxy
 import (
 	"sync"
 
-	"github.com/fusebox-operator/fusebox/proxy/link"
+	"github.com/fusebox-operator/fusebox/proxy/internal/transport/connpair"
 )
 
 // reserve is the places past a room's limit that only privileged connections may take.
@@ -18,16 +18,16 @@ type room struct {
 	mayBypass func() bool
 
 	mu    sync.Mutex
-	links map[*link.Link]struct{}
+	links map[*connpair.Link]struct{}
 	// dismiss is nil until the drain.
-	dismiss func(*link.Link)
+	dismiss func(*connpair.Link)
 }
 
 func newRoom(limit int, mayBypass func() bool) *room {
-	return &room{limit: limit, mayBypass: mayBypass, saturated: make(chan struct{}, 1), links: map[*link.Link]struct{}{}}
+	return &room{limit: limit, mayBypass: mayBypass, saturated: make(chan struct{}, 1), links: map[*connpair.Link]struct{}{}}
 }
 
-func (r *room) enter(l *link.Link, privileged bool) bool {
+func (r *room) enter(l *connpair.Link, privileged bool) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if over := len(r.links) - r.limit; over >= reserve || over >= 0 && !privileged {
@@ -40,7 +40,7 @@ func (r *room) enter(l *link.Link, privileged bool) bool {
 	return true
 }
 
-func (r *room) leave(l *link.Link) {
+func (r *room) leave(l *connpair.Link) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.links, l)
@@ -52,7 +52,7 @@ func (r *room) size() int {
 	return len(r.links)
 }
 
-func (r *room) each(do func(*link.Link)) {
+func (r *room) each(do func(*connpair.Link)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for l := range r.links {
@@ -61,7 +61,7 @@ func (r *room) each(do func(*link.Link)) {
 }
 
 // drain dismisses the connections that are open, and those that come later.
-func (r *room) drain(dismiss func(*link.Link)) {
+func (r *room) drain(dismiss func(*connpair.Link)) {
 	r.mu.Lock()
 	r.dismiss = dismiss
 	r.mu.Unlock()

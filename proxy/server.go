@@ -12,9 +12,9 @@ import (
 	"golang.org/x/sys/unix"
 	"golang.org/x/time/rate"
 
-	"github.com/fusebox-operator/fusebox/proxy/link"
-	"github.com/fusebox-operator/fusebox/proxy/sock"
-	"github.com/fusebox-operator/fusebox/proxy/targets"
+	"github.com/fusebox-operator/fusebox/proxy/internal/discovery/targets"
+	"github.com/fusebox-operator/fusebox/proxy/internal/transport/connpair"
+	"github.com/fusebox-operator/fusebox/proxy/internal/transport/socket"
 )
 
 // Options is what a sidecar in a pod and a standalone one both take.
@@ -43,7 +43,7 @@ const acceptsPerTurn = 16
 type Server struct {
 	options   Options
 	table     *targets.Table
-	poller    *sock.Poller
+	poller    *socket.Poller
 	listeners []listener
 	// patience is how long a client is given to show its protocol when there is no upstream to speak first,
 	// or to finish a first line that it has begun.
@@ -60,12 +60,12 @@ type Server struct {
 }
 
 type listener struct {
-	*sock.Listener
+	*socket.Listener
 	door
 }
 
 func newServer(options Options, table *targets.Table) (*Server, error) {
-	poller, err := sock.NewPoller()
+	poller, err := socket.NewPoller()
 	if err != nil {
 		return nil, err
 	}
@@ -120,7 +120,7 @@ func (s *Server) admit(fd int, at listener) {
 		s.warn("refused a connection", err)
 		return
 	}
-	l, err := link.New(s.poller, fd, a.to)
+	l, err := connpair.New(s.poller, fd, a.to)
 	if err == nil && !at.room.enter(l, a.privileged) {
 		l.Reset()
 		l.Close()
@@ -139,7 +139,7 @@ func (s *Server) admit(fd int, at listener) {
 	})
 }
 
-func (s *Server) survivePanic(l *link.Link) {
+func (s *Server) survivePanic(l *connpair.Link) {
 	if cause := recover(); cause != nil {
 		l.Reset()
 		s.warnings.Do(func() {
@@ -152,7 +152,7 @@ func (s *Server) warn(message string, err error) {
 	s.warnings.Do(func() { s.options.Log.Warn(message, "error", err) })
 }
 
-func (s *Server) eachLink(do func(*link.Link)) {
+func (s *Server) eachLink(do func(*connpair.Link)) {
 	s.outbound.each(do)
 	s.inbound.each(do)
 }

@@ -13,7 +13,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
-	"github.com/fusebox-operator/fusebox/proxy/callers"
+	"github.com/fusebox-operator/fusebox/proxy/internal/discovery/identity"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -39,7 +39,7 @@ func (p *pod) introduce() *pod {
 	p.operator.assign(checkoutTwinIP, checkoutCaller)
 	for _, ip := range []netip.Addr{checkoutIP, checkoutTwinIP, reportsIP} {
 		client := p.table.Callers().Open(ip)
-		eventually(p.t, "an identity", func() bool { return len(client.Origin(callers.Nothing).Name) > 0 })
+		eventually(p.t, "an identity", func() bool { return len(client.Origin(identity.Nothing).Name) > 0 })
 		client.Close()
 	}
 	return p

@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fusebox-operator/fusebox/proxy/call"
-	"github.com/fusebox-operator/fusebox/proxy/share"
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter/cache"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -39,7 +39,7 @@ func TestOnlyPlainCallsAndShareableResponsesAreCached(t *testing.T) {
 			r.exchanges(r.start("/"), 200, "a", "Cache-Control", "no-store")
 			r.exchanges(r.start("/"), 200, "a", "Vary", "*")
 			r.exchanges(r.start("/"), 201, "a")
-			r.misses(strings.Repeat("a", call.MaxShared+1), "/")
+			r.misses(strings.Repeat("a", protocol.MaxShared+1), "/")
 			r.misses("a", "/", "Range", "bytes=0-")
 			r.misses("a", "/", "If-None-Match", `"1"`)
 			r.misses("a", "/", "Cache-Control", "no-store")
@@ -51,7 +51,7 @@ func TestOnlyPlainCallsAndShareableResponsesAreCached(t *testing.T) {
 		held.cut()
 		equal(r.t, receive(r.t, cut.done).err != nil, true)
 
-		largest := strings.Repeat("a", call.MaxShared)
+		largest := strings.Repeat("a", protocol.MaxShared)
 		r.misses(largest, "/")
 		r.hits(largest, "/")
 		r.misses("fresh", "/", "Cache-Control", "no-cache")
@@ -206,11 +206,11 @@ func TestMemoryIsFlatUnderDistinctRequests(t *testing.T) {
 	}
 	body := strings.Repeat("x", 64<<10)
 	eachSharingRig(t, []edit{cachesFor(time.Hour), coalescing(), keepingStale}, func(t *testing.T, r *sharingRig) {
-		before, fit := heap(), share.MaxStored/len(body)
+		before, fit := heap(), cache.MaxStored/len(body)
 		for i := range 3 * fit {
 			r.misses(body, fmt.Sprint("/goods?id=", i))
 		}
-		if grown := heap() - before; grown > share.MaxStored+2<<20 {
+		if grown := heap() - before; grown > cache.MaxStored+2<<20 {
 			t.Errorf("the heap grew by %d bytes", grown)
 		}
 		// Were a body held for the cache and again for stale, this one would be gone.

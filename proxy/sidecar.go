@@ -8,12 +8,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/fusebox-operator/fusebox/proxy/capture"
-	"github.com/fusebox-operator/fusebox/proxy/control"
-	"github.com/fusebox-operator/fusebox/proxy/forward"
-	"github.com/fusebox-operator/fusebox/proxy/probe"
+	"github.com/fusebox-operator/fusebox/proxy/internal/discovery/feed"
+	"github.com/fusebox-operator/fusebox/proxy/internal/discovery/targets"
+	"github.com/fusebox-operator/fusebox/proxy/internal/probe"
+	"github.com/fusebox-operator/fusebox/proxy/internal/transport/capture"
+	"github.com/fusebox-operator/fusebox/proxy/internal/transport/forward"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
-	"github.com/fusebox-operator/fusebox/proxy/targets"
 )
 
 const (
@@ -28,7 +28,7 @@ const (
 // Sidecar is the sidecar in a pod: it takes redirected connections, and its rules come from the operator.
 type Sidecar struct {
 	Options
-	Feed control.Config
+	Feed feed.Config
 	// InboundPorts is the pod's own ports that are captured, and Probes what the kubelet sends to them.
 	InboundPorts []uint16
 	Probes       probe.Declared
@@ -47,7 +47,7 @@ func (c Sidecar) Run(ctx context.Context) error {
 		table.LinkCalls()
 	}
 	c.Feed.Log, c.Feed.Release = c.Log, c.Release
-	feed, err := control.New(c.Feed, table)
+	feed, err := feed.New(c.Feed, table)
 	if err != nil {
 		return err
 	}

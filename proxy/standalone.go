@@ -7,11 +7,11 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/fusebox-operator/fusebox/proxy/callers"
-	"github.com/fusebox-operator/fusebox/proxy/link"
-	"github.com/fusebox-operator/fusebox/proxy/rulesfile"
+	"github.com/fusebox-operator/fusebox/proxy/internal/discovery/identity"
+	"github.com/fusebox-operator/fusebox/proxy/internal/discovery/rulesfile"
+	"github.com/fusebox-operator/fusebox/proxy/internal/discovery/targets"
+	"github.com/fusebox-operator/fusebox/proxy/internal/transport/connpair"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
-	"github.com/fusebox-operator/fusebox/proxy/targets"
 )
 
 // Standalone is the sidecar with no cluster: all that arrives is a call to one policy's target.
@@ -57,12 +57,12 @@ func (s *Server) standaloneDoor(upstream netip.AddrPort) door {
 			}
 			return arrival{to: upstream}, nil
 		},
-		serve: func(l *link.Link, a arrival) {
+		serve: func(l *connpair.Link, a arrival) {
 			if !a.from.IsValid() {
 				s.serveOutbound(l)
 				return
 			}
-			(&connection{server: s, link: l, router: s.table.Visit(upstream.Port(), callers.Stranger(a.from), nil)}).serve()
+			(&connection{server: s, link: l, router: s.table.Visit(upstream.Port(), identity.Stranger(a.from), nil)}).serve()
 		},
 		room: s.outbound,
 	}

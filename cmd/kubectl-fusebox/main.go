@@ -11,7 +11,7 @@ import (
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/fusebox-operator/fusebox/internal/plugin"
+	"github.com/fusebox-operator/fusebox/internal/cli"
 )
 
 // version is set by the build.
@@ -25,5 +25,5 @@ func main() {
 	// Kubernetes' libraries log the errors that they also return.
 	klog.SetLogger(logr.Discard())
 	log.SetLogger(logr.Discard())
-	os.Exit(plugin.Run(context.Background(), version, os.Args, os.Stdout, os.Stderr))
+	os.Exit(cli.Run(context.Background(), version, os.Args, os.Stdout, os.Stderr))
 }

@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
-	"github.com/fusebox-operator/fusebox/controllers/internal/recorder"
+	"github.com/fusebox-operator/fusebox/internal/telemetry"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -79,7 +79,7 @@ func (a *announcer) record(ctx context.Context, config *corev1.ConfigMap, eventT
 	if a.budget.Tokens() < 1 {
 		return nil
 	}
-	recorded, err := recorder.Once(ctx, a.client, recorder.Event{
+	recorded, err := telemetry.RecordOnce(ctx, a.client, telemetry.Event{
 		Name:  Key.Name + "." + spec.HashKey([]byte(string(config.UID)+message)).String(),
 		About: corev1.ObjectReference{APIVersion: "v1", Kind: "ConfigMap", Namespace: Key.Namespace, Name: Key.Name, UID: config.UID},
 		Type:  eventType, Reason: reason, Message: message,

@@ -14,8 +14,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/fusebox-operator/fusebox/controllers/inject"
-	"github.com/fusebox-operator/fusebox/controllers/internal/recorder"
+	"github.com/fusebox-operator/fusebox/internal/telemetry"
+	"github.com/fusebox-operator/fusebox/internal/webhook"
 )
 
 // Reasons of the Events on a workload.
@@ -42,7 +42,7 @@ func (c *copier) Reconcile(ctx context.Context, request reconcile.Request) (reco
 	if err := c.live.Get(ctx, request.NamespacedName, object); err != nil || object.GetDeletionTimestamp() != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	if err := inject.CheckNamespace(object.GetNamespace()); err != nil {
+	if err := webhook.CheckNamespace(object.GetNamespace()); err != nil {
 		c.warn(object, reasonBadAnnotation, err)
 		return reconcile.Result{}, nil
 	}
@@ -76,8 +76,8 @@ func (c *copier) write(ctx context.Context, object client.Object, annotations ma
 		return err // A terminating namespace takes no pod, so there is nothing to roll.
 	}
 	// Pods rolled while the webhook is out of reach, as just after an install, would stay without a sidecar.
-	if wanted, _ := inject.Wanted(annotations, namespace.Labels); wanted {
-		if err := inject.Probe(ctx, c.client, object.GetNamespace(), template); err != nil {
+	if wanted, _ := webhook.Wanted(annotations, namespace.Labels); wanted {
+		if err := webhook.Probe(ctx, c.client, object.GetNamespace(), template); err != nil {
 			c.warn(object, reasonWaitingForWebhook, fmt.Errorf("the pods will roll once the webhook answers; if this lasts, check "+
 				"MutatingWebhookConfiguration fusebox, and that the API server can reach the operator's port 9443: %w", err))
 			return fmt.Errorf("waiting for the webhook: %s", err.Error())
@@ -92,5 +92,5 @@ func (c *copier) write(ctx context.Context, object client.Object, annotations ma
 }
 
 func (c *copier) warn(object client.Object, reason string, problem error) {
-	c.recorder.Eventf(object, nil, corev1.EventTypeWarning, reason, "CopyAnnotations", "%s", recorder.Clip(strings.ReplaceAll(problem.Error(), "\n", "; ")))
+	c.recorder.Eventf(object, nil, corev1.EventTypeWarning, reason, "CopyAnnotations", "%s", telemetry.Clip(strings.ReplaceAll(problem.Error(), "\n", "; ")))
 }

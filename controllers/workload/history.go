@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
-	"github.com/fusebox-operator/fusebox/controllers/inject"
+	"github.com/fusebox-operator/fusebox/internal/webhook"
 )
 
 // +kubebuilder:rbac:groups=apps,resources=replicasets,verbs=list;patch
@@ -36,7 +36,7 @@ func (c *copier) correctHistory(ctx context.Context, deployment *appsv1.Deployme
 			continue
 		}
 		corrected := revision.DeepCopy()
-		for _, key := range inject.Settings() {
+		for _, key := range webhook.Settings() {
 			delete(corrected.Annotations, key)
 		}
 		for key, value := range copiesIn(revision.Spec.Template.Annotations) {

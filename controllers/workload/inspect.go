@@ -9,13 +9,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
-	"github.com/fusebox-operator/fusebox/controllers/inject"
+	"github.com/fusebox-operator/fusebox/internal/webhook"
 )
 
 func (k kind) plan(object client.Object) plan {
 	template := templateOf(object)
 	p := planTemplate(object.GetAnnotations(), template.Annotations, &template.Spec, func(key string) bool { return k.declares(object, key) })
-	if byLabel, _ := inject.Wanted(object.GetLabels(), nil); byLabel && p.template[v1alpha1.AnnotationInject] == "" && len(p.problems) == 0 {
+	if byLabel, _ := webhook.Wanted(object.GetLabels(), nil); byLabel && p.template[v1alpha1.AnnotationInject] == "" && len(p.problems) == 0 {
 		p.problems = append(p.problems, errors.New(v1alpha1.AnnotationInject+" is a label on this workload: make it an annotation"))
 	}
 	return p
@@ -27,7 +27,7 @@ func Inspect(object client.Object) (pending bool, err error) {
 	k := kinds[slices.IndexFunc(kinds, func(k kind) bool { return reflect.TypeOf(k.empty()) == reflect.TypeOf(object) })]
 	p := k.plan(object)
 	pending = !maps.Equal(p.template, templateOf(object).Annotations)
-	if err := inject.CheckNamespace(object.GetNamespace()); err != nil && pending {
+	if err := webhook.CheckNamespace(object.GetNamespace()); err != nil && pending {
 		return false, err
 	}
 	return pending, errors.Join(p.problems...)

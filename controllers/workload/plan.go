@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
-	"github.com/fusebox-operator/fusebox/controllers/inject"
+	"github.com/fusebox-operator/fusebox/internal/webhook"
 )
 
 // A plan is the annotations that a pod template should have, and what to tell the user.
@@ -24,9 +24,9 @@ func planTemplate(own, template map[string]string, pod *corev1.PodSpec, declared
 	p := plan{template: map[string]string{}}
 	maps.Copy(p.template, template)
 	copied := copiesIn(template)
-	badValue := cmp.Or(inject.CheckValues(own, pod), clash(own, template, copied, pod))
+	badValue := cmp.Or(webhook.CheckValues(own, pod), clash(own, template, copied, pod))
 
-	for _, key := range inject.Settings() {
+	for _, key := range webhook.Settings() {
 		wanted, isWanted := own[key]
 		current, isPresent := template[key]
 		recorded, isRecorded := copied[key]
@@ -56,10 +56,10 @@ func planTemplate(own, template map[string]string, pod *corev1.PodSpec, declared
 	if badValue != nil {
 		p.problems = append(p.problems, fmt.Errorf("nothing is copied to the pod template, because %w", badValue))
 	}
-	if err := inject.CheckNames(own); err != nil {
+	if err := webhook.CheckNames(own); err != nil {
 		p.problems = append(p.problems, err)
 	}
-	for _, err := range []error{inject.CheckValues(p.template, pod), inject.CheckNames(p.template)} {
+	for _, err := range []error{webhook.CheckValues(p.template, pod), webhook.CheckNames(p.template)} {
 		if err != nil {
 			p.problems = append(p.problems, fmt.Errorf("on the pod template, %w", err))
 		}
@@ -71,12 +71,12 @@ func planTemplate(own, template map[string]string, pod *corev1.PodSpec, declared
 func clash(own, template, copied map[string]string, pod *corev1.PodSpec) error {
 	users := maps.Clone(template)
 	maps.DeleteFunc(users, func(key, value string) bool { return copied[key] == value })
-	if len(own) == 0 || inject.CheckValues(users, pod) != nil {
+	if len(own) == 0 || webhook.CheckValues(users, pod) != nil {
 		return nil // The template's own faults are reported as such.
 	}
 	together := maps.Clone(own)
 	maps.Copy(together, users)
-	return inject.CheckValues(together, pod)
+	return webhook.CheckValues(together, pod)
 }
 
 // copiesIn returns what a template's record says was copied. The record holds values as well as
@@ -87,7 +87,7 @@ func copiesIn(template map[string]string) map[string]string {
 	if json.Unmarshal([]byte(template[v1alpha1.AnnotationCopied]), &record) != nil {
 		return copied
 	}
-	for _, key := range inject.Settings() {
+	for _, key := range webhook.Settings() {
 		if value, isRecorded := record[key]; isRecorded {
 			copied[key] = value
 		}

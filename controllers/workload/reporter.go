@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/fusebox-operator/fusebox/controllers/internal/recorder"
+	"github.com/fusebox-operator/fusebox/internal/telemetry"
 )
 
 // +kubebuilder:rbac:groups="",resources=pods;namespaces,verbs=get;list;watch
@@ -34,7 +34,7 @@ func (r *reporter) Reconcile(ctx context.Context, request reconcile.Request) (re
 		return reconcile.Result{}, nil
 	}
 
-	_, err = recorder.Once(ctx, r.client, recorder.Event{
+	_, err = telemetry.RecordOnce(ctx, r.client, telemetry.Event{
 		Name:  fmt.Sprintf("fusebox.%s.%s", pod.UID, strings.ToLower(found.reason)),
 		About: corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID},
 		Type:  corev1.EventTypeWarning, Reason: found.reason, Message: found.message,

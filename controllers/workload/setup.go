@@ -18,11 +18,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
-	"github.com/fusebox-operator/fusebox/controllers/internal/recorder"
+	"github.com/fusebox-operator/fusebox/internal/telemetry"
 )
 
 const (
-	component = recorder.Component
+	component = telemetry.Component
 
 	// The default back-off grows to 16 minutes, too long for a workload that waits for the webhook.
 	firstRetry   = 100 * time.Millisecond
@@ -56,7 +56,7 @@ func setupCopiers(mgr manager.Manager) error {
 	if err := mgr.Add(workloads); err != nil {
 		return err
 	}
-	events, err := recorder.New(mgr, component)
+	events, err := telemetry.NewRecorder(mgr, component)
 	if err != nil {
 		return err
 	}

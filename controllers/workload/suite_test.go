@@ -17,9 +17,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/fusebox-operator/fusebox/controllers/inject"
-	"github.com/fusebox-operator/fusebox/controllers/internal/webhooktest"
 	"github.com/fusebox-operator/fusebox/internal/testenv"
+	"github.com/fusebox-operator/fusebox/internal/webhook"
 )
 
 var (
@@ -35,8 +34,8 @@ func TestWorkloads(t *testing.T) {
 }
 
 var _ = BeforeSuite(func(ctx context.Context) {
-	cluster = webhooktest.Start(func(mgr manager.Manager) {
-		inject.SetupWithManager(mgr, inject.Options{Image: "proxy", CABundle: func() []byte { return []byte("PEM") }})
+	cluster = testenv.StartWithWebhook(func(mgr manager.Manager) {
+		webhook.SetupWithManager(mgr, webhook.Options{Image: "proxy", CABundle: func() []byte { return []byte("PEM") }})
 		Expect(SetupWithManager(mgr)).To(Succeed())
 	})
 	Eventually(func() error { return probe(ctx) }).Should(Succeed())
@@ -58,12 +57,12 @@ var _ = BeforeSuite(func(ctx context.Context) {
 func asset(name string) string { return filepath.Join(os.Getenv("KUBEBUILDER_ASSETS"), name) }
 
 func probe(ctx context.Context) error {
-	return inject.Probe(ctx, cluster.Client, "default", &corev1.PodTemplateSpec{Spec: podSpec()})
+	return webhook.Probe(ctx, cluster.Client, "default", &corev1.PodTemplateSpec{Spec: podSpec()})
 }
 
 // cutOffWebhook returns once the API server cannot reach the webhook. It is restored when the spec ends, if not before.
 func cutOffWebhook(ctx context.Context) (restore func(context.Context)) {
-	restore = webhooktest.CutOff(ctx, cluster.Client)
+	restore = testenv.CutOff(ctx, cluster.Client)
 	DeferCleanup(func(ctx context.Context) {
 		restore(ctx)
 		Eventually(func() error { return probe(ctx) }).Should(Succeed())

@@ -6,7 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
-	"github.com/fusebox-operator/fusebox/controllers/inject"
+	"github.com/fusebox-operator/fusebox/internal/webhook"
 )
 
 // Reasons of the Events on a pod.
@@ -23,8 +23,8 @@ func examine(pod *corev1.Pod, namespaceLabels map[string]string) finding {
 	if pod.DeletionTimestamp != nil {
 		return finding{}
 	}
-	if inject.HasSidecar(pod) {
-		if failure := inject.CaptureFailure(pod); failure != "" {
+	if webhook.HasSidecar(pod) {
+		if failure := webhook.CaptureFailure(pod); failure != "" {
 			return finding{reasonNotCaptured, failure}
 		}
 		if gaps := pod.Annotations[v1alpha1.AnnotationPartlyCaptured]; gaps != "" {
@@ -38,7 +38,7 @@ func examine(pod *corev1.Pod, namespaceLabels map[string]string) finding {
 	switch why := whyNoSidecar(pod, namespaceLabels); {
 	case why == "":
 		return finding{}
-	case inject.AsksForInbound(pod.Annotations):
+	case webhook.AsksForInbound(pod.Annotations):
 		return finding{reasonNotInjected, "No Fusebox sidecar, so no access rule or limit guards this pod's inbound ports: " + why}
 	default:
 		return finding{reasonNotInjected, "No Fusebox sidecar: " + why}
@@ -51,18 +51,18 @@ func Unprotected(pod *corev1.Pod, namespaceLabels map[string]string) string {
 }
 
 func whyNoSidecar(pod *corev1.Pod, namespaceLabels map[string]string) string {
-	wanted, err := inject.Wanted(pod.Annotations, namespaceLabels)
+	wanted, err := webhook.Wanted(pod.Annotations, namespaceLabels)
 	if err != nil {
 		return err.Error()
 	}
 	if !wanted {
 		_, isAnnotated := pod.Annotations[v1alpha1.AnnotationInject]
-		if byLabel, _ := inject.Wanted(pod.Labels, nil); byLabel && !isAnnotated {
+		if byLabel, _ := webhook.Wanted(pod.Labels, nil); byLabel && !isAnnotated {
 			return v1alpha1.AnnotationInject + " is a label on this pod: make it an annotation"
 		}
 		return ""
 	}
-	if err := inject.CheckNamespace(pod.Namespace); err != nil {
+	if err := webhook.CheckNamespace(pod.Namespace); err != nil {
 		return err.Error()
 	}
 	return cmp.Or(pod.Annotations[v1alpha1.AnnotationNotInjected],

@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
-	"github.com/fusebox-operator/fusebox/controllers/overview"
+	"github.com/fusebox-operator/fusebox/internal/controlplane/overview"
 )
 
 // maxScrapes bounds the scrapes under way. Further ones get 503.

@@ -19,19 +19,19 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
-	"sigs.k8s.io/controller-runtime/pkg/webhook"
+	ctrlwebhook "sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
 	"github.com/fusebox-operator/fusebox/controllers"
 	"github.com/fusebox-operator/fusebox/controllers/bypass"
 	"github.com/fusebox-operator/fusebox/controllers/certs"
-	"github.com/fusebox-operator/fusebox/controllers/feed"
-	"github.com/fusebox-operator/fusebox/controllers/inject"
-	"github.com/fusebox-operator/fusebox/controllers/overview"
-	"github.com/fusebox-operator/fusebox/controllers/reports"
-	"github.com/fusebox-operator/fusebox/controllers/rules"
-	"github.com/fusebox-operator/fusebox/controllers/traffic"
 	"github.com/fusebox-operator/fusebox/controllers/workload"
+	"github.com/fusebox-operator/fusebox/internal/cluster"
+	"github.com/fusebox-operator/fusebox/internal/controlplane/feed"
+	"github.com/fusebox-operator/fusebox/internal/controlplane/overview"
+	"github.com/fusebox-operator/fusebox/internal/controlplane/reports"
+	"github.com/fusebox-operator/fusebox/internal/controlplane/stats"
+	"github.com/fusebox-operator/fusebox/internal/webhook"
 )
 
 // +kubebuilder:rbac:groups=coordination.k8s.io,namespace=fusebox-system,resources=leases,verbs=create
@@ -78,18 +78,18 @@ type Options struct {
 }
 
 // New returns one replica of the operator, ready to start. Its Start returns an error if it loses the lease.
-func New(cluster *rest.Config, options Options) (manager.Manager, error) {
+func New(apiServer *rest.Config, options Options) (manager.Manager, error) {
 	if options.CertificateClock == nil {
 		options.CertificateClock = time.Now
 	}
 	authority := certs.NewAuthority(options.ServiceHost, options.CertificateClock)
-	mgr, err := newManager(cluster, options, authority)
+	mgr, err := newManager(apiServer, options, authority)
 	if err != nil {
 		return nil, err
 	}
-	ruleStore, reportStore, trafficStore := rules.NewStore(), reports.NewStore(), traffic.NewStore()
+	ruleStore, reportStore, trafficStore := cluster.NewStore(), reports.NewStore(), stats.NewStore()
 	sources := overview.Sources{Rules: ruleStore, Reports: reportStore, Traffic: trafficStore, Status: statusIn(mgr.GetCache()), Version: options.Version}
-	inject.SetupWithManager(mgr, inject.Options{Image: options.ProxyImage, CABundle: authority.Bundle})
+	webhook.SetupWithManager(mgr, webhook.Options{Image: options.ProxyImage, CABundle: authority.Bundle})
 	return mgr, errors.Join(
 		warmCache(mgr),
 		certs.SetupWithManager(mgr, authority, certs.Options{Namespace: Namespace, Overlap: options.CAOverlap}),
@@ -118,17 +118,17 @@ func New(cluster *rest.Config, options Options) (manager.Manager, error) {
 	)
 }
 
-func newManager(cluster *rest.Config, options Options, authority *certs.Authority) (manager.Manager, error) {
+func newManager(apiServer *rest.Config, options Options, authority *certs.Authority) (manager.Manager, error) {
 	scheme := runtime.NewScheme()
 	if err := errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
 		return nil, err
 	}
 	lock, err := resourcelock.NewFromKubeconfig(resourcelock.LeasesResourceLock, Namespace, Name,
-		resourcelock.ResourceLockConfig{Identity: feed.HolderIdentity(options.FeedAddress)}, cluster, renewDeadline)
+		resourcelock.ResourceLockConfig{Identity: feed.HolderIdentity(options.FeedAddress)}, apiServer, renewDeadline)
 	if err != nil {
 		return nil, err
 	}
-	return manager.New(cluster, manager.Options{
+	return manager.New(apiServer, manager.Options{
 		Scheme: scheme,
 		Logger: options.Log,
 		Cache:  cacheOptions(),
@@ -136,7 +136,7 @@ func newManager(cluster *rest.Config, options Options, authority *certs.Authorit
 		Controller:             config.Controller{SkipNameValidation: new(true)},
 		Metrics:                metricsserver.Options{BindAddress: "0"},
 		HealthProbeBindAddress: options.HealthAddress,
-		WebhookServer: webhook.NewServer(webhook.Options{
+		WebhookServer: ctrlwebhook.NewServer(ctrlwebhook.Options{
 			Host:    options.WebhookHost,
 			Port:    options.WebhookPort,
 			TLSOpts: []func(*tls.Config){func(c *tls.Config) { c.GetCertificate = authority.GetCertificate }},

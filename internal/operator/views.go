@@ -14,8 +14,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
-	"github.com/fusebox-operator/fusebox/controllers/feed"
-	"github.com/fusebox-operator/fusebox/controllers/overview"
+	"github.com/fusebox-operator/fusebox/internal/controlplane/feed"
+	"github.com/fusebox-operator/fusebox/internal/controlplane/overview"
 	"github.com/fusebox-operator/fusebox/internal/dashboard"
 )
 

@@ -21,8 +21,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
-	"github.com/fusebox-operator/fusebox/controllers/overview"
-	"github.com/fusebox-operator/fusebox/controllers/traffic"
+	"github.com/fusebox-operator/fusebox/internal/controlplane/overview"
+	"github.com/fusebox-operator/fusebox/internal/controlplane/stats"
 	"github.com/fusebox-operator/fusebox/internal/operator"
 	"github.com/fusebox-operator/fusebox/proxy/proxytest"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
@@ -55,7 +55,7 @@ var _ = Describe("What the operator shows", Ordered, func() {
 		sidecar          *proxytest.Sidecar
 		policy, guard    v1alpha1.CircuitBreakerPolicy
 		log              = gbytes.NewBuffer()
-		web              = traffic.Workload{Namespace: namespace, Kind: "Pod", Name: "web"}
+		web              = stats.Workload{Namespace: namespace, Kind: "Pod", Name: "web"}
 	)
 	named := func(name string) metav1.ObjectMeta { return metav1.ObjectMeta{Namespace: namespace, Name: name} }
 	serviceAt := func(name string, selector map[string]string) netip.AddrPort {
@@ -141,7 +141,7 @@ var _ = Describe("What the operator shows", Ordered, func() {
 			}
 			return callMap()
 		}).Should(HaveField("Calls", ConsistOf(
-			And(HaveField("From", traffic.Workload{Namespace: "far", Kind: "ServiceAccount", Name: "gateway"}), HaveField("State", overview.Closed)),
+			And(HaveField("From", stats.Workload{Namespace: "far", Kind: "ServiceAccount", Name: "gateway"}), HaveField("State", overview.Closed)),
 			And(HaveField("From", web), HaveField("Inbound", true), HaveField("PerSecond.Refused", BeNumerically(">", 0))))))
 	})
 

@@ -6,17 +6,17 @@ import (
 	"log/slog"
 	"net/http"
 
-	"github.com/fusebox-operator/fusebox/proxy/admin"
-	"github.com/fusebox-operator/fusebox/proxy/control"
-	"github.com/fusebox-operator/fusebox/proxy/control/controltest"
-	"github.com/fusebox-operator/fusebox/proxy/targets"
+	"github.com/fusebox-operator/fusebox/proxy/internal/discovery/feed"
+	"github.com/fusebox-operator/fusebox/proxy/internal/discovery/feed/feedtest"
+	"github.com/fusebox-operator/fusebox/proxy/internal/discovery/targets"
+	"github.com/fusebox-operator/fusebox/proxy/internal/telemetry/admin"
 )
 
 type (
 	// FeedConfig says where the operator is.
-	FeedConfig = control.Config
+	FeedConfig = feed.Config
 	// Sidecar is a fake behind a feed client: a test says what is dialled and what has tripped.
-	Sidecar = controltest.Sidecar
+	Sidecar = feedtest.Sidecar
 	// Table is a sidecar's real rules and circuits.
 	Table = targets.Table
 	// Destination is one dialled address in a Table.
@@ -24,12 +24,12 @@ type (
 )
 
 // NewFeedClient returns the real feed client, for a Sidecar or a Table.
-func NewFeedClient(config FeedConfig, sidecar control.Sidecar) (*control.Client, error) {
-	return control.New(config, sidecar)
+func NewFeedClient(config FeedConfig, sidecar feed.Sidecar) (*feed.Client, error) {
+	return feed.New(config, sidecar)
 }
 
 // NewSidecar returns a fake that has dialled nothing.
-func NewSidecar() *Sidecar { return controltest.NewSidecar() }
+func NewSidecar() *Sidecar { return feedtest.NewSidecar() }
 
 // NewTable returns a table with no rules.
 func NewTable(log *slog.Logger) *Table { return targets.NewTable(log) }

@@ -5,7 +5,7 @@ package main
 import (
 	"context"
 
-	"github.com/fusebox-operator/fusebox/test/bench/load"
+	"github.com/fusebox-operator/fusebox/test/internal/load"
 )
 
 // The scenarios that a target or the chart refers to.

@@ -10,8 +10,7 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/fusebox-operator/fusebox/test/bench/load"
-
+	"github.com/fusebox-operator/fusebox/test/internal/load"
 	"github.com/fusebox-operator/fusebox/test/internal/measure"
 )
 

@@ -15,7 +15,7 @@ import (
 	"github.com/onsi/gomega/gbytes"
 	"github.com/onsi/gomega/types"
 
-	"github.com/fusebox-operator/fusebox/controllers/traffic"
+	"github.com/fusebox-operator/fusebox/internal/controlplane/stats"
 	"github.com/fusebox-operator/fusebox/test/sample/checkout"
 	"github.com/fusebox-operator/fusebox/test/sample/storefront"
 )
@@ -50,7 +50,7 @@ var _ = It("A limit on an entrance binds only the calls made for that path, and 
 			HaveField("Target", s.key("goods").String()), HaveField("PerSecond."+rate, BeNumerically(">", 0))))))
 	}
 	address := forwardToLeader("8082")
-	Eventually(func() ([]traffic.WorkloadNode, error) {
+	Eventually(func() ([]stats.WorkloadNode, error) {
 		// The tree shows only the last few seconds.
 		visit("/search")
 		visit("/goods")
@@ -59,7 +59,7 @@ var _ = It("A limit on an entrance binds only the calls made for that path, and 
 			return nil, err
 		}
 		defer response.Body.Close()
-		var tree traffic.Tree
+		var tree stats.Tree
 		err = json.NewDecoder(response.Body).Decode(&tree)
 		return tree.Workloads, err
 	}).Should(ConsistOf(And(

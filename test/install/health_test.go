@@ -12,10 +12,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
-	"github.com/fusebox-operator/fusebox/controllers/compile"
-	"github.com/fusebox-operator/fusebox/controllers/reports"
-	"github.com/fusebox-operator/fusebox/controllers/resolve"
-	"github.com/fusebox-operator/fusebox/controllers/status"
+	"github.com/fusebox-operator/fusebox/internal/cluster/resolve"
+	"github.com/fusebox-operator/fusebox/internal/compile"
+	"github.com/fusebox-operator/fusebox/internal/controlplane/reports"
+	"github.com/fusebox-operator/fusebox/internal/controlplane/status"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 

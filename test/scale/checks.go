@@ -10,8 +10,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fusebox-operator/fusebox/controllers/status"
-	"github.com/fusebox-operator/fusebox/controllers/traffic"
+	"github.com/fusebox-operator/fusebox/internal/controlplane/stats"
+	"github.com/fusebox-operator/fusebox/internal/controlplane/status"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -83,7 +83,7 @@ func (t *trial) checkStatistics(ctx context.Context) error {
 	if t.boards.Load() == 0 {
 		return errors.New("the dashboard has been given no board")
 	}
-	var tree traffic.Tree
+	var tree stats.Tree
 	body, err := get(ctx, t.at.traffic, "/api/tree")
 	if err == nil {
 		err = json.Unmarshal(body, &tree)
@@ -94,7 +94,7 @@ func (t *trial) checkStatistics(ctx context.Context) error {
 	for a, workload := range tree.Workloads {
 		for i := range callees {
 			callee := app(a).callee(i, t.size).key()
-			counted := func(route traffic.RouteNode) bool {
+			counted := func(route stats.RouteNode) bool {
 				return route.Target == callee && route.Pods == replicas && route.PerSecond.Passed > 0 && route.PerSecond.Failed == 0
 			}
 			if workload.Name != app(a).name() || len(workload.Entrances) != 1 || !slices.ContainsFunc(workload.Entrances[0].Routes, counted) {

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fusebox-operator/fusebox/controllers/status"
+	"github.com/fusebox-operator/fusebox/internal/controlplane/status"
 	"github.com/fusebox-operator/fusebox/test/internal/measure"
 )
 

@@ -1,0 +1,93 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/version"
+	"k8s.io/client-go/discovery"
+
+	"github.com/fusebox-operator/fusebox/internal/cli/doctor"
+	"github.com/fusebox-operator/fusebox/internal/cli/kube"
+	"github.com/fusebox-operator/fusebox/internal/cli/output"
+)
+
+func newDoctorCommand(cl *kube.Cluster) *cobra.Command {
+	var format output.Format
+	command := &cobra.Command{
+		Use:   "doctor",
+		Short: "Find what keeps Fusebox from working, and say how to cure it",
+		Long: `Check the install and the webhook, and then injection, capture, the feed, versions and policies
+in one namespace or, with -A, in all. It changes nothing.
+
+A step that you lack the permission for is skipped. It exits with 1 if it finds a fault; warnings
+and skipped steps do not fail it.`,
+		Example: `  kubectl fusebox doctor -n shop
+  kubectl fusebox doctor -A -o json`,
+		Args:              namespaceOnly,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(command *cobra.Command, _ []string) error {
+			patient, err := newPatient(command.Context(), cl)
+			if err != nil {
+				return err
+			}
+			patient.Plugin = command.Root().Version
+			report, err := doctor.Examine(command.Context(), patient)
+			if err != nil {
+				return err
+			}
+			if format != output.Text {
+				return errors.Join(format.Print(command.OutOrStdout(), report), report.Err())
+			}
+			return errors.Join(report.Print(command.OutOrStdout()), report.Err())
+		},
+	}
+	cl.AddAllNamespaces(command)
+	format.AddFlag(command)
+	return command
+}
+
+func namespaceOnly(command *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("%s takes no argument: choose a namespace with -n", command.Name())
+	}
+	return nil
+}
+
+// newPatient asks for the cluster's version, so that one which cannot be reached is one error and not a fault of every check.
+func newPatient(ctx context.Context, cl *kube.Cluster) (patient doctor.Patient, err error) {
+	if patient.Namespace, err = cl.Namespace(); err != nil {
+		return patient, err
+	}
+	if patient.API, err = cl.Client(); err != nil {
+		return patient, err
+	}
+	if patient.Leader, err = cl.Leader(); err != nil {
+		return patient, err
+	}
+	patient.Kubernetes, err = serverVersion(ctx, cl)
+	return patient, err
+}
+
+func serverVersion(ctx context.Context, cl *kube.Cluster) (*version.Info, error) {
+	config, err := cl.Config()
+	if err != nil {
+		return nil, err
+	}
+	server, err := discovery.NewDiscoveryClientForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	body, err := server.RESTClient().Get().AbsPath("/version").Do(ctx).Raw()
+	if err != nil {
+		return nil, err
+	}
+	info := &version.Info{}
+	if json.Unmarshal(body, info) != nil {
+		return nil, fmt.Errorf("%s does not answer as a Kubernetes API server: check --context and --kubeconfig", config.Host)
+	}
+	return info, nil
+}

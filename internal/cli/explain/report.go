@@ -1,0 +1,158 @@
+package explain
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/fusebox-operator/fusebox/api/v1alpha1"
+	"github.com/fusebox-operator/fusebox/internal/cluster"
+	"github.com/fusebox-operator/fusebox/internal/cluster/resolve"
+	"github.com/fusebox-operator/fusebox/internal/webhook"
+	"github.com/fusebox-operator/fusebox/proxy/match"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+// Report is the whole answer, and what -o prints.
+type Report struct {
+	Pod   string        `json:"pod"`
+	Call  string        `json:"call"`
+	Place resolve.Place `json:"place"`
+	// Caller is what happens in the pod's own sidecar, and Servers in those of the pods that the call may reach.
+	Caller  Verdict  `json:"caller"`
+	Servers []Server `json:"servers,omitempty"`
+	// OtherPolicies names the call's target too, and leaves out MorePolicies.
+	OtherPolicies []resolve.Loss `json:"otherPolicies,omitempty"`
+	MorePolicies  int            `json:"morePolicies,omitempty"`
+}
+
+// Verdict is what one sidecar does with the call.
+type Verdict struct {
+	// Applies says that there is a Policy, and no Obstacle keeps the call from it.
+	Applies     bool        `json:"applies"`
+	Obstacle    string      `json:"obstacle,omitempty"`
+	Policy      string      `json:"policy,omitempty"`
+	Route       string      `json:"route,omitempty"`
+	Rules       []Rule      `json:"rules,omitempty"`
+	OtherRoutes []RouteLoss `json:"otherRoutes,omitempty"`
+	Notes       []string    `json:"notes,omitempty"`
+}
+
+// Server is the verdict in Pods of the OfPods behind the address, of which Pod is the first.
+type Server struct {
+	Pod    string `json:"pod"`
+	Pods   int    `json:"pods"`
+	OfPods int    `json:"ofPods"`
+	Port   uint16 `json:"port"`
+	// Denied says that the policy's access list refuses the call.
+	Denied bool `json:"denied,omitempty"`
+	Verdict
+}
+
+// NewReport adds the routes, and what only the pod's own spec can tell, to the operator's answer.
+func NewReport(pod *corev1.Pod, connected bool, c *Call, answer *cluster.Explanation) *Report {
+	report := &Report{
+		Pod: pod.Namespace + "/" + pod.Name, Call: c.String(), Place: answer.Place, OtherPolicies: answer.Losses, MorePolicies: answer.MoreLosses,
+		Caller: judge(answer.Policy, c.Request, obstacle(pod, answer.Place), answer.Time),
+	}
+	if report.Caller.Applies && !connected {
+		report.Caller.note("The pod's sidecar is not connected to the operator, so it may have older rules than these, or none.")
+	}
+	if report.Caller.Applies && webhook.CapturesByEnv(pod) {
+		report.Caller.note("The pod has env capture, so only clients that honour HTTP_PROXY and HTTPS_PROXY, for hosts outside NO_PROXY, reach the sidecar.")
+	}
+	if gaps := pod.Annotations[v1alpha1.AnnotationPartlyCaptured]; gaps != "" && report.Caller.Applies {
+		report.Caller.note("The pod is only partly captured: %s", gaps)
+	}
+	for _, guard := range answer.Guards {
+		server := Server{Pod: guard.Pod, Pods: guard.Pods, OfPods: guard.OfPods, Port: guard.Port}
+		if answer.Place.Pod == report.Pod {
+			guard.Obstacle = "a pod's calls to itself pass no Server policy"
+		}
+		server.Verdict = judge(guard.Policy, c.Request, guard.Obstacle, answer.Time)
+		server.judgeAccess(guard.Policy, answer.Caller)
+		report.Servers = append(report.Servers, server)
+	}
+	return report
+}
+
+// obstacle says why the pod's sidecar does not see the call, or returns "".
+func obstacle(pod *corev1.Pod, place resolve.Place) string {
+	switch why := pod.Annotations[v1alpha1.AnnotationNotInjected]; {
+	case !webhook.HasSidecar(pod) && why != "":
+		return "the pod has no sidecar: " + why
+	case !webhook.HasSidecar(pod):
+		return "the pod has no sidecar: annotate its workload with " + v1alpha1.AnnotationInject + "=true"
+	case webhook.LacksTable(pod):
+		return "the pod's calls are not captured: " + webhook.CaptureFailure(pod)
+	}
+	return webhook.Skipped(pod, place.IP, place.Port)
+}
+
+func judge(policy *spec.Policy, request *match.Request, obstacle string, now time.Time) Verdict {
+	if policy == nil {
+		return Verdict{Obstacle: obstacle}
+	}
+	v := Verdict{Applies: obstacle == "", Obstacle: obstacle, Policy: policy.Name}
+	if policy.Protocol == spec.ProtocolTCP {
+		request = nil
+	}
+	if request == nil {
+		v.note("The connection is judged as a whole: no request or status inside it is seen.")
+	}
+	var route spec.Route
+	route, v.OtherRoutes = chooseRoute(policy.Routes, request)
+	v.Route, v.Rules = route.Name, listRules(policy, &route, request, now)
+	if policy.Observe {
+		v.note("The policy is in Observe mode: the call is judged and counted, but never changed.")
+	}
+	if len(route.Disable) > 0 {
+		v.note("The route does not inherit %s.", strings.ReplaceAll(strings.Trim(fmt.Sprint(route.Disable), "[]"), " ", " or "))
+	}
+	v.noteOverrides(policy, &route, now)
+	return v
+}
+
+func (v *Verdict) noteOverrides(policy *spec.Policy, route *spec.Route, now time.Time) {
+	effects := map[spec.OverrideState]string{
+		spec.ForceOpen: "refuses every call", spec.ForceClosed: "keeps the breaker from refusing any call", spec.Bypass: "turns off every rule but access",
+	}
+	inForce := policy.RulesOf(route, now).Override
+	for _, o := range []struct {
+		name     string
+		override *spec.Override
+	}{{"The cluster-wide bypass", policy.ClusterBypass}, {"The policy's override", policy.Override}, {"The route's override", route.Override}} {
+		switch {
+		case o.override == nil:
+		case o.override == inForce:
+			v.note("%s %s.", o.name, effects[inForce.State])
+		case o.override.InForce(now):
+			v.note("%s, %s, yields to that.", o.name, o.override.State)
+		default:
+			v.note("%s, %s, ended at %s.", o.name, o.override.State, o.override.Until.Format(time.RFC3339))
+		}
+	}
+}
+
+func (s *Server) judgeAccess(policy *spec.Policy, caller spec.Caller) {
+	if policy.Access == nil || !s.Applies {
+		return
+	}
+	who, verb := caller.String(), "would deny"
+	switch {
+	case match.Admits(policy.Access, caller):
+		verb = "admits"
+	case !policy.Observe:
+		verb, s.Denied = "denies", true
+	}
+	if who == "" {
+		who = "which has no address of its own and so is unknown"
+	}
+	s.note("Its access list %s the caller, %s.", verb, who)
+}
+
+func (v *Verdict) note(format string, args ...any) {
+	v.Notes = append(v.Notes, fmt.Sprintf(format, args...))
+}

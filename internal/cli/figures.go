@@ -1,0 +1,90 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/fusebox-operator/fusebox/internal/cli/kube"
+	"github.com/fusebox-operator/fusebox/internal/controlplane/stats"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+// none fills a cell that has no value, so that every row has as many fields.
+const none = "-"
+
+func leaderAndNamespace(cl *kube.Cluster) (*kube.Leader, string, error) {
+	namespace, err := cl.Namespace()
+	if err != nil {
+		return nil, "", err
+	}
+	leader, err := cl.Leader()
+	return leader, namespace, err
+}
+
+// optionalName accepts at most one argument.
+func optionalName(command *cobra.Command, args []string) error {
+	if len(args) > 1 {
+		return fmt.Errorf("give at most one name: see `%s --help`", command.CommandPath())
+	}
+	return nil
+}
+
+// checkNamespace tells a misspelt namespace from a quiet one, for those who may look.
+func checkNamespace(ctx context.Context, cl *kube.Cluster, namespace string) error {
+	api, err := cl.Client()
+	if err != nil || namespace == "" {
+		return err
+	}
+	if err := api.Get(ctx, client.ObjectKey{Name: namespace}, &corev1.Namespace{}); apierrors.IsNotFound(err) {
+		return fmt.Errorf("%w: check -n, or use -A", err)
+	}
+	return nil
+}
+
+func within(namespace string) string {
+	if namespace == "" {
+		return "in any namespace"
+	}
+	return "in namespace " + namespace
+}
+
+// relative drops from "namespace/name" the namespace that goes without saying.
+func relative(name, namespace string) string { return strings.TrimPrefix(name, namespace+"/") }
+
+func warnOfDropped(command *cobra.Command, dropped uint64) {
+	if dropped > 0 {
+		command.PrintErrf("Warning: the operator's statistics have been full, and dropped %d rows: some calls may be missing.\n", dropped)
+	}
+}
+
+var figureHeadings = []string{"CALLS/S", "ERRORS", "REFUSED/S", "P50", "P99"}
+
+func figureCells(figures *stats.Figures) []string {
+	rates := figures.PerSecond
+	errors, median, tail := none, none, none
+	failed := figures.Ended[spec.EndedFailure.String()] + figures.Ended[spec.EndedTimeout.String()]
+	if judged := failed + figures.Ended[spec.EndedSuccess.String()]; judged > 0 {
+		errors = fmt.Sprintf("%.1f%%", 100*float64(failed)/float64(judged))
+	}
+	if figures.Latency != nil {
+		median, tail = latency(figures.Latency.P50), latency(figures.Latency.P99)
+	}
+	return []string{strconv.FormatFloat(rates.Passed+rates.Refused, 'f', 1, 64), errors, strconv.FormatFloat(rates.Refused, 'f', 1, 64), median, tail}
+}
+
+func latency(milliseconds float64) string {
+	switch {
+	case milliseconds < 10:
+		return fmt.Sprintf("%.1fms", milliseconds)
+	case milliseconds < 1000:
+		return fmt.Sprintf("%.0fms", milliseconds)
+	}
+	return fmt.Sprintf("%.1fs", milliseconds/1000)
+}

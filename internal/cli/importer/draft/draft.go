@@ -1,0 +1,75 @@
+// Package draft builds the policies of an import within the API's limits, and reports what does not fit.
+package draft
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"go.yaml.in/yaml/v2"
+
+	"github.com/fusebox-operator/fusebox/api/v1alpha1"
+	"github.com/fusebox-operator/fusebox/internal/cli/importer/source"
+)
+
+// Draft is an import under way.
+type Draft struct {
+	source.Report
+	Service string
+	// Namespace is that of the Service and its policies. It may be empty.
+	Namespace string
+
+	// given is the matches that the user gave to names in the source, and asked is those names that the source has.
+	given    map[string][]v1alpha1.Match
+	asked    map[string]bool
+	policies []*Policy
+}
+
+// New starts an import. Each of routes is NAME=PATTERN.
+func New(service, namespace string, routes []string) (*Draft, error) {
+	given, err := parseRoutes(routes)
+	return &Draft{Service: service, Namespace: namespace, given: given, asked: map[string]bool{}}, err
+}
+
+// Policy adds a policy on the Service, named after it.
+func (d *Draft) Policy(suffix string) *Policy {
+	p := &Policy{draft: d, name: d.Service + suffix, byName: map[string]*v1alpha1.Route{}}
+	p.Spec.Target.Service = d.Service
+	d.policies = append(d.policies, p)
+	return p
+}
+
+// Finish writes the policies as one stream of YAML.
+func (d *Draft) Finish() ([]byte, error) {
+	for _, name := range slices.Sorted(maps.Keys(d.given)) {
+		if !d.asked[name] {
+			d.Fault("--route "+name, "the files have no command, instance or resource of that name: spell it as they do")
+		}
+	}
+	if err := d.Err(); err != nil {
+		return nil, err
+	}
+	var out bytes.Buffer
+	encoder := yaml.NewEncoder(&out)
+	for _, p := range d.policies {
+		policy, err := p.finish()
+		if err != nil {
+			return nil, fmt.Errorf("the settings make no valid policy: %w", err)
+		}
+		// By way of JSON the fields get the API's names, and a MapSlice keeps them in the API's order.
+		var fields yaml.MapSlice
+		text, err := json.Marshal(policy)
+		if err := errors.Join(err, yaml.Unmarshal(text, &fields)); err != nil {
+			return nil, err
+		}
+		fields[0], fields[1] = fields[1], fields[0] // People write apiVersion before kind.
+		if err := encoder.Encode(fields); err != nil {
+			return nil, err
+		}
+	}
+	err := encoder.Close()
+	return out.Bytes(), err
+}

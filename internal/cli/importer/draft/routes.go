@@ -1,0 +1,136 @@
+package draft
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/fusebox-operator/fusebox/api/v1alpha1"
+	"github.com/fusebox-operator/fusebox/internal/cli/importer/source"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+// Placeholder marks what the user must fill in. Until then it matches no call.
+const Placeholder = "replace-me"
+
+// maxSlugLength leaves room in a label for a number that tells equal names apart.
+const maxSlugLength = 56
+
+var (
+	wordStart = regexp.MustCompile(`([a-z0-9])([A-Z])`)
+	notLabel  = regexp.MustCompile(`[^a-z0-9]+`)
+)
+
+// Slug turns any name into a label, which is empty if the name has no Latin letter or digit.
+func Slug(name string) string {
+	slug := strings.Trim(notLabel.ReplaceAllString(strings.ToLower(wordStart.ReplaceAllString(name, "$1-$2")), "-"), "-")
+	// The end of a Java name says more than its package does.
+	return strings.TrimLeft(slug[max(0, len(slug)-maxSlugLength):], "-")
+}
+
+// Unique numbers a name until it is not taken.
+func Unique(name string, taken func(string) bool) string {
+	unique := name
+	for n := 2; taken(unique); n++ {
+		unique = fmt.Sprintf("%s-%d", name, n)
+	}
+	return unique
+}
+
+// RouteFlag shows how to give a name its path, quoted so that it is safe to paste into a shell.
+func RouteFlag(name string) string {
+	return "--route '" + strings.ReplaceAll(fmt.Sprintf("%.150s", name), "'", `'\''`) + "=/some/path/**'"
+}
+
+// Given returns the matches that the user gave to a name.
+func (d *Draft) Given(name string) []v1alpha1.Match {
+	if d.given[name] != nil {
+		d.asked[name] = true
+	}
+	return d.given[name]
+}
+
+// IsWhole reports whether a name stands for every call to the Service: the user says so, or it is the Service's own.
+func (d *Draft) IsWhole(name string) bool {
+	if given := d.Given(name); given != nil {
+		return slices.ContainsFunc(given, Everything)
+	}
+	return source.Fold(name) == source.Fold(d.Service)
+}
+
+// Split finds the name that stands for the whole Service, if there is one. It sorts the others so that those
+// with a known path come first, and so are the last to be left out.
+func (d *Draft) Split(names []string) (whole string, others []string) {
+	var unknown []string
+	for _, name := range names {
+		if d.Given(name) != nil {
+			others = append(others, name)
+		} else {
+			unknown = append(unknown, name)
+		}
+	}
+	others = append(others, unknown...)
+	if i := slices.IndexFunc(others, d.IsWhole); i >= 0 {
+		whole = others[i]
+		others = slices.Delete(others, i, i+1)
+	}
+	return whole, others
+}
+
+// Named returns the route for a name in the source, and adds it the first time. Its matches are the user's,
+// or else the known ones, or else a placeholder. It is nil if the policy is full.
+func (p *Policy) Named(name string, known []v1alpha1.Match) *v1alpha1.Route {
+	if route := p.byName[name]; route != nil {
+		return route
+	}
+	if given := p.draft.Given(name); given != nil {
+		known = given
+	}
+	route := p.Add(name, known)
+	if route != nil && len(known) == 0 {
+		route.Matches = []v1alpha1.Match{{PathPrefix: "/" + Placeholder + "/" + route.Name}}
+		p.draft.Note(name, "its path is not in the files, so route %s matches no call yet: give %s, "+
+			"with /** alone for the whole Service, or delete the route if it is for another Service", route.Name, RouteFlag(name))
+	}
+	p.byName[name] = route
+	return route
+}
+
+// WouldAdd reports whether Named would add a route for a name.
+func (p *Policy) WouldAdd(name string) bool { return p.byName[name] == nil && !p.full() }
+
+func (p *Policy) full() bool {
+	room := spec.MaxRoutes
+	if p.Spec.Override != nil {
+		room-- // The override may need a route of its own.
+	}
+	return len(p.routes) >= room
+}
+
+// Add appends a route. It is nil if the policy is full.
+func (p *Policy) Add(name string, matches []v1alpha1.Match) *v1alpha1.Route {
+	if p.full() {
+		p.draft.Note(name, "not imported: a policy holds %d routes: remove those for other Services, or join some", spec.MaxRoutes)
+		return nil
+	}
+	if len(matches) > spec.MaxMatches {
+		p.draft.Note(name, "only the first %d of its %d matches are imported: put the rest in a copy of the route", spec.MaxMatches, len(matches))
+		matches = matches[:spec.MaxMatches]
+	}
+	route := &v1alpha1.Route{Name: p.routeName(name), Matches: matches}
+	p.routes = append(p.routes, route)
+	return route
+}
+
+// Routes returns the routes so far.
+func (p *Policy) Routes() []*v1alpha1.Route { return p.routes }
+
+func (p *Policy) routeName(name string) string {
+	return Unique(cmp.Or(Slug(name), "route"), func(name string) bool { return name == spec.DefaultRoute || hasRoute(p.routes, name) })
+}
+
+func hasRoute(routes []*v1alpha1.Route, name string) bool {
+	return slices.ContainsFunc(routes, func(route *v1alpha1.Route) bool { return route.Name == name })
+}

@@ -1,0 +1,116 @@
+// Package hystrix imports Hystrix's command and thread pool properties.
+package hystrix
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"github.com/fusebox-operator/fusebox/internal/cli/importer/draft"
+	"github.com/fusebox-operator/fusebox/internal/cli/importer/source"
+	"github.com/fusebox-operator/fusebox/internal/cli/importer/spring"
+)
+
+const defaultKey = "default"
+
+type importer struct {
+	*draft.Draft
+	commands, pools spring.Groups
+	// users counts the bulkheads that were written for each pool.
+	users map[string]int
+}
+
+// Import writes one policy: the default command's settings on the policy, and a route for each other command.
+func Import(d *draft.Draft, files []source.File, options spring.Options) error {
+	settings, _, err := spring.Load(&d.Report, files, options, "hystrix")
+	if err != nil {
+		return err
+	}
+	in := &importer{Draft: d, users: map[string]int{}}
+	for _, v := range settings {
+		in.sort(v)
+	}
+	if len(spring.Names(&in.commands, &in.pools)) == 0 {
+		return errors.New("nothing to import: no setting under hystrix.command or hystrix.threadpool makes a rule")
+	}
+	in.write()
+	for _, v := range settings {
+		for unused := range v.Unused() {
+			unused.Leave("no imported command uses it, since it is overridden, switched off or for the other isolation strategy: check that this was meant")
+		}
+	}
+	d.Note("Java code", "fallbacks, and properties set in code or annotations, are not in the files: add them to the policy. "+
+		"5xx counts as a failure; if your client also throws on 4xx, add that to failures.httpStatuses")
+	return nil
+}
+
+func (in *importer) write() {
+	// Feign and Zuul name a pool after the Service, and all of its commands then run in it.
+	servicePool, _ := in.Split(spring.Names(&in.pools))
+	servicePool = cmp.Or(servicePool, defaultKey)
+	whole, names := in.Split(in.names(servicePool))
+	whole = cmp.Or(whole, defaultKey)
+
+	policy := in.Policy("")
+	policyPool := in.poolOf(whole, servicePool)
+	policy.Spec.Rules = in.rules(whole, policyPool)
+	in.users[policyPool]++
+	for _, name := range names {
+		route := policy.Named(name, nil)
+		if route == nil {
+			in.skip(name)
+			continue
+		}
+		pool := in.poolOf(name, servicePool)
+		policy.Own(route, in.rules(name, pool))
+		switch pool {
+		case "":
+		case policyPool:
+			// Inherited, it is shared as the pool was, and each command's timeout still ends its own wait.
+			policy.Spec.Bulkhead.MaxWait = draft.Longer(policy.Spec.Bulkhead.MaxWait, route.Bulkhead.MaxWait)
+			route.Bulkhead = nil
+		default:
+			if in.users[pool]++; in.users[pool] > 1 {
+				in.Note(name, "it shares the pool %.80q, but route %s has a bulkhead of its own: divide maxConcurrent among the pool's commands", pool, route.Name)
+			}
+		}
+	}
+}
+
+// names lists the commands, and the pools that no command claims: those are groups of commands that only the code knows.
+func (in *importer) names(servicePool string) []string {
+	claimed := map[string]bool{defaultKey: true, servicePool: true}
+	for _, command := range spring.Names(&in.commands) {
+		claimed[spring.Chain{in.commands.Of(command)}.Get(poolOverride).Text()] = true
+	}
+	return slices.DeleteFunc(spring.Names(&in.commands, &in.pools), func(name string) bool {
+		return name == defaultKey || claimed[name] && in.commands.Of(name) == nil
+	})
+}
+
+// poolOf names the thread pool that a command runs in. It is empty under a semaphore.
+func (in *importer) poolOf(command, servicePool string) string {
+	if in.command(command).Get(strategy).Word("THREAD", "SEMAPHORE") == "SEMAPHORE" {
+		return ""
+	}
+	if command == defaultKey {
+		return servicePool
+	}
+	if pool := (spring.Chain{in.commands.Of(command)}).Get(poolOverride).Text(); pool != "" {
+		return pool
+	}
+	if in.pools.Of(command) != nil {
+		return command
+	}
+	return servicePool
+}
+
+func (in *importer) command(name string) spring.Chain {
+	return spring.Chain{in.commands.Of(name), in.commands.Of(defaultKey)}
+}
+
+// skip accounts for the settings of a name that has been reported as a whole.
+func (in *importer) skip(name string) {
+	in.commands.Of(name).Skip()
+	in.pools.Of(name).Skip()
+}

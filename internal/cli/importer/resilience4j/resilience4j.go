@@ -1,0 +1,173 @@
+// Package resilience4j imports the Spring Boot settings of Resilience4j's breaker, bulkheads, time limiter,
+// rate limiter and retry.
+package resilience4j
+
+import (
+	"cmp"
+	"errors"
+	"regexp"
+	"slices"
+
+	"github.com/fusebox-operator/fusebox/internal/cli/importer/draft"
+	"github.com/fusebox-operator/fusebox/internal/cli/importer/source"
+	"github.com/fusebox-operator/fusebox/internal/cli/importer/spring"
+)
+
+const (
+	defaultConfig = "default"
+	maxBaseDepth  = 16
+)
+
+// The modules, as their keys fold.
+const (
+	circuitBreaker = "circuitbreaker"
+	bulkhead       = "bulkhead"
+	threadPool     = "threadpoolbulkhead"
+	timeLimiter    = "timelimiter"
+	rateLimiter    = "ratelimiter"
+	retry          = "retry"
+)
+
+// groupKey captures a module, the kind of group and its name. A setting's key goes on to a property.
+var (
+	groupKey   = regexp.MustCompile(`(?i)^[^.]+\.([^.]+)\.(instances|backends|limiters|configs)\.?(\[[^\]]+\]|[^.]+)`)
+	settingKey = regexp.MustCompile(groupKey.String() + `\.(.+)$`)
+)
+
+type module struct{ instances, configs spring.Groups }
+
+type importer struct {
+	*draft.Draft
+	modules map[string]*module
+	// properties holds the folded property of each setting that was filed.
+	properties map[*source.Value]string
+}
+
+// Import writes one policy. The instances of one name, across the modules, are one route, or the policy's own
+// rules if they are for the whole Service.
+func Import(d *draft.Draft, files []source.File, options spring.Options) error {
+	settings, blanks, err := spring.Load(&d.Report, files, options, "resilience4j")
+	if err != nil {
+		return err
+	}
+	in := &importer{Draft: d, modules: map[string]*module{}, properties: map[*source.Value]string{}}
+	var instances, configs []*spring.Groups
+	for _, name := range []string{circuitBreaker, bulkhead, threadPool, timeLimiter, rateLimiter, retry} {
+		m := &module{}
+		in.modules[name], instances, configs = m, append(instances, &m.instances), append(configs, &m.configs)
+	}
+	for _, v := range settings {
+		in.sort(v)
+	}
+	for _, key := range blanks {
+		in.noteIfEmptyInstance(key)
+	}
+	names := spring.Names(instances...)
+	if len(names) == 0 {
+		// Spring Cloud makes instances as it needs them, from the config of their name.
+		names = slices.DeleteFunc(spring.Names(configs...), func(name string) bool { return name == defaultConfig })
+	}
+	if len(in.properties) == 0 {
+		return errors.New("nothing to import: no setting is under the instances or configs of a resilience4j module")
+	}
+	in.write(names)
+	for _, v := range settings {
+		for unused := range v.Unused() {
+			unused.Leave("%s", adviceOn(in.properties[unused]))
+		}
+	}
+	d.Note("Java code", "fallbacks, and settings made in code, are not in the files: add them to the policy")
+	return nil
+}
+
+func (in *importer) sort(v *source.Value) {
+	parts := settingKey.FindStringSubmatch(v.Name())
+	if parts == nil || in.modules[source.Fold(parts[1])] == nil {
+		v.Leave("it belongs to no instance or config, and makes no rule: check its nesting, or remove it with the library")
+		return
+	}
+	m := in.modules[source.Fold(parts[1])]
+	groups := &m.instances
+	if source.Fold(parts[2]) == "configs" {
+		groups = &m.configs
+	}
+	groups.Add(parts[3], parts[4], v)
+	in.properties[v] = source.Fold(parts[4])
+}
+
+// An instance that is only named says that the code uses its module, with defaults that would otherwise be lost unsaid.
+func (in *importer) noteIfEmptyInstance(key string) {
+	parts := groupKey.FindStringSubmatch(key)
+	if parts == nil || source.Fold(parts[2]) == "configs" {
+		return
+	}
+	m, name := in.modules[source.Fold(parts[1])], spring.Unbracketed(parts[3])
+	if m == nil || m.instances.Of(name) != nil {
+		return
+	}
+	base := defaultConfig
+	if m.configs.Of(name) != nil {
+		base = name
+	}
+	in.Note(parts[0], "it has no settings, so it is read as absent: if the code uses it and the policy lacks its rule, give it baseConfig: %.80q and import again", base)
+}
+
+func (in *importer) write(names []string) {
+	whole, others := in.Split(names)
+	if len(names) == 1 && whole == "" && in.Given(names[0]) == nil {
+		whole, others = names[0], nil
+		in.Note(whole, "it is the only instance, so it covers every call to %s: to narrow it, give %s", in.Service, draft.RouteFlag(whole))
+	}
+	if whole == "" && slices.Contains(others, defaultConfig) && in.Given(defaultConfig) == nil {
+		others = slices.DeleteFunc(others, func(name string) bool { return name == defaultConfig })
+	}
+	policy := in.Policy("")
+	policy.Spec.Rules = in.rules(cmp.Or(whole, defaultConfig))
+	for _, name := range others {
+		if route := policy.Named(name, nil); route != nil {
+			policy.Own(route, in.rules(name))
+			continue
+		}
+		for _, m := range in.modules {
+			m.instances.Of(name).Skip()
+		}
+	}
+}
+
+// chain returns what an instance has in a module, nearest first. It is nil if the module has nothing for it.
+// The default config is a parent only to an instance that has no other.
+func (in *importer) chain(kind, name string) spring.Chain {
+	m := in.modules[kind]
+	var chain spring.Chain
+	group, parent := m.instances.Of(name), m.configs.Of(name)
+	if group != nil {
+		chain = append(chain, group)
+	}
+	if parent == nil {
+		if parent = m.configs.Of(defaultConfig); parent != nil && group == nil {
+			in.Note(name, "it has no %s instance, so it takes that module's default config: remove the rule if its code does not use the module", kind)
+		}
+	}
+	if parent != nil && baseOf(group) == nil {
+		chain, group = append(chain, parent), parent
+	}
+	for base := baseOf(group); base != nil; base = baseOf(group) {
+		switch group = m.configs.Of(base.Text()); {
+		case group == nil && base.Text() == defaultConfig:
+		case group == nil:
+			base.Fault("there is no config %.80q, or it is empty: give it a setting, or give the file that has it too, with another -f", base.Text())
+		case len(chain) > maxBaseDepth:
+			base.Fault("base configs refer to each other, or go more than %d deep: remove one", maxBaseDepth)
+			return chain
+		}
+		chain = append(chain, group)
+	}
+	return chain
+}
+
+func baseOf(group spring.Group) *source.Value { return spring.Chain{group}.Get("baseConfig") }
+
+// has reports whether an instance has settings of its own in a module.
+func (in *importer) has(kind, name string) bool {
+	return in.modules[kind].instances.Of(name) != nil || in.modules[kind].configs.Of(name) != nil
+}

@@ -1,0 +1,119 @@
+package sentinel
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/fusebox-operator/fusebox/api/v1alpha1"
+	"github.com/fusebox-operator/fusebox/internal/cli/importer/draft"
+	"github.com/fusebox-operator/fusebox/internal/cli/importer/source"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+// The values of a flow rule's strategy.
+const (
+	direct = iota
+	relate
+	chain
+)
+
+func (in *importer) flow(rule *source.Value) {
+	behavior := choice(rule.Get("controlBehavior"), 0, 4)
+	a := allowance{
+		count: rule.Get("count"), concurrent: isConcurrency(rule), period: 1000,
+		paced: behavior&paces != 0, wait: rule.Get("maxQueueingTimeMs").Number(500),
+	}
+	strategy, period := choice(rule.Get("strategy"), direct, 3), rule.Get("warmUpPeriodSec")
+	seconds, warm := period.Number(10), behavior&warmsUp != 0 && !a.concurrent
+	switch {
+	case warm && seconds <= 0 || a.paced && !a.concurrent && a.wait <= 0:
+		invalid(rule, "its warm-up period or longest wait is not above 0")
+		return
+	case strategy == relate && behavior != 0 && !a.concurrent:
+		rule.Get("controlBehavior").Leave("a limit that watches another route refuses at once: add a limit of its own to warm up or pace")
+		a.paced, warm = false, false
+	}
+	limit := a.limit("flow")
+	if warm {
+		limit.WarmUp = &v1alpha1.WarmUp{Period: period.Span(1000*seconds, spec.MinDuration)}
+	}
+	in.placeFlow(rule, limit, strategy)
+}
+
+func (in *importer) placeFlow(rule *source.Value, limit v1alpha1.RateLimit, strategy int) {
+	r, ok := in.resourceOf(rule)
+	if !ok {
+		return
+	}
+	side, other := in.side(r), rule.Get("refResource").Text()
+	if origin := rule.Get("limitApp"); origin.Text() != "" && origin.Text() != "default" {
+		if r.outbound || strategy == chain {
+			rule.Leave("an outbound call has no origin in Fusebox: limit that caller on the inbound path, or pick calling pods with callerSelector")
+			return
+		}
+		side = v1alpha1.EnforceAtServer
+		if limit.OtherCallers = origin.Text() == "other"; !limit.OtherCallers {
+			limit.Callers = []v1alpha1.Caller{in.caller(origin.Text())}
+		}
+	}
+	switch {
+	case strategy != direct && other == "":
+		invalid(rule, "it has no refResource")
+		return
+	case strategy == relate && limit.OtherCallers:
+		rule.Leave("a limit that watches another route cannot be for other callers: name them in a rule each")
+		return
+	case strategy == chain:
+		side, limit.Entrance = v1alpha1.EnforceAtCaller, in.entrance(rule, other)
+	case strategy == relate && other != r.name:
+		if limit.WhileBusy = in.watched(rule, other, side); limit.WhileBusy == "" {
+			return
+		}
+	}
+	share(rule, &limit)
+	if at, ok := in.place(rule, r, side); ok {
+		in.addLimit(rule, at, limit)
+	}
+}
+
+// watched returns the route of a related resource. It is empty if there can be none.
+func (in *importer) watched(rule *source.Value, name, side string) string {
+	r, ok := in.resource(rule, name, false)
+	if !ok {
+		return ""
+	}
+	if r.whole {
+		rule.Leave("its refResource is the whole Service, and whileBusy watches one route: give that resource a narrower path")
+		return ""
+	}
+	if at, ok := in.place(rule, r, side); ok {
+		return at.route.Name
+	}
+	rule.Leave("the policy has no room for its refResource: remove some other resources")
+	return ""
+}
+
+func (in *importer) entrance(rule *source.Value, name string) string {
+	match, _ := draft.Pattern(name)
+	if given := in.Given(name); given != nil {
+		match = given[0]
+	}
+	prefix, _, _ := strings.Cut(cmp.Or(match.PathPrefix, match.Path), "{")
+	if prefix == "" {
+		prefix = "/" + draft.Placeholder
+		rule.Note("its entrance %.80q is no path, so the limit covers no call yet: write the inbound path in place of %s", name, prefix)
+	}
+	rule.Note("a chain rule limits the calls that a pod makes to %s while it serves the entrance: annotate that caller with %s, and have it pass trace headers on",
+		in.Service, v1alpha1.AnnotationInboundPorts)
+	return prefix
+}
+
+// caller takes an origin for the name of a ServiceAccount.
+func (in *importer) caller(origin string) v1alpha1.Caller {
+	account := origin
+	if !(spec.Caller{Namespace: "any", ServiceAccount: account}).Valid() {
+		account = cmp.Or(draft.Slug(origin), draft.Placeholder)
+	}
+	in.Note("origin "+origin, "taken for the ServiceAccount %s in the policy's namespace, since a caller is known by its pod and no header: correct that if it runs as another", account)
+	return v1alpha1.Caller{ServiceAccount: account}
+}

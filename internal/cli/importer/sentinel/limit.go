@@ -1,0 +1,72 @@
+package sentinel
+
+import (
+	"math"
+
+	"github.com/fusebox-operator/fusebox/api/v1alpha1"
+	"github.com/fusebox-operator/fusebox/internal/cli/importer/source"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+// The values of controlBehavior, as bits.
+const (
+	warmsUp = 1
+	paces   = 2
+)
+
+// allowance is what flow, hot-parameter and gateway rules have in common.
+type allowance struct {
+	count      *source.Value
+	concurrent bool
+	// period is in milliseconds.
+	period float64
+	paced  bool
+	// wait is the longest wait under pacing, in milliseconds, and burst what a bucket holds beyond count.
+	wait, burst float64
+}
+
+func (a allowance) limit(name string) v1alpha1.RateLimit {
+	limit, count, period := v1alpha1.RateLimit{Name: name}, a.count.Number(0), a.period
+	whole := math.Floor(count)
+	if a.paced && !a.concurrent && count != whole {
+		whole, period = 1, math.Round(period/count)
+		if count > 1 {
+			whole, period = math.Round(count*100), a.period*100
+		}
+	} else if count != whole {
+		a.count.Note("Sentinel admits whole calls, so this is %v: change it, or the limit's per, if more was meant", whole)
+	}
+	if a.concurrent {
+		limit.Concurrent = a.count.Count(whole, 0, spec.MaxConcurrent)
+		return limit
+	}
+	limit.Requests = a.count.Count(whole, 0, spec.MaxCalls)
+	if period != 1000 {
+		limit.Per = a.count.Span(period, spec.MinDuration)
+	}
+	if a.paced {
+		limit.Queue = &v1alpha1.Queue{MaxWait: a.count.Span(max(1, a.wait), spec.MinDuration)}
+	} else if a.burst > 0 && whole > 0 {
+		limit.Burst = a.count.Count(whole+a.burst, 1, spec.MaxCalls)
+	}
+	return limit
+}
+
+// isConcurrency reads a grade.
+func isConcurrency(rule *source.Value) bool { return choice(rule.Get("grade"), 1, 2) == 0 }
+
+// share gives a cluster rule its scope.
+func share(rule *source.Value, limit *v1alpha1.RateLimit) {
+	mode, config := rule.Get("clusterMode"), rule.Get("clusterConfig")
+	config.Skip()
+	switch {
+	case !mode.Bool(false):
+	case choice(config.Get("thresholdType"), 0, 2) == 0:
+		mode.Note("the count was for each instance and pooled, and is now each pod's own: to pool it, write the total with scope: Namespace")
+	case limit.Key != nil || limit.OtherCallers || limit.WhileBusy != "":
+		mode.Note("this kind of limit cannot be shared, so each pod has the whole count: divide it by the number of pods")
+	default:
+		limit.Scope = v1alpha1.ScopeNamespace
+		config.Note("the operator takes the token server's place, and a pod keeps its last share while that is down: retire the server")
+	}
+}

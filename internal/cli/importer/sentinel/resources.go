@@ -1,0 +1,143 @@
+package sentinel
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/fusebox-operator/fusebox/api/v1alpha1"
+	"github.com/fusebox-operator/fusebox/internal/cli/importer/draft"
+	"github.com/fusebox-operator/fusebox/internal/cli/importer/source"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+const serverSuffix = "-server"
+
+// outboundURL is how the Feign and RestTemplate adapters name a call.
+var outboundURL = regexp.MustCompile(`^([A-Z]+:)?https?://([^/.:]+)[^/]*(/[^?]*)?`)
+
+// resource is what a rule is on.
+type resource struct {
+	name            string
+	matches         []v1alpha1.Match
+	whole, outbound bool
+	// unchecked means that the one match was read from the name, and may be none that a policy takes.
+	unchecked bool
+}
+
+// place is where a resource's rules go: a route, or with no route the policy itself.
+type place struct {
+	policy *draft.Policy
+	route  *v1alpha1.Route
+}
+
+func (p place) rules() *v1alpha1.Rules {
+	if p.route == nil {
+		return &p.policy.Spec.Rules
+	}
+	return &p.route.Rules
+}
+
+// resource works out the calls that a name stands for. It is false, and the rule is reported, if they are another Service's.
+func (in *importer) resource(rule *source.Value, name string, regex bool) (resource, bool) {
+	r := resource{name: name, matches: in.apiGroups[name], whole: in.IsWhole(name) || name == "*"}
+	if name == "*" {
+		in.Note(name, "Sentinel reads this resource only in a default degrade rule, as a breaker for each resource, "+
+			"but here it is the whole Service: remove any other kind of rule on it")
+	}
+	path := name
+	if parts := outboundURL.FindStringSubmatch(name); parts != nil {
+		if !strings.EqualFold(parts[2], in.Service) && in.Given(name) == nil {
+			rule.Leave("it is for calls to %.80q: import the file again with that Service as --service, or claim it with --route", parts[2])
+			return r, false
+		}
+		r.outbound, path = true, parts[1]+parts[3]
+		if parts[3] == "" {
+			path += "/**"
+		}
+	}
+	if r.whole || r.matches != nil || in.Given(name) != nil {
+		r.whole = r.whole || in.Given(name) == nil && len(r.matches) == 1 && draft.Everything(r.matches[0])
+		return r, true
+	}
+	match, isPath := draft.UncheckedPattern(path)
+	if regex && strings.HasPrefix(strings.TrimPrefix(path, "^"), "/") {
+		match, isPath = v1alpha1.Match{PathRegex: path}, true
+	}
+	if isPath {
+		r.matches, r.whole, r.unchecked = []v1alpha1.Match{match}, draft.Everything(match), true
+	}
+	if regex && !r.whole {
+		rule.Note("Sentinel counted each resource that matches by itself, on top of its own rules, but these calls are one route: check the numbers")
+	}
+	return r, true
+}
+
+func (in *importer) resourceOf(rule *source.Value) (resource, bool) {
+	return in.resource(rule, rule.Get("resource").Text(), rule.Get("regex").Bool(false))
+}
+
+// side says who enforces a resource's rules. Sentinel runs inside the application, so that is the Service itself
+// unless the resource is an outbound call.
+func (in *importer) side(r resource) string {
+	if r.outbound || in.atCaller {
+		return v1alpha1.EnforceAtCaller
+	}
+	return v1alpha1.EnforceAtServer
+}
+
+func (in *importer) policy(side string) *draft.Policy {
+	if in.policies[side] == nil && side == v1alpha1.EnforceAtCaller {
+		in.policies[side] = in.Policy("")
+	} else if in.policies[side] == nil {
+		in.policies[side] = in.Policy(serverSuffix)
+		in.policies[side].Spec.EnforceAt = side
+	}
+	return in.policies[side]
+}
+
+// place is false, and the rule is reported, if the policy is full.
+func (in *importer) place(rule *source.Value, r resource, side string) (place, bool) {
+	at := place{policy: in.policy(side)}
+	if r.whole {
+		return at, true
+	}
+	if r.unchecked && at.policy.WouldAdd(r.name) {
+		if err := draft.CheckMatch(r.matches[0]); err != nil {
+			in.Note(r.name, "it is no path that a route can match (%v)", err)
+			r.matches = nil
+		}
+	}
+	if at.route = at.policy.Named(r.name, r.matches); at.route == nil {
+		rule.Skip()
+		return at, false
+	}
+	return at, true
+}
+
+// isWide reports whether a route takes calls that another may be for too.
+func isWide(route *v1alpha1.Route) bool {
+	return slices.ContainsFunc(route.Matches, func(match v1alpha1.Match) bool {
+		return match.PathRegex != "" || match.PathPrefix != "" && !strings.HasPrefix(match.PathPrefix, "/"+draft.Placeholder+"/")
+	})
+}
+
+// addLimit reports the rule if its limit cannot stand there.
+func (in *importer) addLimit(rule *source.Value, at place, limit v1alpha1.RateLimit) bool {
+	rules := at.rules()
+	if len(rules.RateLimits) == spec.MaxRateLimits {
+		rule.Leave("a route holds %d limits: join some of this resource's rules", spec.MaxRateLimits)
+		return false
+	}
+	alone := limit
+	alone.WhileBusy = ""
+	if err := draft.Check(v1alpha1.PolicySpec{EnforceAt: at.policy.Spec.EnforceAt, Rules: v1alpha1.Rules{RateLimits: []v1alpha1.RateLimit{alone}}}); err != nil {
+		rule.Leave("it makes no valid limit (%s)", strings.ReplaceAll(err.Error(), "rateLimits[0].", ""))
+		return false
+	}
+	limit.Name = draft.Unique(limit.Name, func(name string) bool {
+		return slices.ContainsFunc(rules.RateLimits, func(other v1alpha1.RateLimit) bool { return other.Name == name })
+	})
+	rules.RateLimits = append(rules.RateLimits, limit)
+	return true
+}

@@ -1,0 +1,87 @@
+// Package spring reads .properties and YAML files as Spring Boot does: flat keys in any case, later documents
+// over earlier ones, profiles and placeholders. It never reads the environment.
+package spring
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/fusebox-operator/fusebox/internal/cli/importer/source"
+)
+
+// The formats of a file.
+const (
+	Properties = "properties"
+	YAML       = "yaml"
+)
+
+// Options are the user's choices.
+type Options struct {
+	// Format is Properties or YAML. If it is empty, a file's extension says.
+	Format string
+	// Profiles replace spring.profiles.active.
+	Profiles []string
+}
+
+var errExpands = errors.New("the keys or placeholders expand too far: give only the settings to import, with their values written out")
+
+type setting struct{ key, text string }
+
+// reader holds the settings that are in force, by their folded keys and those that placeholders use.
+type reader struct {
+	report *source.Report
+	values map[string]string
+	room   int
+}
+
+// Load returns the settings under a prefix, in the files' order and with their placeholders filled in,
+// and the keys under it that have no value.
+func Load(report *source.Report, files []source.File, options Options, prefix string) (values []*source.Value, blanks []string, err error) {
+	r := &reader{report: report, values: map[string]string{}, room: source.MaxExpandedBytes}
+	var documents []document
+	for _, file := range files {
+		read, err := r.documents(file, options.Format)
+		if err != nil {
+			return nil, nil, err
+		}
+		documents = append(documents, read...)
+	}
+	noteProfileFiles(report, files)
+	wanted := func(key string) bool { return strings.HasPrefix(source.Fold(key), prefix+".") }
+	var settings []setting
+	for _, document := range r.activate(documents, options.Profiles, wanted) {
+		r.put(document)
+		settings = append(settings, document.settings...)
+		blanks = append(blanks, document.blanks...)
+	}
+	last := map[string]int{}
+	settings = slices.DeleteFunc(settings, func(s setting) bool { return !wanted(s.key) })
+	for i, s := range settings {
+		last[s.key] = i
+	}
+	for i, s := range settings {
+		if last[s.key] != i {
+			continue
+		}
+		if text := r.resolve(s); text != "" {
+			values = append(values, report.Setting(s.key, text))
+		}
+	}
+	if r.room < 0 {
+		return nil, nil, errExpands
+	}
+	return values, slices.DeleteFunc(blanks, func(key string) bool { return !wanted(key) }), nil
+}
+
+func (r *reader) put(d document) {
+	for _, s := range d.settings {
+		r.values[source.Fold(s.key)] = s.text
+		r.values[placeholderKey(s.key)] = s.text
+	}
+}
+
+func (r *reader) spend(bytes int) bool {
+	r.room -= bytes
+	return r.room >= 0
+}

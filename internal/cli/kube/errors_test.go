@@ -1,0 +1,42 @@
+package kube
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func TestOnlyAClusterThatHasNeverAnsweredIsGivenUpOn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var delay time.Duration
+		client := &http.Client{Transport: new(firstAnswer).wrap(roundTripper(func(r *http.Request) (*http.Response, error) {
+			select {
+			case <-time.After(delay):
+				return &http.Response{Body: http.NoBody}, nil
+			case <-r.Context().Done():
+				return nil, r.Context().Err()
+			}
+		}))}
+		for _, step := range []struct {
+			delay time.Duration
+			want  string
+		}{
+			{time.Hour, "cannot reach the cluster at cluster.example (no answer in 8s; --request-timeout allows longer)"},
+			{time.Second, "answered"},
+			{time.Hour, "answered"},
+		} {
+			got := "answered"
+			delay = step.delay
+			if response, err := client.Get("https://cluster.example/api"); err != nil {
+				got = WithCure(err).Error()
+			} else {
+				_ = response.Body.Close()
+			}
+			if !strings.HasPrefix(got, step.want) {
+				t.Errorf("an answer after %s gives %q, want %q", delay, got, step.want)
+			}
+		}
+	})
+}

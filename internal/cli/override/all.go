@@ -1,0 +1,101 @@
+package override
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/fusebox-operator/fusebox/api/v1alpha1"
+	"github.com/fusebox-operator/fusebox/controllers/bypass"
+	"github.com/fusebox-operator/fusebox/internal/cli/kube"
+	"github.com/fusebox-operator/fusebox/internal/controlplane/overview"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+// SetOnCluster starts the cluster-wide bypass, in place of any earlier one. A nil override ends it.
+func SetOnCluster(ctx context.Context, api client.Client, leader *kube.Leader, override *v1alpha1.Override) (*Change, error) {
+	wait := &clusterWait{Change: &Change{Override: override}, api: api, leader: leader}
+	wait.Change.look = wait.look
+	config := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: bypass.Key.Namespace, Name: bypass.Key.Name}}
+	if override == nil {
+		err := api.Delete(ctx, config)
+		wait.Changed = err == nil
+		return wait.Change, client.IgnoreNotFound(err)
+	}
+
+	lostRace := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
+	err := retry.OnError(retry.DefaultRetry, lostRace, func() error {
+		result, err := controllerutil.CreateOrUpdate(ctx, client.WithFieldOwner(api, string(fieldOwner)), config, func() error {
+			config.Data, config.BinaryData = bypass.Data(override.Until, override.Reason), nil
+			return nil
+		})
+		wait.Changed = result != controllerutil.OperationResultNone
+		return err
+	})
+	switch {
+	case apierrors.IsNotFound(err):
+		return nil, fmt.Errorf("there is no namespace %s: install Fusebox, or choose another --context", bypass.Key.Namespace)
+	case err != nil:
+		return nil, err
+	case config.DeletionTimestamp != nil:
+		return nil, fmt.Errorf("ConfigMap %s is being deleted, so the bypass stays off: remove its finalizers and try again", bypass.Key)
+	}
+	wait.wanted = bypass.Of(config).Override
+	return wait.Change, nil
+}
+
+// clusterWait goes by the leader: the bypass changes no generation, and takes long to show in a thousand statuses.
+type clusterWait struct {
+	*Change
+	api    client.Client
+	leader *kube.Leader
+	wanted *spec.Override
+}
+
+func (w *clusterWait) look(ctx context.Context, late bool) error {
+	answer, err := delivery(ctx, w.leader, nil)
+	if errors.Is(err, kube.ErrNotInstalled) {
+		return hopeless{err}
+	} else if err != nil {
+		return err
+	}
+	if answer.Bypass.Fingerprint() != w.wanted.Fingerprint() {
+		return fmt.Errorf("the operator has not seen it, or somebody has changed ConfigMap %s since; %s", bypass.Key, seeDoctor)
+	}
+	if w.Sidecars = tally(answer.Sidecars); !late && w.Sidecars.Have < w.Sidecars.Total {
+		return w.Sidecars.shortfall()
+	}
+	w.Warnings = nil
+	unheard, err := w.unheardOf(ctx, answer.Sidecars)
+	if apierrors.IsForbidden(err) {
+		w.Warnings = []string{"you may not list pods in every namespace, so a sidecar that has never reached this leader is not counted"}
+	} else if err != nil {
+		return err
+	}
+	w.Sidecars = tally(append(answer.Sidecars, unheard...))
+	return w.Sidecars.shortfall()
+}
+
+// unheardOf finds the running sidecars that this leader knows nothing of. They may enforce rules from an earlier one.
+func (w *clusterWait) unheardOf(ctx context.Context, receipts []overview.Receipt) (unheard []overview.Receipt, err error) {
+	known := make(map[string]bool, len(receipts))
+	for _, receipt := range receipts {
+		known[receipt.Pod] = true
+	}
+	var pods metav1.PartialObjectMetadataList
+	pods.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("PodList"))
+	err = w.api.List(ctx, &pods, client.MatchingLabels{v1alpha1.LabelInjected: "true"}, client.MatchingFields{"status.phase": string(corev1.PodRunning)})
+	for _, pod := range pods.Items {
+		if name := pod.Namespace + "/" + pod.Name; !known[name] && pod.DeletionTimestamp == nil {
+			unheard = append(unheard, overview.Receipt{Pod: name, Lacks: overview.Disconnected})
+		}
+	}
+	return unheard, err
+}

@@ -1,0 +1,119 @@
+// Package override sets and clears a policy's overrides and the cluster-wide bypass, and waits until sidecars confirm them.
+//
+// A change has two steps, so that the first can be reported at once: writing it returns a Change, whose Await does the rest.
+package override
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/fusebox-operator/fusebox/api/v1alpha1"
+	"github.com/fusebox-operator/fusebox/internal/cli/kube"
+	"github.com/fusebox-operator/fusebox/internal/controlplane/overview"
+)
+
+const (
+	fieldOwner = client.FieldOwner("kubectl-fusebox")
+
+	firstPause, longestPause = 50 * time.Millisecond, 500 * time.Millisecond
+	// lastLook is how far past its timeout a wait may run, to learn which sidecars are behind.
+	lastLook = 5 * time.Second
+
+	seeDoctor = "`kubectl fusebox doctor` says why"
+)
+
+// Change is one that has been written, and what is known of its way to the sidecars.
+type Change struct {
+	// Policy is "namespace/name", and empty for the cluster-wide bypass.
+	Policy string `json:"policy,omitempty"`
+	Route  string `json:"route,omitempty"`
+	// Override is nil if it was cleared.
+	Override *v1alpha1.Override `json:"override"`
+	// Changed is false if it was so already.
+	Changed bool `json:"changed"`
+	// Confirmed says that every sidecar concerned has it.
+	Confirmed bool `json:"confirmed"`
+	// Sidecars is nil until the operator has seen the change.
+	Sidecars *Sidecars `json:"sidecars,omitempty"`
+	// State is the policy's, afterwards.
+	State v1alpha1.State `json:"state,omitempty"`
+	// Warnings are reasons why calls may not behave as was meant.
+	Warnings []string `json:"warnings,omitempty"`
+
+	// look updates the fields above. It returns nil once they are final, and otherwise what is still awaited.
+	look func(ctx context.Context, late bool) error
+}
+
+// Sidecars counts those that a change concerns.
+type Sidecars struct {
+	Total int `json:"total"`
+	Have  int `json:"have"`
+	// Lacking names the others, as far as the leader could be asked.
+	Lacking []overview.Receipt `json:"lacking,omitempty"`
+}
+
+// hopeless marks an error that waiting will not cure.
+type hopeless struct{ error }
+
+func (h hopeless) Unwrap() error { return h.error }
+
+// Await returns nil once every sidecar has the change. The change stands whatever it returns.
+func (c *Change) Await(ctx context.Context, timeout time.Duration) error {
+	const lateAfter = 2 * time.Second
+	began := time.Now()
+	ctx, cancel := context.WithTimeout(ctx, timeout+lastLook)
+	defer cancel()
+	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+		waited := time.Since(began)
+		err := c.look(ctx, waited >= min(timeout, lateAfter))
+		_, final := errors.AsType[hopeless](err)
+		switch {
+		case err == nil:
+			c.Confirmed = true
+			return nil
+		case final:
+			return err
+		case apierrors.IsForbidden(err):
+			return fmt.Errorf("the change is written, but you may not see whether it arrived (--wait=false does not try): %w", err)
+		case waited >= timeout || ctx.Err() != nil:
+			// Wrapped, a network error would be given its cure in place of this whole sentence.
+			return fmt.Errorf("the change is written, but after %s it is not confirmed: %s", time.Since(began).Round(time.Second), kube.WithCure(err).Error())
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+		}
+	}
+}
+
+func delivery(ctx context.Context, leader *kube.Leader, query url.Values) (overview.Delivery, error) {
+	var answer overview.Delivery
+	err := leader.Get(ctx, "/api/delivery", query, &answer)
+	return answer, err
+}
+
+func tally(receipts []overview.Receipt) *Sidecars {
+	sidecars := &Sidecars{Total: len(receipts)}
+	for _, receipt := range receipts {
+		if receipt.Lacks == "" {
+			sidecars.Have++
+		} else {
+			sidecars.Lacking = append(sidecars.Lacking, receipt)
+		}
+	}
+	return sidecars
+}
+
+// shortfall is nil if every sidecar has the change.
+func (s *Sidecars) shortfall() error {
+	if s.Have == s.Total {
+		return nil
+	}
+	return fmt.Errorf("%d of %d sidecars may still act on the old rules; %s", s.Total-s.Have, s.Total, seeDoctor)
+}

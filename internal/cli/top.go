@@ -1,0 +1,111 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fusebox-operator/fusebox/api/v1alpha1"
+	"github.com/fusebox-operator/fusebox/internal/cli/kube"
+	"github.com/fusebox-operator/fusebox/internal/cli/output"
+	"github.com/fusebox-operator/fusebox/internal/controlplane/overview"
+)
+
+type topOptions struct {
+	format          output.Format
+	once, noHeaders bool
+	namespace, name string
+	leader          *kube.Leader
+}
+
+func newTopCommand(cl *kube.Cluster) *cobra.Command {
+	var o topOptions
+	command := &cobra.Command{
+		Use:   "top [NAME]",
+		Short: "Show each circuit's state, rate, errors, refusals and latency",
+		Long: `Show each circuit's state, rate, errors, refusals and latency, summed over its pods, worst first.
+On a terminal the table is live until Ctrl-C; in a pipe it is printed once.
+
+NAME keeps the circuits whose policy, target or route contains it.`,
+		Example: `  kubectl fusebox top -A
+  kubectl fusebox top payments -n shop -o json`,
+		Args:              optionalName,
+		ValidArgsFunction: kube.FirstArgument(cl.CompleteNames(&v1alpha1.CircuitBreakerPolicyList{})),
+		RunE: func(command *cobra.Command, args []string) error {
+			o.name = strings.Join(args, "")
+			return o.run(command, cl)
+		},
+	}
+	cl.AddAllNamespaces(command)
+	o.format.AddFlag(command)
+	command.Flags().BoolVar(&o.once, "once", false, "print one table, even on a terminal")
+	command.Flags().BoolVar(&o.noHeaders, "no-headers", false, "print one table, without its headings")
+	return command
+}
+
+func (o *topOptions) run(command *cobra.Command, cl *kube.Cluster) (err error) {
+	ctx, out := command.Context(), command.OutOrStdout()
+	if o.leader, o.namespace, err = leaderAndNamespace(cl); err != nil {
+		return err
+	}
+	board, err := o.fetch(ctx)
+	if err != nil {
+		return err
+	}
+	if len(board.Circuits) == 0 {
+		if err := checkNamespace(ctx, cl, o.namespace); err != nil {
+			return err
+		}
+		if o.name != "" {
+			return fmt.Errorf("no circuit %s has %q in its policy, target or route: check the name, or run `kubectl fusebox top -A`", within(o.namespace), o.name)
+		}
+	}
+	if screen := output.ScreenOf(out); screen != nil && o.format == output.Text && !o.once && !o.noHeaders {
+		return o.live(ctx, screen, board)
+	}
+	warnOfDropped(command, board.Dropped)
+	switch {
+	case o.format != output.Text:
+		return o.format.Print(out, board)
+	case len(board.Circuits) == 0:
+		command.PrintErrln(o.emptiness())
+		return nil
+	}
+	return o.table(board).Print(out)
+}
+
+func (o *topOptions) fetch(ctx context.Context) (*overview.Board, error) {
+	board := new(overview.Board)
+	return board, o.leader.Get(ctx, "/api/circuits", url.Values{"namespace": {o.namespace}, "name": {o.name}, "curves": {"false"}}, board)
+}
+
+func (o *topOptions) emptiness() string {
+	return fmt.Sprintf("No circuits %s. One appears when an injected pod calls a policy's target.", within(o.namespace))
+}
+
+func (o *topOptions) table(board *overview.Board) *output.Table {
+	table := new(output.Table)
+	row := func(namespace string, cells ...[]string) {
+		if o.namespace == "" {
+			cells = slices.Insert(cells, 0, []string{namespace})
+		}
+		table.Row(slices.Concat(cells...)...)
+	}
+	if !o.noHeaders {
+		row("NAMESPACE", []string{"POLICY", "TARGET", "ROUTE", "STATE", "PODS", "OPEN"}, figureHeadings, []string{"CAUSE"})
+	}
+	for i := range board.Circuits {
+		c := &board.Circuits[i]
+		owner, _, _ := strings.Cut(c.Policy, "/")
+		namespace := cmp.Or(o.namespace, owner)
+		names := []string{relative(c.Policy, namespace), relative(c.Target, namespace), c.Route, string(c.State), strconv.Itoa(c.Hosts), strconv.Itoa(c.Open)}
+		row(owner, names, figureCells(&c.Figures), []string{c.Cause})
+	}
+	return table
+}

@@ -1,0 +1,108 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/fusebox-operator/fusebox/internal/cli/kube"
+	"github.com/fusebox-operator/fusebox/internal/cli/output"
+	"github.com/fusebox-operator/fusebox/internal/controlplane/overview"
+)
+
+const (
+	refreshInterval = time.Second
+	// staleAfter is how old a table may be before it says so, though no request has failed yet.
+	staleAfter = 5 * time.Second
+)
+
+// untilInterrupted is for the commands that run until they are told to stop, and have then succeeded.
+func untilInterrupted(ctx context.Context) (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+}
+
+// reading is the last board that came, and why none has since.
+type reading struct {
+	board *overview.Board
+	came  time.Time
+	err   error
+}
+
+func (o *topOptions) live(ctx context.Context, screen *output.Screen, first *overview.Board) error {
+	ctx, stop := untilInterrupted(ctx)
+	defer stop()
+	defer screen.Leave()
+	last := reading{board: first, came: time.Now()}
+	// Fetching apart from drawing lets the table say that it is stale while a request hangs.
+	readings := make(chan reading)
+	go o.poll(ctx, last, readings)
+	for {
+		if err := screen.Draw(o.frame(last, time.Now())); err != nil {
+			return err
+		}
+		select {
+		case last = <-readings:
+		case <-time.After(2 * refreshInterval):
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+func (o *topOptions) poll(ctx context.Context, last reading, readings chan<- reading) {
+	for ticks := time.Tick(refreshInterval); ; {
+		select {
+		case <-ticks:
+		case <-ctx.Done():
+			return
+		}
+		var board *overview.Board
+		if board, last.err = o.fetch(ctx); last.err == nil {
+			last.board, last.came = board, time.Now()
+		}
+		select {
+		case readings <- last:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (o *topOptions) frame(r reading, now time.Time) []output.StyledLine {
+	board, age := r.board, now.Sub(r.came).Round(time.Second)
+	var status output.StyledLine
+	switch {
+	case r.err != nil:
+		status = output.StyledLine{Text: fmt.Sprintf("STALE, %s old: %s", age, output.Line(kube.WithCure(r.err).Error())), Style: output.Bad}
+	case age > staleAfter:
+		status = output.StyledLine{Text: fmt.Sprintf("STALE, %s old: the operator is slow to answer", age), Style: output.Bad}
+	case board.Time.Sub(board.Since) < time.Duration(board.WindowSeconds)*time.Second:
+		status = output.StyledLine{Text: "The leader has just started, so its figures are still low.", Style: output.Doubtful}
+	case board.Dropped > 0:
+		status = output.StyledLine{Text: "The operator's statistics have been full: some calls may be missing.", Style: output.Doubtful}
+	}
+	title := fmt.Sprintf("%s   Circuits %s: %d   Figures cover %d s   Ctrl-C quits", r.came.Format(time.TimeOnly), within(o.namespace), len(board.Circuits), board.WindowSeconds)
+	frame := []output.StyledLine{{Text: title}, status}
+	if len(board.Circuits) == 0 {
+		return append(frame, output.StyledLine{Text: o.emptiness()})
+	}
+	lines := o.table(board).Lines()
+	frame = append(frame, output.StyledLine{Text: lines[0], Style: output.Heading})
+	for i, line := range lines[1:] {
+		frame = append(frame, output.StyledLine{Text: line, Style: styleOf(board.Circuits[i].State)})
+	}
+	return frame
+}
+
+func styleOf(state overview.State) output.Style {
+	switch state {
+	case "Open", "ForcedOpen":
+		return output.Bad
+	case "Closed", "Idle":
+		return output.Plain
+	}
+	return output.Doubtful
+}

@@ -1,0 +1,129 @@
+package validate
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/objectmeta"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/pruning"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/fusebox-operator/fusebox/api/v1alpha1"
+	"github.com/fusebox-operator/fusebox/internal/compile"
+)
+
+// Policy is a manifest that a cluster would accept and enforce.
+type Policy struct {
+	*compile.Result
+	// Written has no defaults filled in.
+	Written *v1alpha1.PolicySpec
+}
+
+// Compile returns the policy, or else every fault that the API server or the operator would find.
+func (m *Manifest) Compile() (*Policy, []Finding) {
+	object, stray, invalid := m.admit()
+	faults := slices.Concat(repeatedKeys(m.source.node, ""), stray, invalid)
+	if object == nil {
+		return nil, faults
+	}
+	compiled, err := compile.Policy(object)
+	if err != nil {
+		faults = append(faults, compilerFaults(err, invalid)...)
+	}
+	if len(faults) > 0 {
+		return nil, faults
+	}
+	return &Policy{Result: compiled, Written: &object.Spec}, nil
+}
+
+// admit takes the manifest through the steps of a strict create on the API server, but goes on past a fault.
+// The policy is nil if a value does not fit its type.
+func (m *Manifest) admit() (policy *v1alpha1.CircuitBreakerPolicy, stray, invalid []Finding) {
+	object := m.object.DeepCopy()
+	if object.GroupVersionKind() != v1alpha1.GroupVersion.WithKind(v1alpha1.PolicyKind) {
+		return nil, nil, []Finding{fault("apiVersion", fmt.Sprintf("apiVersion is %q and kind is %q: write %s and %s",
+			object.GetAPIVersion(), object.GetKind(), v1alpha1.GroupVersion, v1alpha1.PolicyKind))}
+	}
+	if object.GetName() == "" && object.GetGenerateName() != "" {
+		// The API server adds five random characters before it validates.
+		object.SetName(fmt.Sprintf("%.58sxxxxx", object.GetGenerateName()))
+	}
+	rules, err := loadSchema()
+	if err != nil {
+		return nil, nil, []Finding{fault("", err.Error())}
+	}
+	metadata, _, unknown, err := objectmeta.GetObjectMetaWithOptions(object.Object, objectmeta.ObjectMetaOptions{ReturnUnknownFieldPaths: true})
+	if err != nil {
+		invalid = []Finding{fault("metadata", "metadata: "+err.Error())}
+	} else {
+		invalid = described(apivalidation.ValidateObjectMeta(cmp.Or(metadata, &metav1.ObjectMeta{Namespace: metav1.NamespaceDefault}),
+			true, apivalidation.NameIsDNSSubdomain, field.NewPath("metadata")))
+	}
+	if len(invalid) > 0 {
+		// A name stands in, so that the spec can be checked without the fault being found again.
+		object.Object["metadata"] = map[string]any{"namespace": metav1.NamespaceDefault, "name": "unnamed"}
+	}
+
+	delete(object.Object, "status")
+	unknown = append(unknown, pruning.PruneWithOptions(object.Object, rules.structural, true,
+		schema.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})...)
+	for _, path := range unknown {
+		stray = append(stray, rules.unknownField(path))
+	}
+	defaulting.PruneNonNullableNullsWithoutDefaults(object.Object, rules.structural)
+	invalid = append(invalid, described(rules.check(object.Object))...)
+
+	policy = &v1alpha1.CircuitBreakerPolicy{}
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, policy); err != nil {
+		if len(invalid) == 0 {
+			invalid = []Finding{fault("spec", "spec: "+err.Error())}
+		}
+		return nil, stray, invalid
+	}
+	return policy, stray, invalid
+}
+
+func described(errs field.ErrorList) (faults []Finding) {
+	for _, err := range errs {
+		faults = append(faults, fault(err.Field, err.Error()))
+	}
+	slices.SortFunc(faults, func(a, b Finding) int { return cmp.Compare(a.Message, b.Message) })
+	return slices.Compact(faults)
+}
+
+// compilerFaults leaves out those in, around or beside a field that the schema has refused: they repeat that fault, or follow from it.
+func compilerFaults(err error, refused []Finding) (faults []Finding) {
+	listed, isList := errors.AsType[compile.Faults](err)
+	if !isList {
+		listed = compile.Faults{err.Error()}
+	}
+	for _, text := range listed {
+		name, _, _ := strings.Cut(text, " ")
+		found := fault("spec."+strings.TrimSuffix(name, ":"), "spec."+text)
+		if name == "and" { // The count of those past the compiler's limit.
+			found = fault("spec", "spec: "+text+" faults, which are shown once these are mended")
+		}
+		if !slices.ContainsFunc(refused, func(other Finding) bool { return related(found.Field, other.Field) }) {
+			faults = append(faults, found)
+		}
+	}
+	return faults
+}
+
+func related(a, b string) bool {
+	block := a[:max(0, strings.LastIndex(a, "."))]
+	return within(a, b) || within(b, a) || strings.Contains(block, ".") && within(b, block)
+}
+
+func within(field, block string) bool {
+	rest, found := strings.CutPrefix(field, block)
+	return found && (rest == "" || rest[0] == '.' || rest[0] == '[')
+}

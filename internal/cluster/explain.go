@@ -1,0 +1,155 @@
+package cluster
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/fusebox-operator/fusebox/api/v1alpha1"
+	"github.com/fusebox-operator/fusebox/internal/cluster/resolve"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+// maxLosses bounds an Explanation's list. Every namespace may have a policy for one Service.
+const maxLosses = 50
+
+// Question is one call.
+type Question struct {
+	// Pod is the caller, as "namespace/name".
+	Pod string
+	// Dialled is the name or IP that it connects to, and Host what it sends as Host header or TLS server name.
+	Dialled, Host string
+	Port          uint16
+}
+
+// Explanation is the policies that a call meets, as sidecars are sent them. It is the body of /api/explain.
+type Explanation struct {
+	Time  time.Time     `json:"time"`
+	Place resolve.Place `json:"place"`
+	// Caller is who Server policies take the pod for.
+	Caller spec.Caller `json:"caller"`
+	// Policy is what the caller's sidecar applies, or nil.
+	Policy *spec.Policy `json:"policy,omitempty"`
+	Guards []Guard      `json:"guards,omitempty"`
+	// Losses has those of the caller's namespace first, and leaves out MoreLosses.
+	Losses     []resolve.Loss `json:"losses,omitempty"`
+	MoreLosses int            `json:"moreLosses,omitempty"`
+}
+
+// Guard is a Server policy in some of the pods that the call may reach.
+type Guard struct {
+	Policy *spec.Policy `json:"policy"`
+	Port   uint16       `json:"port"`
+	// Pod is the first of Pods, out of the OfPods behind the address.
+	Pod    string `json:"pod"`
+	Pods   int    `json:"pods"`
+	OfPods int    `json:"ofPods"`
+	// Obstacle is why those pods do not enforce it, if they do not.
+	Obstacle string `json:"obstacle,omitempty"`
+}
+
+// Explain answers by the lookups that the feed makes, all at one moment. Its errors are the asker's.
+func (s *Store) Explain(question Question, now time.Time) (Explanation, error) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	pod := s.index.Pod(question.Pod)
+	if pod == nil {
+		return Explanation{}, fmt.Errorf("the operator knows no running pod %s: name one that has not ended", question.Pod)
+	}
+	place, err := s.index.Locate(pod.Namespace, question.Dialled, question.Port)
+	if err != nil {
+		return Explanation{}, err
+	}
+	caller, name := s.callers[pod.UID], spec.AppendHostName(nil, []byte(question.Host))
+	binding := s.index.Bind(caller, netip.AddrPortFrom(place.IP, place.Port))
+	winner := cmp.Or(binding.Policy, s.hostPolicy(caller, name, place.Port))
+
+	e := Explanation{Time: now.UTC(), Place: place}
+	if len(pod.IPs) > 0 {
+		e.Caller = s.index.Identify(pod.IPs[0])
+	}
+	e.Losses = slices.Concat(s.index.ServiceLosses(caller, place, binding.Policy), s.index.HostLosses(caller, name, place.Port, winner))
+	if s.forcesOpen(binding.Owner, now) {
+		e.Losses = slices.DeleteFunc(e.Losses, func(loss resolve.Loss) bool { return loss.Policy == binding.Owner })
+		e.Losses = append(e.Losses, resolve.Loss{Policy: winner, Why: "it would apply, but the Service's owner has forced " + binding.Owner + " open"})
+		winner = binding.Owner
+	}
+	if winner != "" {
+		e.Policy = &s.published[winner].rules
+	}
+	s.addGuards(&e)
+	s.trimLosses(&e, pod.Namespace)
+	return e, nil
+}
+
+func (s *Store) hostPolicy(caller resolve.Caller, name []byte, port uint16) string {
+	sent, _ := s.splitHosts(caller)
+	for _, binding := range sent {
+		if binding.Covers(port) && binding.Matches(name) {
+			return binding.Policy
+		}
+	}
+	return ""
+}
+
+func (s *Store) forcesOpen(policy string, now time.Time) bool {
+	if policy == "" {
+		return false
+	}
+	override := s.published[policy].rules.OverrideAt(now)
+	return override != nil && override.State == spec.ForceOpen
+}
+
+func (s *Store) addGuards(e *Explanation) {
+	arrivals := s.index.Arrivals(e.Place)
+	for _, arrival := range arrivals {
+		for _, loss := range arrival.Losses {
+			if !slices.Contains(e.Losses, loss) {
+				e.Losses = append(e.Losses, loss)
+			}
+		}
+		if arrival.Policy == "" {
+			continue
+		}
+		guard := Guard{Policy: &s.published[arrival.Policy].rules, Port: arrival.Port, Pod: arrival.Pod.Key(), OfPods: len(arrivals), Obstacle: s.obstacle(arrival)}
+		i := slices.IndexFunc(e.Guards, func(g Guard) bool {
+			return g.Policy == guard.Policy && g.Port == guard.Port && g.Obstacle == guard.Obstacle
+		})
+		if i < 0 {
+			i, e.Guards = len(e.Guards), append(e.Guards, guard)
+		}
+		e.Guards[i].Pods++
+	}
+}
+
+func (s *Store) obstacle(arrival resolve.Arrival) string {
+	_, leftOut := s.splitInbound(arrival.Pod.Key())
+	switch {
+	case !arrival.Pod.Injected:
+		return fmt.Sprintf("they have no sidecar: annotate the workload with %s=true and %s=%d", v1alpha1.AnnotationInject, v1alpha1.AnnotationInboundPorts, arrival.Port)
+	case !slices.Contains(arrival.Pod.Inbound, arrival.Port):
+		return fmt.Sprintf("port %d is not captured: add it to the workload's %s", arrival.Port, v1alpha1.AnnotationInboundPorts)
+	case slices.Contains(leftOut, arrival.Policy):
+		return "their Server policies are together too large to be sent: shorten them"
+	}
+	return ""
+}
+
+func (s *Store) trimLosses(e *Explanation, namespace string) {
+	distance := func(loss resolve.Loss) int {
+		if match := s.published[loss.Policy].match; match.Namespace == namespace {
+			return 0
+		} else if match.ClusterWide() {
+			return 1
+		}
+		return 2
+	}
+	slices.SortFunc(e.Losses, func(a, b resolve.Loss) int {
+		return cmp.Or(distance(a)-distance(b), cmp.Compare(a.Policy, b.Policy), cmp.Compare(a.Why, b.Why))
+	})
+	if len(e.Losses) > maxLosses {
+		e.Losses, e.MoreLosses = e.Losses[:maxLosses], len(e.Losses)-maxLosses
+	}
+}

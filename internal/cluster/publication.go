@@ -1,0 +1,83 @@
+package cluster
+
+import (
+	"encoding/json"
+	"reflect"
+	"slices"
+
+	"github.com/fusebox-operator/fusebox/internal/cluster/resolve"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+// publication is a policy in force. It never changes, so sidecars are told again exactly when it is replaced.
+type publication struct {
+	match resolve.Policy
+	// rules has the addresses of its fallback Services, and the cluster-wide bypass, filled in.
+	rules     spec.Policy
+	size      int
+	fallbacks []*spec.FallbackService
+}
+
+func (s *Store) publish(match resolve.Policy, rules spec.Policy) Change {
+	next := s.complete(match, rules)
+	if reflect.DeepEqual(s.published[match.Key()], next) {
+		return Change{}
+	}
+	s.published[match.Key()] = next
+	return Change{Change: s.index.SetPolicy(match)}
+}
+
+// complete adds to a policy what only the operator knows.
+func (s *Store) complete(match resolve.Policy, rules spec.Policy) *publication {
+	rules.ClusterBypass = s.bypass.Override
+	rules.Routes = slices.Clone(rules.Routes)
+	s.locateFallback(match.Namespace, &rules.RuleSet)
+	for i := range rules.Routes {
+		s.locateFallback(match.Namespace, &rules.Routes[i].RuleSet)
+	}
+	return &publication{match: match, rules: rules, size: Size(&rules), fallbacks: FallbackServices(&rules)}
+}
+
+// locateFallback copies the blocks that it changes, since streams may be sending the old ones.
+func (s *Store) locateFallback(namespace string, rules *spec.RuleSet) {
+	if rules.Fallback == nil || rules.Fallback.Service == nil {
+		return
+	}
+	fallback, located := *rules.Fallback, *rules.Fallback.Service
+	located.Addresses = nil
+	if service := s.index.Service(namespace + "/" + located.Name); service != nil {
+		located.Addresses = service.AddressesAt(located.Port)
+	}
+	fallback.Service = &located
+	rules.Fallback = &fallback
+}
+
+// relocate publishes again the policies that fall back to a Service that has changed, and adds them to change.
+func (s *Store) relocate(change resolve.Change, namespace, service string) Change {
+	for _, p := range s.published {
+		if p.match.Namespace == namespace && slices.ContainsFunc(p.fallbacks, func(f *spec.FallbackService) bool { return f.Name == service }) {
+			change.Add(s.publish(p.match, p.rules).Change)
+		}
+	}
+	return Change{Change: change}
+}
+
+// FallbackServices lists the fallback Services of a policy and its routes.
+func FallbackServices(policy *spec.Policy) (services []*spec.FallbackService) {
+	add := func(fallback *spec.Fallback) {
+		if fallback != nil && fallback.Service != nil {
+			services = append(services, fallback.Service)
+		}
+	}
+	add(policy.Fallback)
+	for i := range policy.Routes {
+		add(policy.Routes[i].Fallback)
+	}
+	return services
+}
+
+// Size returns the bytes that a policy takes in a message of the feed.
+func Size(policy *spec.Policy) int {
+	encoded, _ := json.Marshal(policy) // compile has encoded it once already.
+	return len(encoded)
+}

@@ -1,0 +1,117 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/types"
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/fusebox-operator/fusebox/api/v1alpha1"
+)
+
+// +kubebuilder:rbac:groups="",resources=pods;services,verbs=list;watch
+// +kubebuilder:rbac:groups=discovery.k8s.io,resources=endpointslices,verbs=list;watch
+// +kubebuilder:rbac:groups=fusebox.dev,resources=circuitbreakerpolicies,verbs=list;watch
+
+// Load keeps the store's Services, pods, EndpointSlices and bypass in step with the cluster from now on. It returns once
+// the store can be believed: they are all in, and so is every policy that existed when it was called.
+func (s *Store) Load(ctx context.Context, cluster cache.Cache) error {
+	if err := follow(ctx, cluster, &corev1.Service{}, s.setService, s.deleteService); err != nil {
+		return fmt.Errorf("watching Services: %w", err)
+	}
+	if err := follow(ctx, cluster, &corev1.Pod{}, s.setPod, s.deletePod); err != nil {
+		return fmt.Errorf("watching pods: %w", err)
+	}
+	if err := follow(ctx, cluster, &discoveryv1.EndpointSlice{}, s.setSlice, s.deleteSlice); err != nil {
+		return fmt.Errorf("watching EndpointSlices: %w", err)
+	}
+	if err := follow(ctx, cluster, &corev1.ConfigMap{}, s.setConfigMap, s.deleteConfigMap); err != nil {
+		return fmt.Errorf("watching the bypass: %w", err)
+	}
+	// A policy deleted between the list and the start of its reconciler would otherwise be awaited for ever.
+	if err := follow(ctx, cluster, &v1alpha1.CircuitBreakerPolicy{}, func(*v1alpha1.CircuitBreakerPolicy) {}, s.excuse); err != nil {
+		return fmt.Errorf("watching policies: %w", err)
+	}
+	var policies v1alpha1.CircuitBreakerPolicyList
+	if err := cluster.List(ctx, &policies, client.UnsafeDisableDeepCopy); err != nil {
+		return fmt.Errorf("listing policies: %w", err)
+	}
+	names := make([]types.NamespacedName, len(policies.Items))
+	for i := range policies.Items {
+		names[i] = client.ObjectKeyFromObject(&policies.Items[i])
+	}
+	return s.awaitPolicies(ctx, names)
+}
+
+// Loaded reports whether Load has returned. Until then Reach and Bypass may be wrong.
+func (s *Store) Loaded() bool {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.decided == nil
+}
+
+// follow passes every object of a kind, and every later change, to set and remove.
+func follow[T client.Object](ctx context.Context, cluster cache.Cache, kind T, set, remove func(T)) error {
+	informer, err := cluster.GetInformer(ctx, kind)
+	if err != nil {
+		return err
+	}
+	registration, err := informer.AddEventHandler(handlerOf(set, remove))
+	if err != nil {
+		return err
+	}
+	if !toolscache.WaitForCacheSync(ctx.Done(), registration.HasSynced) {
+		return ctx.Err()
+	}
+	return nil
+}
+
+func handlerOf[T client.Object](set, remove func(T)) toolscache.ResourceEventHandler {
+	return toolscache.ResourceEventHandlerFuncs{
+		AddFunc: func(object any) { set(object.(T)) },
+		UpdateFunc: func(before, after any) {
+			// After a broken watch, an object that was deleted and made again arrives as an update.
+			if before.(T).GetUID() != after.(T).GetUID() {
+				remove(before.(T))
+			}
+			set(after.(T))
+		},
+		DeleteFunc: func(object any) {
+			if missed, ok := object.(toolscache.DeletedFinalStateUnknown); ok {
+				object = missed.Obj
+			}
+			remove(object.(T))
+		},
+	}
+}
+
+func (s *Store) excuse(policy *v1alpha1.CircuitBreakerPolicy) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.decide(client.ObjectKeyFromObject(policy).String())
+}
+
+func (s *Store) setService(service *corev1.Service) {
+	s.update(func() Change {
+		return s.relocate(s.index.SetService(ServiceOf(service)), service.Namespace, service.Name)
+	})
+}
+
+func (s *Store) deleteService(service *corev1.Service) {
+	s.update(func() Change {
+		return s.relocate(s.index.DeleteService(client.ObjectKeyFromObject(service).String()), service.Namespace, service.Name)
+	})
+}
+
+func (s *Store) setSlice(slice *discoveryv1.EndpointSlice) {
+	s.update(func() Change { return Change{Change: s.index.SetSlice(sliceOf(slice))} })
+}
+
+func (s *Store) deleteSlice(slice *discoveryv1.EndpointSlice) {
+	s.update(func() Change { return Change{Change: s.index.DeleteSlice(client.ObjectKeyFromObject(slice).String())} })
+}

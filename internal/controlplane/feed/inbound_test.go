@@ -1,0 +1,202 @@
+package feed_test
+
+import (
+	"net/netip"
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/fusebox-operator/fusebox/api/v1alpha1"
+	"github.com/fusebox-operator/fusebox/internal/cluster"
+	"github.com/fusebox-operator/fusebox/internal/cluster/resolve"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+func capturingInbound(pod *corev1.Pod) {
+	pod.Annotations = map[string]string{v1alpha1.AnnotationCapturedInbound: "8080,9090"}
+	pod.Spec.InitContainers = []corev1.Container{{Name: v1alpha1.ProxyContainer, Image: "proxy"}, {Name: v1alpha1.CaptureContainer, Image: "proxy"}}
+}
+
+// newServer returns a pod that has no address yet, and a Server policy for it that is not published.
+func newServer() (*corev1.Pod, *policy) {
+	GinkgoHelper()
+	service := newService(newNamespace(), "payments")
+	guard := policyFor(service)
+	guard.match.Server, guard.rules.Server = true, true
+	pod := newPod(service.Namespace, "payments", capturingInbound)
+	// A pod and its Service come by different watches.
+	guard.publishTo(leader)
+	Eventually(leader.rules.Inbound).WithArguments(resolve.Caller{Namespace: pod.Namespace, Name: pod.Name}).ShouldNot(BeEmpty())
+	leader.rules.Withdraw(guard.name())
+	return pod, guard
+}
+
+// greet returns a stream with the rules that answered its Hello.
+func greet(pod *corev1.Pod) (*wire, *spec.Rules) {
+	GinkgoHelper()
+	hello := line(spec.Hello{Version: spec.Version, Token: tokenFor(pod)})
+	w := dial(leader)
+	w.say(hello)
+	return w, w.next().Rules
+}
+
+var _ = Describe("A Server policy", func() {
+	var (
+		pod   *corev1.Pod
+		guard *policy
+		bound []spec.InboundBinding
+	)
+	BeforeEach(func() {
+		pod, guard = newServer()
+		bound = []spec.InboundBinding{{Port: targetPort, Policy: guard.rules.Name, Service: guard.rules.Name}}
+	})
+
+	It("is pushed when it is made, edited and deleted, and when the pod leaves its Service", func() {
+		w, first := greet(pod)
+		Expect(first.Inbound).To(Equal([]spec.InboundBinding{}))
+		guard.publishTo(leader)
+		Expect(w.next().Rules).To(Equal(&spec.Rules{Policies: []spec.Policy{guard.rules}, Inbound: bound}))
+		guard.rules.Generation++
+		guard.publishTo(leader)
+		Expect(w.next().Rules).To(Equal(&spec.Rules{Policies: []spec.Policy{guard.rules}, Inbound: bound}))
+		leader.rules.Withdraw(guard.name())
+		Expect(w.next().Rules).To(Equal(&spec.Rules{Inbound: []spec.InboundBinding{}}))
+
+		guard.publishTo(leader)
+		Expect(w.next().Rules.Inbound).To(Equal(bound))
+		pod.Labels["app"] = "quarantined"
+		Expect(env.Client.Update(ctx, pod)).To(Succeed())
+		Expect(w.next().Rules).To(Equal(&spec.Rules{Inbound: []spec.InboundBinding{}}))
+	})
+
+	It("is there on connecting, and takes that sidecar's reports until it is deleted", func() {
+		guard.publishTo(leader)
+		server := connect(leader, pod)
+		Expect(server.Policy(guard.rules.Name)).To(Equal(guard.rules))
+		server.SetReport(guard.tripped("down"))
+		sidecarsOf(leader, guard).Should(ConsistOf(reporting(pod, guard.tripped("down"))))
+		leader.rules.Withdraw(guard.name())
+		sidecarsOf(leader, guard).Should(BeEmpty())
+	})
+
+	It("lets the real client follow a caller from its start to its end", func() {
+		guard.publishTo(leader)
+		server, address, checkout := connect(leader, pod), nextPodAddress(), newPod(newNamespace(), "checkout")
+		Expect(server.Inbound()).To(Equal(bound))
+		caller := server.CalledFrom(address.Addr())
+		runAt(checkout, address)
+		Eventually(caller).Should(Equal(spec.Caller{Namespace: checkout.Namespace, ServiceAccount: "default"}))
+		Expect(env.Client.Delete(ctx, checkout)).To(Succeed())
+		Eventually(caller).Should(BeZero())
+	})
+
+	It("comes before host policies that do not fit beside it", func() {
+		host := newPolicy(pod.Namespace, "host", resolve.Target{Host: "a.io"})
+		host.rules.UID, guard.rules.UID = strings.Repeat("u", cluster.MaxHostBytes-1000), strings.Repeat("u", cluster.MaxInboundBytes-1000)
+		host.publishTo(leader)
+		guard.publishTo(leader)
+		w, first := greet(pod)
+		Expect(first.Inbound).To(Equal(bound))
+		Expect(first.Hosts).To(BeNil())
+		Expect(w.next().Rules.Hosts).To(HaveLen(1))
+	})
+})
+
+var _ = Describe("A client's identity", func() {
+	var (
+		w          *wire
+		guard      *policy
+		address    netip.AddrPort
+		checkout   *corev1.Pod
+		isCheckout spec.Caller
+	)
+	runningAs := func(account string) func(*corev1.Pod) {
+		return func(pod *corev1.Pod) { pod.Spec.ServiceAccountName = account }
+	}
+	becomes := func(caller spec.Caller) {
+		GinkgoHelper()
+		Expect(w.next().Identities).To(Equal([]spec.Identity{{IP: address.Addr(), Caller: caller}}))
+	}
+	BeforeEach(func() {
+		var pod *corev1.Pod
+		pod, guard = newServer()
+		guard.publishTo(leader)
+		w, address = dialAs(leader, pod), nextPodAddress()
+		checkout = newPod(newNamespace(), "checkout", runningAs("checkout"))
+		isCheckout = spec.Caller{Namespace: checkout.Namespace, ServiceAccount: "checkout"}
+		w.say(line(spec.SidecarMessage{Identify: []netip.Addr{address.Addr()}}))
+		becomes(spec.Caller{})
+		runAt(checkout, address)
+		becomes(isCheckout)
+	})
+
+	DescribeTable("is not inherited by the next pod at the address", func(end func()) {
+		end()
+		becomes(spec.Caller{})
+		runAt(newPod(checkout.Namespace, "next", runningAs("next")), address)
+		becomes(spec.Caller{Namespace: checkout.Namespace, ServiceAccount: "next"})
+	},
+		Entry("when the pod ends", func() {
+			checkout.Status.Phase = corev1.PodFailed
+			Expect(env.Client.Status().Update(ctx, checkout)).To(Succeed())
+		}),
+		Entry("when it is deleted by force", func() { Expect(env.Client.Delete(ctx, checkout, client.GracePeriodSeconds(0))).To(Succeed()) }),
+		Entry("when it loses its sandbox", func() {
+			checkout.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReadyToStartContainers, Status: corev1.ConditionFalse}}
+			Expect(env.Client.Status().Update(ctx, checkout)).To(Succeed())
+		}),
+	)
+
+	It("is unknown while two pods list the address, until the older is being deleted", func() {
+		Expect(env.Client.SubResource("binding").Create(ctx, checkout, &corev1.Binding{Target: corev1.ObjectReference{Name: "node"}})).To(Succeed())
+		runAt(newPod(checkout.Namespace, "next", runningAs("next")), address)
+		becomes(spec.Caller{})
+		Expect(env.Client.Delete(ctx, checkout, client.GracePeriodSeconds(3600))).To(Succeed())
+		becomes(spec.Caller{Namespace: checkout.Namespace, ServiceAccount: "next"})
+	})
+
+	It("is given for either address of a pod, and never for a hostNetwork pod's", func() {
+		node, ipv4, ipv6 := nextPodAddress(), nextPodAddress().Addr(), netip.MustParseAddr("fd00:244::1")
+		runAt(newPod(checkout.Namespace, "agent", func(pod *corev1.Pod) { pod.Spec.HostNetwork = true }), node)
+		dual := newPod(checkout.Namespace, "dual", runningAs("checkout"))
+		dual.Status.PodIPs = []corev1.PodIP{{IP: ipv4.String()}, {IP: ipv6.String()}}
+		Expect(env.Client.Status().Update(ctx, dual)).To(Succeed())
+		Eventually(leader.rules.Identify).WithArguments(ipv4).Should(Equal(isCheckout))
+		w.say(line(spec.SidecarMessage{Identify: []netip.Addr{node.Addr(), ipv4, ipv6}}))
+		Expect(w.next().Identities).To(Equal([]spec.Identity{{IP: node.Addr()}, {IP: ipv4, Caller: isCheckout}, {IP: ipv6, Caller: isCheckout}}))
+	})
+
+	It("is withheld for as long as the sidecar has no Server policy", func() {
+		leader.rules.Withdraw(guard.name())
+		Expect(w.next().Rules.Inbound).To(BeEmpty())
+		becomes(spec.Caller{})
+		w.say(line(spec.SidecarMessage{Identify: []netip.Addr{address.Addr()}}))
+		becomes(spec.Caller{})
+		guard.publishTo(leader)
+		Expect(w.next().Rules.Inbound).To(HaveLen(1))
+		becomes(isCheckout)
+	})
+
+	It("is followed for a bounded number of addresses, in which forgetting one makes room", func() {
+		many := []netip.Addr{netip.MustParseAddr("fd00:1::")}
+		for len(many) < spec.MaxIdentified {
+			many = append(many, many[len(many)-1].Next())
+		}
+		w.say(line(spec.SidecarMessage{Forget: []netip.Addr{address.Addr()}, Identify: many}))
+		for answered := 0; answered < len(many); {
+			identities := w.next().Identities
+			Expect(identities).NotTo(BeEmpty())
+			answered += len(identities)
+		}
+		w.say(line(spec.SidecarMessage{Identify: []netip.Addr{address.Addr()}}))
+		Expect(w.refusal()).To(ContainSubstring("more than 8192 clients"))
+	})
+
+	It("is refused for an address with a zone", func() {
+		w.say(line(spec.SidecarMessage{Identify: []netip.Addr{netip.MustParseAddr("fe80::1%eth0")}}))
+		Expect(w.refusal()).To(ContainSubstring("no zone"))
+	})
+})

@@ -1,0 +1,163 @@
+package feed
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/fusebox-operator/fusebox/internal/cluster"
+	"github.com/fusebox-operator/fusebox/internal/controlplane/globallimit"
+	"github.com/fusebox-operator/fusebox/internal/controlplane/reports"
+	"github.com/fusebox-operator/fusebox/internal/controlplane/stats"
+)
+
+// acceptRetryDelay keeps a process that is out of descriptors from spinning.
+const acceptRetryDelay = 100 * time.Millisecond
+
+// Certificates is what the feed needs of the operator's CA.
+type Certificates interface {
+	GetCertificate(*tls.ClientHelloInfo) (*tls.Certificate, error)
+	// Bundle returns the authorities, in PEM, that sidecars should trust.
+	Bundle() []byte
+}
+
+// Options wires the feed to the rest of the operator.
+type Options struct {
+	// Listener takes the sidecars' connections. The feed closes it.
+	Listener net.Listener
+	// Address is where other replicas reach Listener.
+	Address string
+	// Lease is the manager's leader lease, whose holders must be named by HolderIdentity.
+	Lease        types.NamespacedName
+	Certificates Certificates
+	Rules        *cluster.Store
+	Reports      *reports.Store
+	Traffic      *stats.Store
+}
+
+type server struct {
+	Options
+	manager   manager.Manager
+	log       logr.Logger
+	tls       *tls.Config
+	reviewer  *reviewer
+	hub       *hub
+	fleet     *globallimit.Pool
+	silent    lobby
+	lobby     lobby
+	gate      *gate
+	decoder   *decoder
+	strain    strain
+	reviewing slots
+	relaying  slots
+	// opening keeps a pod's accounts in the order of its streams.
+	opening sync.Mutex
+	// loaded is closed once the rule store can be believed.
+	loaded chan struct{}
+}
+
+// SetupWithManager adds the feed to a manager, which loads the rule store when it becomes the leader.
+func SetupWithManager(mgr manager.Manager, options Options) error {
+	reviewer, err := newReviewer(mgr.GetConfig())
+	if err != nil {
+		return fmt.Errorf("making the client for token reviews: %w", err)
+	}
+	s := &server{
+		Options: options,
+		manager: mgr,
+		log:     mgr.GetLogger().WithName("feed"),
+		tls: &tls.Config{
+			GetCertificate:         options.Certificates.GetCertificate,
+			MinVersion:             tls.VersionTLS13,
+			SessionTicketsDisabled: true,
+		},
+		reviewer:  reviewer,
+		hub:       newHub(),
+		fleet:     globallimit.New(options.Reports.ReturningUntil),
+		gate:      newGate(options.Reports.Expect),
+		decoder:   newDecoder(),
+		reviewing: make(slots, MaxUnauthenticated),
+		relaying:  make(slots, maxRelayed),
+		loaded:    make(chan struct{}),
+	}
+	options.Rules.OnChange(s.rulesChanged)
+	if err := mgr.Add(manager.RunnableFunc(s.lead)); err != nil {
+		return err
+	}
+	return mgr.Add(s)
+}
+
+// lead runs while this replica holds the lease.
+func (s *server) lead(ctx context.Context) error {
+	if err := s.Rules.Load(ctx, s.manager.GetCache()); err != nil {
+		return err
+	}
+	s.Reports.StartServing(time.Now())
+	close(s.loaded)
+	s.log.Info("Serving sidecars", "address", s.Address)
+	var tidying sync.WaitGroup
+	tidying.Go(func() { s.Traffic.Run(ctx) })
+	tidying.Go(func() { s.strain.watch(ctx, s.log, s.decoder) })
+	s.fleet.Run(ctx)
+	tidying.Wait()
+	return nil
+}
+
+// NeedLeaderElection is false because the Service sends sidecars to followers too.
+func (*server) NeedLeaderElection() bool { return false }
+
+// Start takes connections until ctx ends, as it does when the lease is lost, and then closes them all.
+func (s *server) Start(ctx context.Context) error {
+	var connections sync.WaitGroup
+	defer connections.Wait()
+	context.AfterFunc(ctx, func() { _ = s.Listener.Close() })
+	for {
+		conn, err := s.Listener.Accept()
+		switch {
+		case err == nil:
+			connections.Go(func() { s.handle(ctx, conn.(*net.TCPConn)) })
+		case ctx.Err() != nil:
+			return nil
+		default:
+			s.log.Error(err, "Cannot accept a sidecar's connection")
+			time.Sleep(acceptRetryDelay)
+		}
+	}
+}
+
+func (s *server) handle(ctx context.Context, conn *net.TCPConn) {
+	hangUp := func() { _ = conn.Close() }
+	defer hangUp()
+	defer context.AfterFunc(ctx, hangUp)()
+
+	var err error
+	select {
+	case <-s.manager.Elected():
+		err = s.serve(ctx, newPeer(conn, s.tls))
+		countRefusal(err)
+	default:
+		err = s.relay(ctx, conn)
+	}
+	if err != nil {
+		// Anyone who can reach the port can cause this line, so it is not logged by default.
+		s.log.V(1).Info("Connection ended", "from", conn.RemoteAddr().String(), "cause", err.Error())
+	}
+}
+
+func (s *server) rulesChanged(change cluster.Change) {
+	if change.Caller != "" {
+		if _, alive := s.Rules.Caller(change.Caller); !alive {
+			s.Reports.Forget(change.Caller)
+			s.fleet.Forget(change.Caller)
+			s.Traffic.Forget(change.Caller)
+		}
+	}
+	s.hub.mark(change)
+}

@@ -1,0 +1,46 @@
+package globallimit
+
+import (
+	"testing"
+	"testing/synctest"
+
+	"github.com/fusebox-operator/fusebox/internal/controlplane/reports"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+func TestAPodThatHasRecoveredIsTrippedOnlyByLaterFailures(t *testing.T) {
+	for earlier, want := range map[int]int{0: 1, 10: 0} {
+		inRig(t, func(t *testing.T, r *rig) {
+			a, b, recovered := r.join("shop", "a"), r.join("shop", "b"), r.join("shop", "recovered")
+			r.see(a, 1, 0)
+			r.see(b, 1, 0)
+			r.see(a, 1, earlier)
+
+			closed := spec.Window{Policy: r.policy.Name, CircuitID: payments, Generation: 2, Recovered: true}
+			recovered.Report(spec.FleetUse{Windows: []spec.Window{closed}}, bound(&r.policy))
+			r.wait(spec.FleetInterval)
+			r.see(a, 1, 10)
+			r.see(b, 1, 10)
+			if own, others := recovered.Orders().Trips, b.Orders().Trips; len(own) != want || len(others) != 1 {
+				t.Errorf("with %d failures before its probe it was sent %v, and another %v", earlier, own, others)
+			}
+		})
+	}
+}
+
+func TestANewLeaderTripsNobodyUntilPodsHaveHadTimeToReturn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := &rig{pool: New(reports.NewStore().ExpectedUntil), policy: sharedPolicy()}
+		go r.pool.Run(t.Context())
+		a, b := r.join("shop", "a"), r.join("shop", "b")
+		r.see(a, 1, 10)
+		r.see(b, 1, 10)
+		if trips := a.Orders().Trips; len(trips) > 0 {
+			t.Errorf("at first it sent %v", trips)
+		}
+		r.wait(spec.MaxReconnectDelay)
+		if trips := a.Orders().Trips; len(trips) != 1 {
+			t.Errorf("afterwards it sent %v", trips)
+		}
+	})
+}

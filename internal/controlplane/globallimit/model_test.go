@@ -1,0 +1,100 @@
+package globallimit
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+// modelSidecar gets its leases, and has its reports heard, as late as the test pleases but in order.
+type modelSidecar struct {
+	*Member
+	spec.Demand
+	down []spec.Lease
+	up   []spec.Demand
+	last spec.Demand
+}
+
+func (s *modelSidecar) speak() {
+	if s.Demand != s.last {
+		s.up, s.last = append(s.up, s.Demand), s.Demand
+	}
+}
+
+func (s *modelSidecar) listen() {
+	if s.down = append(s.down, s.Orders().Leases...); len(s.down) > 0 {
+		s.Held, s.down = s.down[0].Share, s.down[1:]
+	}
+}
+
+func (s *modelSidecar) beHeard(policy *spec.Policy) {
+	if len(s.up) > 0 {
+		s.Report(spec.FleetUse{Demands: s.up[:1]}, bound(policy))
+		s.up = s.up[1:]
+	}
+}
+
+func TestSharesInForceNeverPassTheWholeHoweverMessagesLag(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		rapid.SyncTest(t, func(t *rapid.T) {
+			r := newRig(t)
+			if rapid.Bool().Draw(t, "concurrent") {
+				r.policy.RateLimits[0] = spec.RateLimit{Name: overall.Name, Shared: true, Concurrent: true, Count: rapid.IntRange(1, 30).Draw(t, "count")}
+			}
+			var sidecars []*modelSidecar
+			for i := range rapid.IntRange(2, 5).Draw(t, "pods") {
+				sidecars = append(sidecars, &modelSidecar{Member: r.join("shop", fmt.Sprint(i)), Demand: spec.Demand{LimitID: overall, Held: spec.FirstShare}})
+			}
+			held := func() (sum float64) {
+				for _, s := range sidecars {
+					sum += s.Held
+				}
+				return sum
+			}
+			converge := func() {
+				for range 20 {
+					for _, s := range sidecars {
+						s.listen()
+						s.speak()
+						s.beHeard(&r.policy)
+					}
+					r.wait(200 * time.Millisecond)
+				}
+			}
+			converge()
+			for range rapid.IntRange(0, 200).Draw(t, "steps") {
+				switch s := sidecars[rapid.IntRange(0, len(sidecars)-1).Draw(t, "pod")]; rapid.IntRange(0, 4).Draw(t, "step") {
+				case 0:
+					s.Wanted = rapid.SampledFrom([]float64{0, 0.1, 0.3, 1}).Draw(t, "wanted")
+					s.speak()
+				case 1:
+					s.speak()
+				case 2:
+					s.listen()
+				case 3:
+					s.beHeard(&r.policy)
+				case 4:
+					r.wait(rapid.SampledFrom([]time.Duration{settleInterval, settleInterval, resendAfter}).Draw(t, "wait"))
+				}
+				if held() > 1+1e-9 && time.Since(r.began) < holdFor {
+					t.Fatalf("the pods hold %v", held())
+				}
+			}
+			for _, s := range sidecars {
+				s.Wanted = 0
+				for s.speak(); len(s.up) > 0; {
+					s.beHeard(&r.policy)
+				}
+			}
+			converge()
+			converge()
+			if sum := held(); sum < 0.97 || sum > 1+1e-9 || len(r.pool.dueTimes()) > 0 {
+				t.Fatalf("at rest the pods hold %v, and %d rules are due", sum, len(r.pool.dueTimes()))
+			}
+		})
+	})
+}

@@ -1,0 +1,153 @@
+package overview
+
+import (
+	"net/netip"
+	"time"
+
+	"github.com/fusebox-operator/fusebox/internal/controlplane/stats"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+// CircuitID names one route to one target under one policy, in all the pods that have it.
+type CircuitID struct {
+	// Policy is "namespace/name", and Target a Service as "namespace/name" or a host.
+	Policy string `json:"policy"`
+	Target string `json:"target"`
+	Route  string `json:"route"`
+}
+
+// State is what a circuit does to calls, in the words of a policy's status.
+type State string
+
+// Board is the body of /api/circuits.
+type Board struct {
+	Time time.Time `json:"time"`
+	// Since is when this leader began to serve. It knows of nothing earlier.
+	Since         time.Time `json:"since"`
+	WindowSeconds int       `json:"windowSeconds"`
+	// CurveStepSeconds is what each point of a curve covers.
+	CurveStepSeconds int `json:"curveStepSeconds"`
+	// Dropped counts the rows of reports that have found the statistics full.
+	Dropped uint64 `json:"dropped"`
+	// Circuits is worst first.
+	Circuits []Circuit `json:"circuits"`
+}
+
+// Circuit is the sum over its pods.
+type Circuit struct {
+	CircuitID
+	// State is the worst among the pods, and Cause why it is not Closed.
+	State State  `json:"state"`
+	Cause string `json:"cause,omitempty"`
+	// Since is when it first tripped, among the pods in that state. An override has no time.
+	Since time.Time `json:"since,omitzero"`
+	// Inbound marks a Server policy's, and Observe one whose refusals are only those that would have been made.
+	Inbound bool `json:"inbound,omitempty"`
+	Observe bool `json:"observe,omitempty"`
+	// Hosts is how many pods have it. Open, HalfOpen and Silent count among those.
+	Hosts    int `json:"hosts"`
+	Open     int `json:"open"`
+	HalfOpen int `json:"halfOpen"`
+	Silent   int `json:"silent"`
+	// Ejected is how many of the target's endpoints some pod has taken out.
+	Ejected int `json:"ejected,omitempty"`
+	// Callers names workloads, or if Inbound ServiceAccounts, as "namespace/name". It is most hurt first, and leaves out MoreCallers.
+	Callers     []string `json:"callers,omitempty"`
+	MoreCallers int      `json:"moreCallers,omitempty"`
+	stats.Figures
+	// ErrorPercent is the failed calls' share of those that had an outcome.
+	ErrorPercent float64 `json:"errorPercent"`
+	// Curve is calls a second over two minutes, oldest first.
+	Curve    []float32 `json:"curve,omitempty"`
+	Bulkhead *Bulkhead `json:"bulkhead,omitempty"`
+}
+
+// Bulkhead is the permits of a circuit's pods. Routes that inherit the policy's all show that one.
+type Bulkhead struct {
+	Running uint64 `json:"running"`
+	Queued  uint64 `json:"queued"`
+	Limit   uint64 `json:"limit"`
+}
+
+// Detail is the body of /api/circuit.
+type Detail struct {
+	Time    time.Time `json:"time"`
+	Circuit Circuit   `json:"circuit"`
+	// Pods is worst first, and leaves out MorePods.
+	Pods     []PodState `json:"pods"`
+	MorePods int        `json:"morePods,omitempty"`
+	// Rules is the policy in force, with its defaults, and Redacted.
+	Rules *spec.Policy `json:"rules"`
+	// Transitions is newest first.
+	Transitions []Transition `json:"transitions"`
+	Limits      []Limit      `json:"limits"`
+}
+
+// PodState is one pod's part in a circuit.
+type PodState struct {
+	// Pod is "namespace/name".
+	Pod       string    `json:"pod"`
+	State     State     `json:"state"`
+	Since     time.Time `json:"since,omitzero"`
+	Cause     string    `json:"cause,omitempty"`
+	Connected bool      `json:"connected"`
+}
+
+// Transition is one change of state in one pod.
+type Transition struct {
+	Time  time.Time `json:"time"`
+	Pod   string    `json:"pod"`
+	To    State     `json:"to"`
+	Cause string    `json:"cause,omitempty"`
+	// Key, a hash, and Endpoint are set for a part of the route that has a breaker to itself.
+	Key      string         `json:"key,omitempty"`
+	Endpoint netip.AddrPort `json:"endpoint,omitzero"`
+}
+
+// Limit is what one rate limit did in the window.
+type Limit struct {
+	Name    string `json:"name"`
+	Passed  uint64 `json:"passed"`
+	Refused uint64 `json:"refused"`
+	// Inherited marks one of the policy's, whose counts are of all the routes that share it.
+	Inherited bool `json:"inherited,omitempty"`
+}
+
+// Map is the body of /api/map.
+type Map struct {
+	Time  time.Time `json:"time"`
+	Calls []Call    `json:"calls"`
+	// Partial says that there were too many calls to list.
+	Partial bool `json:"partial,omitempty"`
+	// Starters holds a policy in YAML for each target that some call reaches with none.
+	Starters map[string]string `json:"starters"`
+}
+
+// Call is one workload's calls to one target.
+type Call struct {
+	From   stats.Workload `json:"from"`
+	Target string         `json:"target"`
+	// Serves lists the Services that select the caller's pods, so that calls can be chained.
+	Serves []string `json:"serves,omitempty"`
+	// Policy is empty, and State is Unprotected, if none applies. Such calls are not counted.
+	Policy    string      `json:"policy,omitempty"`
+	State     State       `json:"state"`
+	PerSecond stats.Rates `json:"perSecond"`
+	// Inbound says that Policy is the target's Server policy. From may then be a ServiceAccount.
+	Inbound bool `json:"inbound,omitempty"`
+}
+
+// Fleet is the body of /api/sidecars.
+type Fleet struct {
+	Time time.Time `json:"time"`
+	// Version is the operator's.
+	Version  string    `json:"version"`
+	Sidecars []Sidecar `json:"sidecars"`
+}
+
+// Sidecar is one that has a stream.
+type Sidecar struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	Version   string `json:"version"`
+}

@@ -1,0 +1,161 @@
+package overview
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fusebox-operator/fusebox/internal/controlplane/circuitstate"
+	"github.com/fusebox-operator/fusebox/internal/controlplane/stats"
+	"github.com/fusebox-operator/fusebox/internal/hystrix"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+// A circuit names this many of its callers on the board, and in its detail.
+const (
+	maxBoardCallers  = 3
+	maxDetailCallers = 50
+)
+
+// board is every circuit at one moment. Its readers share it.
+type board struct {
+	head  Board
+	tiles []*tile
+}
+
+// tile is a Circuit, with what the filters and Turbine's stream need beside it.
+type tile struct {
+	Circuit
+	// namespaces is those of its policy, its target and its pods.
+	namespaces []string
+	rules      *spec.Policy
+	ended      spec.ByEnding
+	latency    spec.Histogram
+	// doubted counts those of Silent whose circuits were not closed.
+	doubted int
+}
+
+func (s *Sources) board() *board {
+	now := time.Now()
+	b := &board{head: Board{
+		Time: now.UTC(), Since: s.Reports.ServingSince().UTC(),
+		WindowSeconds: int(spec.StatsWindow / time.Second), CurveStepSeconds: stats.CurveStepSeconds,
+	}}
+	_, b.head.Dropped = s.Traffic.Size()
+	for c := range s.survey("", now) {
+		b.tiles = append(b.tiles, s.tileOf(c, maxBoardCallers))
+	}
+	slices.SortFunc(b.tiles, func(a, b *tile) int {
+		return cmp.Or(circuitstate.Compare(a.State, b.State), moreHurt(a.PerSecond, b.PerSecond),
+			cmp.Compare(a.Policy, b.Policy), cmp.Compare(a.Target, b.Target), cmp.Compare(a.Route, b.Route))
+	})
+	return b
+}
+
+func moreHurt(a, b stats.Rates) int {
+	return cmp.Or(cmp.Compare(b.Refused+b.Failed, a.Refused+a.Failed), cmp.Compare(b.Passed, a.Passed))
+}
+
+func (b *board) view(f filter, curves bool) Board {
+	view := b.head
+	view.Circuits = []Circuit{}
+	for _, t := range b.tiles {
+		if !f.keeps(t) {
+			continue
+		}
+		if view.Circuits = append(view.Circuits, t.Circuit); !curves {
+			view.Circuits[len(view.Circuits)-1].Curve = nil
+		}
+	}
+	return view
+}
+
+// filter narrows a board. An empty field keeps all.
+type filter struct{ namespace, name string }
+
+func (f filter) keeps(t *tile) bool {
+	return (f.namespace == "" || slices.Contains(t.namespaces, f.namespace)) &&
+		(strings.Contains(t.Policy, f.name) || strings.Contains(t.Target, f.name) || strings.Contains(t.Route, f.name))
+}
+
+func (s *Sources) tileOf(c *circuit, maxCallers int) *tile {
+	calls := c.callsOn(c.Route)
+	curve := calls.Curve()
+	t := &tile{rules: c.rules, Circuit: Circuit{
+		CircuitID: c.CircuitID, Inbound: c.rules.Server, Observe: c.rules.Observe, Figures: calls.Figures(), Curve: curve[:],
+	}}
+	t.ended, t.latency = calls.Counts()
+	if failed := t.ended[spec.EndedFailure] + t.ended[spec.EndedTimeout]; failed > 0 {
+		t.ErrorPercent = math.Round(1000*float64(failed)/float64(failed+t.ended[spec.EndedSuccess])) / 10
+	}
+	if owner := hystrix.BulkheadOwner(c.rules, c.Route); owner != "" {
+		if use := c.callsOn(owner).Bulkhead; use.Limit > 0 {
+			t.Bulkhead = &Bulkhead{Running: use.Running, Queued: use.Queued, Limit: use.Limit}
+		}
+	}
+	t.countHosts(c)
+	t.Callers = s.callersOf(c)
+	t.MoreCallers = max(0, len(t.Callers)-maxCallers)
+	t.Callers = slices.Clone(t.Callers[:len(t.Callers)-t.MoreCallers])
+	return t
+}
+
+func (t *tile) countHosts(c *circuit) {
+	namespaces, ejected := map[string]bool{namespaceOf(c.Policy): true, namespaceOf(c.Target): true}, map[netip.AddrPort]bool{}
+	all := consensus{heard: c.doubt}
+	t.Hosts, t.Silent, t.doubted = len(c.hosts)+c.absent, c.absent, c.absent
+	for i := range c.hosts {
+		h := &c.hosts[i]
+		all.add(h)
+		switch namespaces[h.Namespace] = true; {
+		case !h.Connected:
+			if t.Silent++; h.tripped {
+				t.doubted++
+			}
+			continue
+		case h.state == Open || h.state == ForcedOpen || h.state == WouldOpen:
+			t.Open++
+		case h.state == HalfOpen:
+			t.HalfOpen++
+		}
+		for _, endpoint := range h.Report.Ejected {
+			if endpoint.Service == c.Target {
+				ejected[endpoint.Endpoint] = true
+			}
+		}
+	}
+	v := all.verdict()
+	t.State, t.Cause, t.Since = v.state, v.cause, v.since.UTC()
+	t.Ejected, t.namespaces = len(ejected), slices.Collect(maps.Keys(namespaces))
+}
+
+func namespaceOf(name string) string {
+	if namespace, _, found := strings.Cut(name, "/"); found {
+		return namespace
+	}
+	return ""
+}
+
+// callersOf puts the most hurt first. A workload that has stopped calling a circuit which is not closed is among them.
+func (s *Sources) callersOf(c *circuit) []string {
+	rates := map[string]stats.Rates{}
+	add := func(caller stats.Workload, more stats.Rates) {
+		if name := caller.Namespace + "/" + caller.Name; caller.Name != "" {
+			rates[name] = rates[name].Plus(more)
+		}
+	}
+	for caller, more := range c.callsOn(c.Route).Callers {
+		add(caller, more)
+	}
+	for i := range c.hosts {
+		if h := &c.hosts[i]; h.state != Closed && !c.rules.Server {
+			workload, _ := s.Rules.Workload(h.UID)
+			add(workload, stats.Rates{})
+		}
+	}
+	return slices.SortedFunc(maps.Keys(rates), func(a, b string) int { return cmp.Or(moreHurt(rates[a], rates[b]), cmp.Compare(a, b)) })
+}

@@ -1,0 +1,106 @@
+package overview
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/fusebox-operator/fusebox/internal/controlplane/circuitstate"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+// maxDetailPods bounds the pods that a Detail lists.
+const maxDetailPods = 200
+
+// detail returns nil if the board has no such circuit.
+func (s *Sources) detail(id CircuitID) *Detail {
+	now := time.Now()
+	for c := range s.survey(id.Policy, now) {
+		if c.CircuitID == id {
+			pods := podsOf(c)
+			listed := min(len(pods), maxDetailPods)
+			return &Detail{
+				Time: now.UTC(), Circuit: s.tileOf(c, maxDetailCallers).Circuit, Pods: pods[:listed], MorePods: len(pods) - listed,
+				Rules: Redacted(c.rules), Transitions: s.transitionsOf(c), Limits: limitsOf(c),
+			}
+		}
+	}
+	return nil
+}
+
+func podsOf(c *circuit) []PodState {
+	pods := make([]PodState, len(c.hosts))
+	for i, h := range c.hosts {
+		pods[i] = PodState{Pod: h.Namespace + "/" + h.Name, State: h.state, Since: h.since.UTC(), Cause: h.cause, Connected: h.Connected}
+	}
+	slices.SortFunc(pods, func(a, b PodState) int {
+		return cmp.Or(circuitstate.Compare(a.State, b.State), cmp.Compare(a.Pod, b.Pod))
+	})
+	return pods
+}
+
+func (s *Sources) transitionsOf(c *circuit) []Transition {
+	transitions := []Transition{}
+	for _, t := range s.Reports.Transitions(c.rules) {
+		if cmp.Or(t.Service, t.Host) != c.Target || cmp.Or(t.Route, spec.DefaultRoute) != c.Route {
+			continue
+		}
+		to := State(t.To)
+		if t.Observed && to != Closed {
+			to = WouldOpen
+		}
+		transitions = append(transitions, Transition{Time: t.Time.UTC(), Pod: t.Pod.String(), To: to, Cause: t.Cause, Key: t.Key, Endpoint: t.Endpoint})
+	}
+	slices.SortStableFunc(transitions, func(a, b Transition) int { return b.Time.Compare(a.Time) })
+	return transitions
+}
+
+// limitsOf lists every limit that the route's calls meet, whether or not it has judged one lately.
+func limitsOf(c *circuit) []Limit {
+	limits := []Limit{}
+	add := func(written []spec.RateLimit, route string) {
+		counted := c.callsOn(route).Limits
+		for i := range written {
+			limit := Limit{Name: written[i].Name, Inherited: route != c.Route}
+			if at := slices.IndexFunc(counted, func(use spec.LimitUse) bool { return use.Name == limit.Name }); at >= 0 {
+				limit.Passed, limit.Refused = counted[at].Passed, counted[at].Refused
+			}
+			limits = append(limits, limit)
+		}
+	}
+	// A sidecar that could not use an edit still has the routes from before it.
+	if route := c.rules.RouteNamed(c.Route); route != nil {
+		inherited, own := c.rules.LimitsOf(route)
+		add(inherited, spec.DefaultRoute)
+		add(own, c.Route)
+	}
+	return limits
+}
+
+// Redacted returns a policy with a hash in place of each header or query value that a route matches, since it may be a token.
+// The keys of a limit's exceptions are hashes already.
+func Redacted(policy *spec.Policy) *spec.Policy {
+	redacted := *policy
+	redacted.Routes = slices.Clone(policy.Routes)
+	for r := range redacted.Routes {
+		matches := slices.Clone(redacted.Routes[r].Matches)
+		for m := range matches {
+			matches[m].Headers, matches[m].Query = hashed(matches[m].Headers), hashed(matches[m].Query)
+		}
+		redacted.Routes[r].Matches = matches
+	}
+	return &redacted
+}
+
+func hashed(pairs []spec.NameValue) []spec.NameValue {
+	pairs = slices.Clone(pairs)
+	for i, pair := range pairs {
+		if pair.Value != "" {
+			pairs[i].Value = Hash([]byte(pair.Value))
+		}
+	}
+	return pairs
+}
+
+// Hash is what Redacted puts in place of a value.
+func Hash(value []byte) string { return "sha256:" + spec.HashKey(value).String() }

@@ -1,0 +1,176 @@
+package overview
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/fusebox-operator/fusebox/internal/controlplane/reports"
+	"github.com/fusebox-operator/fusebox/internal/controlplane/stats"
+)
+
+// maxCalls bounds a Map. Calls under a caller's policy are drawn first.
+const maxCalls = 20_000
+
+type edgeID struct {
+	from           stats.Workload
+	target, policy string
+}
+
+type edge struct {
+	consensus
+	rates   stats.Rates
+	inbound bool
+}
+
+// drawing is a Map in the making.
+type drawing struct {
+	*Sources
+	edges   map[edgeID]*edge
+	partial bool
+	// guards holds the state of each Server policy at each Service, under an ID with no caller.
+	guards  map[edgeID]*consensus
+	callers map[types.UID]caller
+	serves  map[stats.Workload][]string
+}
+
+// caller is a pod's workload and its ServiceAccount. Both are zero if it has ended.
+type caller struct{ workload, account stats.Workload }
+
+func (s *Sources) drawMap() *Map {
+	now := time.Now()
+	d := drawing{
+		Sources: s, edges: map[edgeID]*edge{}, guards: map[edgeID]*consensus{},
+		callers: map[types.UID]caller{}, serves: map[stats.Workload][]string{},
+	}
+	for c := range s.survey("", now) {
+		d.addCircuit(c)
+	}
+	d.addUnbound()
+	return d.finish(now)
+}
+
+func (d *drawing) edge(id edgeID) *edge {
+	if e := d.edges[id]; e != nil {
+		return e
+	}
+	e := &edge{}
+	if len(d.edges) == maxCalls {
+		d.partial = true
+	} else if id.from.Name != "" {
+		d.edges[id] = e
+	}
+	return e
+}
+
+func (d *drawing) callerOf(pod reports.Pod) caller {
+	c, known := d.callers[pod.UID]
+	if known {
+		return c
+	}
+	if c.workload, known = d.Rules.Workload(pod.UID); known {
+		account, services := d.Rules.Serving(pod.Namespace + "/" + pod.Name)
+		c.account = stats.Workload{Namespace: pod.Namespace, Kind: stats.KindServiceAccount, Name: account}
+		services = append(services, d.serves[c.workload]...)
+		slices.Sort(services)
+		d.serves[c.workload] = slices.Compact(services)
+	}
+	d.callers[pod.UID] = c
+	return c
+}
+
+func (d *drawing) addCircuit(c *circuit) {
+	for from, rates := range c.callsOn(c.Route).Callers {
+		e := d.edge(edgeID{from, c.Target, c.Policy})
+		e.rates, e.inbound = e.rates.Plus(rates), c.rules.Server
+	}
+	if !c.rules.Server {
+		for i := range c.hosts {
+			d.edge(edgeID{d.callerOf(c.hosts[i].Pod).workload, c.Target, c.Policy}).add(&c.hosts[i])
+		}
+		return
+	}
+	id := edgeID{target: c.Target, policy: c.Policy}
+	d.guards[id] = cmp.Or(d.guards[id], &consensus{})
+	if c.absent > 0 {
+		d.guards[id].heard.add(c.doubt)
+	}
+	for i := range c.hosts {
+		d.guards[id].add(&c.hosts[i])
+	}
+}
+
+// addUnbound draws the calls that their callers have no policy for. A Server policy knows its callers
+// only by ServiceAccount, so where one workload accounts for such a caller it takes that one's place.
+func (d *drawing) addUnbound() {
+	runningAs := map[edgeID]map[*edge]bool{}
+	for _, stream := range d.Reports.Streams() {
+		for _, address := range stream.Unbound() {
+			service, guard := d.Rules.Called(address)
+			if service == "" {
+				continue
+			}
+			from := d.callerOf(stream.Pod)
+			e := d.edge(edgeID{from.workload, service, guard})
+			if id := (edgeID{from.account, service, guard}); guard != "" {
+				if e.inbound = true; runningAs[id] == nil {
+					runningAs[id] = map[*edge]bool{}
+				}
+				runningAs[id][e] = true
+			}
+		}
+	}
+	for id, workloads := range runningAs {
+		if account := d.edges[id]; account != nil && len(workloads) == 1 {
+			for e := range workloads {
+				e.rates = account.rates
+			}
+			delete(d.edges, id)
+		}
+	}
+}
+
+func (d *drawing) finish(now time.Time) *Map {
+	m := &Map{Time: now.UTC(), Calls: make([]Call, 0, len(d.edges)), Partial: d.partial, Starters: map[string]string{}}
+	for _, id := range slices.SortedFunc(maps.Keys(d.edges), compareEdges) {
+		e := d.edges[id]
+		call := Call{From: id.from, Target: id.target, Serves: d.serves[id.from], Policy: id.policy, Inbound: e.inbound, PerSecond: e.rates}
+		switch {
+		case id.policy == "":
+			if call.State = Unprotected; m.Starters[id.target] == "" {
+				m.Starters[id.target] = d.starter(id.target)
+			}
+		case e.inbound:
+			call.State = cmp.Or(d.guards[edgeID{target: id.target, policy: id.policy}], &consensus{}).verdict().state
+		default:
+			call.State = e.verdict().state
+		}
+		m.Calls = append(m.Calls, call)
+	}
+	return m
+}
+
+func compareEdges(a, b edgeID) int {
+	return cmp.Or(cmp.Compare(a.from.Namespace, b.from.Namespace), cmp.Compare(a.from.Name, b.from.Name), cmp.Compare(a.from.Kind, b.from.Kind),
+		cmp.Compare(a.target, b.target), cmp.Compare(a.policy, b.policy))
+}
+
+// in returns the calls from or to a namespace, or all of them if it is empty.
+func (m *Map) in(namespace string) *Map {
+	if namespace == "" {
+		return m
+	}
+	part := &Map{Time: m.Time, Calls: []Call{}, Partial: m.Partial, Starters: map[string]string{}}
+	for _, call := range m.Calls {
+		if call.From.Namespace != namespace && namespaceOf(call.Target) != namespace {
+			continue
+		}
+		if part.Calls = append(part.Calls, call); call.State == Unprotected {
+			part.Starters[call.Target] = m.Starters[call.Target]
+		}
+	}
+	return part
+}

@@ -1,0 +1,124 @@
+package stats
+
+import (
+	"strings"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+// KindServiceAccount is the Kind of an inbound call's caller, whose workload its target does not know.
+const KindServiceAccount = "ServiceAccount"
+
+// Route names one route to one target, within a policy.
+type Route struct{ Target, Name string }
+
+// Circuit is the recent calls on one Route, from every workload.
+type Circuit struct {
+	// Bulkhead and Limits are those written on the route, or for the default route on the policy.
+	Bulkhead spec.BulkheadUse
+	Limits   []spec.LimitUse
+	// Callers has each one's part. The zero Workload stands for the inbound callers that are not known.
+	Callers map[Workload]Rates
+	// Pods holds those that have lately called a host. Those of a Service are known by their subscriptions.
+	Pods map[types.UID]bool
+	// Called is false if only other routes have drawn on Bulkhead and Limits.
+	Called bool
+
+	sum   sum
+	calls [CurvePoints]uint64
+}
+
+// Figures returns the circuit's rates and percentiles.
+func (c *Circuit) Figures() Figures { return c.sum.figures() }
+
+// Counts returns what Figures is made from.
+func (c *Circuit) Counts() (spec.ByEnding, spec.Histogram) { return c.sum.ended, c.sum.latency }
+
+// Curve returns the rate of all calls, refused ones included.
+func (c *Circuit) Curve() Curve { return curveOf(&c.calls) }
+
+// Circuits adds up the rows of one policy, or of all if it is empty, by policy and route.
+// It holds the store's lock for one workload at a time.
+func (s *Store) Circuits(policy string) map[string]map[Route]*Circuit {
+	all, partOf := map[string]map[Route]*Circuit{}, map[*row]rowPart{}
+	for _, of := range s.names() {
+		clear(partOf)
+		s.addCircuits(all, partOf, of, policy)
+	}
+	return all
+}
+
+type rowPart struct {
+	*Circuit
+	toHost bool
+}
+
+func (s *Store) addCircuits(all map[string]map[Route]*Circuit, partOf map[*row]rowPart, of Workload, policy string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	w, now := s.workloads[of], s.now()
+	if w == nil {
+		return
+	}
+	for id, r := range w.rows {
+		if policy != "" && id.Policy != policy {
+			continue
+		}
+		if all[id.Policy] == nil {
+			all[id.Policy] = map[Route]*Circuit{}
+		}
+		c := all[id.Policy][Route{id.Target, id.Route}]
+		if c == nil {
+			c = &Circuit{Callers: map[Workload]Rates{}, Pods: map[types.UID]bool{}}
+			all[id.Policy][Route{id.Target, id.Route}] = c
+		}
+		c.addRow(r, callerOf(id, of), now)
+		partOf[r] = rowPart{c, IsHost(id.Target)}
+	}
+	if len(partOf) == 0 {
+		return
+	}
+	for uid, p := range w.pods {
+		for r, l := range p.levels {
+			c, wanted := partOf[r]
+			if c.toHost {
+				c.Pods[uid] = true
+			}
+			if wanted && now-l.heard <= levelsLast {
+				c.sum.addLevel(p, l)
+				c.Bulkhead.Running += uint64(l.running)
+				c.Bulkhead.Queued += uint64(l.queued)
+				c.Bulkhead.Limit += uint64(l.permits)
+			}
+		}
+	}
+}
+
+func (c *Circuit) addRow(r *row, caller Workload, now second) {
+	if c.Limits = r.addLimitsTo(c.Limits, now); !r.called(now) {
+		return
+	}
+	before := c.sum.ended
+	r.addTo(&c.sum, now)
+	r.steps.addTo(&c.calls, r.heard, now)
+	added := c.sum.ended
+	for e := range added {
+		added[e] -= before[e]
+	}
+	c.Called, c.Callers[caller] = true, c.Callers[caller].Plus(ratesOf(&added))
+}
+
+func callerOf(id spec.StatsID, of Workload) Workload {
+	if !id.Inbound {
+		return of
+	}
+	if namespace, account, known := strings.Cut(id.Caller, "/"); known {
+		return Workload{namespace, KindServiceAccount, account}
+	}
+	return Workload{}
+}
+
+// IsHost tells a target that is a host from one that is a Service.
+func IsHost(target string) bool { return !strings.Contains(target, "/") }

@@ -1,0 +1,92 @@
+package stats
+
+import (
+	"math"
+	"time"
+
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+// Figures is the recent calls of one node of the tree.
+type Figures struct {
+	// Pods is how many have lately reported such calls.
+	Pods      int    `json:"pods"`
+	InFlight  uint64 `json:"inFlight"`
+	PerSecond Rates  `json:"perSecond"`
+	// Ended counts the window's calls by the name of their spec.Ending, and leaves out those with none.
+	Ended map[string]uint64 `json:"ended,omitempty"`
+	// Fallbacks is how many of those a fallback answered.
+	Fallbacks uint64 `json:"fallbacks,omitempty"`
+	// Latency is nil if no call waited on its target.
+	Latency *Latency `json:"latencyMs,omitempty"`
+}
+
+// Rates is calls a second. Each call has either passed or been refused, and those that failed had passed.
+type Rates struct {
+	Passed  float64 `json:"passed"`
+	Refused float64 `json:"refused"`
+	Failed  float64 `json:"failed"`
+}
+
+// Plus returns the sum of two.
+func (r Rates) Plus(other Rates) Rates {
+	// Each is a whole number of calls in a window, and the sum is kept to one.
+	add := func(a, b float64) float64 { return math.Round((a+b)*float64(window)) / float64(window) }
+	return Rates{add(r.Passed, other.Passed), add(r.Refused, other.Refused), add(r.Failed, other.Failed)}
+}
+
+// Latency is in milliseconds.
+type Latency struct {
+	Mean float64 `json:"mean"`
+	P50  float64 `json:"p50"`
+	P90  float64 `json:"p90"`
+	P99  float64 `json:"p99"`
+	P995 float64 `json:"p99.5"`
+}
+
+// sum is any number of rows, added up.
+type sum struct {
+	ended               spec.ByEnding
+	fallbacks, inFlight uint64
+	latency             spec.Histogram
+	pods                int
+	lastPod             *pod
+}
+
+// addLevel must be given all the levels of one pod before those of the next.
+func (s *sum) addLevel(p *pod, l level) {
+	if s.inFlight += uint64(l.inFlight); s.lastPod != p {
+		s.pods, s.lastPod = s.pods+1, p
+	}
+}
+
+func (s *sum) figures() Figures {
+	f := Figures{Pods: s.pods, InFlight: s.inFlight, PerSecond: ratesOf(&s.ended), Ended: map[string]uint64{}, Fallbacks: s.fallbacks}
+	for e := range spec.Endings {
+		if n := s.ended[e]; n > 0 {
+			f.Ended[e.String()] = n
+		}
+	}
+	if h := &s.latency; h.Count() > 0 {
+		f.Latency = &Latency{millis(h.Mean()), millis(h.Percentile(50)), millis(h.Percentile(90)), millis(h.Percentile(99)), millis(h.Percentile(99.5))}
+	}
+	return f
+}
+
+func ratesOf(ended *spec.ByEnding) Rates {
+	var passed, refused, failed uint64
+	for e := range spec.Endings {
+		n := ended[e]
+		if e.Refused() {
+			refused += n
+		} else {
+			passed += n
+		}
+		if e.Failed() {
+			failed += n
+		}
+	}
+	return Rates{float64(passed) / float64(window), float64(refused) / float64(window), float64(failed) / float64(window)}
+}
+
+func millis(d time.Duration) float64 { return math.Round(float64(d)/float64(time.Microsecond)) / 1000 }

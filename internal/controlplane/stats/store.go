@@ -1,0 +1,160 @@
+package stats
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+// Store holds the recent calls of every workload. It is safe for concurrent use.
+type Store struct {
+	started time.Time
+
+	mu        sync.Mutex
+	workloads map[Workload]*workload
+	pods      map[types.UID]*pod
+	// rowsIn is by namespace.
+	rowsIn       map[string]int
+	rows, levels int
+	dropped      uint64
+}
+
+type workload struct {
+	rows map[spec.StatsID]*row
+	pods map[types.UID]*pod
+}
+
+type pod struct {
+	workload Workload
+	levels   map[*row]level
+}
+
+// level is one pod's part in a row.
+type level struct {
+	inFlight uint32
+	heard    second
+	// These are its bulkhead's.
+	running, queued, permits uint32
+}
+
+// NewStore returns an empty store. Run keeps it tidy.
+func NewStore() *Store {
+	return &Store{started: time.Now(), workloads: map[Workload]*workload{}, pods: map[types.UID]*pod{}, rowsIn: map[string]int{}}
+}
+
+func (s *Store) now() second { return second(time.Since(s.started) / time.Second) }
+
+// Size returns how many rows there are, and how many rows of reports have found no room since the start.
+func (s *Store) Size() (rows int, dropped uint64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.rows, s.dropped
+}
+
+func (s *Store) names() []Workload {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Keys(s.workloads))
+}
+
+// Add counts the part of a pod's report that policyFor allows, and may overwrite the report. It calls policyFor with no lock held.
+func (s *Store) Add(uid types.UID, of Workload, report []spec.Stats, policyFor PolicyFor) {
+	if report = admit(report, policyFor); len(report) == 0 {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	now, p := s.now(), s.pod(uid, of)
+	// Several of a report's Stats may come to one overflow row, whose level is then their sum.
+	inFlight := map[*row]uint32{}
+	for i := range report {
+		stats := &report[i]
+		r := s.row(p, stats.StatsID)
+		if r == nil && detailed(stats.StatsID) {
+			r = s.row(p, overflow(stats.StatsID))
+		}
+		if r == nil {
+			s.dropped++
+			continue
+		}
+		r.add(now, stats)
+		l := level{inFlight: inFlight[r], heard: now}
+		raise(&l.inFlight, stats.InFlight)
+		raise(&l.running, stats.Bulkhead.Running)
+		raise(&l.queued, stats.Bulkhead.Queued)
+		raise(&l.permits, stats.Bulkhead.Limit)
+		p.levels[r], inFlight[r] = l, l.inFlight
+	}
+}
+
+func (s *Store) pod(uid types.UID, of Workload) *pod {
+	if p := s.pods[uid]; p != nil && p.workload == of {
+		return p
+	}
+	s.forget(uid) // A pod can be adopted or orphaned.
+	if s.workloads[of] == nil {
+		s.workloads[of] = &workload{rows: map[spec.StatsID]*row{}, pods: map[types.UID]*pod{}}
+	}
+	p := &pod{workload: of, levels: map[*row]level{}}
+	s.pods[uid], s.workloads[of].pods[uid] = p, p
+	return p
+}
+
+// Forget drops the calls in flight of a pod that has ended. What it counted stays in its workload's figures.
+func (s *Store) Forget(uid types.UID) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.forget(uid)
+}
+
+func (s *Store) forget(uid types.UID) {
+	if p := s.pods[uid]; p != nil {
+		s.levels -= len(p.levels)
+		delete(s.pods, uid)
+		delete(s.workloads[p.workload].pods, uid)
+	}
+}
+
+// Run drops what has not been heard of for two minutes, until ctx ends.
+func (s *Store) Run(ctx context.Context) {
+	ticker := time.NewTicker(spec.StatsWindow)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+			s.sweep()
+		}
+	}
+}
+
+func (s *Store) sweep() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	oldest := s.now() - rowsLast
+	for uid, p := range s.pods {
+		before := len(p.levels)
+		maps.DeleteFunc(p.levels, func(_ *row, l level) bool { return l.heard < oldest })
+		if s.levels -= before - len(p.levels); len(p.levels) == 0 {
+			s.forget(uid)
+		}
+	}
+	for name, w := range s.workloads {
+		before := len(w.rows)
+		maps.DeleteFunc(w.rows, func(_ spec.StatsID, r *row) bool { return r.heard < oldest })
+		s.rows -= before - len(w.rows)
+		if s.rowsIn[name.Namespace] -= before - len(w.rows); s.rowsIn[name.Namespace] == 0 {
+			delete(s.rowsIn, name.Namespace)
+		}
+		if len(w.rows) == 0 {
+			delete(s.workloads, name)
+		}
+	}
+}

@@ -1,0 +1,147 @@
+package status
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/fusebox-operator/fusebox/api/v1alpha1"
+	"github.com/fusebox-operator/fusebox/internal/controlplane/circuitstate"
+	"github.com/fusebox-operator/fusebox/internal/controlplane/reports"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+// maxClockSkew is how far ahead a sidecar's time may be. A later one would stay the latest for good.
+const maxClockSkew = time.Minute
+
+// tripped are the states of a circuit that refuses calls, or did when it was last heard of.
+var tripped = []v1alpha1.State{v1alpha1.StateOpen, v1alpha1.StateHalfOpen, v1alpha1.StateUnknown}
+
+type entryKey struct {
+	id    spec.CircuitID
+	state v1alpha1.State
+}
+
+// merger makes one entry of all the reports of a circuit in one state.
+type merger struct {
+	facts     *Facts
+	circuits  []v1alpha1.Circuit
+	positions map[entryKey]int
+}
+
+func (m *merger) add(sidecar *reports.Sidecar, reported *spec.Circuit, state v1alpha1.State) {
+	key := entryKey{reported.CircuitID, state}
+	position, known := m.positions[key]
+	if !known {
+		position, m.positions[key] = len(m.circuits), len(m.circuits)
+		m.circuits = append(m.circuits, v1alpha1.Circuit{Target: reported.Target(), Route: reported.Route, Key: reported.Key, State: state})
+	}
+	circuit := &m.circuits[position]
+	if state == v1alpha1.StateEjected {
+		circuit.EjectedPod = m.facts.EjectedPods[reported.Endpoint.Addr()]
+	}
+	if opened := stamp(reported.Trip.Time); !known || opened.Before(&circuit.Since) {
+		circuit.Since, circuit.Rule, circuit.Cause = opened, string(reported.Trip.Rule), reported.Trip.Cause
+	}
+	// Whoever reads this policy need not be allowed to list another namespace's pods.
+	if sidecar.Namespace == m.facts.Policy.Namespace && len(circuit.Pods) < v1alpha1.MaxCircuitPods {
+		circuit.Pods = append(circuit.Pods, sidecar.Name)
+	} else {
+		circuit.OtherPods++
+	}
+}
+
+// mergeCircuits returns every circuit that has tripped, the worst first, and then every ejected endpoint.
+func mergeCircuits(facts *Facts, now time.Time) []v1alpha1.Circuit {
+	m := merger{facts: facts, positions: map[entryKey]int{}}
+	for i := range facts.Sidecars {
+		sidecar := &facts.Sidecars[i]
+		for _, reported := range sidecar.Report.Circuits {
+			state := v1alpha1.State(reported.State)
+			if !sidecar.Connected {
+				state = v1alpha1.StateUnknown
+			}
+			if state = shownAs(state, reported.Route, facts, now); state != "" {
+				m.add(sidecar, &reported, state)
+			}
+		}
+		if sidecar.Connected {
+			// An endpoint that is being probed is still out, so that its failed probes change nothing here.
+			for _, reported := range sidecar.Report.Ejected {
+				m.add(sidecar, &reported, v1alpha1.StateEjected)
+			}
+		}
+	}
+	circuits := m.circuits
+	if facts.Missing > 0 {
+		circuits = appendUnheard(circuits, facts, now)
+	}
+	slices.SortFunc(circuits, func(a, b v1alpha1.Circuit) int {
+		return cmp.Or(
+			circuitstate.Compare(a.State, b.State),
+			cmp.Compare(podCount(&b), podCount(&a)),
+			a.Since.Compare(b.Since.Time),
+			cmp.Compare(a.Target, b.Target), cmp.Compare(a.Route, b.Route), cmp.Compare(a.Key, b.Key),
+		)
+	})
+	return circuits
+}
+
+// appendUnheard keeps the previous circuits that nobody reports now, since a missing sidecar may hold them open.
+func appendUnheard(circuits []v1alpha1.Circuit, facts *Facts, now time.Time) []v1alpha1.Circuit {
+	for _, circuit := range inStates(facts.Policy.Status.Circuits, tripped...) {
+		circuit.State = shownAs(v1alpha1.StateUnknown, circuit.Route, facts, now)
+		if circuit.State == v1alpha1.StateUnknown && !lists(inStates(circuits, tripped...), &circuit) {
+			circuits = append(circuits, circuit)
+		}
+	}
+	return circuits
+}
+
+func inStates(circuits []v1alpha1.Circuit, states ...v1alpha1.State) []v1alpha1.Circuit {
+	return slices.DeleteFunc(slices.Clone(circuits), func(c v1alpha1.Circuit) bool { return !slices.Contains(states, c.State) })
+}
+
+// lists reports whether the circuit is among circuits, in any state.
+func lists(circuits []v1alpha1.Circuit, circuit *v1alpha1.Circuit) bool {
+	return slices.ContainsFunc(circuits, func(c v1alpha1.Circuit) bool {
+		return c.Target == circuit.Target && c.Route == circuit.Route && c.Key == circuit.Key
+	})
+}
+
+func podCount(circuit *v1alpha1.Circuit) int { return len(circuit.Pods) + int(circuit.OtherPods) }
+
+func lastTrip(facts *Facts, now time.Time) *v1alpha1.Trip {
+	var latest spec.Trip
+	for _, sidecar := range facts.Sidecars {
+		if trip := sidecar.Report.LastTrip; trip != nil && supersedes(trip.Time, latest.Time, now) {
+			latest = *trip
+		}
+	}
+	previous := facts.Policy.Status.LastTrip
+	if latest.Time.IsZero() || previous != nil && latest.Time.Before(previous.Time.Time) {
+		return previous
+	}
+	return &v1alpha1.Trip{Time: stamp(latest.Time), Rule: string(latest.Rule), Cause: latest.Cause}
+}
+
+func lastProbe(facts *Facts, now time.Time) *v1alpha1.Probe {
+	var latest spec.Probe
+	for _, sidecar := range facts.Sidecars {
+		if probe := sidecar.Report.LastProbe; probe != nil && supersedes(probe.Time, latest.Time, now) {
+			latest = *probe
+		}
+	}
+	previous := facts.Policy.Status.LastProbe
+	if latest.Time.IsZero() || previous != nil && latest.Time.Before(previous.Time.Time) {
+		return previous
+	}
+	if latest.Succeeded {
+		return &v1alpha1.Probe{Time: stamp(latest.Time), Result: v1alpha1.ProbeSucceeded}
+	}
+	return &v1alpha1.Probe{Time: stamp(latest.Time), Result: v1alpha1.ProbeFailed}
+}
+
+func supersedes(reported, latest, now time.Time) bool {
+	return reported.After(latest) && reported.Before(now.Add(maxClockSkew))
+}

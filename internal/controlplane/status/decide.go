@@ -1,0 +1,182 @@
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/fusebox-operator/fusebox/api/v1alpha1"
+	"github.com/fusebox-operator/fusebox/internal/controlplane/circuitstate"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+// Decision is a policy's next status.
+type Decision struct {
+	Status v1alpha1.PolicyStatus
+	// Events are to be recorded once Status is written.
+	Events []Event
+	// Urgent marks a trip, a recovery, or a Closed that is no longer true.
+	Urgent bool
+}
+
+// Decide works out the status that the facts call for.
+func Decide(facts *Facts, now time.Time) Decision {
+	facts = asSent(facts)
+	previous := &facts.Policy.Status
+	fleet := survey(facts, now)
+	circuits := mergeCircuits(facts, now)
+	overrides := activeOverrides(facts, now)
+	state, cause := stateOf(fleet, circuits, actingOverrides(overrides, facts, fleet))
+	probe := lastProbe(facts, now)
+	missedProbe := state == v1alpha1.StateClosed && !facts.bypassed(now) && closedByProbe(previous, probe)
+	if missedProbe {
+		circuits = slices.Concat(asHalfOpen(previous.Circuits), circuits)
+		state, cause = v1alpha1.StateHalfOpen, describeCause(&circuits[0])
+		fleet.halfOpen = min(fleet.connected, previous.Proxies.Open+previous.Proxies.HalfOpen)
+	}
+	ready := readiness(facts)
+	enforced := enforcement(facts, fleet, ready)
+
+	next := v1alpha1.PolicyStatus{
+		ObservedGeneration: facts.Policy.Generation,
+		Target:             clip(describeTarget(facts.Policy), v1alpha1.MaxStatusText),
+		State:              state,
+		Overrides:          overrides,
+		LastGood:           lastGood(facts),
+		Since:              previous.Since,
+		Proxies:            fleet.proxies(),
+		Circuits:           circuits[:min(len(circuits), v1alpha1.MaxStatusCircuits)],
+		LastTrip:           lastTrip(facts, now),
+		LastProbe:          probe,
+		Conditions:         slices.Clone(previous.Conditions),
+	}
+	next.Cause = cmp.Or(cause, quietCause(&next, ready, enforced))
+	if facts.bypassed(now) {
+		state, cause = underBypass(facts, fleet, state, next.Cause)
+		enforced = bypassedEnforcement(facts, fleet, enforced)
+		next.State, next.Cause = state, cause
+		next.ClusterBypass = clip(facts.Bypass.String(), v1alpha1.MaxStatusText)
+	}
+	if facts.Invalid != nil && !strings.HasPrefix(next.Cause, ready.brief) {
+		// Whoever edits a policy in an outage reads this column, and must see that the edit was ignored.
+		next.Cause = "the latest edit is invalid; " + next.Cause
+	}
+	next.Cause = clip(next.Cause, v1alpha1.MaxStatusText)
+	if next.State != previous.State {
+		next.Since = stamp(now)
+	}
+
+	set := func(conditionType string, v verdict) {
+		meta.SetStatusCondition(&next.Conditions, metav1.Condition{
+			Type: conditionType, Status: v.status, Reason: v.reason, Message: clip(v.message, maxMessage),
+			ObservedGeneration: facts.Policy.Generation, LastTransitionTime: stamp(now),
+		})
+	}
+	set(v1alpha1.ConditionReady, ready)
+	set(v1alpha1.ConditionEnforced, enforced)
+	open := anyCircuit(circuits, facts, state, "open", v1alpha1.StateOpen)
+	if state == v1alpha1.StateForcedOpen && !open.holds() {
+		open = yes(string(spec.RuleOverride), "An override refuses calls: "+cause)
+	}
+	set(v1alpha1.ConditionOpen, open)
+	set(v1alpha1.ConditionHalfOpen, anyCircuit(circuits, facts, state, "half-open", v1alpha1.StateHalfOpen))
+	set(v1alpha1.ConditionTripped, anyCircuit(circuits, facts, state, "open or half-open by a trip rule", tripped...))
+
+	events := eventsBetween(previous, &next, facts, now)
+	noLongerClosed := previous.State == v1alpha1.StateClosed && next.State != v1alpha1.StateClosed
+	return Decision{Status: next, Events: events, Urgent: len(events) > 0 || noLongerClosed || missedProbe}
+}
+
+// closedByProbe reports whether a circuit that status shows as open has since been probed with success. Under
+// traffic that takes milliseconds, so HalfOpen gets one write of its own, or nobody watching would see it.
+func closedByProbe(previous *v1alpha1.PolicyStatus, probe *v1alpha1.Probe) bool {
+	open := inStates(previous.Circuits, v1alpha1.StateOpen)
+	if previous.State != v1alpha1.StateOpen || previous.Proxies == nil || len(open) == 0 {
+		return false
+	}
+	// Times are kept to the second, so the last pod's probe may look like the one that status already holds.
+	return probe != nil && probe.Result == v1alpha1.ProbeSucceeded && !probe.Time.Before(&open[0].Since)
+}
+
+func asHalfOpen(circuits []v1alpha1.Circuit) []v1alpha1.Circuit {
+	var probed []v1alpha1.Circuit
+	for _, circuit := range inStates(circuits, v1alpha1.StateOpen, v1alpha1.StateHalfOpen) {
+		if circuit.State = v1alpha1.StateHalfOpen; !lists(probed, &circuit) {
+			probed = append(probed, circuit)
+		}
+	}
+	return probed
+}
+
+func lastGood(facts *Facts) *v1alpha1.LastGood {
+	if facts.Published == nil {
+		return facts.Policy.Status.LastGood // It may be of use to the release that wrote it.
+	}
+	return &v1alpha1.LastGood{Generation: facts.Published.Rules.Generation, Spec: facts.Published.Source}
+}
+
+// stateOf returns the worst state, and its cause if a circuit or an override gives one.
+func stateOf(fleet fleet, circuits []v1alpha1.Circuit, overrides []v1alpha1.ActiveOverride) (state v1alpha1.State, cause string) {
+	switch {
+	case fleet.enforcing == 0 && fleet.silent > 0:
+		return v1alpha1.StateUnknown, ""
+	case fleet.enforcing == 0 && len(circuits) == 0:
+		return v1alpha1.StateIdle, ""
+	}
+	state = v1alpha1.StateClosed
+	for _, override := range overrides {
+		if circuitstate.Compare(override.State, state) < 0 {
+			state, cause = override.State, override.Cause
+		}
+	}
+	if len(circuits) == 0 || circuitstate.Compare(circuits[0].State, state) >= 0 {
+		return state, cause
+	}
+	if circuits[0].State == v1alpha1.StateUnknown {
+		return v1alpha1.StateUnknown, ""
+	}
+	return circuits[0].State, describeCause(&circuits[0])
+}
+
+// quietCause is the cause of a state that no circuit or override accounts for.
+func quietCause(next *v1alpha1.PolicyStatus, ready, enforced verdict) string {
+	if next.State != v1alpha1.StateUnknown && !ready.holds() {
+		return ready.brief
+	}
+	var ejection string
+	if ejected := inStates(next.Circuits, v1alpha1.StateEjected); len(ejected) > 0 {
+		ejection = fmt.Sprintf("ejected %s: %s", describeNames(ejected), ejected[0].Cause)
+	}
+	return cmp.Or(enforced.brief, ejection, ready.brief)
+}
+
+// anyCircuit is the condition that some circuit is in one of the states.
+func anyCircuit(circuits []v1alpha1.Circuit, facts *Facts, state v1alpha1.State, adjective string, states ...v1alpha1.State) verdict {
+	if facts.Published != nil && facts.Published.Rules.Observe {
+		return no(string(state), "", "In Observe mode no circuit is "+adjective+": see state for what would be.")
+	}
+	for _, circuit := range circuits {
+		if slices.Contains(states, circuit.State) {
+			return yes(circuit.Rule, describeCircuit(&circuit))
+		}
+	}
+	if state == v1alpha1.StateUnknown {
+		return verdict{
+			status:  metav1.ConditionUnknown,
+			reason:  v1alpha1.ReasonSidecarsDisconnected,
+			message: "The sidecars that could say went silent: see the Enforced condition.",
+		}
+	}
+	if facts.Published != nil && !hasBreaker(&facts.Published.Rules) {
+		return no(string(state), "", "The policy has no breaker, so no circuit is "+adjective+".")
+	}
+	return no(string(state), "", "No circuit is "+adjective+".")
+}
+
+// stamp drops what the API server would, so that a stored status equals the one that was decided.
+func stamp(t time.Time) metav1.Time { return metav1.NewTime(t.Truncate(time.Second)) }

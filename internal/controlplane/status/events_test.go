@@ -1,0 +1,95 @@
+package status
+
+import (
+	"fmt"
+	"net/netip"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/fusebox-operator/fusebox/api/v1alpha1"
+	"github.com/fusebox-operator/fusebox/internal/controlplane/reports"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+func onRoute(override string) string {
+	return onPayments + "\nroutes: [{name: r, matches: [{}], override: {state: " + override + "}}]"
+}
+
+func keyed(key string) edit {
+	return func(s *reports.Sidecar) { s.Report.Circuits[0].Route, s.Report.Circuits[0].Key = "r", key }
+}
+
+func ejected(state spec.State) edit {
+	return func(s *reports.Sidecar) {
+		s.Report.Ejected = []spec.Circuit{{
+			CircuitID: spec.CircuitID{Service: "shop/payments", Endpoint: netip.MustParseAddrPort("10.1.0.1:80")}, State: state,
+			Trip: spec.Trip{Time: now, Rule: spec.RuleConsecutiveFailures, Cause: "5 in a row"},
+		}}
+	}
+}
+
+func TestEventsOfOverridesEjectionsAndObservers(t *testing.T) {
+	type step struct {
+		fields  string
+		sidecar reports.Sidecar
+		want    string
+	}
+	for name, steps := range map[string][]step{
+		"an endpoint's failed probes are no news": {
+			{"", sidecar(ejected(spec.Open)), "EndpointEjected"}, {"", sidecar(ejected(spec.HalfOpen)), ""}, {"", sidecar(), "EndpointRestored"},
+		},
+		"a circuit under an override has not closed": {
+			{"", sidecar(open), "CircuitOpened"},
+			{"override: {state: Closed}", sidecar(open), "OverrideStarted"},
+			{"override: {state: Closed, reason: " + strings.Repeat("𠀀", 256) + "}", sidecar(open), ""},
+			{"override: {state: Open}", sidecar(), "OverrideEnded OverrideStarted"},
+			{"", sidecar(), "OverrideEnded"},
+		},
+		"an observer never warns": {
+			{"mode: Observe", sidecar(open), "CircuitWouldOpen"}, {"mode: Observe", sidecar(halfOpen), ""}, {"", sidecar(open), "CircuitOpened"},
+		},
+		"each key is a circuit": {{"", sidecar(open, keyed("a")), "CircuitOpened"}, {"", sidecar(open, keyed("b")), "CircuitOpened CircuitClosed"}},
+	} {
+		var previous v1alpha1.PolicyStatus
+		for i, step := range steps {
+			facts := factsOf(t, onPayments+"\n"+step.fields)
+			facts.Policy.Status, facts.Sidecars = previous, []reports.Sidecar{step.sidecar}
+			var got []string
+			for _, event := range decide(t, facts).Events {
+				if got = append(got, event.Reason); len(event.Message) > maxEventMessage {
+					t.Errorf("%s, step %d: a message of %d bytes", name, i, len(event.Message))
+				}
+			}
+			if previous = facts.Policy.Status; strings.Join(got, " ") != step.want {
+				t.Errorf("%s, step %d: got %v, want %q", name, i, got, step.want)
+			}
+		}
+	}
+}
+
+func TestAProbeTooBriefToSampleIsShownOnce(t *testing.T) {
+	facts := factsOf(t, onPayments)
+	facts.Sidecars = []reports.Sidecar{sidecar(open)}
+	decide(t, facts)
+	facts.Sidecars = []reports.Sidecar{sidecar(func(s *reports.Sidecar) { s.Report.LastProbe = &spec.Probe{Time: now, Succeeded: true} })}
+	for _, want := range []string{"HalfOpen 1 0 true", "Closed 0 1 true", "Closed 0 0 false"} {
+		decision := Decide(facts, now)
+		facts.Policy.Status = decision.Status
+		if got := fmt.Sprint(decision.Status.State, " ", decision.Status.Proxies.HalfOpen, len(decision.Events), decision.Urgent); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func TestEventsOfOneReasonCannotFloodOrCrowdOutAnother(t *testing.T) {
+	budget, spent := EventBudget{}, 0
+	for second := range 90 {
+		if budget.Spend(now.Add(time.Duration(second)*time.Second), v1alpha1.EventEjected) {
+			spent++
+		}
+	}
+	if spent != eventBurst+1 || !budget.Spend(now, v1alpha1.EventOpened) {
+		t.Errorf("spent %d", spent)
+	}
+}

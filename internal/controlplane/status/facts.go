@@ -1,0 +1,88 @@
+package status
+
+import (
+	"net/netip"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/fusebox-operator/fusebox/api/v1alpha1"
+	"github.com/fusebox-operator/fusebox/controllers/bypass"
+	"github.com/fusebox-operator/fusebox/internal/cluster/resolve"
+	"github.com/fusebox-operator/fusebox/internal/compile"
+	"github.com/fusebox-operator/fusebox/internal/controlplane/reports"
+	"github.com/fusebox-operator/fusebox/internal/webhook"
+)
+
+// Facts is all that a status depends on.
+type Facts struct {
+	// Policy holds the previous status too.
+	Policy *v1alpha1.CircuitBreakerPolicy
+	// Invalid is why the policy's latest generation does not compile, or nil.
+	Invalid error
+	// Published is the last generation that compiled, or nil if none has.
+	Published *compile.Result
+	// Services are those that the published target names, whatever their ports, in order of name.
+	Services []resolve.Service
+	// Fallbacks holds those of its fallback Services that exist, by name.
+	Fallbacks map[string]resolve.Service
+	// Rival is the name of a policy that takes some of this one's calls by age or name alone.
+	Rival string
+
+	// Bypass is the cluster-wide switch.
+	Bypass bypass.Switch
+
+	// Sidecars is the result of Applying and, for a Server policy, of Protecting.
+	Sidecars []reports.Sidecar
+	// Missing counts sidecars that reported to an earlier leader and have not returned to this one.
+	Missing int32
+	// EjectedPods names the pods of the policy's namespace that the sidecars have ejected.
+	EjectedPods map[netip.Addr]string
+	// LeftOut counts the injected pods that have too many host policies to be sent this one.
+	LeftOut int
+	// NoEntrance counts the callers that capture no inbound port, if the policy HasEntrance.
+	NoEntrance int
+	// Uncaptured holds "name: reason" for each possible caller in the policy's namespace that runs with no capture.
+	Uncaptured []string
+	// Pods is needed only when a Caller policy has no Sidecars.
+	Pods Pods
+
+	// Reach is for a Server policy. Unreachable holds those of its pods whose sidecars should have connected
+	// by now, and are neither in Sidecars nor Missing.
+	Reach       resolve.Reach
+	Unreachable map[types.UID]bool
+}
+
+// Pods sums up the pods of the policy's own namespace that it applies to.
+type Pods struct {
+	Total    int
+	Injected int
+	// Running counts those of Injected that have started, and Connected those of Running that reach the feed.
+	Running   int
+	Connected int
+	// Uncaptured counts those of Injected whose capture failed, and CaptureFailure is one's name with its reason.
+	Uncaptured     int
+	CaptureFailure string
+	// CapturedPorts holds the ports that any of Injected has taken off the default skip list.
+	CapturedPorts []uint16
+	// SkipLists holds the skip-ports annotation of each of Injected.
+	SkipLists []webhook.PortList
+}
+
+// Applying returns the sidecars that have had something to do with the published policy. Being sent
+// it is not enough: a sidecar must have answered, and every sidecar of a namespace is sent its host policies.
+func Applying(published *compile.Result, bound []reports.Sidecar) []reports.Sidecar {
+	return slices.DeleteFunc(slices.Clone(bound), func(sidecar reports.Sidecar) bool {
+		report := &sidecar.Report
+		switch {
+		case report.UID != published.Rules.UID:
+			return true
+		case report.Rejected != "":
+			return false
+		case published.Match.Target.Host != "":
+			return !report.Requests && !report.Connections && len(report.Circuits) == 0
+		default:
+			return report.Generation == 0
+		}
+	})
+}

@@ -1,0 +1,162 @@
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/fusebox-operator/fusebox/api/v1alpha1"
+	"github.com/fusebox-operator/fusebox/internal/cluster"
+	"github.com/fusebox-operator/fusebox/internal/cluster/resolve"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+func readiness(facts *Facts) verdict {
+	if facts.Invalid != nil {
+		message := fmt.Sprintf("Correct the spec: %v. Nothing is published until then.", facts.Invalid)
+		if facts.Published != nil {
+			message = fmt.Sprintf("Correct the spec: %v. Generation %d stays in force until then.", facts.Invalid, facts.Published.Rules.Generation)
+		}
+		return no(v1alpha1.ReasonInvalid, "invalid: "+facts.Invalid.Error(), message)
+	}
+	match := &facts.Published.Match
+	covers := func(service resolve.Service) bool { return match.Covers(&service) }
+	if match.Target.Host == "" && !slices.ContainsFunc(facts.Services, covers) {
+		if match.Target.Namespace != match.Namespace {
+			return foreignTargetNotFound(&match.Target)
+		}
+		return targetNotFound(&match.Target, facts.Services)
+	}
+	if facts.Rival != "" {
+		narrowers := "target.port or callerSelector"
+		if match.Server {
+			narrowers = "target.port"
+		}
+		return no(v1alpha1.ReasonConflicted, "conflicts with policy "+facts.Rival, fmt.Sprintf(
+			"Policy %s covers some of the same calls just as closely, and wins them by age or name. "+
+				"Policies never merge: delete one, or narrow one with %s.", facts.Rival, narrowers))
+	}
+	v := yes(v1alpha1.ReasonPublished, "The policy is valid, and is sent to each sidecar that calls its target.")
+	if match.Server {
+		v.message = "The policy is valid, and is sent to each of its target's pods that captures the port."
+	}
+	for _, fallback := range cluster.FallbackServices(&facts.Published.Rules) {
+		if fault, cure := fallbackFault(fallback, facts); fault != "" {
+			v.brief = cmp.Or(v.brief, fault)
+			if sentence := fmt.Sprintf(" But %s, so it answers no call: %s.", fault, cure); !strings.Contains(v.message, sentence) {
+				v.message += sentence
+			}
+		}
+	}
+	if fault, cure := ejectionFault(facts); fault != "" {
+		v.brief = cmp.Or(v.brief, "ejection cannot act: "+fault)
+		v.message += fmt.Sprintf(" But ejection cannot act where %s: %s.", fault, cure)
+	}
+	return v
+}
+
+// ejectionFault says why the policy's sidecars can be sent no endpoints for some of its Services, or nothing if they can.
+func ejectionFault(facts *Facts) (fault, cure string) {
+	match := &facts.Published.Match
+	if !match.Ejects {
+		return "", ""
+	}
+	lacking := slices.DeleteFunc(slices.Clone(facts.Services), func(service resolve.Service) bool {
+		return !match.Covers(&service) || len(service.Selector) > 0 && len(service.ClusterIPs) > 0
+	})
+	if len(lacking) == 0 {
+		return "", ""
+	}
+	if match.Target.Namespace != match.Namespace {
+		return "a Service in namespace " + match.Target.Namespace + " has no selector or is headless", "ask that namespace's owner, or remove ejection"
+	}
+	fault, cure = "has no selector", "only the pods that a Service selects are balanced over, so give it a selector, or remove ejection"
+	if len(lacking[0].ClusterIPs) == 0 {
+		fault, cure = "is headless", "its callers choose the pod, and each pod has its own circuit, so give it a cluster IP, or remove ejection"
+	}
+	fault = "Service " + lacking[0].Key() + " " + fault
+	if len(lacking) > 1 {
+		fault += " (nor for " + count(len(lacking)-1, "more Service") + ")"
+	}
+	return fault, cure
+}
+
+// fallbackFault says why a fallback Service has no address, or nothing if it has one.
+func fallbackFault(fallback *spec.FallbackService, facts *Facts) (fault, cure string) {
+	name := "fallback Service " + facts.Policy.Namespace + "/" + fallback.Name
+	switch service, exists := facts.Fallbacks[fallback.Name]; {
+	case facts.Published.Match.Server && fallback.Name == facts.Published.Match.Target.Service:
+		return name + " is the Server policy's own target", "name another Service, or use retry"
+	case !exists:
+		return name + " is not found", "create it, or correct fallback.service.name"
+	case len(service.ClusterIPs) == 0:
+		return name + " has no cluster IP", "name one that is neither headless nor an ExternalName"
+	case len(service.Ports) == 0:
+		return name + " has no TCP port", "add one to the Service"
+	case len(service.AddressesAt(fallback.Port)) > 0:
+		return "", ""
+	case fallback.Port == "":
+		return name + " has several ports", "set fallback.service.port to one (" + describePorts(service.Ports) + ")"
+	default:
+		return name + " has no TCP port " + fallback.Port, "set fallback.service.port to one that it has (" + describePorts(service.Ports) + ")"
+	}
+}
+
+// foreignTargetNotFound repeats only what the policy says: whoever reads it need not be allowed to list that namespace's Services.
+func foreignTargetNotFound(target *resolve.Target) verdict {
+	wanted := cmp.Or(target.Service, "that matches target.serviceSelector")
+	port := "a TCP port"
+	if target.Port != (resolve.Port{}) {
+		port = "TCP port " + describePort(target.Port)
+	}
+	return no(v1alpha1.ReasonTargetNotFound, "no such Service or port in namespace "+target.Namespace, fmt.Sprintf(
+		"Namespace %s has no Service %s with an address of its own and %s. Correct target, or ask that namespace's owner.", target.Namespace, wanted, port))
+}
+
+func targetNotFound(target *resolve.Target, named []resolve.Service) verdict {
+	const reason = v1alpha1.ReasonTargetNotFound
+	if len(named) == 0 && target.Services != nil {
+		return no(reason, "no Service matches serviceSelector", fmt.Sprintf(
+			"No Service in namespace %s matches target.serviceSelector. Label one, or correct the selector or target.namespace.", target.Namespace))
+	}
+	if len(named) == 0 {
+		return no(reason, fmt.Sprintf("Service %s/%s not found", target.Namespace, target.Service), fmt.Sprintf(
+			"Namespace %s has no Service %s. Create it, or correct target.service or target.namespace.", target.Namespace, target.Service))
+	}
+
+	service := &named[0]
+	switch {
+	case len(service.ClusterIPs) == 0 && len(service.Selector) == 0:
+		return no(reason, fmt.Sprintf("Service %s has no address of its own", service.Key()), fmt.Sprintf(
+			"Service %s has no cluster IP and selects no pods, so no address is its own. "+
+				"Use target.host with the name that callers dial.", service.Key()))
+	case len(service.Ports) == 0:
+		return no(reason, fmt.Sprintf("Service %s has no TCP port", service.Key()), fmt.Sprintf(
+			"Service %s declares no TCP port, and Fusebox sees only TCP. Add one to the Service.", service.Key()))
+	default:
+		port := describePort(target.Port)
+		return no(reason, fmt.Sprintf("Service %s has no TCP port %s", service.Key(), port), fmt.Sprintf(
+			"Service %s has no TCP port %s. Set target.port to one that it has (%s), or remove target.port to cover them all.",
+			service.Key(), port, describePorts(service.Ports)))
+	}
+}
+
+func describePort(port resolve.Port) string {
+	if port.Name != "" {
+		return port.Name
+	}
+	return strconv.Itoa(int(port.Number))
+}
+
+func describePorts(ports []resolve.ServicePort) string {
+	described := make([]string, len(ports))
+	for i, port := range ports {
+		described[i] = strconv.Itoa(int(port.Number))
+		if port.Name != "" {
+			described[i] += " named " + port.Name
+		}
+	}
+	return strings.Join(described, ", ")
+}

@@ -1,0 +1,43 @@
+package telemetry
+
+import (
+	"context"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// +kubebuilder:rbac:groups="",resources=events,verbs=create
+
+// Component is the operator, as the source of an Event and the owner of a field.
+const Component = "fusebox-operator"
+
+// maxMessage is the API server's limit, in bytes.
+const maxMessage = 1024
+
+// Event is one that is known by its name. A recorder's would be repeated after each restart or change of leader.
+type Event struct {
+	Name                  string
+	About                 corev1.ObjectReference
+	Type, Reason, Message string
+}
+
+// RecordOnce records an Event, and reports whether it was new.
+func RecordOnce(ctx context.Context, cluster client.Writer, event Event) (recorded bool, err error) {
+	now := metav1.Now()
+	err = cluster.Create(ctx, &corev1.Event{
+		ObjectMeta:     metav1.ObjectMeta{Namespace: event.About.Namespace, Name: event.Name},
+		InvolvedObject: event.About,
+		Type:           event.Type, Reason: event.Reason, Message: Clip(event.Message),
+		Source:         corev1.EventSource{Component: Component},
+		FirstTimestamp: now, LastTimestamp: now, Count: 1,
+	})
+	return err == nil, client.IgnoreAlreadyExists(ignoreDeletedNamespace(err))
+}
+
+// Clip cuts a message to what the API server takes.
+func Clip(message string) string {
+	return strings.ToValidUTF8(message[:min(len(message), maxMessage)], "")
+}

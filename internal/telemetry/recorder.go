@@ -1,0 +1,64 @@
+// Package telemetry records Events. Unlike the manager's own recorder, it gives no error
+// for one whose namespace is being deleted: that is routine, and nobody could act on it.
+package telemetry
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	eventsv1 "k8s.io/api/events/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	eventsclient "k8s.io/client-go/kubernetes/typed/events/v1"
+	"k8s.io/client-go/tools/events"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+)
+
+// NewRecorder returns a recorder for the named controller, which works until the manager stops.
+func NewRecorder(mgr manager.Manager, controller string) (events.EventRecorder, error) {
+	client, err := eventsclient.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	if err != nil {
+		return nil, err
+	}
+	broadcaster := events.NewBroadcaster(sink{&events.EventSinkImpl{Interface: client}})
+	// It starts now, because a runnable could start after the controller's first Event.
+	recording, cancel := context.WithCancel(log.IntoContext(context.Background(), mgr.GetLogger().WithName("events")))
+	stop := atShutdown(func() { broadcaster.Shutdown(); cancel() })
+	if err = broadcaster.StartRecordingToSinkWithContext(recording); err == nil {
+		err = mgr.Add(stop)
+	}
+	if err != nil {
+		stop()
+		return nil, err
+	}
+	return broadcaster.NewRecorder(mgr.GetScheme(), controller), nil
+}
+
+// ignoreDeletedNamespace returns nil if a create failed only because its namespace is terminating or gone.
+func ignoreDeletedNamespace(err error) error {
+	if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) || apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+type sink struct{ events.EventSink }
+
+func (s sink) Create(ctx context.Context, event *eventsv1.Event) (*eventsv1.Event, error) {
+	created, err := s.EventSink.Create(ctx, event)
+	if err != nil {
+		return event, ignoreDeletedNamespace(err)
+	}
+	return created, nil
+}
+
+// atShutdown is called when the manager stops, whether or not it ever led.
+type atShutdown func()
+
+func (f atShutdown) Start(ctx context.Context) error {
+	<-ctx.Done()
+	f()
+	return nil
+}
+
+func (atShutdown) NeedLeaderElection() bool { return false }

@@ -1,0 +1,167 @@
+package webhook
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/fusebox-operator/fusebox/api/v1alpha1"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+const (
+	feedHost = "fusebox-operator.fusebox-system.svc"
+	// forwardFlag makes the sidecar an HTTP proxy.
+	forwardFlag = "--forward"
+
+	tokenVolume = "fusebox-token"
+	tokenDir    = "/var/run/fusebox/token"
+	tokenFile   = "token"
+	stateVolume = "fusebox-state"
+	stateDir    = "/var/run/fusebox/state"
+	stateSize   = 16 * mebi
+
+	proxyUser      = 65532
+	preferredGroup = 2741
+)
+
+// noAPIToken takes the place where the API server would mount the application's token, with all of that one's rights.
+var noAPIToken = corev1.VolumeMount{Name: tokenVolume, MountPath: "/var/run/secrets/kubernetes.io/serviceaccount", ReadOnly: true}
+
+// sidecar is what every injected pod is given.
+type sidecar struct {
+	image    string
+	caBundle []byte
+}
+
+// proxyContainer has no startup probe: it would delay the pod by seconds, and capture already
+// waits for the sidecar's heartbeat.
+func (c sidecar) proxyContainer(group int64, s settings, resources corev1.ResourceRequirements) corev1.Container {
+	return corev1.Container{
+		Name:          v1alpha1.ProxyContainer,
+		Image:         c.image,
+		RestartPolicy: new(corev1.ContainerRestartPolicyAlways),
+		Args: []string{
+			"--feed", fmt.Sprintf("%s:%d", feedHost, spec.FeedPort),
+			"--token-file", tokenDir + "/" + tokenFile,
+			"--state-dir", stateDir,
+		},
+		// A PodMonitor finds only a port that is declared.
+		Ports:     []corev1.ContainerPort{{Name: "fusebox-admin", ContainerPort: spec.AdminPort, Protocol: corev1.ProtocolTCP}},
+		Env:       append([]corev1.EnvVar{{Name: "FUSEBOX_CA", Value: string(c.caBundle)}}, runtimeEnv(s, resources)...),
+		Resources: resources,
+		VolumeMounts: []corev1.VolumeMount{
+			{Name: tokenVolume, MountPath: tokenDir, ReadOnly: true},
+			{Name: stateVolume, MountPath: stateDir},
+			noAPIToken,
+		},
+		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
+		SecurityContext:          securityContext(proxyUser, group),
+	}
+}
+
+func runtimeEnv(s settings, resources corev1.ResourceRequirements) []corev1.EnvVar {
+	memory := amountIn(resources.Limits, corev1.ResourceMemory)
+	if memory == unset {
+		memory = defaultMemory
+	}
+	// The rest is for what Go does not count: the binary, socket buffers and the state volume.
+	env := []corev1.EnvVar{{Name: "GOMEMLIMIT", Value: fmt.Sprintf("%dMiB", memory*3/4/mebi)}}
+
+	cpu := s.cpu
+	if limit := amountIn(resources.Limits, corev1.ResourceCPU); limit != unset {
+		cpu = min(cpu, limit)
+	}
+	if cpu > core {
+		env = append(env, corev1.EnvVar{Name: "GOMAXPROCS", Value: strconv.FormatInt((cpu+core-1)/core, 10)})
+	}
+	return env
+}
+
+// containers returns the sidecar, and the init container that holds the application back until its calls would reach it.
+func (c sidecar) containers(pod *corev1.Pod, m mode, s settings, resources sizing) (proxy, capture corev1.Container) {
+	group := freeGroup(pod)
+	proxy = c.proxyContainer(group, s, resources.proxy)
+	capture = corev1.Container{
+		Name:         v1alpha1.CaptureContainer,
+		Image:        c.image,
+		Args:         []string{"capture", "--message-file=" + corev1.TerminationMessagePathDefault},
+		Resources:    resources.capture,
+		VolumeMounts: []corev1.VolumeMount{noAPIToken},
+	}
+	skips := []string{"--skip-ports=" + s.skippedPorts()}
+	if len(s.skipCIDRs) > 0 {
+		skips = append(skips, "--skip-cidrs="+s.skippedCIDRs())
+	}
+	if m == byEnv {
+		proxy.Args = slices.Concat(proxy.Args, []string{forwardFlag}, skips)
+		capture.Args, capture.SecurityContext = append(capture.Args, "--env", "--wait=1m"), securityContext(proxyUser, group)
+		return proxy, capture
+	}
+	capture.Args = slices.Concat(capture.Args, []string{fmt.Sprintf("--group=%d", group)}, skips)
+	capture.SecurityContext = securityContext(0, 0, "NET_ADMIN")
+	if len(s.inboundPorts) > 0 {
+		capture.Args = append(capture.Args, "--inbound-ports="+s.inboundList())
+		serveInbound(&proxy, &pod.Spec, s)
+	}
+	return proxy, capture
+}
+
+// securityContext states every field that the pod's own context could otherwise supply.
+func securityContext(user, group int64, capabilities ...corev1.Capability) *corev1.SecurityContext {
+	return &corev1.SecurityContext{
+		RunAsUser:                &user,
+		RunAsGroup:               &group,
+		RunAsNonRoot:             new(user != 0),
+		ReadOnlyRootFilesystem:   new(true),
+		AllowPrivilegeEscalation: new(false),
+		Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}, Add: capabilities},
+		SeccompProfile:           &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+	}
+}
+
+func volumes() []corev1.Volume {
+	return []corev1.Volume{
+		{Name: tokenVolume, VolumeSource: corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{
+			DefaultMode: new(int32(0o444)),
+			Sources: []corev1.VolumeProjection{{ServiceAccountToken: &corev1.ServiceAccountTokenProjection{
+				Audience: spec.TokenAudience, Path: tokenFile,
+			}}},
+		}}},
+		// In memory, a full volume fails a write. On disk it would get the pod evicted.
+		{Name: stateVolume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{
+			Medium: corev1.StorageMediumMemory, SizeLimit: new(quantityOf(corev1.ResourceMemory, stateSize)),
+		}}},
+	}
+}
+
+// freeGroup returns a group ID that the pod does not use, because that group's connections are not
+// captured. User IDs count too: images commonly give a user the group of the same number.
+func freeGroup(pod *corev1.Pod) int64 {
+	var ids []*int64
+	var used []int64
+	if c := pod.Spec.SecurityContext; c != nil {
+		ids = append(ids, c.RunAsUser, c.RunAsGroup, c.FSGroup)
+		used = append(used, c.SupplementalGroups...)
+	}
+	for _, container := range allContainers(pod) {
+		if c := container.SecurityContext; c != nil {
+			ids = append(ids, c.RunAsUser, c.RunAsGroup)
+		}
+	}
+	for _, id := range ids {
+		if id != nil {
+			used = append(used, *id)
+		}
+	}
+	slices.Sort(used)
+	group := int64(preferredGroup)
+	for _, id := range used {
+		if id == group {
+			group++
+		}
+	}
+	return group
+}

@@ -1,0 +1,99 @@
+package webhook
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+)
+
+// answerTimeout is config/webhook's timeoutSeconds, after which nobody waits for the answer.
+const answerTimeout = 5 * time.Second
+
+// Options say what to inject.
+type Options struct {
+	// Image is the sidecar's, and the capture container's.
+	Image string
+	// CABundle returns the PEM certificates by which a sidecar knows the operator.
+	CABundle func() []byte
+}
+
+// +kubebuilder:rbac:groups="",resources=namespaces,verbs=get
+// +kubebuilder:rbac:groups="",resources=limitranges;resourcequotas,verbs=list
+
+// SetupWithManager serves the webhook on the path that config/webhook names.
+func SetupWithManager(mgr manager.Manager, options Options) {
+	h := &handler{options: options, reader: mgr.GetAPIReader(), writer: mgr.GetClient()}
+	mgr.GetWebhookServer().Register("/inject", &admission.Webhook{Handler: h})
+}
+
+type handler struct {
+	options Options
+	// reader has no cache, which would miss a LimitRange applied in the same breath as the pod.
+	reader client.Reader
+	writer client.Writer
+}
+
+func (h *handler) Handle(ctx context.Context, request admission.Request) admission.Response {
+	// The server cancels its requests as the replica stops, which would leave a pod of each rollout without the sidecar.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), answerTimeout)
+	defer cancel()
+	pod := &corev1.Pod{}
+	if err := json.Unmarshal(request.Object.Raw, pod); err != nil {
+		return admitted(mutation{warnings: []string{"no sidecar: the pod could not be read: " + quote(err.Error())}})
+	}
+	if isProbe(request, pod) {
+		return admission.Denied(probeAnswer)
+	}
+
+	var ns namespace
+	if !HasSidecar(pod) {
+		var err error
+		if ns, err = h.gather(ctx, request.Namespace); err != nil {
+			return admitted(skip(pod, fmt.Errorf("the operator could not read the namespace's limits (%w): check its RBAC, then recreate the pod", err)))
+		}
+	}
+	c := sidecar{image: h.options.Image, caBundle: h.options.CABundle()}
+	m := mutate(pod, ns, c)
+	if !m.injects {
+		return admitted(m)
+	}
+	unprivileged := func() mutation {
+		ns.refusesNetAdmin = true
+		return mutate(pod, ns, c)
+	}
+	m, err := rehearse(ctx, h.writer, request, m, unprivileged)
+	if err != nil {
+		m = skip(pod, err)
+	}
+	return admitted(m)
+}
+
+func (h *handler) gather(ctx context.Context, name string) (namespace, error) {
+	var (
+		object      corev1.Namespace
+		limitRanges corev1.LimitRangeList
+		quotas      corev1.ResourceQuotaList
+	)
+	reads, ctx := errgroup.WithContext(ctx)
+	reads.Go(func() error { return h.reader.Get(ctx, client.ObjectKey{Name: name}, &object) })
+	reads.Go(func() error { return h.reader.List(ctx, &limitRanges, client.InNamespace(name)) })
+	reads.Go(func() error { return h.reader.List(ctx, &quotas, client.InNamespace(name)) })
+	err := reads.Wait()
+	return namespace{labels: object.Labels, limitRanges: limitRanges.Items, quotas: quotas.Items}, err
+}
+
+func admitted(m mutation) admission.Response {
+	m.count()
+	response := admission.Patched("", m.patch...)
+	for _, warning := range m.warnings {
+		response.Warnings = append(response.Warnings, "fusebox: "+warning)
+	}
+	return response
+}

@@ -1,0 +1,70 @@
+package webhook
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/fusebox-operator/fusebox/api/v1alpha1"
+	program "github.com/fusebox-operator/fusebox/proxy"
+)
+
+func TestInboundPortsAndProbes(t *testing.T) {
+	get := func(port intstr.IntOrString, path string) *corev1.HTTPGetAction {
+		return &corev1.HTTPGetAction{Port: port, Path: path}
+	}
+	probe := func(h corev1.ProbeHandler) *corev1.Probe { return &corev1.Probe{ProbeHandler: h} }
+	web, number := intstr.FromString("web"), intstr.FromInt32
+	pod, warnings := mutated(t, newPod(annotated("inbound-ports", " Web; 9090,8443,9090,"), func(p *corev1.Pod) {
+		p.Spec.InitContainers = []corev1.Container{
+			{Name: "migrate", Ports: []corev1.ContainerPort{{Name: "web", ContainerPort: 1}}},
+			{
+				Name: "cache", RestartPolicy: new(corev1.ContainerRestartPolicyAlways), Ports: []corev1.ContainerPort{{Name: "web", ContainerPort: 81}},
+				StartupProbe: probe(corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: web}}),
+			},
+		}
+		p.Spec.Containers = []corev1.Container{{
+			Name: "app", Ports: []corev1.ContainerPort{{Name: "web", ContainerPort: 8080}},
+			StartupProbe:   probe(corev1.ProbeHandler{HTTPGet: get(web, "healthz?deep=$(A)")}),
+			LivenessProbe:  probe(corev1.ProbeHandler{HTTPGet: get(number(8080), "")}),
+			ReadinessProbe: probe(corev1.ProbeHandler{GRPC: &corev1.GRPCAction{Port: 9090}}),
+			Lifecycle:      &corev1.Lifecycle{PostStart: &corev1.LifecycleHandler{HTTPGet: get(web, "/")}, PreStop: &corev1.LifecycleHandler{HTTPGet: get(web, "/drain")}},
+		}, {
+			Name: "other", Ports: []corev1.ContainerPort{{Name: "web", ContainerPort: 2, Protocol: corev1.ProtocolUDP}},
+			StartupProbe:   probe(corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Port: number(8443), Path: "/x", Scheme: corev1.URISchemeHTTPS}}),
+			LivenessProbe:  probe(corev1.ProbeHandler{HTTPGet: get(number(7000), "/not-captured")}),
+			ReadinessProbe: probe(corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Port: number(8080), Path: "/elsewhere", Host: "192.0.2.1"}}),
+		}}
+	}), namespace{})
+	if warnings != "" {
+		t.Fatal(warnings)
+	}
+	const ports = "81,8080,8443,9090"
+	proxy, last := pod.Spec.InitContainers[0], pod.Spec.InitContainers[3]
+	want := "--inbound-ports " + ports + " --probe 8080/ --probe 8080/drain --probe 8080/healthz?deep=$$(A) --probe 81" +
+		" --probe 9090/grpc.health.v1.Health/Check --probe tls:8443"
+	if got := strings.Join(proxy.Args, " "); !strings.HasSuffix(got, want) {
+		t.Errorf("the sidecar's arguments are %s", got)
+	}
+	if got := pod.Annotations[v1alpha1.AnnotationCapturedInbound]; got != ports || !slices.Contains(last.Args, "--inbound-ports="+ports) {
+		t.Errorf("the pod records %q, and capture is given %q", got, last.Args)
+	}
+	if err := program.Run(t.Context(), "", append(last.Args, "--help")); err != nil {
+		t.Error(err)
+	}
+	node := proxy.Env[len(proxy.Env)-1]
+	if proxy.ReadinessProbe.HTTPGet.Path != "/readyz" || node.Name != "FUSEBOX_NODE_IPS" || node.ValueFrom.FieldRef.FieldPath != "status.hostIPs" {
+		t.Errorf("the sidecar has %v and %v", proxy.ReadinessProbe, node)
+	}
+}
+
+func TestAPodWithNoInboundPortsClaimsNone(t *testing.T) {
+	pod, warnings := mutated(t, newPod(annotated("inbound-ports", ""), annotated("captured-inbound", "80")), namespace{})
+	proxy := pod.Spec.InitContainers[0]
+	if got := pod.Annotations[v1alpha1.AnnotationCapturedInbound]; got != "" || warnings != "" || proxy.ReadinessProbe != nil || slices.Contains(proxy.Args, "--inbound-ports") {
+		t.Errorf("got %q, warnings %q and the sidecar %v", got, warnings, proxy)
+	}
+}

@@ -1,0 +1,138 @@
+package webhook
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"gomodules.xyz/jsonpatch/v2"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/fusebox-operator/fusebox/api/v1alpha1"
+)
+
+// maxReason keeps a reason within an Event's message.
+const maxReason = 800
+
+// namespace is what a pod's namespace demands of it.
+type namespace struct {
+	labels      map[string]string
+	limitRanges []corev1.LimitRange
+	quotas      []corev1.ResourceQuota
+	// refusesNetAdmin is what a dry run suggests, where the labels do not say so.
+	refusesNetAdmin bool
+}
+
+// A mutation is the webhook's answer.
+type mutation struct {
+	patch    []jsonpatch.Operation
+	warnings []string
+	injects  bool
+	// skips means that the pod asked for the sidecar, and goes without.
+	skips bool
+	// mayUseEnv is set if nftables capture was only the default.
+	mayUseEnv bool
+}
+
+func mutate(pod *corev1.Pod, ns namespace, c sidecar) mutation {
+	if HasSidecar(pod) {
+		m := captureLatecomers(pod)
+		m.patch = append(m.patch, setKey("/metadata/labels", pod.Labels, v1alpha1.LabelInjected, "true")...)
+		return m
+	}
+	m, err := addSidecar(pod, ns, c)
+	if err != nil {
+		m = skip(pod, err)
+	}
+	if err := CheckNames(pod.Annotations); err != nil {
+		m.warnings = append(m.warnings, err.Error())
+	}
+	return m
+}
+
+func addSidecar(pod *corev1.Pod, ns namespace, c sidecar) (mutation, error) {
+	if wanted, err := Wanted(pod.Annotations, ns.labels); !wanted {
+		return mutation{}, err
+	}
+	if err := obstacle(pod); err != nil {
+		return mutation{}, err
+	}
+	// Going on without a mistyped skip list would capture the very traffic that it was to spare.
+	s, err := settingsFor(pod.Annotations, &pod.Spec)
+	if err != nil {
+		return mutation{}, err
+	}
+	m, notes, err := chooseMode(s, ns)
+	if err != nil {
+		return mutation{}, err
+	}
+	resources, err := chooseResources(pod, s, ns)
+	if err != nil {
+		return mutation{}, err
+	}
+	var patch []jsonpatch.Operation
+	if m == byEnv {
+		var leftAlone []string
+		if patch, leftAlone = setProxyVariables(pod, s); len(leftAlone) > 0 && len(leftAlone) == len(pod.Spec.Containers) {
+			return mutation{}, errors.New("capture is by proxy variables, and " + strings.Join(leftAlone, "; "))
+		}
+		notes, s.inboundPorts = append(notes, leftAlone...), nil
+	}
+
+	proxy, capture := c.containers(pod, m, s, resources)
+	gaps := clip(strings.Join(notes, "; "), maxReason)
+	patch = slices.Concat(patch, addContainers(pod, proxy, capture),
+		setKey("/metadata/labels", pod.Labels, v1alpha1.LabelInjected, "true"),
+		// At most one of the two has a value, so neither overwrites the other in a pod with no annotations.
+		setKey("/metadata/annotations", pod.Annotations, v1alpha1.AnnotationCapturedInbound, s.inboundList()),
+		setKey("/metadata/annotations", pod.Annotations, v1alpha1.AnnotationPartlyCaptured, gaps))
+	warnings := resources.shortfalls(s)
+	if gaps != "" {
+		warnings = append(warnings, gaps)
+	}
+	return mutation{patch: patch, warnings: warnings, injects: true, mayUseEnv: m == byNFTables && s.capture == ""}, nil
+}
+
+func addContainers(pod *corev1.Pod, proxy, capture corev1.Container) (patch []jsonpatch.Operation) {
+	if len(pod.Spec.InitContainers) == 0 {
+		patch = append(patch, add("/spec/initContainers", []corev1.Container{}))
+	}
+	patch = append(patch, add("/spec/initContainers/0", proxy), add("/spec/initContainers/-", capture))
+	if len(pod.Spec.Volumes) == 0 {
+		patch = append(patch, add("/spec/volumes", []corev1.Volume{}))
+	}
+	for _, volume := range volumes() {
+		if !slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == volume.Name }) {
+			patch = append(patch, add("/spec/volumes/-", volume))
+		}
+	}
+	// A projected token is invalid without this, and not every API server has the plugin that fills it in.
+	if pod.Spec.ServiceAccountName == "" {
+		patch = append(patch, add("/spec/serviceAccountName", "default"))
+	}
+	return patch
+}
+
+// skip records the reason on the pod, because a warning goes only to the pod's creator, which is seldom a person.
+func skip(pod *corev1.Pod, why error) mutation {
+	reason := clip(strings.Join(strings.Fields(why.Error()), " "), maxReason)
+	return mutation{
+		patch:    setKey("/metadata/annotations", pod.Annotations, v1alpha1.AnnotationNotInjected, reason),
+		warnings: []string{"no sidecar: " + reason},
+		skips:    true,
+	}
+}
+
+func setKey(path string, current map[string]string, key, value string) []jsonpatch.Operation {
+	switch {
+	case current[key] == value:
+		return nil
+	case len(current) == 0:
+		return []jsonpatch.Operation{add(path, map[string]string{key: value})}
+	}
+	return []jsonpatch.Operation{add(path+"/"+strings.ReplaceAll(key, "/", "~1"), value)}
+}
+
+func add[T any](path string, value T) jsonpatch.Operation {
+	return jsonpatch.NewOperation("add", path, value)
+}

@@ -1,0 +1,114 @@
+package webhook
+
+import (
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/fusebox-operator/fusebox/api/v1alpha1"
+)
+
+// settings are a pod's annotations, parsed.
+type settings struct {
+	capture      mode
+	skipPorts    PortList
+	capturePorts PortList
+	skipCIDRs    []netip.Prefix
+	inboundAsked []intstr.IntOrString
+	inboundPorts []int32 // set by settingsFor
+	cpu          int64   // millicores; 0 when not asked for
+	memory       int64   // bytes; 0 when not asked for
+}
+
+// parsers holds every annotation that a user may write.
+var parsers = map[string]func(s *settings, text string) error{
+	v1alpha1.AnnotationInject:       func(_ *settings, text string) (err error) { _, err = parseChoice(text); return },
+	v1alpha1.AnnotationInboundPorts: func(s *settings, text string) (err error) { s.inboundAsked, err = parseInboundPorts(text); return },
+	v1alpha1.AnnotationCapture:      func(s *settings, text string) (err error) { s.capture, err = parseMode(text); return },
+	v1alpha1.AnnotationSkipPorts:    func(s *settings, text string) (err error) { s.skipPorts, err = parsePorts(text); return },
+	v1alpha1.AnnotationCapturePorts: func(s *settings, text string) (err error) { s.capturePorts, err = parsePorts(text); return },
+	v1alpha1.AnnotationSkipCIDRs:    func(s *settings, text string) (err error) { s.skipCIDRs, err = parseCIDRs(text); return },
+	v1alpha1.AnnotationProxyCPU:     func(s *settings, text string) (err error) { s.cpu, err = parseCPU(text); return },
+	v1alpha1.AnnotationProxyMemory:  func(s *settings, text string) (err error) { s.memory, err = parseMemory(text); return },
+}
+
+// records holds every annotation that Fusebox writes.
+var records = []string{v1alpha1.AnnotationCopied, v1alpha1.AnnotationCapturedInbound, v1alpha1.AnnotationPartlyCaptured, v1alpha1.AnnotationNotInjected}
+
+// maxUnknownNamed bounds the warning about unknown annotations.
+const maxUnknownNamed = 4
+
+// Settings returns the annotations that a user may write, in order.
+func Settings() []string { return slices.Sorted(maps.Keys(parsers)) }
+
+// CheckValues returns an error, with the cure, for the first setting whose value cannot be used in such a pod.
+func CheckValues(annotations map[string]string, pod *corev1.PodSpec) error {
+	_, err := settingsFor(annotations, pod)
+	return err
+}
+
+// CheckNames returns an error naming the fusebox.dev annotations that have no effect.
+func CheckNames(annotations map[string]string) error {
+	var unknown []string
+	for key := range annotations {
+		isOurs := parsers[key] != nil || slices.Contains(records, key)
+		if !isOurs && strings.HasPrefix(strings.ToLower(key), v1alpha1.AnnotationPrefix) {
+			unknown = append(unknown, key)
+		}
+	}
+	if len(unknown) == 0 {
+		return nil
+	}
+	slices.Sort(unknown)
+	if len(unknown) > maxUnknownNamed {
+		unknown = append(unknown[:maxUnknownNamed], "and more")
+	}
+	return fmt.Errorf("ignoring %s, which this release does not support: remove it, or use one of %s",
+		clip(strings.Join(unknown, ", "), 300), strings.ReplaceAll(strings.Join(Settings(), ", "), v1alpha1.AnnotationPrefix, ""))
+}
+
+func settingsFor(annotations map[string]string, pod *corev1.PodSpec) (settings, error) {
+	s, err := parseSettings(annotations)
+	if err != nil {
+		return settings{}, err
+	}
+	if s.capture == byEnv && len(s.inboundAsked) > 0 {
+		return settings{}, errInboundByEnv
+	}
+	if s.inboundPorts, err = resolveInboundPorts(s.inboundAsked, pod); err != nil {
+		return settings{}, badValue(v1alpha1.AnnotationInboundPorts, annotations[v1alpha1.AnnotationInboundPorts], err)
+	}
+	return s, nil
+}
+
+func parseSettings(annotations map[string]string) (settings, error) {
+	var s settings
+	for _, key := range Settings() {
+		if text, stated := annotations[key]; stated {
+			if err := parsers[key](&s, text); err != nil {
+				return settings{}, badValue(key, text, err)
+			}
+		}
+	}
+	return s, nil
+}
+
+func badValue(key, text string, cure error) error {
+	return fmt.Errorf("%s cannot be %s: %w", key, quote(text), cure)
+}
+
+// quote makes a user's text safe in a warning, which travels in an HTTP header.
+func quote(text string) string { return fmt.Sprintf("%q", clip(text, 40)) }
+
+// clip shortens text to about limit bytes.
+func clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit], "") + "..."
+}

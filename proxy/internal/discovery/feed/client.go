@@ -1,0 +1,181 @@
+package feed
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"net"
+	"net/netip"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/discovery/identity"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+const (
+	firstReconnectDelay = 100 * time.Millisecond
+	// distrustDelay keeps the sidecars of an earlier install, which can never connect, from using up the feed's handshakes.
+	distrustDelay = time.Minute
+)
+
+// Config says where the operator is and how the two know each other.
+type Config struct {
+	// Address is the feed's host and port. The operator's certificate must name the host.
+	Address string
+	// TokenFile holds the pod's projected token. The kubelet renews it, so each attempt rereads it.
+	TokenFile string
+	// StateDir keeps the last rules and the learned CA bundle across restarts.
+	StateDir string
+	// CA is the bundle, in PEM, that is trusted until the operator sends another.
+	CA []byte
+	// Release is the sidecar's, for the operator to show.
+	Release string
+	Log     *slog.Logger
+}
+
+// Sidecar is what the feed keeps up to date. It must be safe for concurrent use.
+type Sidecar interface {
+	// Subscriptions returns the whole current set. A binding given to Apply before the stream is up becomes one.
+	Subscriptions() []netip.AddrPort
+	// Apply validates policies itself, and keeps the last good ones.
+	Apply(spec.Rules)
+	// Rules returns everything in force, for saving.
+	Rules() spec.Rules
+	// Report returns the whole current state.
+	Report() spec.Report
+	// SubscriptionsChanged has capacity 1. A new connection may be waiting for the answer.
+	SubscriptionsChanged() <-chan struct{}
+	// ReportChanged has capacity 1.
+	ReportChanged() <-chan struct{}
+	// SetConnected is given true once the stream is authenticated and its first rules are applied,
+	// and false when it ends or an attempt fails. The sidecar passes it on to its Callers.
+	SetConnected(bool)
+
+	// Callers returns the addresses that call the pod.
+	Callers() *identity.Book
+	// FleetUse is asked each spec.FleetInterval for as long as there is a shared rule, and after new rules.
+	FleetUse() (use spec.FleetUse, shared bool)
+	// Obey is given the operator's orders, and before the stream is up the saved leases.
+	Obey(spec.FleetOrders)
+	// Leases returns those in force, for saving.
+	Leases() []spec.Lease
+	// Stats returns what is new since it was last asked, which must fit in a message.
+	Stats() []spec.Stats
+}
+
+// Client keeps one Sidecar connected to the operator.
+type Client struct {
+	config  Config
+	sidecar Sidecar
+	trust   atomic.Pointer[trust]
+	// unsaved is for rules, and leased for leases, which change too often to save each time.
+	unsaved, leased signal
+	ease            ease
+}
+
+// New returns a client, having given sidecar the saved rules if there are any that it can read.
+func New(config Config, sidecar Sidecar) (*Client, error) {
+	if _, _, err := net.SplitHostPort(config.Address); err != nil {
+		return nil, fmt.Errorf("the feed's address %q must be host:port", config.Address)
+	}
+	if config.TokenFile == "" || config.StateDir == "" {
+		return nil, errors.New("the feed needs a token file and a state directory: name both")
+	}
+	c := &Client{config: config, sidecar: sidecar, unsaved: newSignal(), leased: newSignal()}
+	if !c.trustOnly(string(config.CA)) {
+		return nil, errors.New("the operator's CA bundle holds no PEM certificate: recreate the pod so that it is injected afresh")
+	}
+	c.restore()
+	return c, nil
+}
+
+// Run holds a stream open until ctx ends, and returns once it has said goodbye and saved the rules.
+func (c *Client) Run(ctx context.Context) {
+	var saver sync.WaitGroup
+	saving, stopSaving := context.WithCancel(context.WithoutCancel(ctx))
+	saver.Go(func() { c.keepSaved(saving) })
+	defer saver.Wait()
+	defer stopSaving()
+
+	ceiling := firstReconnectDelay
+	var lastFault string
+	for {
+		began := time.Now()
+		connected, err := c.runStream(ctx)
+		c.sidecar.SetConnected(false)
+		if ctx.Err() != nil {
+			return
+		}
+		if fault := rootCause(err).Error(); connected || fault != lastFault {
+			c.config.Log.Warn("no stream to the operator; the last rules stay in force", "address", c.config.Address, "error", err)
+			lastFault = fault
+		}
+		// A stream that is cut off as soon as it opens must not earn a quick retry.
+		if connected && time.Since(began) > spec.MaxReconnectDelay {
+			ceiling = firstReconnectDelay
+		}
+		if !pause(ctx, ceiling/4+rand.N(ceiling*3/4)) {
+			return
+		}
+		ceiling = min(2*ceiling, longestDelay(err))
+	}
+}
+
+func longestDelay(cause error) time.Duration {
+	if _, distrusted := errors.AsType[*tls.CertificateVerificationError](cause); distrusted {
+		return distrustDelay
+	}
+	return spec.MaxReconnectDelay
+}
+
+// trust is a CA bundle in both of the forms that are needed.
+type trust struct {
+	bundle string
+	roots  *x509.CertPool
+}
+
+// trustOnly replaces the trusted authorities, unless bundle has none.
+func (c *Client) trustOnly(bundle string) bool {
+	roots := x509.NewCertPool()
+	if !roots.AppendCertsFromPEM([]byte(bundle)) {
+		return false
+	}
+	c.trust.Store(&trust{bundle: bundle, roots: roots})
+	return true
+}
+
+// rootCause strips what differs between attempts, such as the local port, so that an outage is logged once.
+func rootCause(err error) error {
+	for errors.Unwrap(err) != nil {
+		err = errors.Unwrap(err)
+	}
+	return err
+}
+
+// pause reports whether d passed before ctx ended.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
+
+// signal says that there is work, however many times it was raised.
+type signal chan struct{}
+
+func newSignal() signal { return make(signal, 1) }
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,108 @@
+package feed
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+const (
+	// reportGap is the least time between reports. Transitions within it travel together.
+	reportGap = 50 * time.Millisecond
+	// clientsGap is the same for new clients, whose first calls may be waiting.
+	clientsGap = 20 * time.Millisecond
+)
+
+// topic is one kind of message, sent at a pace of its own. Together they stay within the sender's
+// limits, so that none holds up a subscription, whatever the pod's clients do.
+type topic struct {
+	gap            time.Duration
+	bytesPerSecond int
+	// ease is nil for a topic that calls wait on.
+	ease *ease
+	// send returns the size of what it sent, if anything, and whether the topic is due again by itself.
+	send func(context.Context) (size int, again bool, err error)
+
+	due       bool
+	notBefore time.Time
+}
+
+// ease is the operator's request to hear less often. It lapses unless it is repeated.
+type ease struct{ until atomic.Pointer[time.Time] }
+
+func (e *ease) ask() { e.until.Store(new(time.Now().Add(spec.SilenceLimit))) }
+
+func (e *ease) gap() time.Duration {
+	if e == nil || e.until.Load() == nil || !time.Now().Before(*e.until.Load()) {
+		return 0
+	}
+	return spec.EasedInterval
+}
+
+func (t *topic) sendIfDue(ctx context.Context) error {
+	if !t.due || time.Now().Before(t.notBefore) {
+		return nil
+	}
+	size, again, err := t.send(ctx)
+	if t.due = again; size > 0 || again {
+		t.notBefore = time.Now().Add(max(t.gap, t.ease.gap(), time.Duration(size)*time.Second/time.Duration(t.bytesPerSecond)))
+	}
+	return err
+}
+
+func (s *sender) sendReport(ctx context.Context) (size int, again bool, err error) {
+	for report := s.sidecar.Report(); ; report = halve(report) {
+		line, err := spec.EncodeMessage(spec.SidecarMessage{Report: &report})
+		if err != nil {
+			return 0, false, err
+		}
+		if len(line) <= spec.MaxMessageBytes {
+			return len(line), false, s.sendLine(ctx, line)
+		}
+	}
+}
+
+func (s *sender) sendClients(ctx context.Context) (size int, again bool, err error) {
+	if forget, identify := s.sidecar.Callers().Changes(); len(forget)+len(identify) > 0 {
+		size, err = s.send(ctx, spec.SidecarMessage{Forget: forget, Identify: identify})
+	}
+	return size, false, err
+}
+
+func (s *sender) sendFleetUse(ctx context.Context) (size int, again bool, err error) {
+	use, shared := s.sidecar.FleetUse()
+	same := slices.Equal(use.Demands, s.use.Demands) && slices.Equal(use.Windows, s.use.Windows)
+	if !same || s.useInDoubt && len(use.Demands)+len(use.Windows) > 0 {
+		size, err = s.send(ctx, spec.SidecarMessage{Fleet: &use})
+	}
+	s.use, s.useInDoubt = use, false
+	return size, shared, err
+}
+
+func (s *sender) sendStats(ctx context.Context) (size int, again bool, err error) {
+	if stats := s.sidecar.Stats(); len(stats) > 0 {
+		size, err = s.send(ctx, spec.SidecarMessage{Stats: stats})
+	}
+	return size, true, err
+}
+
+// halve shrinks a report that is too large to send. It leaves every tripped policy a circuit, so that
+// none looks closed, and only then drops whole policies, the closed ones first.
+func halve(report spec.Report) spec.Report {
+	policies := slices.Clone(report.Policies)
+	shrunk := false
+	for i := range policies {
+		if circuits := policies[i].Circuits; len(circuits) > 1 {
+			policies[i].Circuits, shrunk = circuits[:len(circuits)/2], true
+		}
+	}
+	if shrunk {
+		return spec.Report{Policies: policies}
+	}
+	slices.SortStableFunc(policies, func(a, b spec.PolicyReport) int { return cmp.Compare(len(b.Circuits), len(a.Circuits)) })
+	return spec.Report{Policies: policies[:len(policies)/2]}
+}

@@ -1,0 +1,207 @@
+package targets
+
+import (
+	"net/netip"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
+	"github.com/fusebox-operator/fusebox/proxy/internal/uptime"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+const (
+	// discoveryWait is the most that a connection to a new address waits to learn its rules.
+	discoveryWait = 100 * time.Millisecond
+	// An address is forgotten after this long with no connection. One with a policy is kept longer,
+	// because it could not be learned again while the operator was down.
+	idleUnbound = 10 * time.Minute
+	idleBound   = time.Hour
+)
+
+// Destination is an address that the application dials. It is the call.Router of the connections to it.
+type Destination struct {
+	table    *Table
+	port     uint16
+	target   atomic.Pointer[Target]
+	asked    time.Duration
+	answered chan struct{}
+
+	// Guarded by the table's lock. inForce differs from binding while that names a policy which cannot be used.
+	binding, inForce spec.Binding
+	users            int
+	lastUsed         time.Duration
+}
+
+// Open returns an address's destination, having waited briefly for its rules if it is new. Close must follow.
+func (t *Table) Open(address netip.AddrPort) *Destination {
+	t.mu.Lock()
+	d, wait := t.destinations[address], t.connected
+	if d == nil {
+		d = t.subscribe(address)
+	}
+	if d == nil { // Past the bound, only host policies can apply.
+		d, wait = &Destination{table: t, port: address.Port()}, false
+	}
+	d.users++
+	t.mu.Unlock()
+
+	if left := d.asked + discoveryWait - uptime.Now(); wait && left > 0 {
+		select {
+		case <-d.answered:
+		case <-time.After(left):
+		}
+	}
+	return d
+}
+
+// Close ends one connection's use of d.
+func (d *Destination) Close() {
+	d.table.mu.Lock()
+	defer d.table.mu.Unlock()
+	d.users--
+	d.lastUsed = uptime.Now()
+}
+
+// Target returns what a call that names host is a call to, or nil if no policy applies. host may be empty.
+func (d *Destination) Target(host []byte) *Target {
+	if target := d.target.Load(); target != nil {
+		return target
+	}
+	return d.table.hostTarget(host, d.port)
+}
+
+// Terms says how to treat a connection that names host, which may be empty.
+func (d *Destination) Terms(host []byte) Terms { return termsOf(d.Target(host)) }
+
+// Route implements call.Router.
+func (d *Destination) Route(host []byte) protocol.Handler {
+	if target := d.Target(host); target != nil && !target.PerConnection() {
+		return target.Handler()
+	}
+	return nil
+}
+
+// JudgesRequests reports whether Route could return a handler.
+func (d *Destination) JudgesRequests() bool {
+	if target := d.target.Load(); target != nil {
+		return !target.PerConnection()
+	}
+	return d.NeedsHost()
+}
+
+// NeedsHost reports whether it depends on a call's host name which policy applies.
+func (d *Destination) NeedsHost() bool {
+	return d.target.Load() == nil &&
+		slices.ContainsFunc(*d.table.hosts.Load(), func(rule hostRule) bool { return rule.Covers(d.port) })
+}
+
+func (d *Destination) markAnswered() {
+	select {
+	case <-d.answered:
+	default:
+		close(d.answered)
+	}
+}
+
+// subscribe returns nil if the table is full and nothing can make way.
+func (t *Table) subscribe(address netip.AddrPort) *Destination {
+	if len(t.destinations) >= spec.MaxSubscriptions && !t.evictOne() {
+		return nil
+	}
+	now := uptime.Now()
+	d := &Destination{table: t, port: address.Port(), asked: now, lastUsed: now, answered: make(chan struct{})}
+	t.destinations[address] = d
+	signal(t.subscriptionsChanged)
+	return d
+}
+
+// evictOne drops the unused address, with no policy, that was used longest ago.
+func (t *Table) evictOne() bool {
+	var oldest netip.AddrPort
+	oldestUse := uptime.Never
+	for address, d := range t.destinations {
+		if d.users == 0 && d.binding.Policy == "" && d.lastUsed < oldestUse {
+			oldest, oldestUse = address, d.lastUsed
+		}
+	}
+	if oldest.IsValid() {
+		t.unsubscribe(oldest)
+	}
+	return oldest.IsValid()
+}
+
+func (t *Table) unsubscribe(address netip.AddrPort) {
+	delete(t.destinations, address)
+	if t.connected && len(t.dropped) < spec.MaxSubscriptions {
+		t.dropped[address] = true
+	}
+	signal(t.subscriptionsChanged)
+}
+
+func (t *Table) expire(now time.Duration) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	expired := t.expireHosts(now)
+	for address, d := range t.destinations {
+		if t.connected && d.idle(now) {
+			t.unsubscribe(address)
+			expired = true
+		}
+	}
+	if expired {
+		t.relink()
+	}
+}
+
+func (d *Destination) idle(now time.Duration) bool {
+	if d.users > 0 {
+		return false
+	}
+	if target := d.target.Load(); target != nil {
+		return now-d.lastUsed > idleBound && target.Closed()
+	}
+	return now-d.lastUsed > idleUnbound
+}
+
+// Subscriptions returns the addresses whose rules the sidecar wants.
+func (t *Table) Subscriptions() []netip.AddrPort {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	addresses := make([]netip.AddrPort, 0, len(t.destinations))
+	for address := range t.destinations {
+		if t.dropped[address] {
+			// It was dropped and dialled again. Unless it is seen to go and come back, it is never answered.
+			signal(t.subscriptionsChanged)
+		} else {
+			addresses = append(addresses, address)
+		}
+	}
+	clear(t.dropped)
+	return addresses
+}
+
+// SetConnected says whether the feed is up. While it is not, no connection waits for rules and none expire.
+func (t *Table) SetConnected(connected bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.connected = connected; connected {
+		t.connections++
+	}
+	t.callers.SetConnected(connected)
+}
+
+// Connections returns how often the feed has come up.
+func (t *Table) Connections() uint64 {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.connections
+}
+
+// Connected reports whether the feed is up.
+func (t *Table) Connected() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.connected
+}

@@ -1,0 +1,109 @@
+package targets
+
+import (
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter/overload"
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter/ratelimit"
+	"github.com/fusebox-operator/fusebox/proxy/internal/pipeline"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+// Sums returns the figures of every route to every Service or host.
+func (t *Table) Sums() pipeline.Sums {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	sums := pipeline.Sums{}
+	for _, p := range t.policies {
+		for _, target := range p.targets {
+			target.AddTo(sums)
+		}
+		for _, pools := range p.pools {
+			pools.AddTo(sums, p.blueprint)
+		}
+	}
+	return sums
+}
+
+// PolicyStats is how one policy stands in this sidecar.
+type PolicyStats struct {
+	Name string
+	// Rejected is set while its newest rules cannot be used.
+	Rejected bool
+	// Ejected counts the endpoints that are out or being probed, for each Service under an ejection rule.
+	Ejected map[string]int
+}
+
+// Policies returns every policy that the sidecar was given.
+func (t *Table) Policies() (all []PolicyStats) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for name, p := range t.policies {
+		stats := PolicyStats{Name: name, Rejected: p.rejected != "", Ejected: map[string]int{}}
+		for service, pools := range p.pools {
+			if p.rules.Ejection != nil {
+				stats.Ejected[service] = len(pools.Ejected())
+			}
+		}
+		all = append(all, stats)
+	}
+	return all
+}
+
+// Stats returns the calls that the operator has not been told of.
+func (t *Table) Stats() []spec.Stats {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, p := range t.policies {
+		for _, target := range p.targets {
+			target.Drain(&t.stats)
+		}
+		for _, pools := range p.pools {
+			pools.Drain(p.rules, &t.stats)
+		}
+	}
+	return t.stats.Take()
+}
+
+// Bulkheads returns the use of every bulkhead.
+func (t *Table) Bulkheads() (all []pipeline.BulkheadStats) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for name, p := range t.policies {
+		for _, pools := range p.pools {
+			all = append(all, pools.Bulkheads(name)...)
+		}
+	}
+	return all
+}
+
+// LimitStats is what one rate limit has done for one Service or host.
+type LimitStats struct {
+	Policy, Target string
+	ratelimit.Stats
+}
+
+// Limits returns the figures of every rate limit.
+func (t *Table) Limits() (all []LimitStats) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for name, p := range t.policies {
+		for target, pools := range p.pools {
+			for _, stats := range pools.Limits().Stats() {
+				all = append(all, LimitStats{name, target, stats})
+			}
+		}
+	}
+	return all
+}
+
+// Overloads returns the figures of every overload rule, by policy.
+func (t *Table) Overloads() map[string]overload.Stats {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	all := map[string]overload.Stats{}
+	for name, p := range t.policies {
+		if guard := p.blueprint.Guard(); guard != nil {
+			all[name] = guard.Stats()
+		}
+	}
+	return all
+}

@@ -1,0 +1,119 @@
+package targets
+
+import (
+	"maps"
+	"slices"
+	"sync/atomic"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/discovery/identity"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+// port is one of the pod's own ports whose inbound calls are captured.
+type port struct {
+	// ruling is nil until the port's first rules have come.
+	ruling atomic.Pointer[ruling]
+	// Guarded by the table's lock. inForce differs from binding while that names a policy which cannot be used.
+	binding, inForce spec.InboundBinding
+}
+
+// ruling has no target where no policy applies.
+type ruling struct{ target *Target }
+
+// CaptureInbound says which ports take inbound calls. It must come before any other use of the table.
+func (t *Table) CaptureInbound(ports ...uint16) {
+	for _, number := range ports {
+		t.ports[number] = new(port)
+	}
+}
+
+// Captures reports whether a port takes inbound calls.
+func (t *Table) Captures(port uint16) bool { return t.ports[port] != nil }
+
+// Callers returns who is known to call the pod.
+func (t *Table) Callers() *identity.Book { return t.callers }
+
+// Ready reports whether every captured port has had its first rules.
+func (t *Table) Ready() bool {
+	for _, p := range t.ports {
+		if p.ruling.Load() == nil {
+			return false
+		}
+	}
+	return true
+}
+
+// Guarded reports whether nobody may reach a captured port but through the sidecar: access is enforced, or may turn out to be.
+func (t *Table) Guarded(port uint16) bool {
+	r := t.ports[port].ruling.Load()
+	return r == nil || r.target != nil && r.target.Guarded()
+}
+
+// Protects reports whether a Server policy is enforced on any port.
+func (t *Table) Protects() bool {
+	for _, p := range t.ports {
+		if r := p.ruling.Load(); r != nil && r.target != nil && !r.target.Handler().Passive() {
+			return true
+		}
+	}
+	return false
+}
+
+// Serves reports whether a Server policy applies to a port.
+func (t *Table) Serves(port uint16) bool {
+	if !t.Captures(port) {
+		return false
+	}
+	r := t.ports[port].ruling.Load()
+	return r != nil && r.target != nil && r.target.Server()
+}
+
+func (t *Table) setInbound(bindings []spec.InboundBinding) {
+	t.inboundKnown = true
+	for _, p := range t.ports {
+		p.binding = spec.InboundBinding{}
+	}
+	for _, binding := range bindings {
+		if p := t.ports[binding.Port]; p != nil {
+			p.binding = binding
+		}
+	}
+}
+
+func (t *Table) relinkInbound(named map[string]bool, inUse map[*Target]bool) {
+	if !t.inboundKnown {
+		return
+	}
+	for _, p := range t.ports {
+		named[p.binding.Policy] = true
+		switch wanted := t.policies[p.binding.Policy]; {
+		case p.binding.Policy == "" || wanted.usable():
+			if p.inForce.Policy == "" && p.binding.Policy != "" {
+				t.callers.AskAgain()
+			}
+			p.inForce = p.binding
+		case p.ruling.Load() == nil && (wanted == nil || wanted.rejectedAccess):
+			continue // An access list does not fail open, so the pod stays unready.
+		}
+		var target *Target
+		if policy := t.policies[p.inForce.Policy]; policy.usable() {
+			target = policy.target(spec.CircuitID{Service: p.inForce.Service})
+		}
+		named[p.inForce.Policy], inUse[target] = true, true
+		p.ruling.Store(&ruling{target})
+	}
+}
+
+// inboundRules returns nil unless the bindings are known, so that a restart cannot take none for an answer.
+func (t *Table) inboundRules() []spec.InboundBinding {
+	if len(t.ports) == 0 || !t.Ready() {
+		return nil
+	}
+	bindings := []spec.InboundBinding{}
+	for _, number := range slices.Sorted(maps.Keys(t.ports)) {
+		if binding := t.ports[number].inForce; binding.Policy != "" {
+			bindings = append(bindings, binding)
+		}
+	}
+	return bindings
+}

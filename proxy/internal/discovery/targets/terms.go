@@ -1,0 +1,27 @@
+package targets
+
+import "github.com/fusebox-operator/fusebox/proxy/internal/protocol"
+
+// Terms is how a connection as a whole is to be treated, under the rules of one moment.
+type Terms struct {
+	// Handler judges the connection. It is nil if no policy applies.
+	Handler protocol.Handler
+	// PerConnection forbids looking at the protocol.
+	PerConnection bool
+	// DialAhead allows a dial before the first call has been judged.
+	DialAhead bool
+	// SeesRequests is set once the policy has judged HTTP, and so may take a bare connect for no proof of health.
+	SeesRequests bool
+	// Endpoint is set where the client has called one pod by its own address.
+	Endpoint bool
+}
+
+func termsOf(t *Target) Terms {
+	if t == nil {
+		return Terms{DialAhead: true}
+	}
+	return Terms{
+		Handler: t.Handler(), PerConnection: t.PerConnection(), DialAhead: t.MayDialAhead(),
+		SeesRequests: t.SeesRequests(), Endpoint: t.Endpoint(),
+	}
+}

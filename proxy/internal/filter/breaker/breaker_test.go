@@ -1,0 +1,269 @@
+package breaker_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+	"github.com/fusebox-operator/fusebox/proxy/spec/spectest"
+)
+
+// bench is a breaker with a clock that only the test moves.
+type bench struct {
+	*breaker.Breaker
+	t   *testing.T
+	now time.Duration
+}
+
+func newBench(t *testing.T, edit func(*spec.Breaker)) *bench {
+	rules := *spectest.Smallest().Breaker
+	if edit != nil {
+		edit(&rules)
+	}
+	return &bench{Breaker: breaker.New(rules), t: t}
+}
+
+func (b *bench) admit() *breaker.Ticket {
+	b.t.Helper()
+	ticket, ok := b.Admit(b.now)
+	if !ok {
+		b.t.Fatalf("refused at %s while %s", b.now, b.State())
+	}
+	return &ticket
+}
+
+func (b *bench) refuses() {
+	b.t.Helper()
+	if _, ok := b.Admit(b.now); ok {
+		b.t.Fatalf("admitted at %s while %s", b.now, b.State())
+	}
+}
+
+func (b *bench) calls(n int, outcome breaker.Outcome) {
+	b.t.Helper()
+	for range n {
+		b.End(b.now, b.admit(), outcome)
+	}
+}
+
+func (b *bench) is(want spec.State) {
+	b.t.Helper()
+	if b.Advance(b.now); b.State() != want {
+		b.t.Fatalf("%s at %s, want %s", b.State(), b.now, want)
+	}
+}
+
+func (b *bench) trippedBy(rule spec.TripRule, cause string) {
+	b.t.Helper()
+	b.is(spec.Open)
+	if trip := b.LastTrip(); trip.Rule != rule || trip.Cause != cause {
+		b.t.Fatalf("tripped by %s, %q; want %s, %q", trip.Rule, trip.Cause, rule, cause)
+	}
+}
+
+func (b *bench) halfOpen() {
+	b.t.Helper()
+	b.calls(20, breaker.Failure)
+	b.now += 5 * time.Second
+	b.is(spec.HalfOpen)
+}
+
+func TestTheTwentiethFailureOpens(t *testing.T) {
+	b := newBench(t, nil)
+	b.calls(19, breaker.Failure)
+	b.is(spec.Closed)
+	b.calls(1, breaker.Failure)
+	b.trippedBy(spec.RuleFailurePercent, "20 of 20 calls failed")
+	b.refuses()
+}
+
+func TestOpensAtExactlyThePercentageEvenOnASuccess(t *testing.T) {
+	b := newBench(t, nil)
+	for range 10 {
+		b.calls(1, breaker.Failure)
+		b.calls(1, breaker.Success)
+	}
+	b.trippedBy(spec.RuleFailurePercent, "10 of 20 calls failed")
+}
+
+func TestNoRoundingHidesAPercentage(t *testing.T) {
+	b := newBench(t, func(r *spec.Breaker) { r.MinimumCalls, r.FailurePercent = 100, 29 })
+	b.calls(71, breaker.Success)
+	b.calls(29, breaker.Failure)
+	b.trippedBy(spec.RuleFailurePercent, "29 of 100 calls failed")
+}
+
+func TestBackgroundErrorsNeverOpen(t *testing.T) {
+	b := newBench(t, nil)
+	for i := range 60_000 {
+		b.now += time.Millisecond
+		if i%200 == 0 {
+			b.calls(1, breaker.Failure)
+		} else {
+			b.calls(1, breaker.Success)
+		}
+	}
+	b.is(spec.Closed)
+}
+
+func TestFailuresLeaveTheWindow(t *testing.T) {
+	b := newBench(t, nil)
+	b.calls(19, breaker.Failure)
+	b.now = 10 * time.Second
+	b.calls(19, breaker.Failure)
+	b.is(spec.Closed)
+}
+
+func TestOtherTripRules(t *testing.T) {
+	b := newBench(t, func(r *spec.Breaker) { r.ConsecutiveFailures = 3 })
+	b.calls(2, breaker.Failure)
+	b.calls(1, breaker.Success)
+	b.calls(2, breaker.Failure)
+	b.calls(1, breaker.Ignored)
+	b.calls(1, breaker.Failure)
+	b.trippedBy(spec.RuleConsecutiveFailures, "3 calls in a row failed")
+
+	b = newBench(t, func(r *spec.Breaker) { r.FailurePercent, r.FailureCount = 0, 4 })
+	b.calls(30, breaker.Success)
+	b.calls(4, breaker.Failure)
+	b.trippedBy(spec.RuleFailureCount, "4 of 34 calls failed, and the limit is 4")
+
+	b = newBench(t, func(r *spec.Breaker) { r.Window, r.WindowCalls, r.MinimumCalls = 0, 4, 4 })
+	b.calls(100, breaker.Success)
+	b.calls(1, breaker.Failure)
+	b.now += time.Hour
+	b.calls(1, breaker.Failure)
+	b.trippedBy(spec.RuleFailurePercent, "2 of 4 calls failed")
+}
+
+func TestCallsThatStillHangTrip(t *testing.T) {
+	b := newBench(t, nil)
+	for range 20 {
+		b.Slow(b.now, b.admit())
+	}
+	b.trippedBy(spec.RuleSlowCalls, "20 of 20 calls took longer than 10s")
+}
+
+func TestASlowCallThatFailsIsOneCall(t *testing.T) {
+	b := newBench(t, func(r *spec.Breaker) { r.MinimumCalls = 2 })
+	ticket := b.admit()
+	b.Slow(b.now, ticket)
+	b.End(b.now, ticket, breaker.Failure)
+	b.is(spec.Closed)
+	b.calls(1, breaker.Success)
+	b.trippedBy(spec.RuleFailurePercent, "1 of 2 calls failed")
+}
+
+func TestAStragglerDecidesNothing(t *testing.T) {
+	for _, outcome := range []breaker.Outcome{breaker.Success, breaker.Failure} {
+		b := newBench(t, nil)
+		straggler := b.admit()
+		b.halfOpen()
+		probe := b.admit()
+		b.End(b.now, straggler, outcome)
+		b.is(spec.HalfOpen)
+		b.refuses()
+		b.End(b.now, probe, breaker.Success)
+		b.is(spec.Closed)
+	}
+}
+
+func TestProbesDecideAsSoonAsTheVerdictIsCertain(t *testing.T) {
+	for outcome, want := range map[breaker.Outcome]spec.State{breaker.Success: spec.Closed, breaker.Failure: spec.Open} {
+		b := newBench(t, func(r *spec.Breaker) { r.Probes, r.ProbeSuccessPercent = 5, 60 })
+		b.halfOpen()
+		b.calls(2, outcome)
+		b.is(spec.HalfOpen)
+		b.calls(1, outcome)
+		b.is(want)
+	}
+}
+
+func TestNoProbeHoldsTheCircuit(t *testing.T) {
+	t.Run("ignored", func(t *testing.T) {
+		b := newBench(t, nil)
+		b.halfOpen()
+		b.calls(1, breaker.Ignored)
+		b.calls(1, breaker.Success)
+		b.is(spec.Closed)
+	})
+	t.Run("slow", func(t *testing.T) {
+		b := newBench(t, nil)
+		b.halfOpen()
+		b.Slow(b.now, b.admit())
+		b.is(spec.Open)
+	})
+	t.Run("still waiting frees its slot and counts when it ends", func(t *testing.T) {
+		b := newBench(t, nil)
+		b.halfOpen()
+		first := b.admit()
+		b.now += 5*time.Second - 1
+		b.refuses()
+		b.now++
+		b.admit()
+		b.End(b.now, first, breaker.Success)
+		b.is(spec.Closed)
+	})
+	t.Run("still streaming has succeeded", func(t *testing.T) {
+		b := newBench(t, nil)
+		b.halfOpen()
+		b.Streaming(b.now, b.admit())
+		b.is(spec.HalfOpen)
+		b.now += 5 * time.Second
+		b.is(spec.Closed)
+	})
+	t.Run("none comes for five minutes", func(t *testing.T) {
+		b := newBench(t, nil)
+		b.halfOpen()
+		b.now = 5*time.Minute - 1
+		b.is(spec.HalfOpen)
+		b.now++
+		b.is(spec.Closed)
+	})
+}
+
+func TestTheWaitDoublesAndResets(t *testing.T) {
+	b := newBench(t, func(r *spec.Breaker) { r.MaxOpenFor = spec.Duration(30 * time.Second) })
+	b.halfOpen()
+	for _, wait := range []time.Duration{10 * time.Second, 20 * time.Second, 30 * time.Second, 30 * time.Second} {
+		b.calls(1, breaker.Failure)
+		b.now += wait - 1
+		b.refuses()
+		b.now++
+	}
+	b.calls(1, breaker.Success)
+	b.halfOpen()
+}
+
+func TestAnEditKeepsTheStateAndTheWindow(t *testing.T) {
+	b := newBench(t, nil)
+	b.calls(10, breaker.Failure)
+	rules := *spectest.Smallest().Breaker
+	rules.MinimumCalls = 11
+	b.SetRules(b.now, rules)
+	b.calls(1, breaker.Failure)
+	b.trippedBy(spec.RuleFailurePercent, "11 of 11 calls failed")
+
+	rules.OpenFor, rules.MaxOpenFor = spec.Duration(time.Minute), spec.Duration(time.Minute)
+	b.SetRules(b.now, rules)
+	b.now += 59 * time.Second
+	b.is(spec.Open)
+	b.now += time.Second
+	b.is(spec.HalfOpen)
+}
+
+func TestOnlyABreakerWithNothingAgainstItsTargetIsRecycled(t *testing.T) {
+	b := newBench(t, func(r *spec.Breaker) { r.Window, r.WindowCalls = 0, 20 })
+	b.calls(19, breaker.Success)
+	if !b.Recycle(b.now) {
+		t.Fatal("a healthy one was kept")
+	}
+	b.calls(19, breaker.Failure)
+	if b.is(spec.Closed); b.Recycle(b.now) {
+		t.Fatal("its failures were forgotten")
+	}
+	if b.now += breaker.IdleClose; !b.Recycle(b.now) {
+		t.Fatal("an idle one was kept")
+	}
+}

@@ -1,0 +1,71 @@
+package bulkhead
+
+import (
+	"errors"
+	"net/http"
+	"sync"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+// measurement times one call to its response's head.
+// It is pooled because handing it on as a filter.Progress would otherwise allocate.
+type measurement struct {
+	filter.Progress
+	pool   *Pool
+	x      protocol.Exchange
+	flowed bool
+	sample sample
+}
+
+var measurements = sync.Pool{New: func() any { return new(measurement) }}
+
+func (s *Stage) serveMeasured(x protocol.Exchange, plan filter.Plan) filter.Result {
+	m := measurements.Get().(*measurement)
+	*m = measurement{Progress: plan.Progress, pool: s.Pool, x: x}
+	defer m.end()
+	if s.Streaming {
+		m.flowed = true
+		s.Pool.flow()
+		return s.Next.Serve(x, plan)
+	}
+	plan.Progress = m
+	result := s.Next.Serve(x, plan)
+	switch {
+	case showsOverload(&result, m.flowed):
+		m.sample.kind = dropped
+	case m.flowed && result.Outcome == breaker.Success:
+		m.sample.kind = served // Other failures are often quick, and would pass for good latency.
+	}
+	return result
+}
+
+func (m *measurement) Streaming() {
+	if !m.flowed {
+		m.flowed, m.sample.latency = true, m.x.Waited()
+		m.sample.waiting = m.pool.flow()
+	}
+	m.Progress.Streaming()
+}
+
+func (m *measurement) end() {
+	m.pool.finish(m.flowed, m.sample)
+	*m = measurement{}
+	measurements.Put(m)
+}
+
+// showsOverload reports whether the target shed the call, or kept it waiting until someone gave up.
+func showsOverload(r *filter.Result, answered bool) bool {
+	switch status := r.Status; {
+	case r.Err != nil:
+		return !answered && r.Outcome == breaker.Failure &&
+			(errors.Is(r.Err, protocol.ErrPending) || errors.Is(r.Err, protocol.ErrCallerLeft) || errors.Is(r.Err, protocol.ErrConnectTimeout))
+	case status.HasGRPC:
+		return status.GRPC == spec.GRPCResourceExhausted || status.GRPC == spec.GRPCUnavailable || status.GRPC == spec.GRPCDeadlineExceeded
+	default:
+		return status.HTTP == http.StatusTooManyRequests || status.HTTP == http.StatusServiceUnavailable || status.HTTP == http.StatusGatewayTimeout
+	}
+}

@@ -1,0 +1,254 @@
+package bulkhead
+
+import (
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
+	"github.com/fusebox-operator/fusebox/proxy/internal/uptime"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+// caller is an Exchange that waits as a relay's does.
+type caller struct {
+	protocol.Exchange
+	leaves, ends chan struct{}
+	// budget is what the next stage was given, once it has been reached.
+	budget atomic.Int64
+	result chan filter.Result
+}
+
+func (*caller) Kind() protocol.Kind   { return protocol.HTTP }
+func (*caller) Waited() time.Duration { return ms }
+
+func (c *caller) Wait(ready <-chan struct{}, limit time.Duration) error {
+	select {
+	case <-ready:
+		return nil
+	case <-c.leaves:
+		return protocol.ErrCallerLeft
+	case <-time.After(limit):
+		return protocol.ErrPending
+	}
+}
+
+type next func(protocol.Exchange, filter.Plan) filter.Result
+
+func (n next) Serve(x protocol.Exchange, plan filter.Plan) filter.Result { return n(x, plan) }
+
+func succeeds(_ protocol.Exchange, plan filter.Plan) filter.Result {
+	plan.Progress.Streaming()
+	return filter.Result{Outcome: breaker.Success}
+}
+
+func holds(x protocol.Exchange, plan filter.Plan) filter.Result {
+	x.(*caller).budget.Store(int64(plan.Budget))
+	<-x.(*caller).ends
+	return succeeds(x, plan)
+}
+
+func sized(concurrent, queued int) spec.Bulkhead {
+	return spec.Bulkhead{MaxConcurrent: concurrent, MaxQueued: queued, MaxWait: spec.Duration(time.Second)}
+}
+
+func adapting(floor, concurrent, queued int) spec.Bulkhead {
+	rules := sized(concurrent, queued)
+	rules.Adaptive = &spec.Adaptive{MinConcurrent: floor}
+	return rules
+}
+
+func newStage(rules spec.Bulkhead, n next) *Stage {
+	return &Stage{Pool: NewPool(rules), Full: protocol.NewMessage(protocol.BulkheadFull, "shop/payments", "", "full"), Next: n}
+}
+
+func start(t *testing.T, s *Stage, budget time.Duration) *caller {
+	c := &caller{leaves: make(chan struct{}), ends: make(chan struct{}, 1), result: make(chan filter.Result, 1)}
+	t.Cleanup(func() { close(c.leaves); close(c.ends) })
+	plan := filter.NewPlan()
+	plan.Budget = budget
+	go func() { c.result <- s.Serve(c, plan) }()
+	synctest.Wait()
+	return c
+}
+
+func (c *caller) end() {
+	c.ends <- struct{}{}
+	synctest.Wait()
+}
+
+func equal[T comparable](t *testing.T, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Fatalf("got %v, want %v", got, want)
+	}
+}
+
+func uses(t *testing.T, s *Stage, want ...int) {
+	t.Helper()
+	inFlight, queued, limit := s.Pool.Use()
+	equal(t, [3]int{inFlight, queued, limit}, [3]int(want))
+}
+
+func TestTheQueueIsFirstInFirstOutAndALeaverGivesUpItsPlace(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newStage(sized(1, 3), holds)
+		a, b, c, d := start(t, s, time.Hour), start(t, s, time.Hour), start(t, s, time.Hour), start(t, s, time.Hour)
+		equal(t, (<-start(t, s, time.Hour).result).Refusal.Message, s.Full)
+		c.leaves <- struct{}{}
+		equal(t, <-c.result, filter.Result{Err: protocol.ErrCallerLeft})
+		e := start(t, s, time.Hour)
+		time.Sleep(300 * ms)
+		for _, pair := range [][2]*caller{{a, b}, {b, d}, {d, e}} {
+			equal(t, pair[1].budget.Load(), 0)
+			pair[0].end()
+			equal(t, time.Duration(pair[1].budget.Load()), time.Hour-300*ms)
+		}
+		e.end()
+		uses(t, s, 0, 0, 1)
+	})
+}
+
+func TestExpiryInTheQueueIsARefusal(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newStage(sized(1, 1), holds)
+		start(t, s, protocol.Forever)
+		for budget, waits := range map[time.Duration]time.Duration{protocol.Forever: time.Second, 200 * ms: 200 * ms} {
+			began := time.Now()
+			equal(t, <-start(t, s, budget).result, filter.Result{Refusal: protocol.Refusal{Message: s.Full}})
+			equal(t, time.Since(began), waits)
+			uses(t, s, 1, 0, 1)
+		}
+	})
+}
+
+func TestCountedRejectionsSpareAProbe(t *testing.T) {
+	s, plan := newStage(sized(1, 0), succeeds), filter.NewPlan()
+	s.CountRejections = true
+	s.Pool.acquire()
+	equal(t, s.Serve(new(caller), plan).Outcome, breaker.Failure)
+	plan.Probe = true
+	equal(t, s.Serve(new(caller), plan).Outcome, breaker.Ignored)
+}
+
+func TestLimitsChangeLive(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newStage(sized(1, 2), holds)
+		a, b, _ := start(t, s, time.Hour), start(t, s, time.Hour), start(t, s, time.Hour)
+		s.Pool.SetRules(adapting(1, 2, 2))
+		synctest.Wait()
+		uses(t, s, 2, 1, 2)
+		s.Pool.SetRules(sized(1, 0))
+		a.end()
+		uses(t, s, 1, 1, 1)
+		b.end()
+		uses(t, s, 1, 0, 1)
+	})
+}
+
+func TestNoPermitIsLostToARaceOrAPanic(t *testing.T) {
+	for _, rules := range []spec.Bulkhead{sized(3, 4), adapting(3, 3, 4)} {
+		synctest.Test(t, func(t *testing.T) {
+			var inside, admitted atomic.Int64
+			s := newStage(rules, func(x protocol.Exchange, plan filter.Plan) filter.Result {
+				defer inside.Add(-1)
+				if inside.Add(1) > 3 {
+					t.Error("more calls than permits")
+				}
+				// Whole milliseconds make grants, leavings and expiries fall on the same instant.
+				if time.Sleep(ms); admitted.Add(1)%10 == 0 {
+					panic("a later stage")
+				}
+				return succeeds(x, plan)
+			})
+			var callers sync.WaitGroup
+			for seed := range uint64(12) {
+				callers.Go(func() {
+					random := rand.New(rand.NewPCG(seed, 1))
+					for range 500 {
+						c, plan := &caller{leaves: make(chan struct{})}, filter.NewPlan()
+						plan.Budget = time.Duration(1+random.IntN(3)) * ms
+						time.AfterFunc(time.Duration(random.IntN(4))*ms, func() { close(c.leaves) })
+						func() {
+							defer func() { _ = recover() }()
+							s.Serve(c, plan)
+						}()
+						time.Sleep(time.Duration(random.IntN(2)) * ms)
+					}
+				})
+			}
+			callers.Wait()
+			uses(t, s, 0, 0, 3)
+			equal(t, admitted.Load() > 500, true)
+		})
+	}
+}
+
+func TestStreamsNeitherMoveTheAdaptiveLimitNorFillIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		time.Sleep(-uptime.Now())
+		s := newStage(adapting(1, 10, 0), func(x protocol.Exchange, plan filter.Plan) filter.Result {
+			plan.Progress.Streaming()
+			return holds(x, plan)
+		})
+		s.Pool.limiter.set(1)
+		s.Pool.SetRules(adapting(1, 10, 0))
+		for range 3 {
+			start(t, s, time.Hour)
+		}
+		uses(t, s, 3, 0, 4)
+		declared := &Stage{Pool: s.Pool, Streaming: true, Next: next(succeeds)}
+		for range 10 * roundCalls {
+			time.Sleep(roundLength)
+			equal(t, declared.Serve(new(caller), filter.NewPlan()).Outcome, breaker.Success)
+		}
+		uses(t, s, 3, 0, 4)
+	})
+}
+
+func BenchmarkAFreePermit(b *testing.B) {
+	for name, rules := range map[string]spec.Bulkhead{"fixed": sized(10, 5), "adaptive": adapting(4, 10, 5)} {
+		b.Run(name, func(b *testing.B) {
+			s, x, plan := newStage(rules, succeeds), new(caller), filter.NewPlan()
+			for b.ReportAllocs(); b.Loop(); {
+				s.Serve(x, plan)
+			}
+		})
+	}
+}
+
+func TestAFreePermitAllocatesNothing(t *testing.T) {
+	for _, rules := range []spec.Bulkhead{sized(10, 5), adapting(4, 10, 5)} {
+		s, x := newStage(rules, succeeds), new(caller)
+		equal(t, testing.AllocsPerRun(1000, func() { s.Serve(x, filter.NewPlan()) }), 0)
+	}
+}
+
+func TestSteadyOverloadIsRefusedInTheQueueAndDoesNotTimeOut(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const latency = 200 * ms
+		s := newStage(sized(10, 100), func(_ protocol.Exchange, plan filter.Plan) filter.Result {
+			if time.Sleep(min(latency, plan.Budget)); plan.Budget < latency {
+				return filter.Result{Outcome: breaker.Failure, Err: protocol.ErrPending}
+			}
+			return filter.Result{Outcome: breaker.Success, Waited: latency}
+		})
+		var callers []*caller
+		for range 400 { // 67 a second, where there is room for 50.
+			callers = append(callers, start(t, s, time.Second))
+			time.Sleep(15 * ms)
+		}
+		outcomes := map[breaker.Outcome]int{}
+		for _, c := range callers {
+			outcomes[(<-c.result).Outcome]++
+		}
+		if outcomes[breaker.Failure] > 0 || outcomes[breaker.Success] < 300 || outcomes[breaker.Ignored] == 0 {
+			t.Errorf("outcomes were %v", outcomes)
+		}
+	})
+}

@@ -1,0 +1,39 @@
+package cache
+
+import (
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
+	"github.com/fusebox-operator/fusebox/proxy/internal/uptime"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+type cache struct {
+	shelf
+	byTrace bool
+	next    filter.Stage
+}
+
+// NewCache returns the stage that answers a repeated request with the response to the first.
+// Stages with the same scope and ignoreHeaders find each other's entries.
+func NewCache(store *Store, scope string, rules spec.Cache, next filter.Stage) filter.Stage {
+	return &cache{shelf{store, storeKeyer("cache", scope, rules.IgnoreHeaders), rules.TTL.Std()}, rules.ByTrace, next}
+}
+
+func (c *cache) Serve(x protocol.Exchange, plan filter.Plan) filter.Result {
+	r := Plain(x)
+	if r == nil {
+		return c.next.Serve(x, plan)
+	}
+	var trace []byte
+	if c.byTrace {
+		if trace = traceID(r); len(trace) == 0 {
+			return c.next.Serve(x, plan)
+		}
+	}
+	q := c.question(x, plan.From, r, trace)
+	if found := c.find(q, uptime.Now()); found != nil {
+		return filter.Result{Outcome: breaker.Success, Response: found.hit}
+	}
+	return c.fill(q, x, plan, c.next)
+}

@@ -1,0 +1,74 @@
+package cache
+
+import (
+	"fmt"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+// patient is a caller who never leaves.
+type patient struct {
+	asking
+	request *protocol.Request
+}
+
+func (patient) Kind() protocol.Kind          { return protocol.HTTP }
+func (p patient) Request() *protocol.Request { return p.request }
+
+func (patient) Wait(ready <-chan struct{}, _ time.Duration) error {
+	<-ready
+	return nil
+}
+
+// holding answers a call that goes alone at once, and a leader when it is closed.
+type holding chan struct{}
+
+func (h holding) Serve(_ protocol.Exchange, plan filter.Plan) filter.Result {
+	body := "alone"
+	if plan.Audience != nil {
+		<-h
+		body = "shared"
+	}
+	return filter.Result{Response: &protocol.Response{Status: 200, Body: []byte(body)}}
+}
+
+func TestACallPastABoundOfCoalescingGoesAlone(t *testing.T) {
+	for name, c := range map[string]struct {
+		room   int
+		target func(int) string
+	}{
+		"flights":   {MaxFlights, func(i int) string { return fmt.Sprint("/", i) }},
+		"followers": {1 + MaxFollowers, func(int) string { return "/" }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				upstream, answers := make(holding), make(chan string, c.room)
+				coalescer := NewCoalesce(NewStore(), spec.Coalesce{}, nil, upstream)
+				get := func(i int) string {
+					return string(coalescer.Serve(patient{asking{to: payments}, request(c.target(i))}, filter.NewPlan()).Response.Body)
+				}
+				for i := range c.room {
+					go func() { answers <- get(i) }()
+				}
+				synctest.Wait()
+				if got := get(c.room); got != "alone" {
+					t.Errorf("the call past the bound was %s", got)
+				}
+				close(upstream)
+				for range c.room {
+					if got := <-answers; got != "shared" {
+						t.Fatalf("a call within the bound went %s", got)
+					}
+				}
+				if got := get(c.room); got != "shared" {
+					t.Errorf("with room again, a call went %s", got)
+				}
+			})
+		})
+	}
+}

@@ -1,0 +1,77 @@
+package cache
+
+import (
+	"sync"
+	"time"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
+)
+
+type evictor struct {
+	store *Store
+	next  filter.Stage
+}
+
+// NewEvictor returns the stage by which a write ends the sharing of all that was read from its path.
+func NewEvictor(store *Store, next filter.Stage) filter.Stage { return &evictor{store, next} }
+
+func (e *evictor) Serve(x protocol.Exchange, plan filter.Plan) filter.Result {
+	if x.Kind() != protocol.HTTP || !writes(x.Request()) {
+		return e.next.Serve(x, plan)
+	}
+	at := e.store.locate(x, x.Request())
+	w := pooledWrites.Get().(*write)
+	*w = write{Exchange: x, shard: e.store.shardOf(at), at: at}
+	defer w.end()
+	return e.next.Serve(w, plan)
+}
+
+func writes(r *protocol.Request) bool {
+	switch string(r.Method) {
+	case "GET", "HEAD", "OPTIONS", "TRACE", "CONNECT":
+		return false
+	}
+	return !r.GRPC
+}
+
+// write watches each attempt of a call. The result would come too late, since a writer may act on the head
+// of its answer, and would hide an attempt that was applied before its retry was turned down.
+type write struct {
+	protocol.Exchange
+	shard *shard
+	at    location
+	// applied is set once any attempt may have changed something.
+	unanswered, applied bool
+}
+
+var pooledWrites = sync.Pool{New: func() any { return new(write) }}
+
+func (w *write) Send(attempt protocol.Attempt) {
+	w.dropAttempt()
+	w.unanswered = true
+	w.Exchange.Send(attempt)
+}
+
+func (w *write) Await(limit time.Duration) (protocol.Status, error) {
+	status, err := w.Exchange.Await(limit)
+	if err == nil {
+		w.unanswered = false
+		// A gateway that says 502 or 504 does not know the outcome either.
+		if w.applied = w.applied || status.HTTP < 400 || status.HTTP == 502 || status.HTTP == 504; w.applied {
+			w.shard.evict(w.at)
+		}
+	}
+	return status, err
+}
+
+func (w *write) dropAttempt() { w.applied = w.applied || w.unanswered && !w.Untouched() }
+
+// end evicts again, because a server may send its head first and do the work after.
+func (w *write) end() {
+	if w.dropAttempt(); w.applied {
+		w.shard.evict(w.at)
+	}
+	*w = write{}
+	pooledWrites.Put(w)
+}

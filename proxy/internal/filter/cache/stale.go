@@ -1,0 +1,37 @@
+package cache
+
+import (
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
+	"github.com/fusebox-operator/fusebox/proxy/internal/uptime"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+// Stale remembers the last good response to each request, for a fallback.
+type Stale struct{ shelf shelf }
+
+// NewStale returns the memory of one scope, which outlasts the Stale itself.
+func NewStale(store *Store, scope string, rules spec.Stale) *Stale {
+	return &Stale{shelf{store, storeKeyer("stale", scope, nil), rules.MaxAge.Std()}}
+}
+
+// Serve hands the call to next, and remembers its response. A cache hit is remembered with its true age.
+func (s *Stale) Serve(x protocol.Exchange, plan filter.Plan, next filter.Stage) filter.Result {
+	r := Plain(x)
+	if r == nil {
+		return next.Serve(x, plan)
+	}
+	return s.shelf.fill(s.shelf.question(x, plan.From, r, nil), x, plan, next)
+}
+
+// Lookup returns the last good response to the call's request, or nil if none is young enough.
+func (s *Stale) Lookup(x protocol.Exchange, from *filter.Origin) *protocol.Response {
+	r := Plain(x)
+	if r == nil {
+		return nil
+	}
+	if found := s.shelf.find(s.shelf.question(x, from, r, nil), uptime.Now()); found != nil {
+		return found.plain
+	}
+	return nil
+}

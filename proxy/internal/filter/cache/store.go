@@ -1,0 +1,83 @@
+package cache
+
+import (
+	"hash/maphash"
+	"net/netip"
+	"sync/atomic"
+	"time"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
+	"github.com/fusebox-operator/fusebox/proxy/internal/uptime"
+	"github.com/fusebox-operator/fusebox/proxy/match"
+)
+
+const (
+	// MaxStored bounds the bytes that a Store holds, its own bookkeeping included.
+	// At the bound the entries that were used longest ago go.
+	MaxStored  = 16 << 20
+	shardCount = 16
+)
+
+// Store holds a sidecar's shared responses, and knows its shared calls.
+type Store struct {
+	seed    maphash.Seed
+	bytes   atomic.Int64
+	flights atomic.Int64
+	// The shards draw on one budget, because a single path may have most of the entries.
+	shards [shardCount]shard
+}
+
+// NewStore returns an empty store.
+func NewStore() *Store {
+	s := &Store{seed: maphash.MakeSeed()}
+	for i := range s.shards {
+		s.shards[i].bytes = &s.bytes
+		s.shards[i].publish()
+	}
+	return s
+}
+
+// location is what a write makes out of date. Hashes will do: a collision only evicts too much.
+type location struct {
+	path, authority uint64
+	destination     netip.AddrPort
+}
+
+// overlaps allows for a Service that is called by two names, and for a host that has two addresses.
+func (l location) overlaps(other location) bool {
+	return l.destination == other.destination || l.authority == other.authority
+}
+
+func (s *Store) locate(x protocol.Exchange, r *protocol.Request) location {
+	t := newText()
+	defer texts.Put(t)
+	t.addLower(r.Authority)
+	authority := maphash.Bytes(s.seed, t.bytes)
+	// Room for the whole path, so that it is never built elsewhere.
+	t.bytes = append(append(t.bytes[:0], r.Target...), '/')
+	return location{maphash.Bytes(s.seed, match.Path(t.bytes[:0], r.Target)), authority, x.Destination()}
+}
+
+func (s *Store) shardOf(at location) *shard { return &s.shards[at.path%shardCount] }
+
+// trim drops what has expired, and then the least recently used until the store is within its bound.
+func (s *Store) trim(now time.Duration) {
+	for i := range s.shards {
+		if time.Duration(s.shards[i].nextExpiry.Load()) <= now {
+			s.shards[i].dropExpired(now)
+		}
+	}
+	for s.bytes.Load() > MaxStored {
+		var idlest *shard
+		since := int64(uptime.Never)
+		for i := range s.shards {
+			if used := s.shards[i].idleSince.Load(); used < since {
+				idlest, since = &s.shards[i], used
+			}
+		}
+		if idlest == nil {
+			return
+		}
+		idlest.dropIdlest()
+	}
+}

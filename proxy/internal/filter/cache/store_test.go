@@ -1,0 +1,237 @@
+package cache
+
+import (
+	"flag"
+	"fmt"
+	"net/netip"
+	"os"
+	"runtime"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
+)
+
+func TestMain(m *testing.M) {
+	// A default that the command line can still override.
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		panic(err)
+	}
+	os.Exit(m.Run())
+}
+
+// asking is as much of a call as the Store looks at.
+type asking struct {
+	protocol.Exchange
+	to netip.AddrPort
+}
+
+func (a asking) Destination() netip.AddrPort { return a.to }
+
+func newShelf(store *Store, rule string, keepFor time.Duration) *shelf {
+	return &shelf{store, storeKeyer(rule, "scope", nil), keepFor}
+}
+
+func (s *shelf) about(target string, headers ...string) question {
+	return s.question(asking{to: payments}, nil, request(target, headers...), nil)
+}
+
+// begin starts a fill, and returns what ends it.
+func (s *shelf) begin(q question, asked time.Duration) func(*protocol.Response, time.Duration) {
+	reading := s.store.shardOf(q.at).beginRead(q.at)
+	return func(response *protocol.Response, now time.Duration) {
+		s.settle(q, reading, &filter.Result{Response: response}, asked, now)
+		s.store.trim(now)
+	}
+}
+
+func (s *shelf) put(q question, response *protocol.Response, now time.Duration) {
+	s.begin(q, now)(response, now)
+}
+
+func sized(n int) *protocol.Response {
+	return &protocol.Response{Status: 200, Body: make([]byte, n), Fields: fields("Content-Type:application/json", "Etag:1")}
+}
+
+func TestTheStoreAgreesWithAModel(t *testing.T) {
+	const ttl = 10
+	type kept struct {
+		response        *protocol.Response
+		asked, received time.Duration
+	}
+	type slot struct{ path, user string }
+	type fill struct {
+		slot
+		asked  time.Duration
+		writes int
+		end    func(*protocol.Response, time.Duration)
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		store, now := NewStore(), time.Duration(0)
+		s, model, writes := newShelf(store, "cache", ttl), map[slot]kept{}, map[string]int{}
+		var fills []fill
+		draw := func(t *rapid.T) (slot, question) {
+			at := slot{rapid.SampledFrom([]string{"/a", "/b"}).Draw(t, "path"), rapid.SampledFrom([]string{"ann", "bob"}).Draw(t, "user")}
+			return at, s.about(at.path, "cookie:"+at.user)
+		}
+		t.Repeat(map[string]func(*rapid.T){
+			"begin": func(t *rapid.T) {
+				at, q := draw(t)
+				fills = append(fills, fill{at, now, writes[at.path], s.begin(q, now)})
+			},
+			"end": func(t *rapid.T) {
+				if len(fills) == 0 {
+					t.Skip()
+				}
+				i := rapid.IntRange(0, len(fills)-1).Draw(t, "fill")
+				f, response := fills[i], sized(1)
+				fills = append(fills[:i], fills[i+1:]...)
+				f.end(response, now)
+				if old := model[f.slot]; f.writes == writes[f.path] && (old.asked <= f.asked || now-old.received >= ttl) {
+					model[f.slot] = kept{response, f.asked, now}
+				}
+			},
+			"write": func(t *rapid.T) {
+				at, q := draw(t)
+				store.shardOf(q.at).evict(q.at)
+				writes[at.path]++
+				delete(model, slot{at.path, "ann"})
+				delete(model, slot{at.path, "bob"})
+			},
+			"wait": func(t *rapid.T) { now += time.Duration(rapid.IntRange(1, ttl).Draw(t, "for")) },
+			"": func(t *rapid.T) {
+				at, q := draw(t)
+				var got, want *protocol.Response
+				if found := s.find(q, now); found != nil {
+					got = found.plain
+				}
+				if now-model[at].received < ttl {
+					want = model[at].response
+				}
+				if got != want {
+					t.Fatalf("%v: found %p, want %p", at, got, want)
+				}
+			},
+		})
+		for _, f := range fills {
+			f.end(nil, now)
+		}
+		store.trim(now + ttl)
+		for i := range store.shards {
+			if shard := &store.shards[i]; len(shard.entries.items)+len(shard.places.items)+len(shard.replies.items) > 0 || store.bytes.Load() != 0 {
+				t.Fatalf("shard %d is not empty, or %d bytes are still counted", i, store.bytes.Load())
+			}
+		}
+	})
+}
+
+func TestTheBoundCoversBookkeeping(t *testing.T) {
+	heap := func() int64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int64(stats.HeapAlloc)
+	}
+	before, s := heap(), newShelf(NewStore(), "cache", time.Hour)
+	now := time.Duration(0)
+	// Entries spread over every shard, and then crowd into one after another.
+	for _, format := range []string{"/%d", "/a?%d", "/b?%d", "/c?%d", "/%d"} {
+		for i := range 20_000 {
+			now++
+			s.put(s.about(fmt.Sprintf(format, i)), sized(8), now)
+		}
+		grown := heap() - before
+		t.Logf("%s: %d bytes of heap", format, grown)
+		if grown > MaxStored {
+			t.Errorf("%s: the heap grew by %d bytes", format, grown)
+		}
+	}
+	runtime.KeepAlive(s)
+}
+
+func TestWhatGoesAtTheBound(t *testing.T) {
+	store := NewStore()
+	lasting, brief := newShelf(store, "stale", time.Hour), newShelf(store, "cache", 2)
+	lasting.put(lasting.about("/used"), sized(1), 0)
+	lasting.put(lasting.about("/idle"), sized(1), 1)
+	for now := time.Duration(2); now < 40; now++ {
+		brief.put(brief.about(fmt.Sprint("/", now)), sized(protocol.MaxShared), now)
+	}
+	if lasting.find(lasting.about("/idle"), 40) == nil {
+		t.Error("entries that had expired pushed out one that had not")
+	}
+	for now := time.Duration(41); now < 80; now++ {
+		if lasting.find(lasting.about("/used"), now) == nil {
+			t.Fatal("an entry in use was dropped")
+		}
+		lasting.put(lasting.about(fmt.Sprint("/", now)), sized(protocol.MaxShared), now)
+	}
+	if lasting.find(lasting.about("/idle"), 80) != nil {
+		t.Error("the idlest entry was kept")
+	}
+}
+
+func TestAHitIsRememberedOnceAndWithItsAge(t *testing.T) {
+	store := NewStore()
+	cache, stale := newShelf(store, "cache", 100), newShelf(store, "stale", 10)
+	cache.put(cache.about("/"), sized(1000), 0)
+	alone, hit := store.bytes.Load(), cache.find(cache.about("/"), 5).hit
+	stale.put(stale.about("/"), hit, 5)
+	if added := store.bytes.Load() - alone; added != entryCost {
+		t.Errorf("the second entry cost %d bytes", added)
+	}
+	if found := stale.find(stale.about("/"), 9); found == nil || isHit(found.plain) || stale.find(stale.about("/"), 10) != nil {
+		t.Error("the stale entry is missing, marked as a hit, or younger than its response")
+	}
+}
+
+func TestAWriteReachesItsTargetByAnyNameAndNoOther(t *testing.T) {
+	for _, c := range []struct {
+		to, authority string
+		evicts        bool
+	}{{"127.0.0.1:80", "payments.shop", true}, {"127.0.0.2:80", "Payments", true}, {"127.0.0.2:80", "orders", false}} {
+		s := newShelf(NewStore(), "cache", time.Hour)
+		s.put(s.about("/a"), sized(1), 0)
+		write := request("/a/?x")
+		write.Authority = []byte(c.authority)
+		at := s.store.locate(asking{to: netip.MustParseAddrPort(c.to)}, write)
+		s.store.shardOf(at).evict(at)
+		if evicted := s.find(s.about("/a"), 0) == nil; evicted != c.evicts {
+			t.Errorf("%+v: got %v", c, evicted)
+		}
+	}
+}
+
+func TestFlightsAreBounded(t *testing.T) {
+	store := NewStore()
+	board := func(n int, now time.Duration) (*flight, bool) {
+		return store.board(flightKey{key: Key{byte(n), byte(n >> 8)}}, location{path: uint64(n)}, now)
+	}
+	hung, _ := board(0, 0)
+	for range MaxFollowers {
+		if f, leads := board(0, JoinFor-1); f != hung || leads {
+			t.Fatal("a follower was turned away")
+		}
+	}
+	if f, _ := board(0, 0); f != nil {
+		t.Error("a full flight took a follower")
+	}
+	successor, leads := board(0, JoinFor)
+	hung.land(landing{})
+	if f, _ := board(0, JoinFor); !leads || f != successor {
+		t.Error("a flight that hung was not replaced")
+	}
+	for n := 1; n <= MaxFlights; n++ {
+		if _, leads := board(n, 0); leads != (n < MaxFlights) {
+			t.Fatalf("flight %d: leads is %v", n, leads)
+		}
+	}
+	successor.land(landing{})
+	successor.land(landing{})
+	if store.flights.Load() != MaxFlights-1 {
+		t.Errorf("%d flights are counted", store.flights.Load())
+	}
+}

@@ -1,0 +1,121 @@
+package collapse
+
+import (
+	"bytes"
+	"errors"
+	"time"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter/cache"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
+	"github.com/fusebox-operator/fusebox/proxy/internal/uptime"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+type collapser struct {
+	rules    spec.Collapse
+	policy   string
+	timedOut *protocol.Message
+	next     filter.Stage
+	keyer    cache.Keyer
+	lobby    lobby
+}
+
+// New returns the stage for valid rules. timedOut answers a member whose Budget runs out.
+func New(rules spec.Collapse, policy string, timedOut *protocol.Message, next filter.Stage) filter.Stage {
+	return &collapser{
+		rules: rules, policy: policy, timedOut: timedOut, next: next,
+		lobby: lobby{window: rules.Window.Std(), maxKeys: rules.MaxBatch},
+	}
+}
+
+func (c *collapser) Serve(x protocol.Exchange, plan filter.Plan) filter.Result {
+	m := c.enrol(x, plan)
+	if m == nil {
+		return c.next.Serve(x, plan)
+	}
+	// The sender may have to call again, for its own item.
+	x.Retain()
+	a, sent, err := c.attend(m, x, plan)
+	if err == nil {
+		if result, settled := c.portion(a, m.key, x.Request()); settled {
+			return result
+		}
+		if sent && errors.Is(x.Wait(nil, 0), protocol.ErrCallerLeft) {
+			err = protocol.ErrCallerLeft
+		}
+	}
+	if errors.Is(err, protocol.ErrCallerLeft) {
+		return filter.Result{Outcome: breaker.Ignored, Err: err}
+	}
+	if plan.Budget = m.budget(plan); err != nil || plan.Budget == 0 {
+		return filter.Result{Outcome: breaker.Ignored, Err: protocol.ErrPending, Refusal: protocol.Refusal{Message: c.timedOut}}
+	}
+	return c.next.Serve(x, plan)
+}
+
+// enrol returns nil for a call that must go on alone.
+func (c *collapser) enrol(x protocol.Exchange, plan filter.Plan) *member {
+	r := cache.Plain(x)
+	if r == nil || string(r.Method) != "GET" {
+		return nil
+	}
+	key, found := plan.Match.Key(nil, c.rules.Key, r)
+	// In a batchPath's path these two would name another directory.
+	if !found || string(key) == "." || string(key) == ".." {
+		return nil
+	}
+	rest := plan.Match.WithoutKey(nil, c.rules.Key, r)
+	if c.rules.Key.From == spec.FromQuery {
+		if _, repeated := plan.Match.Key(nil, c.rules.Key, &protocol.Request{Target: rest}); repeated {
+			return nil
+		}
+	}
+	_, query, _ := bytes.Cut(rest, []byte("?"))
+	return c.lobby.join(c.keyer.Key(plan.From, x.Destination(), r, rest), newTarget(c.rules.BatchPath, query), string(key), uptime.Now())
+}
+
+// attend stays with the batch until it is answered, and sends it if the turn falls to this member.
+func (c *collapser) attend(m *member, x protocol.Exchange, plan filter.Plan) (a *answer, sent bool, err error) {
+	defer m.leave()
+	window := max(0, m.batch.due-uptime.Now())
+	if err := x.Wait(m.batch.closed, min(window, m.budget(plan))); errors.Is(err, protocol.ErrCallerLeft) {
+		return nil, false, err
+	}
+	for m.budget(plan) > 0 {
+		t, target := m.takeTurn()
+		if target != nil {
+			plan.Budget = m.budget(plan)
+			a, err := c.send(m, t, target, x, plan)
+			return a, true, err
+		}
+		if err := x.Wait(t.over, m.budget(plan)); err != nil {
+			return nil, false, err
+		}
+		if t.answer != nil {
+			return t.answer, false, nil
+		}
+	}
+	return nil, false, protocol.ErrPending
+}
+
+func (c *collapser) send(m *member, t *turn, target []byte, x protocol.Exchange, plan filter.Plan) (a *answer, err error) {
+	// After a panic the others call for themselves, and are not each sent the same way in turn.
+	a = new(answer)
+	defer func() { m.endTurn(t, a) }()
+	plan.Batch, plan.Audience, plan.Keep = target, m, false
+	result := c.next.Serve(x, plan)
+	switch {
+	case !cache.Deserted(&result):
+		return c.read(&result, m, x.Request()), nil
+	case errors.Is(result.Err, protocol.ErrCallerLeft):
+		return nil, result.Err
+	}
+	// The batch met a connection as it was closing, which says nothing of the next.
+	return a, nil
+}
+
+func (m *member) budget(plan filter.Plan) time.Duration {
+	return filter.Spend(plan.Budget, uptime.Now()-m.joined)
+}

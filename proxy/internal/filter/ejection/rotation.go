@@ -1,0 +1,57 @@
+package ejection
+
+import (
+	"math/rand/v2"
+	"net/netip"
+	"slices"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
+)
+
+// rotation is the endpoints that may take the calls to one address.
+type rotation struct {
+	// serving is empty only if no endpoint is known.
+	serving []*endpoint
+	// due is those that are ejected and ready for a probe.
+	due []*endpoint
+}
+
+// choose returns the endpoint for an attempt, and fills in its ticket.
+func (r rotation) choose(plan *filter.Plan, t *ticket) *endpoint {
+	if len(r.due) > 0 && mayProbe(plan) {
+		for _, e := range r.due {
+			if e.admit(t) {
+				return e
+			}
+		}
+	}
+	e := r.lessLoadedOfTwo(plan.Avoid)
+	e.admit(t) // If it has tripped this instant, it takes one more call, uncounted.
+	return e
+}
+
+// mayProbe keeps a retry, which may be the call's last chance, from an endpoint that was failing.
+// The Service's own probes go either way: the ejected endpoint may be the only bad one, or by now the only good one,
+// and a fixed choice could keep the Service's circuit open for ever.
+func mayProbe(plan *filter.Plan) bool {
+	return !plan.Avoid.IsValid() && (!plan.Probe || rand.N(2) == 0)
+}
+
+func (r rotation) lessLoadedOfTwo(avoid netip.AddrPort) *endpoint {
+	n, first := len(r.serving), 0
+	if avoid.IsValid() && n > 1 {
+		if i := slices.IndexFunc(r.serving, func(e *endpoint) bool { return e.address == avoid }); i >= 0 {
+			n, first = n-1, i+1 // The n that follow it, going round.
+		}
+	}
+	at := func(i int) *endpoint { return r.serving[(first+i%n)%len(r.serving)] }
+	if n == 1 {
+		return at(0)
+	}
+	i := rand.N(n)
+	a, b := at(i), at(i+1+rand.N(n-1))
+	if b.load.Load() < a.load.Load() {
+		return b
+	}
+	return a
+}

@@ -1,0 +1,80 @@
+package ejection
+
+import (
+	"sync"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
+)
+
+// Stage sends each attempt to one of a pool's endpoints, and counts its outcome there.
+type Stage struct {
+	Pool *Pool
+	Next filter.Stage
+}
+
+// Serve implements filter.Stage.
+func (s *Stage) Serve(x protocol.Exchange, plan filter.Plan) filter.Result {
+	r := s.Pool.view.Load().rotations[x.Destination()]
+	if len(r.serving) == 0 {
+		return s.Next.Serve(x, plan)
+	}
+	v := visits.Get().(*visit)
+	e := r.choose(&plan, &v.ticket)
+	v.Progress, v.endpoint = plan.Progress, e
+	e.load.Add(1)
+	// Deferred, so that a panic further on is an ignored call and returns a probe's slot.
+	outcome := breaker.Ignored
+	defer func() { v.end(outcome) }()
+
+	plan.To, plan.Progress, plan.Fresh = e.address, v, plan.Fresh || v.ticket.Probe()
+	result := s.Next.Serve(x, plan)
+	result.To = e.address
+	outcome = s.Pool.judge(x.Kind(), result.Outcome)
+	if x.Kind() == protocol.Connection && result.Reached() {
+		e.load.Add(1)
+		x.(protocol.Holder).Hold(func() { e.load.Add(-1) })
+	}
+	return result
+}
+
+// judge keeps a client's spare connection from vouching for a pod that accepts connections and fails requests.
+func (p *Pool) judge(kind protocol.Kind, outcome breaker.Outcome) breaker.Outcome {
+	switch seen := p.seesRequests.Load(); {
+	case kind == protocol.HTTP && !seen:
+		p.seesRequests.Store(true)
+	case kind == protocol.Silence && seen && outcome == breaker.Success:
+		return breaker.Ignored
+	}
+	return outcome
+}
+
+// visit is one attempt at one endpoint. It is pooled because handing it on as a filter.Progress would otherwise allocate.
+type visit struct {
+	filter.Progress
+	endpoint *endpoint
+	ticket   ticket
+}
+
+var visits = sync.Pool{New: func() any { return new(visit) }}
+
+// Slow fails the attempt here and now, so that a hung pod is ejected while its calls still hang.
+func (v *visit) Slow() {
+	v.endpoint.end(&v.ticket, breaker.Failure)
+	v.Progress.Slow()
+}
+
+func (v *visit) Streaming() {
+	if v.ticket.Probe() {
+		v.endpoint.streaming(&v.ticket)
+	}
+	v.Progress.Streaming()
+}
+
+func (v *visit) end(outcome breaker.Outcome) {
+	v.endpoint.load.Add(-1)
+	v.endpoint.end(&v.ticket, outcome)
+	*v = visit{}
+	visits.Put(v)
+}

@@ -1,0 +1,77 @@
+package fallback
+
+import (
+	"errors"
+	"net/netip"
+	"sync/atomic"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
+)
+
+// Slots counts the calls under way at a fallback Service. The zero value is ready to use.
+type Slots struct{ taken atomic.Int64 }
+
+func (s *Slots) take(limit int) bool {
+	for {
+		taken := s.taken.Load()
+		if taken >= int64(limit) {
+			return false
+		}
+		if s.taken.CompareAndSwap(taken, taken+1) {
+			return true
+		}
+	}
+}
+
+// verdict is what came of turning to the fallback Service.
+type verdict uint8
+
+const (
+	// notAsked leaves the target's own response, if there is one, ready to relay. Every other verdict has dropped it.
+	notAsked verdict = iota
+	served
+	failed
+	// moot is a caller who left, or whose upload was broken, which the relay deals with.
+	moot
+)
+
+func (f *fallback) askService(x protocol.Exchange, request *protocol.Request, trouble *filter.Result) verdict {
+	service := f.Rules.Service
+	if service == nil || len(service.Addresses) == 0 {
+		return notAsked
+	}
+	safe := x.Replayable() && (request.Idempotent(f.Idempotent) || x.Untouched())
+	if !safe || !f.Slots.take(service.MaxConcurrent) {
+		return notAsked
+	}
+	defer f.Slots.taken.Add(-1)
+
+	plan := filter.NewPlan()
+	plan.To, plan.Marks = inFamilyOf(x.Destination(), service.Addresses), f.marks(trouble, "service")
+	if f.Timeout > 0 {
+		plan.Budget = f.Timeout
+	}
+	switch result := f.Upstream.Serve(x, plan); {
+	case result.Committed:
+		return served
+	case errors.Is(result.Err, protocol.ErrCallerLeft), errors.Is(result.Err, protocol.ErrBrokenRequest):
+		return moot
+	case result.Err == nil && result.Outcome != breaker.Failure:
+		// An ignored status is an answer all the same. Nothing judges the Service, so how it ends is not needed.
+		_, _ = x.Relay(plan.Marks)
+		return served
+	}
+	return failed
+}
+
+// inFamilyOf prefers the family that the caller is known to have a route in.
+func inFamilyOf(dialled netip.AddrPort, addresses []netip.AddrPort) netip.AddrPort {
+	for _, address := range addresses {
+		if address.Addr().Unmap().Is4() == dialled.Addr().Unmap().Is4() {
+			return address
+		}
+	}
+	return addresses[0]
+}

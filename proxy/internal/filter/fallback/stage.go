@@ -1,0 +1,119 @@
+package fallback
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter/cache"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+// Config is one route's fallback.
+type Config struct {
+	Rules spec.Fallback
+	// Inherited is a fallback written on the policy, which answers only GET and HEAD.
+	Inherited bool
+	// Idempotent is the route's word on whether its calls are safe to repeat.
+	Idempotent *bool
+	// Stale is nil unless Rules has it.
+	Stale *cache.Stale
+	Slots *Slots
+	// Upstream is the bare last stage, through which the fallback Service is called.
+	Upstream filter.Stage
+	// Timeout is the route's, which the Service is given afresh. It is 0 for none.
+	Timeout time.Duration
+	Policy  string
+}
+
+type fallback struct {
+	Config
+	response *response
+	next     filter.Stage
+}
+
+// New returns the stage for the rules of a valid policy.
+func New(config Config, next filter.Stage) filter.Stage {
+	return &fallback{Config: config, response: newResponse(config.Rules.Response), next: next}
+}
+
+func (f *fallback) Serve(x protocol.Exchange, plan filter.Plan) (result filter.Result) {
+	if x.Kind() != protocol.HTTP {
+		return f.next.Serve(x, plan)
+	}
+	request := x.Request()
+	if f.Inherited && !request.Reads() {
+		return f.next.Serve(x, plan)
+	}
+	if f.Rules.Service != nil {
+		x.Retain()
+	}
+	if f.Stale != nil {
+		result = f.Stale.Serve(x, plan, f.next)
+	} else {
+		result = f.next.Serve(x, plan)
+	}
+	if !slices.Contains(f.Rules.When, result.Trouble()) {
+		return result
+	}
+	return f.answer(x, plan, request, result)
+}
+
+// answer changes only what the caller is given. The rest of the result still says what the target did.
+func (f *fallback) answer(x protocol.Exchange, plan filter.Plan, request *protocol.Request, result filter.Result) filter.Result {
+	if f.Stale != nil {
+		if last := f.Stale.Lookup(x, plan.From); last != nil {
+			result.Response, result.FellBack = remarked(last, f.marks(&result, "stale")), true
+			return result
+		}
+	}
+	verdict := f.askService(x, request, &result)
+	switch {
+	case verdict == served:
+		result.Committed, result.FellBack = true, true
+	case verdict == moot:
+		result.Refusal = protocol.Refusal{}
+	case f.response.answers(request):
+		result.FellBack = true
+		result.Response = f.response.render(values{request, plan.Match, reasonOf(&result)}, f.marks(&result, "response"))
+	case verdict == failed && result.Refusal.Message == nil:
+		result.Refusal.Message = f.bothFailed(result.Status)
+	}
+	return result
+}
+
+func reasonOf(result *filter.Result) string {
+	if result.Refusal.Message == nil {
+		return protocol.UpstreamFailure
+	}
+	return result.Refusal.Reason.Name
+}
+
+func (f *fallback) marks(result *filter.Result, option string) []protocol.Field {
+	marks := append(make([]protocol.Field, 0, 4),
+		protocol.NewField(protocol.HeaderReason, reasonOf(result)), protocol.NewField(protocol.HeaderPolicy, f.Policy), protocol.NewField(protocol.HeaderFallback, option))
+	if refusal := result.Refusal.Message; refusal != nil && refusal.Rule != "" {
+		marks = append(marks, protocol.NewField(protocol.HeaderRule, string(refusal.Rule)))
+	}
+	return marks
+}
+
+// remarked drops any marks that the target copied from an answer which it was given, since they would contradict the new ones.
+func remarked(stored *protocol.Response, marks []protocol.Field) *protocol.Response {
+	response := stored.With()
+	response.Fields = append(slices.DeleteFunc(response.Fields, func(f protocol.Field) bool {
+		return f.Is(protocol.HeaderReason) || f.Is(protocol.HeaderPolicy) || f.Is(protocol.HeaderFallback) || f.Is(protocol.HeaderRule)
+	}), marks...)
+	return response
+}
+
+// bothFailed repeats the status of the target's own response, which was dropped to call the Service.
+func (f *fallback) bothFailed(status protocol.Status) *protocol.Message {
+	said := strconv.Itoa(status.HTTP)
+	if status.HasGRPC {
+		said = status.GRPC.String()
+	}
+	return protocol.NewMessage(protocol.FailureOf(status), f.Policy, "", "the target answered "+said+", and the fallback Service "+f.Rules.Service.Name+" failed too")
+}

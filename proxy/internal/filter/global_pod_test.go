@@ -1,0 +1,144 @@
+package filter_test
+
+import (
+	"context"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/fusebox-operator/fusebox/internal/controlplane/reports"
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter/circuits"
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter/ratelimit"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+// pod is a sidecar's stages, an application that calls through them, and the target as that pod sees it.
+type pod struct {
+	reports.Pod
+	namespace *namespace
+	limits    *ratelimit.Set
+	group     *circuits.Group
+	family    *circuits.Family
+	stages    filter.Stage
+
+	admitted, inFlight, messages atomic.Int64
+	calls                        sync.WaitGroup
+	stopCalling                  func()
+	disconnect                   func(goodbye bool)
+	// cutCable stops all messages, and tells neither end.
+	cutCable func()
+}
+
+func newPod(n *namespace, identity reports.Pod) *pod {
+	p := &pod{Pod: identity, namespace: n, limits: ratelimit.NewSet(n.policy.Name, service), stopCalling: func() {}}
+	rules := n.policy.Breaker
+	p.group = circuits.NewGroup(n.policy.Name, func(circuits.Change) {})
+	p.family = p.group.NewFamily(spec.CircuitID{Service: service, Route: spec.DefaultRoute}, *rules)
+	p.limits.Use(n.policy)
+	limited := p.limits.Stage(&spec.Route{Name: spec.DefaultRoute}, false, &circuits.Stage{Family: p.family, Rules: rules, Next: p})
+	p.stages = &circuits.Look{Family: p.family, Rules: rules, Next: limited}
+	return p
+}
+
+// errand is one call, and what the target will make of it.
+type errand struct {
+	protocol.Exchange
+	takes time.Duration
+	fails bool
+	slow  bool
+}
+
+func (*errand) Kind() protocol.Kind { return protocol.HTTP }
+
+func (*errand) Wait(ready <-chan struct{}, limit time.Duration) error {
+	select {
+	case <-ready:
+		return nil
+	case <-time.After(limit):
+		return protocol.ErrPending
+	}
+}
+
+// Serve is the target.
+func (p *pod) Serve(x protocol.Exchange, plan filter.Plan) filter.Result {
+	e := x.(*errand)
+	p.admitted.Add(1)
+	p.inFlight.Add(1)
+	defer p.inFlight.Add(-1)
+	if e.slow {
+		plan.Progress.Slow()
+	}
+	if time.Sleep(e.takes); e.fails {
+		return filter.Result{Outcome: breaker.Failure}
+	}
+	return filter.Result{Outcome: breaker.Success}
+}
+
+// call returns why the call was refused, or nothing.
+func (p *pod) call(e errand) (refused string) {
+	if refusal := p.stages.Serve(&e, filter.NewPlan()).Refusal.Message; refusal != nil {
+		return refusal.Reason.Name
+	}
+	return ""
+}
+
+// offer has the application start calls evenly, whatever becomes of them.
+func (p *pod) offer(perSecond float64, e errand) {
+	p.offerAt(perSecond, e, func(*rand.Rand) float64 { return 1 })
+}
+
+// offerAtRandom has them come as independent users' would.
+func (p *pod) offerAtRandom(perSecond float64) {
+	p.offerAt(perSecond, errand{}, (*rand.Rand).ExpFloat64)
+}
+
+func (p *pod) offerAt(perSecond float64, e errand, gap func(*rand.Rand) float64) {
+	if p.stopCalling(); perSecond == 0 {
+		return
+	}
+	random := rand.New(rand.NewPCG(p.namespace.random.Uint64(), 0))
+	p.stopCalling = background(func(ctx context.Context) {
+		for wait := random.Float64(); sleep(ctx, time.Duration(wait/perSecond*float64(time.Second))); wait = gap(random) {
+			p.calls.Go(func() { p.call(e) })
+		}
+	})
+}
+
+func (p *pod) stop() {
+	p.stopCalling()
+	p.calls.Wait()
+	p.disconnect(true)
+	p.family.Retire()
+}
+
+func (p *pod) share() float64 { return p.limits.Stats()[0].Share }
+
+func offer(pods []*pod, perSecond ...float64) {
+	for i, p := range pods {
+		p.offer(perSecond[i%len(perSecond)], errand{})
+	}
+}
+
+// admittedIn lets time pass, and returns the calls that reached the target from each pod and from all.
+func (n *namespace) admittedIn(d time.Duration) (each []int64, all int64) {
+	for _, p := range n.pods {
+		each = append(each, -p.admitted.Load())
+	}
+	time.Sleep(d)
+	for i, p := range n.pods {
+		each[i] += p.admitted.Load()
+		all += each[i]
+	}
+	return each, all
+}
+
+func sum[N int64 | float64](pods []*pod, of func(*pod) N) (total N) {
+	for _, p := range pods {
+		total += of(p)
+	}
+	return total
+}

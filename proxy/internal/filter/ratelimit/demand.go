@@ -1,0 +1,65 @@
+package ratelimit
+
+import (
+	"time"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter/limit"
+	"github.com/fusebox-operator/fusebox/proxy/internal/uptime"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+// demand measures what is asked of a shared limit.
+type demand struct {
+	// calls is all that are offered to a rate, or those that are refused a permit.
+	calls    limit.Window
+	inFlight limit.Peak
+}
+
+func newDemand(l *spec.RateLimit, now time.Duration) *demand {
+	// A slow limit needs longer than a second to see enough calls.
+	const enoughCalls = 10
+	span := max(time.Second, l.Per.Std()/time.Duration(max(1, l.Count/enoughCalls)))
+	return &demand{calls: limit.NewWindow(span, now), inFlight: limit.NewPeak(time.Second, now)}
+}
+
+func (s *shard) fitDemand(l *spec.RateLimit) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if fitting := newDemand(l, uptime.Now()); fitting.calls.Span() != s.demand.calls.Span() {
+		s.demand = fitting
+	}
+}
+
+// noteDemand counts a call that a shared limit has judged, before anything is taken for it.
+func (c *claim) noteDemand(now time.Duration) {
+	if s := c.shard; c.limiter.Concurrent && c.verdict.Admit {
+		s.demand.inFlight.Note(now, s.common.Held()+1)
+	} else {
+		s.demand.calls.Add(now)
+	}
+}
+
+func (l *limiter) demand() spec.Demand {
+	d := spec.Demand{LimitID: l.id, Held: spec.FirstShare}
+	if l.lease != nil {
+		d.Held = *l.lease
+	}
+	if l.Count == 0 {
+		return d
+	}
+	s, now := &l.shards[0], uptime.Now()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	wanted := s.demand.calls.Count(now)
+	if inFlight := s.common.Held(); l.Concurrent {
+		wanted += float64(s.demand.inFlight.Note(now, inFlight))
+		if inFlight > s.rule.Permits() {
+			d.Using = float64(inFlight) / float64(l.Count)
+		}
+	} else {
+		wanted *= float64(l.Per) / float64(s.demand.calls.Span())
+	}
+	// No pod can be given more than the whole, and a report that does not change is not sent.
+	d.Wanted = min(1, wanted/float64(l.Count))
+	return d
+}

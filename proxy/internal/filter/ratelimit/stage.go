@@ -1,0 +1,89 @@
+package ratelimit
+
+import (
+	"sync"
+	"time"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter/limit"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
+	"github.com/fusebox-operator/fusebox/proxy/internal/uptime"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+// routeStage applies one route's limits.
+type routeStage struct {
+	// limiters judge the route's calls, and watchers judge other routes' calls by them.
+	limiters, watchers []*limiter
+	// named is the callers that are not otherCallers.
+	named            spec.CallerMatches
+	observing, paces bool
+	tickets          *sync.Pool
+	next             filter.Stage
+	latency          filter.Latency
+}
+
+// Serve implements filter.Stage.
+func (s *routeStage) Serve(x protocol.Exchange, plan filter.Plan) filter.Result {
+	kind := x.Kind()
+	if kind == protocol.Silence {
+		// It may be a client's spare HTTP connection, whose requests will each be judged.
+		return s.next.Serve(x, plan)
+	}
+	t, held := s.tickets.Get().(*ticket), false
+	defer func() {
+		if !held {
+			s.finish(t)
+		}
+	}()
+	s.claim(t, x, &plan)
+	now, patience := uptime.Now(), s.patience(plan.Budget)
+	if refusal := t.debit(now, patience, s.observing); refusal.Message != nil {
+		return filter.Result{Refusal: refusal}
+	}
+	for c := t.nextQueue(); c != nil; c = t.nextQueue() {
+		began := now
+		var err error
+		now, err = t.awaitTurn(x, c, t.debitedAt+patience)
+		if plan.Budget = filter.Spend(plan.Budget, now-began); err != nil || plan.Budget == 0 {
+			return c.turnAway(err) // Sent with no time left, it would time out and count against the target.
+		}
+	}
+	t.pass()
+	for _, watcher := range s.watchers {
+		t.showTo(watcher, now)
+	}
+
+	result := s.next.Serve(x, plan)
+	if s.paces && result.Outcome == breaker.Success {
+		s.latency.Note(result.Waited)
+	}
+	if kind == protocol.Connection && result.Reached() {
+		x.(protocol.Holder).Hold(func() { s.finish(t) })
+		held = true
+	}
+	return result
+}
+
+func (s *routeStage) claim(t *ticket, x protocol.Exchange, plan *filter.Plan) {
+	for _, l := range s.limiters {
+		if !l.covers(plan, s.named) {
+			continue
+		}
+		if shard, key := l.locate(t.scratch[:0], x, plan); shard != nil {
+			t.claims = append(t.claims, claim{limiter: l, shard: shard, key: key})
+		}
+	}
+}
+
+func (s *routeStage) finish(t *ticket) {
+	t.settle()
+	s.tickets.Put(t)
+}
+
+// patience is how much of its timeout a call may spend in queues. Under steady overload every call waits as long
+// as it may. Left with too little time to be answered, all would time out, and a healthy target would trip.
+func (s *routeStage) patience(budget time.Duration) time.Duration {
+	return min(filter.Spend(budget, max(budget/10, 2*s.latency.Usual())), limit.Never)
+}

@@ -1,0 +1,36 @@
+package ratelimit
+
+import (
+	"time"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter/limit"
+)
+
+// watched is the use of the route that a whileBusy limit names.
+type watched struct {
+	passed   limit.Window
+	inFlight int
+}
+
+func (w *watched) check(l *limiter, now time.Duration) limit.Verdict {
+	switch {
+	case !l.Concurrent:
+		return w.passed.Check(now, l.Count)
+	case w.inFlight < l.Count:
+		return limit.Verdict{Admit: true}
+	}
+	return limit.Verdict{Wait: limit.Never}
+}
+
+// showTo counts a call that its route has admitted, for a limit that watches that route.
+func (t *ticket) showTo(watcher *limiter, now time.Duration) {
+	s := &watcher.shards[0]
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !watcher.Concurrent {
+		s.watched.passed.Add(now)
+		return
+	}
+	s.watched.inFlight++
+	t.claims = append(t.claims, claim{limiter: watcher, shard: s, holds: watch})
+}

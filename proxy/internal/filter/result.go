@@ -1,0 +1,60 @@
+package filter
+
+import (
+	"errors"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+// Result is what became of a call. Unless it is Committed, the pipeline gives the caller Response if there
+// is one, or else Refusal if it has a Message, or else leaves the relay to forward what the upstream said.
+type Result struct {
+	Outcome   breaker.Outcome
+	Committed bool
+	// Response, in a Committed result, is the copy that Plan.Keep asked for.
+	Response *protocol.Response
+	Refusal  protocol.Refusal
+	// FellBack is set when a fallback gave the answer. Outcome and Refusal still say why it had to.
+	FellBack bool
+
+	// These describe the last attempt. Err is an error of package call, and ErrPending when Budget ran out.
+	Status protocol.Status
+	Err    error
+	Waited time.Duration
+	To     netip.AddrPort
+}
+
+// Reached reports whether nothing refused the call and the target took it. A connection then goes on, and stages Hold what it took.
+func (r *Result) Reached() bool { return r.Err == nil && r.Refusal.Message == nil }
+
+// Trouble says why the call has not been served, or is empty if it has been or nobody is left to answer.
+func (r *Result) Trouble() spec.Trouble {
+	refusal := r.Refusal.Message
+	switch {
+	case r.Committed || r.Response != nil || errors.Is(r.Err, protocol.ErrCallerLeft):
+		return ""
+	case refusal != nil && refusal.Reason == protocol.Timeout:
+		return spec.TimedOut
+	case refusal != nil && refusal.Reason.ByRule():
+		return spec.Refused
+	case refusal != nil || r.Outcome == breaker.Failure:
+		return spec.Failed
+	}
+	return ""
+}
+
+// Retries reports whether rules, which may be nil, list a status.
+func Retries(rules *spec.Retry, status protocol.Status) bool {
+	if rules == nil {
+		return false
+	}
+	if status.HasGRPC {
+		return slices.Contains(rules.GRPCCodes, status.GRPC)
+	}
+	return spec.HasStatus(rules.HTTPStatuses, status.HTTP)
+}

@@ -1,0 +1,76 @@
+// Package retry repeats a failed call when that is safe and the Budget allows. It stands after the breaker,
+// which therefore sees one outcome for each call, and before ejection, which sees one for each attempt.
+package retry
+
+import (
+	"errors"
+	"math/rand/v2"
+	"time"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
+	"github.com/fusebox-operator/fusebox/proxy/internal/uptime"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+// maxDoublings bounds the growth of the backoff.
+const maxDoublings = 3
+
+// Stage makes a call's attempts.
+type Stage struct {
+	Rules  *spec.Retry
+	Budget *Budget
+	// Idempotent is what the route declares, or nil to go by the method.
+	Idempotent *bool
+	// Streaming calls have no perTryTimeout.
+	Streaming bool
+	Next      filter.Stage
+}
+
+// Serve implements filter.Stage.
+func (s *Stage) Serve(x protocol.Exchange, plan filter.Plan) filter.Result {
+	if plan.Probe || s.Rules.MaxAttempts < 2 {
+		return s.Next.Serve(x, plan)
+	}
+	s.Budget.deposit(uptime.Now())
+	a := begin(s, x, plan)
+	defer a.end()
+	x.Retain()
+
+	failed := false
+	for number := 1; ; number++ {
+		last := number >= s.Rules.MaxAttempts
+		result := a.try(last)
+		if last || !a.prepare(&result, number) {
+			if failed && result.Outcome == breaker.Ignored && result.Err != nil {
+				// Otherwise a hung target whose callers give up early in their retries would never trip.
+				result.Outcome = breaker.Failure
+			}
+			return result
+		}
+		failed = failed || result.Outcome == breaker.Failure
+	}
+}
+
+// curable reports whether another attempt might do better.
+func curable(rules *spec.Retry, r *filter.Result) bool {
+	switch {
+	case r.Committed || r.Response != nil:
+		return false
+	case r.Err == nil:
+		return filter.Retries(rules, r.Status)
+	}
+	// An error that comes with a status broke a body that was already being read.
+	return r.Status.HTTP == 0 && (errors.Is(r.Err, protocol.ErrConnectFailed) || errors.Is(r.Err, protocol.ErrConnectTimeout) ||
+		errors.Is(r.Err, protocol.ErrCut) || errors.Is(r.Err, protocol.ErrNotTaken))
+}
+
+// backoff returns the pause after an attempt: from half to one and a half times a base that doubles.
+func backoff(base time.Duration, attempt int) time.Duration {
+	if base <= 0 {
+		return 0
+	}
+	base = min(base, protocol.Forever>>(maxDoublings+1)) << min(attempt-1, maxDoublings)
+	return base/2 + rand.N(base)
+}

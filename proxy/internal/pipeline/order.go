@@ -1,0 +1,104 @@
+package pipeline
+
+import (
+	"strings"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter/access"
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter/bulkhead"
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter/cache"
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter/circuits"
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter/collapse"
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter/ejection"
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter/fallback"
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter/overload"
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter/override"
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter/retry"
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter/timeout"
+	"github.com/fusebox-operator/fusebox/proxy/internal/telemetry/counters"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+// chain builds one route's stages, from the last to the first. A rule that is not set has none.
+func (b *Blueprint) chain(r *routeRules, kept *routeState, pools *Pools) filter.Stage {
+	var next filter.Stage = r.upstream
+	if pool := pools.endpoints(); r.ejects && pool != nil {
+		// After retry, so that each attempt chooses again.
+		next = &ejection.Stage{Pool: pool, Next: next}
+	}
+	if r.Retry != nil {
+		// After the breaker and the bulkhead, so that a call is one outcome and one permit however often it is sent.
+		next = &retry.Stage{Rules: r.Retry, Budget: &pools.retries, Idempotent: r.idempotent, Streaming: r.streaming, Next: next}
+	}
+	if r.Bulkhead != nil {
+		// After the breaker, so that calls to an open circuit do not queue.
+		next = &bulkhead.Stage{
+			Pool: pools.bulkhead(r), Full: b.bulkheadFull,
+			CountRejections: r.Failures.BulkheadRejections, Streaming: r.streaming, Next: next,
+		}
+	}
+	if r.Breaker != nil {
+		next = &circuits.Stage{
+			Family: kept.family, Rules: r.Breaker,
+			ForcedClosed: r.overridden(spec.ForceClosed), Observing: r.passive, Next: next,
+		}
+	}
+	// These two, like the cache, come before the breaker, which should count only calls that the target saw.
+	if r.Coalesce != nil {
+		next = cache.NewCoalesce(b.Store, *r.Coalesce, b.timedOut, next)
+	}
+	if r.Collapse != nil {
+		next = collapse.New(*r.Collapse, b.policy.Name, b.timedOut, next)
+	}
+	if !r.bypassed {
+		// Before those two, so that each caller spends a token of its own, and after the cache, whose hits cost the target nothing.
+		next = limited(r, kept, pools, next)
+	}
+	if r.Cache != nil {
+		next = cache.NewCache(b.Store, r.scope, *r.Cache, next)
+	}
+	if b.shares {
+		// On every route, since a write need not take the route of the reads that it outdates.
+		next = cache.NewEvictor(b.Store, next)
+	}
+	if r.overridden(spec.ForceOpen) {
+		next = override.NewOpen(b.policy.Name, r.Override)
+	}
+	if b.guard != nil && !r.bypassed {
+		// Before all that costs anything, since shedding must be the cheapest thing that an overloaded pod does.
+		next = b.guard.Stage(overload.Config{Policy: b.policy.Name, Streaming: r.streaming, Observing: r.passive}, next)
+	}
+	if r.Fallback != nil {
+		next = fallback.New(b.fallbackConfig(r, pools), next)
+	}
+	if rules := b.policy.Access; rules != nil {
+		// Before every other rule, so that a denied call spends nothing and no fallback answers it.
+		next = access.New(rules, b.policy.Name, next)
+	}
+	next = &counters.Stage{Counters: &kept.counters, Next: next}
+	return &timeout.Stage{Timeout: r.budget, SlowAfter: r.slowAfter, Next: next}
+}
+
+func (b *Blueprint) fallbackConfig(r *routeRules, pools *Pools) fallback.Config {
+	config := fallback.Config{
+		Rules: *r.Fallback, Inherited: r.Fallback == b.policy.Fallback, Idempotent: r.idempotent,
+		Slots: pools.slots(r), Upstream: r.upstream, Timeout: r.budget, Policy: b.policy.Name,
+	}
+	// At the server, a call to the pod's own Service would come back to this rule, and go round until maxConcurrent is spent.
+	if _, own, _ := strings.Cut(pools.service, "/"); b.policy.Server && r.Fallback.Service != nil && r.Fallback.Service.Name == own {
+		config.Rules.Service = nil
+	}
+	if r.Fallback.Stale != nil {
+		config.Stale = cache.NewStale(b.Store, r.scope, *r.Fallback.Stale)
+	}
+	return config
+}
+
+func limited(r *routeRules, kept *routeState, pools *Pools, next filter.Stage) filter.Stage {
+	limits := pools.limits.Stage(r.written, r.passive, next)
+	if limits == next || r.Breaker == nil || r.overridden(spec.ForceClosed) {
+		return limits
+	}
+	// Calls to an open circuit spend no token, and a call that a limit refuses has taken no probe's slot.
+	return &circuits.Look{Family: kept.family, Rules: r.Breaker, Next: limits}
+}

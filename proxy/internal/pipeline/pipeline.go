@@ -1,0 +1,94 @@
+// Package pipeline puts the stages together. order.go is their order, with the reason for each place.
+//
+// A Blueprint is one policy's rules after inheritance. A Target and its Pools are the state that outlives
+// a change of rules. Together they make the call.Handler, which picks a call's route, runs that route's
+// stages, and commits the answer that they leave uncommitted.
+package pipeline
+
+import (
+	"runtime/debug"
+	"sync/atomic"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/discovery/identity"
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+type pipeline struct {
+	*Blueprint
+	target *Target
+	// chains holds each route's first stage, once the route has been called.
+	chains []atomic.Pointer[filter.Stage]
+}
+
+func (p *pipeline) Policy() string { return p.policy.Name }
+
+func (p *pipeline) Passive() bool { return p.passive }
+
+func (p *pipeline) Serve(x protocol.Exchange) { p.serve(x, nil) }
+
+// serve takes a client for an inbound call. It reports false if the target was retired before the call could be judged.
+func (p *pipeline) serve(x protocol.Exchange, client *identity.Client) (judged bool) {
+	defer p.survivePanic(&judged)
+	p.target.group.Saw(x.Kind())
+	plan := filter.NewPlan()
+	if plan.Match.Index = len(p.routes) - 1; p.matcher != nil && x.Kind() == protocol.HTTP {
+		plan.Match = p.matcher.Match(x.Request())
+	}
+	r := &p.routes[plan.Match.Index]
+	switch {
+	case client != nil && p.policy.Server:
+		plan.From = client.Origin(r.need)
+	case p.Entrances != nil && x.Kind() == protocol.HTTP:
+		plan.Entrance = p.Entrances.Of(x.Request())
+	}
+	first := p.chains[plan.Match.Index].Load()
+	if first == nil {
+		if first = p.build(plan.Match.Index); first == nil {
+			newer := p.target.current.Load()
+			return newer != p && newer.serve(x, client)
+		}
+	}
+	switch result := (*first).Serve(x, plan); {
+	case result.Committed:
+	case r.passive && !p.denied(&result):
+		if client != nil && x.Kind() == protocol.HTTP && result.Trouble() == spec.Refused {
+			r.upstream.Serve(x, filter.NewPlan()) // The relay would, but only after the call had ceased to be an entrance.
+		}
+	case result.Response != nil:
+		x.Respond(result.Response)
+	case result.Refusal.Message != nil:
+		x.Reply(result.Refusal)
+	}
+	return true
+}
+
+// denied reports the one refusal that Bypass lets stand.
+func (p *pipeline) denied(result *filter.Result) bool {
+	return p.guarded() && result.Refusal.Message != nil && result.Refusal.Reason == protocol.Denied
+}
+
+// build returns nil if the rules have changed since the call arrived, because the state that it needs may be gone.
+func (p *pipeline) build(index int) *filter.Stage {
+	t, r := p.target, &p.routes[index]
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.retired || t.current.Load() != p {
+		return nil
+	}
+	if p.chains[index].Load() == nil {
+		first := p.chain(r, t.state(r), t.pools)
+		p.chains[index].Store(&first)
+	}
+	return p.chains[index].Load()
+}
+
+func (p *pipeline) survivePanic(judged *bool) {
+	if cause := recover(); cause != nil {
+		*judged = true // Or it would be tried again.
+		p.panics.Do(func() {
+			p.Log.Error("a stage panicked, so the call goes on unjudged", "policy", p.policy.Name, "panic", cause, "stack", string(debug.Stack()))
+		})
+	}
+}

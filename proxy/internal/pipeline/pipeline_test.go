@@ -1,0 +1,88 @@
+package pipeline_test
+
+import (
+	"bytes"
+	"log/slog"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter/cache"
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter/circuits"
+	"github.com/fusebox-operator/fusebox/proxy/internal/pipeline"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+	"github.com/fusebox-operator/fusebox/proxy/spec/spectest"
+)
+
+// answering is an exchange whose upstream gives one status. With none, it panics.
+type answering struct {
+	protocol.Exchange
+	status int
+}
+
+func (answering) Kind() protocol.Kind   { return protocol.HTTP }
+func (answering) Waited() time.Duration { return 0 }
+func (answering) Send(protocol.Attempt) {}
+
+func (a answering) Await(time.Duration) (protocol.Status, error) { return a.Relay(nil) }
+
+func (a answering) Relay([]protocol.Field) (protocol.Status, error) {
+	if a.status == 0 {
+		panic("a bug")
+	}
+	return protocol.Status{HTTP: a.status}, nil
+}
+
+func TestAPanicCostsOneCallAndReturnsItsProbe(t *testing.T) {
+	policy := spectest.Smallest()
+	policy.Breaker.MinimumCalls = 1
+	var log bytes.Buffer
+	blueprint := func(openFor time.Duration) *pipeline.Blueprint {
+		policy.Breaker.OpenFor, policy.Breaker.MaxOpenFor = spec.Duration(openFor), spec.Duration(openFor)
+		return pipeline.NewBlueprint(&policy, time.Now(), nil, pipeline.Common{Store: cache.NewStore(), Log: slog.New(slog.NewTextHandler(&log, nil))})
+	}
+	group := circuits.NewGroup(policy.Name, func(circuits.Change) {})
+	first, pools := blueprint(time.Hour), pipeline.NewPools(policy.Name, "", group)
+	pools.Use(first)
+	target := pipeline.NewTarget(spec.CircuitID{}, first, group, pools)
+	defer target.Retire()
+	state := func() spec.State {
+		sums := pipeline.Sums{}
+		target.AddTo(sums)
+		return sums[pipeline.SumID{Policy: policy.Name, Route: spec.DefaultRoute}].State
+	}
+
+	target.Handler().Serve(answering{status: 500})
+	target.Use(blueprint(1))
+	target.Use(blueprint(time.Hour))
+	target.Handler().Serve(answering{})
+	if state() != spec.HalfOpen || !strings.Contains(log.String(), "a bug") {
+		t.Fatalf("after the panic it is %s, and the log holds %q", state(), &log)
+	}
+	if target.Handler().Serve(answering{status: 200}); state() != spec.Closed {
+		t.Fatalf("after a healthy probe it is %s", state())
+	}
+}
+
+func TestACallThatCrossesAnEditIsJudgedByTheNewRulesUnlessTheTargetHasGone(t *testing.T) {
+	blueprint := func(minimumCalls int) *pipeline.Blueprint {
+		policy := spectest.Smallest()
+		policy.Breaker.MinimumCalls = minimumCalls
+		return pipeline.NewBlueprint(&policy, time.Now(), nil, pipeline.Common{Store: cache.NewStore(), Log: slog.New(slog.DiscardHandler)})
+	}
+	group := circuits.NewGroup("shop/payments", func(circuits.Change) {})
+	first, pools := blueprint(20), pipeline.NewPools("shop/payments", "", group)
+	pools.Use(first)
+	target := pipeline.NewTarget(spec.CircuitID{}, first, group, pools)
+
+	outdated := target.Handler()
+	target.Use(blueprint(1))
+	if outdated.Serve(answering{status: 500}); target.Closed() {
+		t.Error("the failure did not meet the new rule")
+	}
+	target.Use(first)
+	if target.Retire(); target.ServeFrom(answering{status: 200}, nil) {
+		t.Error("a retired target judged a call, which its successor then never sees")
+	}
+}

@@ -1,0 +1,63 @@
+// Package detect tells a connection's protocol from its first bytes, and finds the server's name in a TLS ClientHello.
+//
+// It does no I/O and keeps no state. Its caller asks again with more bytes for as long as the answer is Undecided,
+// and decides how long to wait for them.
+package detect
+
+import "github.com/fusebox-operator/fusebox/proxy/internal/protocol/http1"
+
+// Protocol is what a connection carries.
+type Protocol uint8
+
+// Undecided needs more bytes. Opaque is everything that has no relay of its own.
+const (
+	Undecided Protocol = iota
+	HTTP1
+	HTTP2
+	TLS
+	Opaque
+)
+
+const (
+	http2Preface = "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
+	// A handshake record, of major version 3.
+	tlsPrefix = "\x16\x03"
+)
+
+// Client names the protocol that a client's first bytes belong to.
+func Client(p []byte) Protocol {
+	switch {
+	case agrees(p, http2Preface):
+		return once(len(p) >= len(http2Preface), HTTP2)
+	case agrees(p, tlsPrefix):
+		return once(len(p) >= len(tlsPrefix), TLS)
+	}
+	switch http1.Recognize(p) {
+	case http1.Like:
+		return HTTP1
+	case http1.Perhaps:
+		return once(len(p) >= http1.MaxHead, HTTP1) // The relay refuses it for its size, or splices it.
+	default:
+		return Opaque
+	}
+}
+
+// IsSettings reports whether a server's first bytes are HTTP/2's SETTINGS frame.
+// gRPC servers send it on accepting, so there speaking first does not make a protocol opaque.
+func IsSettings(p []byte) bool {
+	const settingsOnStreamZero = "\x04\x00\x00\x00\x00\x00"
+	return len(p) >= 9 && p[0] == 0 && string(p[3:9]) == settingsOnStreamZero
+}
+
+// agrees reports whether p and prefix are alike for as far as both go.
+func agrees(p []byte, prefix string) bool {
+	n := min(len(p), len(prefix))
+	return string(p[:n]) == prefix[:n]
+}
+
+func once(enough bool, protocol Protocol) Protocol {
+	if !enough {
+		return Undecided
+	}
+	return protocol
+}

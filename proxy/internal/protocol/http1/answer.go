@@ -1,0 +1,130 @@
+package http1
+
+import (
+	"errors"
+	"net/http"
+	"strconv"
+	"sync"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
+)
+
+// maxDrain is how much of a refused request's body is read to keep its connection usable.
+const maxDrain = 64 << 10
+
+const answerBufferSize = 16 << 10
+
+var answerBuffers = sync.Pool{New: func() any { return new([answerBufferSize]byte) }}
+
+// localAnswer is given in the upstream's place. It is a refusal or a response.
+type localAnswer struct {
+	refusal  protocol.Refusal
+	response *protocol.Response
+}
+
+func refusal(message *protocol.Message) localAnswer {
+	return localAnswer{refusal: protocol.Refusal{Message: message}}
+}
+
+func (a localAnswer) given() bool { return a.refusal.Message != nil || a.response != nil }
+
+// answer replies in the upstream's place, and reports whether the connection can take another request.
+func (r *relay) answer(a localAnswer) (reusable bool) {
+	l := r.link
+	reusable = r.request.persistent() && !r.bodyWithheld() && r.upload.left <= maxDrain && !l.Draining() &&
+		!errors.Is(r.fault, protocol.ErrBrokenResponse)
+	if r.proxied && (errors.Is(r.fault, protocol.ErrConnectFailed) || errors.Is(r.fault, protocol.ErrConnectTimeout)) {
+		r.gateway.Unreachable()
+	}
+	r.dropAttempt()
+	l.Client.Clear(r.requestVetted)
+	l.Client.Discard()
+	r.say(a, reusable)
+	r.local = localAnswer{} // What follows may take seconds, and must not pin a body that is no longer counted as lent.
+	if reusable = reusable && r.drainUpload(); !reusable {
+		l.Linger()
+	}
+	return reusable
+}
+
+func (r *relay) drainUpload() bool {
+	client := &r.link.Client
+	for drained := 0; !r.upload.done(); {
+		changed := client.Fill()
+		n, err := r.upload.scan(client.Held(), nil)
+		client.Clear(n)
+		drained += client.Discard()
+		if r.upload.done() {
+			break
+		}
+		if err != nil || drained > maxDrain || client.Ended() {
+			return false
+		}
+		r.link.Pause(changed)
+	}
+	return true
+}
+
+func (r *relay) say(a localAnswer, reusable bool) {
+	buffer := answerBuffers.Get().(*[answerBufferSize]byte)
+	defer answerBuffers.Put(buffer)
+
+	var p, body []byte
+	if a.response != nil {
+		p, body = r.appendResponse(buffer[:0], a.response)
+	} else {
+		p, body = appendRefusal(buffer[:0], a.refusal), a.refusal.Problem
+	}
+	if !reusable {
+		p = appendField(p, "Connection", "close")
+	} else if r.request.http10 {
+		p = appendField(p, "Connection", "keep-alive")
+	}
+	if p = append(p, "\r\n"...); r.request.isHEAD {
+		body = nil
+	}
+	protocol.Lend(len(body))
+	defer protocol.Lend(-len(body))
+	together := min(len(body), cap(p)-len(p))
+	r.link.Say(append(p, body[:together]...))
+	r.link.Say(body[together:])
+}
+
+func (r *relay) appendResponse(p []byte, response *protocol.Response) (head, body []byte) {
+	p = appendFields(appendStatusLine(p, response.Status), response.Fields)
+	length := int64(len(response.Body))
+	if r.request.isHEAD {
+		length = response.Length
+	}
+	if length < 0 || response.Status == http.StatusNoContent || response.Status == http.StatusNotModified {
+		return p, nil
+	}
+	return appendNumber(p, "Content-Length", length), response.Body
+}
+
+func appendRefusal(p []byte, refusal protocol.Refusal) []byte {
+	p = appendStatusLine(p, refusal.Reason.HTTP)
+	p = appendField(p, "Content-Type", protocol.ProblemJSON)
+	p = appendNumber(p, "Content-Length", int64(len(refusal.Problem)))
+	p = appendField(p, protocol.HeaderReason, refusal.Reason.Name)
+	if refusal.Policy != "" {
+		p = appendField(p, protocol.HeaderPolicy, refusal.Policy)
+	}
+	if refusal.Rule != "" {
+		p = appendField(p, protocol.HeaderRule, string(refusal.Rule))
+	}
+	if refusal.RetryAfter > 0 {
+		p = appendNumber(p, "Retry-After", refusal.RetryAfterSeconds())
+	}
+	return p
+}
+
+func appendStatusLine(p []byte, status int) []byte {
+	p = strconv.AppendInt(append(p, "HTTP/1.1 "...), int64(status), 10)
+	return append(append(append(p, ' '), http.StatusText(status)...), "\r\n"...)
+}
+
+func appendNumber(p []byte, name string, n int64) []byte {
+	p = strconv.AppendInt(append(append(p, name...), ": "...), n, 10)
+	return append(p, "\r\n"...)
+}

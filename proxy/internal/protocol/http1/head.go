@@ -1,0 +1,191 @@
+package http1
+
+import (
+	"bytes"
+	"errors"
+	"net/http"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/transport/connpair"
+)
+
+// MaxHead bounds a head, and also a chunk's size line and a body's trailers.
+const MaxHead = connpair.MaxHeld
+
+const maxLength = 1 << 62
+
+// These become the detail of a 400 or 431, so each names the cure.
+var (
+	errHeadTooLarge    = errors.New("the head is over 64 KiB: send fewer or smaller headers")
+	errHeadCut         = errors.New("the head is not complete: end it with an empty line")
+	errRequestLine     = errors.New("the request line is not valid: send a method, a target with no space in it, and HTTP/1.1")
+	errStatusLine      = errors.New("the status line is not valid")
+	errLineEnd         = errors.New("a line holds a bare CR or LF: end each line with CRLF")
+	errFolded          = errors.New("a header is folded: keep each header on one line")
+	errFieldName       = errors.New("a header's name is not valid: write Name: value, with no space before the colon")
+	errLength          = errors.New("the Content-Length is not one plain number: send it once, in decimal")
+	errLengthAndCoding = errors.New("there is both a Content-Length and a Transfer-Encoding: send only one")
+	errCoding          = errors.New("the Transfer-Encoding does not frame the body: use HTTP/1.1, and name chunked once and last")
+)
+
+// head is what the relay needs to know of a request's or response's head.
+type head struct {
+	isResponse bool
+	// size is the length of the whole lines read so far, and searched how much more has been looked at.
+	size, searched    int
+	started, complete bool
+
+	http10            bool
+	isHEAD, isCONNECT bool
+	status            int
+	hostAt, hostEnd   int
+
+	length               int64
+	hasLength, badLength bool
+	hasCoding            bool
+	// chunkedTimes counts chunked among the codings, and chunkedLast says that it came last.
+	chunkedTimes             int
+	chunkedLast, otherCoding bool
+
+	close, keepAlive, upgrade, offersH2C, expectsContinue bool
+}
+
+// read goes on from where it stopped. p must start with the bytes that it was given before.
+func (h *head) read(p []byte) error {
+	from, lines := h.size, 0
+	for ; !h.complete; lines++ {
+		rest := p[h.size:]
+		end := bytes.IndexByte(rest[h.searched:], '\n')
+		if end < 0 {
+			break
+		}
+		if end += h.searched; end == 0 || rest[end-1] != '\r' {
+			return errLineEnd
+		}
+		if err := h.readLine(rest[:end-1]); err != nil {
+			return err
+		}
+		h.size, h.searched = h.size+end+1, 0
+	}
+	switch {
+	case lines > 0 && bytes.Count(p[from:h.size], []byte("\r")) != lines: // One pass finds a bare CR in any of them.
+		return errLineEnd
+	case h.complete || h.size == len(p) && len(p) < MaxHead:
+		return nil
+	}
+	return h.awaitLineEnd(p[h.size:], len(p))
+}
+
+func (h *head) awaitLineEnd(partial []byte, total int) error {
+	partial = bytes.TrimSuffix(partial, []byte("\r"))
+	switch {
+	case bytes.IndexByte(partial[h.searched:], '\r') >= 0:
+		return errLineEnd
+	case !h.started && !h.mayBecomeFirstLine(partial) && h.isResponse:
+		return errStatusLine
+	case !h.started && !h.mayBecomeFirstLine(partial):
+		return errRequestLine
+	case total >= MaxHead:
+		return errHeadTooLarge
+	}
+	h.searched = len(partial)
+	return nil
+}
+
+func (h *head) readLine(line []byte) error {
+	switch {
+	case len(line) == 0:
+		// Before the first line it is the stray CRLF that some programs send after a body.
+		h.complete = h.started
+		return nil
+	case h.started:
+		return h.readField(line)
+	}
+	h.started = true
+	if h.isResponse {
+		return h.readStatusLine(line)
+	}
+	return h.readRequestLine(line)
+}
+
+func (h *head) readField(line []byte) error {
+	colon := 0
+	for colon < len(line) && inName[line[colon]] {
+		colon++
+	}
+	switch {
+	case isSpace(line[0]):
+		return errFolded
+	case colon == 0 || colon == len(line) || line[colon] != ':':
+		return errFieldName
+	}
+	switch name, value := line[:colon], line[colon+1:]; {
+	case equalFold(name, "host") && h.hostEnd == 0:
+		h.hostAt, h.hostEnd = h.size+colon+1, h.size+len(line)
+	case equalFold(name, "content-length"):
+		h.readLength(value)
+	case equalFold(name, "transfer-encoding"):
+		h.readCodings(value)
+	case equalFold(name, "connection"):
+		h.close, h.keepAlive = h.close || lists(value, "close"), h.keepAlive || lists(value, "keep-alive")
+	case equalFold(name, "upgrade"):
+		h.upgrade, h.offersH2C = true, h.offersH2C || lists(value, "h2c")
+	case equalFold(name, "expect"):
+		h.expectsContinue = h.expectsContinue || lists(value, "100-continue")
+	}
+	return nil
+}
+
+// inName marks the bytes that a field's name may hold.
+var inName = func() (table [256]bool) {
+	for c := range table {
+		table[c] = c != ':' && isVisible([]byte{byte(c)})
+	}
+	return table
+}()
+
+func (h *head) readLength(list []byte) {
+	for more := true; more; {
+		var item []byte
+		item, list, more = nextItem(list)
+		n, ok := decimal(item)
+		h.badLength = h.badLength || !ok || h.hasLength && n != h.length
+		h.length, h.hasLength = n, true
+	}
+}
+
+func (h *head) readCodings(list []byte) {
+	h.hasCoding = true
+	for more := true; more; {
+		var item []byte
+		item, list, more = nextItem(list)
+		if h.chunkedLast = equalFold(item, "chunked"); h.chunkedLast {
+			h.chunkedTimes++
+		} else {
+			h.otherCoding = true
+		}
+	}
+}
+
+// host returns the Host header's value from the bytes that were read.
+func (h *head) host(p []byte) []byte { return trimSpace(p[h.hostAt:h.hostEnd]) }
+
+// persistent reports whether the sender expects the connection to outlast this exchange.
+func (h *head) persistent() bool { return !h.close && (!h.http10 || h.keepAlive) }
+
+// interim reports whether a final response is still to come.
+func (h *head) interim() bool { return h.status < 200 && h.status != http.StatusSwitchingProtocols }
+
+func lists(list []byte, lower string) bool {
+	for more := true; more; {
+		var item []byte
+		if item, list, more = nextItem(list); equalFold(item, lower) {
+			return true
+		}
+	}
+	return false
+}
+
+func nextItem(list []byte) (item, rest []byte, more bool) {
+	item, rest, more = cut(list, ',')
+	return trimSpace(item), rest, more
+}

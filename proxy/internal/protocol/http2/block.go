@@ -1,0 +1,118 @@
+package http2
+
+import (
+	"slices"
+	"strings"
+	"sync"
+
+	h2 "golang.org/x/net/http2"
+	"golang.org/x/net/http2/hpack"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
+)
+
+// block is a head or a set of trailers: its fields in order, with their never-indexed flags.
+type block struct {
+	fields []hpack.HeaderField
+	// size counts every field that a peer sent, kept or not.
+	size       int
+	endsStream bool
+}
+
+// maxPooledFields keeps one long list from being held for good.
+const maxPooledFields = 64
+
+var blocks = sync.Pool{New: func() any { return new(block) }}
+
+func newBlock(endsStream bool) *block {
+	b := blocks.Get().(*block)
+	b.endsStream = endsStream
+	return b
+}
+
+func (b *block) release() {
+	if len(b.fields) <= maxPooledFields {
+		clear(b.fields)
+		*b = block{fields: b.fields[:0]}
+		blocks.Put(b)
+	}
+}
+
+// add appends a field of the sidecar's own, which no limit applies to.
+func (b *block) add(name, value string) {
+	b.fields = append(b.fields, hpack.HeaderField{Name: name, Value: value})
+}
+
+// addOwn is add for a field that may be spelt as in HTTP/1.
+func (b *block) addOwn(f protocol.Field) { b.add(strings.ToLower(string(f.Name)), string(f.Value)) }
+
+func (b *block) replace(name, value string) {
+	for i := range b.fields {
+		if b.fields[i].Name == name {
+			b.fields[i].Value = value
+		}
+	}
+}
+
+func (b *block) addField(f hpack.HeaderField) {
+	if b.tooLarge() {
+		// The content type is still wanted, to refuse a gRPC call in its own terms.
+		if f.Name == "content-type" {
+			b.fields[len(b.fields)-1] = f
+		}
+		return
+	}
+	b.size += int(f.Size())
+	b.fields = append(b.fields, f)
+}
+
+func (b *block) tooLarge() bool { return b.size > maxHeaderList }
+
+// blockDecoder decodes one peer's header blocks.
+type blockDecoder struct {
+	hpack *hpack.Decoder
+	block *block
+}
+
+func newBlockDecoder() *blockDecoder {
+	d := &blockDecoder{}
+	d.hpack = hpack.NewDecoder(headerTableSize, func(f hpack.HeaderField) { d.block.addField(f) })
+	return d
+}
+
+// read decodes the block that f begins.
+func (d *blockDecoder) read(f *h2.HeadersFrame, framer *h2.Framer) (*block, error) {
+	endsStream, encoded := f.StreamEnded(), f.HeaderBlockFragment()
+	if !f.HeadersEnded() {
+		var err error
+		if encoded, err = readContinuations(slices.Clone(encoded), framer); err != nil {
+			return nil, err
+		}
+	}
+	b := newBlock(endsStream)
+	d.block = b
+	_, err := d.hpack.Write(encoded)
+	d.block = nil
+	if err != nil || d.hpack.Close() != nil {
+		return nil, h2.ConnectionError(h2.ErrCodeCompression)
+	}
+	return b, nil
+}
+
+func readContinuations(encoded []byte, framer *h2.Framer) ([]byte, error) {
+	for frames := 1; len(encoded)+frames*frameHeaderSize <= maxHeaderBlock; frames++ {
+		frame, err := framer.ReadFrame()
+		if err != nil {
+			return nil, err
+		}
+		f, ok := frame.(*h2.ContinuationFrame)
+		if !ok {
+			return nil, errProtocol
+		}
+		encoded = append(encoded, f.HeaderBlockFragment()...)
+		if f.HeadersEnded() {
+			return encoded, nil
+		}
+	}
+	return nil, h2.ConnectionError(h2.ErrCodeEnhanceYourCalm)
+}

@@ -1,0 +1,281 @@
+package http2
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	h2 "golang.org/x/net/http2"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+// answered returns a call whose response has begun, and a copy to put it in.
+func (r *rig) answered(a protocol.Attempt, head string, most int) (*taken, *protocol.Copy) {
+	r.t.Helper()
+	x := r.takeOver(1, get+" END")
+	x.Send(a)
+	r.server.take()
+	r.server.headers(1, head)
+	r.server.data(1, "early ")
+	x.expectHead(200)
+	into := &protocol.Copy{Max: most}
+	r.t.Cleanup(into.Release)
+	return x, into
+}
+
+func (x *taken) tee(into *protocol.Copy) <-chan error {
+	return meanwhile(func() error {
+		_, err := x.Tee(into)
+		return err
+	})
+}
+
+func copied(c *protocol.Copy) string {
+	if p, whole := c.Bytes(); whole {
+		return string(p)
+	}
+	return "lost"
+}
+
+func TestResponseIsTheHeadWithoutItsFraming(t *testing.T) {
+	run(t, setup{}, func(t *testing.T, r *rig) {
+		x, _ := r.answered(protocol.Attempt{}, ":status=200 etag=x content-length=10 trailer=a bad=a\r\nb vary=y", 0)
+		r.client.must(r.client.WriteRSTStream(1, h2.ErrCodeCancel))
+		response := x.Response()
+		expectEqual(t, "fields", describeFields(response.Fields), "etag=x vary=y")
+		expectEqual(t, "status and length", [2]int64{int64(response.Status), response.Length}, [2]int64{200, 10})
+	})
+}
+
+func TestTee(t *testing.T) {
+	for name, c := range map[string]struct {
+		most       int
+		last, want string
+	}{
+		"whole":     {10, "DATA 1  END", "early late"},
+		"too large": {9, "DATA 1  END", "lost"},
+		"trailers":  {10, "HEADERS 1 a=b END", "lost"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			run(t, setup{}, func(t *testing.T, r *rig) {
+				x, into := r.answered(protocol.Attempt{}, ":status=200", c.most)
+				result := x.tee(into)
+				r.server.data(1, "late")
+				r.client.expect("HEADERS 1 :status=200", "DATA 1 early ", "DATA 1 late")
+				if trailers, ok := strings.CutPrefix(c.last, "HEADERS 1 "); ok {
+					r.server.headers(1, trailers)
+				} else {
+					r.server.data(1, " END")
+				}
+				expectError(t, <-result, nil)
+				expectEqual(t, "the copy", copied(into), c.want)
+				x.finish()
+				r.client.expect(c.last)
+			})
+		})
+	}
+}
+
+func TestAResponseKnownToBeTooLargeIsNotCopied(t *testing.T) {
+	for name, c := range map[string]struct {
+		head string
+		most int
+	}{
+		"by its length":       {":status=200 content-length=10", 9},
+		"by what has arrived": {":status=200", 5},
+	} {
+		t.Run(name, func(t *testing.T) {
+			run(t, setup{}, func(t *testing.T, r *rig) {
+				x, into := r.answered(protocol.Attempt{}, c.head, c.most)
+				result := x.tee(into)
+				r.client.expect("HEADERS 1 "+c.head, "DATA 1 early ")
+				r.server.data(1, "late END")
+				expectError(t, <-result, nil)
+				expectEqual(t, "the copy", copied(into), "lost")
+				x.finish()
+				r.client.expect("DATA 1 late END")
+			})
+			run(t, setup{}, func(t *testing.T, r *rig) {
+				x, into := r.answered(protocol.Attempt{}, c.head, c.most)
+				expectError(t, x.Collect(into, time.Second), protocol.ErrTooLarge)
+				r.server.expect("RST 1 CANCEL")
+				x.Respond(&protocol.Response{Status: 502})
+				x.finish()
+				r.client.expect("HEADERS 1 :status=502 content-length=0 END")
+			})
+		})
+	}
+}
+
+func TestAnAttemptOutlivesItsCaller(t *testing.T) {
+	for name, leave := range map[string]func(*wire){
+		"reset":   func(w *wire) { w.must(w.WriteRSTStream(1, h2.ErrCodeCancel)) },
+		"hang-up": func(w *wire) { w.must(w.conn.Close()) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			run(t, setup{}, func(t *testing.T, r *rig) {
+				x := r.takeOver(1, get+" END")
+				x.Retain()
+				leave(r.client)
+				// Each attempt reports the leaving, as each has to learn that it works only for others.
+				x.Send(protocol.Attempt{Outlive: true})
+				x.expectError(protocol.ErrCallerLeft)
+				r.server.expect("HEADERS 1 " + get + " END")
+				x.Send(protocol.Attempt{Outlive: true, To: elsewhere})
+				x.expectError(protocol.ErrCallerLeft)
+				_, err := x.Await(time.Minute)
+				expectError(t, err, protocol.ErrPending)
+
+				server := r.newServer()
+				server.headers(1, ":status=200 a=b")
+				server.filler(1, 1000)
+				x.expectHead(200)
+				expectEqual(t, "fields", describeFields(x.Response().Fields), "a=b")
+				into := &protocol.Copy{Max: protocol.MaxShared}
+				defer into.Release()
+				result := x.tee(into)
+				server.within(1, 900_000)
+				server.data(1, " END")
+				expectError(t, <-result, nil)
+				expectEqual(t, "bytes copied", len(copied(into)), 901_000)
+				x.finish()
+				expectEqual(t, "Serve returned", r.ended(), name == "hang-up")
+			})
+		})
+	}
+}
+
+func TestTeeGivesUpOnABodyThatNobodyCanUse(t *testing.T) {
+	for name, c := range map[string]struct {
+		outlive bool
+		more    string
+		after   time.Duration
+	}{
+		"no audience": {},
+		"stalled":     {true, "a", protocol.OutliveBodyFor},
+		"too large":   {true, "far too much", 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			run(t, setup{}, func(t *testing.T, r *rig) {
+				x, into := r.answered(protocol.Attempt{Outlive: c.outlive}, ":status=200", 10)
+				result, start := x.tee(into), time.Now()
+				r.client.must(r.client.WriteRSTStream(1, h2.ErrCodeCancel))
+				r.server.data(1, c.more)
+				expectError(t, <-result, protocol.ErrCallerLeft)
+				expectEqual(t, "the wait", time.Since(start), c.after)
+				r.server.expect("RST 1 CANCEL")
+			})
+		})
+	}
+}
+
+func TestAnOutlivingAttemptEndsWithItsHandler(t *testing.T) {
+	run(t, setup{}, func(_ *testing.T, r *rig) {
+		// There are more of these than would stop the client being read, were they orphans.
+		var last *taken
+		for id := uint32(1); id < 2*maxOrphans+10; id += 2 {
+			last = r.takeOver(id, get+" END")
+			last.Send(protocol.Attempt{Outlive: true})
+			r.client.must(r.client.WriteRSTStream(id, h2.ErrCodeCancel))
+		}
+		r.server.take()
+		last.finish()
+		r.server.expect("RST 521 CANCEL")
+	})
+}
+
+func TestCollect(t *testing.T) {
+	for name, c := range map[string]struct {
+		then func(server *wire)
+		want error
+	}{
+		"whole":     {func(w *wire) { w.within(1, 200_000); w.data(1, " END") }, nil},
+		"too large": {func(w *wire) { w.filler(1, 200_001) }, protocol.ErrTooLarge},
+		"stalled":   {func(*wire) {}, protocol.ErrPending},
+		"cut":       {func(w *wire) { w.must(w.WriteRSTStream(1, h2.ErrCodeInternal)) }, protocol.ErrCut},
+	} {
+		t.Run(name, func(t *testing.T) {
+			run(t, setup{clientSettings: window(100)}, func(t *testing.T, r *rig) {
+				x, into := r.answered(protocol.Attempt{}, ":status=200", 200_006)
+				result := meanwhile(func() error { return x.Collect(into, time.Second) })
+				c.then(r.server)
+				expectError(t, <-result, c.want)
+				if c.want == nil {
+					expectEqual(t, "the copy", copied(into), "early "+string(make([]byte, 200_000)))
+				}
+				r.client.expect()
+				x.Respond(&protocol.Response{Status: 200, Body: []byte("mine")})
+				x.finish()
+				r.client.expect("HEADERS 1 :status=200 content-length=4", "DATA 1 mine END")
+			})
+		})
+	}
+}
+
+func TestAnotherAttemptMayFollowCollect(t *testing.T) {
+	run(t, setup{}, func(t *testing.T, r *rig) {
+		x := r.takeOver(1, get+" END")
+		x.Retain()
+		x.Send(protocol.Attempt{Target: []byte("/batch")})
+		r.server.take()
+		r.server.headers(1, ":status=200")
+		x.expectHead(200)
+		expectError(t, x.Collect(&protocol.Copy{}, time.Second), protocol.ErrPending)
+		x.Send(protocol.Attempt{})
+		r.server.expect("RST 1 CANCEL", "HEADERS 3 "+get+" END")
+		x.finish()
+		r.server.headers(3, ":status=204 END")
+		r.client.expect("HEADERS 1 :status=204 END")
+	})
+}
+
+func TestRespond(t *testing.T) {
+	fields := []protocol.Field{protocol.NewField("Content-Type", "text/plain"), protocol.NewField("X-Why", "Because")}
+	const text, why = " content-type=text/plain x-why=Because", " x-why=Because"
+	head := strings.Replace(get, "GET", "HEAD", 1) + " END"
+	for name, c := range map[string]struct {
+		request  string
+		response protocol.Response
+		want     []string
+	}{
+		"empty":           {get + " END", protocol.Response{Status: 200, Length: 9}, []string{"HEADERS 1 :status=200" + text + " content-length=0 END"}},
+		"HEAD":            {head, protocol.Response{Status: 200, Length: 9, Body: []byte("x")}, []string{"HEADERS 1 :status=200" + text + " content-length=9 END"}},
+		"HEAD, no length": {head, protocol.Response{Status: 200, Length: -1}, []string{"HEADERS 1 :status=200" + text + " END"}},
+		"204":             {get + " END", protocol.Response{Status: 204, Body: []byte("x")}, []string{"HEADERS 1 :status=204" + text + " END"}},
+		"304":             {get + " END", protocol.Response{Status: 304, Body: []byte("x")}, []string{"HEADERS 1 :status=304" + text + " END"}},
+		"mid-upload": {post, protocol.Response{Status: 202, Body: []byte("x")},
+			[]string{"HEADERS 1 :status=202" + text + " content-length=1", "DATA 1 x END", "RST 1 NO_ERROR"}},
+		"gRPC": {rpc + " END", protocol.Response{Body: []byte("message")},
+			[]string{"HEADERS 1 " + grpcHead + why, "DATA 1 message", "HEADERS 1 grpc-status=0 END"}},
+		"gRPC error": {rpc + " END", protocol.Response{Code: spec.GRPCDataLoss}, []string{"HEADERS 1 " + grpcHead + why + " grpc-status=15 END"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			run(t, setup{}, func(_ *testing.T, r *rig) {
+				x := r.takeOver(1, c.request)
+				x.Send(protocol.Attempt{})
+				r.server.take()
+				x.Respond(c.response.With(fields...))
+				r.server.expect("RST 1 CANCEL")
+				r.client.expect()
+				x.finish()
+				r.client.expect(c.want...)
+				r.client.data(1, "crossed the answer")
+				r.expectUsable(3, 3)
+			})
+		})
+	}
+}
+
+func TestALargeResponseKeepsToTheClientsWindow(t *testing.T) {
+	run(t, setup{}, func(t *testing.T, r *rig) {
+		x := r.takeOver(1, get+" END")
+		x.Respond(&protocol.Response{Status: 200, Body: make([]byte, protocol.MaxShared)})
+		x.finish()
+		expectEqual(t, "bytes", r.client.bytesReceived(1), defaultWindow)
+		r.client.must(r.client.WriteWindowUpdate(0, protocol.MaxShared))
+		r.client.must(r.client.WriteWindowUpdate(1, protocol.MaxShared))
+		expectEqual(t, "bytes", r.client.bytesReceived(1), protocol.MaxShared)
+	})
+}

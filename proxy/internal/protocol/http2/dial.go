@@ -1,0 +1,91 @@
+package http2
+
+import (
+	"context"
+	"errors"
+	"net"
+	"time"
+
+	h2 "golang.org/x/net/http2"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
+)
+
+// dial is a connection being made, which all the calls that need one share.
+type dial struct {
+	waiting line
+	cancel  context.CancelCauseFunc
+	// timeout runs from the first call that sets one.
+	timeout *time.Timer
+}
+
+// awaitDial gives a call the next connection to be made.
+func (p *pool) awaitDial(st *stream) {
+	if p.dial == nil {
+		p.startDial()
+	}
+	d := p.dial
+	if limit := st.way.ConnectTimeout; d.timeout == nil && limit > 0 {
+		d.timeout = time.AfterFunc(limit, func() { d.cancel(protocol.ErrConnectTimeout) })
+	}
+	st.upstream = nil
+	d.waiting.join(&st.server)
+}
+
+// startDial dials on when its callers have left, or callers less patient than the network would never get through.
+func (p *pool) startDial() {
+	s := p.session
+	ctx, cancel := context.WithCancelCause(s.dialContext)
+	p.dial = &dial{cancel: cancel}
+	p.resize(1)
+	s.goroutines.Go(func() {
+		defer cancel(nil)
+		conn, err := s.dialer(ctx, p.address)
+		switch {
+		case err == nil:
+		case errors.Is(err, protocol.ErrNoResources):
+			err = protocol.ErrNoResources
+		case errors.Is(context.Cause(ctx), protocol.ErrConnectTimeout):
+			err = protocol.ErrConnectTimeout
+		default:
+			err = protocol.ErrConnectFailed
+		}
+		p.endDial(conn, err)
+	})
+}
+
+func (p *pool) endDial(conn net.Conn, err error) {
+	s := p.session
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	d := p.dial
+	p.dial = nil
+	if d.timeout != nil {
+		d.timeout.Stop()
+	}
+	switch {
+	case err != nil:
+		p.failToConnect(&d.waiting, err)
+	case s.over:
+		_ = conn.Close()
+	default:
+		p.adopt(conn, &d.waiting)
+	}
+	p.resize(-1)
+	p.advance()
+}
+
+func (p *pool) failToConnect(waiting *line, err error) {
+	s := p.session
+	// Connecting to the sidecar always works, so without a GOAWAY a client would keep a dead address for ever.
+	if p.isHome() && p.current == nil && s.now() >= resolveAgainAfter {
+		s.leave(h2.ErrCodeNo, nil)
+	}
+	for len(*waiting) > 0 {
+		if st := waiting.next().stream; p.isHome() && s.drain.serverLeft {
+			st.notTaken() // It crossed the GOAWAY. Without the sidecar it would have gone to another server.
+		} else {
+			st.loseServer(err)
+		}
+	}
+}

@@ -1,0 +1,185 @@
+package http2
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/netip"
+	"sync"
+	"time"
+
+	h2 "golang.org/x/net/http2"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
+)
+
+// Config is one client connection and the way to its upstream.
+type Config struct {
+	// Client yields everything from the connection preface on. If it has a CloseWrite method, a drain uses it.
+	Client net.Conn
+	// Destination is the address that the client dialled.
+	Destination netip.AddrPort
+	// Upstream has been dialled at the Destination and never written to. It may be nil.
+	Upstream net.Conn
+	// Dial dials the Destination, or an Attempt's To. Its errors are call.ErrConnectFailed, call.ErrNoResources or the context's.
+	Dial func(ctx context.Context, to netip.AddrPort) (net.Conn, error)
+	// Router is asked for each stream. Where it names no handler the call is forwarded unjudged.
+	Router protocol.Router
+}
+
+// Serve relays c.Client until it is over, closes every connection, and returns when all its goroutines have ended.
+// When ctx ends the client is sent a graceful GOAWAY and calls under way finish. Closing c.Client ends it as soon as its handlers return.
+func Serve(ctx context.Context, c Config) {
+	dialContext, stopDialling := context.WithCancel(context.WithoutCancel(ctx))
+	s := &session{
+		router: c.Router, dialer: c.Dial, dialContext: dialContext, started: time.Now(),
+		away: map[netip.AddrPort]*pool{}, serversOffer: offer{window: defaultWindow, maxStreams: firstMaxStreams},
+	}
+	s.home = pool{session: s, address: c.Destination}
+	s.handlerEnded.L = &s.mu
+	s.client = newPeer(s, c.Client, s)
+
+	s.mu.Lock()
+	s.client.greet(s.offerToClient())
+	if c.Upstream != nil {
+		s.home.adopt(c.Upstream, &line{})
+	}
+	s.mu.Unlock()
+
+	stopWatching := context.AfterFunc(ctx, s.locked(func() { s.leave(h2.ErrCodeNo, nil) }))
+	err := s.client.readPreface()
+	if err == nil {
+		err = s.client.readFrames()
+	}
+	stopWatching()
+	s.end(err)
+	stopDialling()
+	s.goroutines.Wait()
+}
+
+// session is one client connection, with the upstream connections that serve it.
+type session struct {
+	router      protocol.Router
+	dialer      func(context.Context, netip.AddrPort) (net.Conn, error)
+	dialContext context.Context
+	started     time.Time
+	goroutines  sync.WaitGroup
+
+	// mu guards all that follows, and every peer, leg and stream.
+	mu        sync.Mutex
+	client    *peer
+	upstreams []*upstream
+	// home is the connections to the address that the client dialled, and away those to others.
+	home pool
+	away map[netip.AddrPort]*pool
+	// connections counts the upstreams and dials. idle is the upstreams of away that have no call, oldest first.
+	connections int
+	idle        []*upstream
+	drain       drain
+	crew        crew
+	over        bool
+
+	// serversOffer is the settings of the server that the client dialled.
+	serversOffer offer
+	// enforcing is whether a call has come under a policy that is not passive.
+	enforcing bool
+	// uploadsHeld is whether streams get no window until they reach a server.
+	uploadsHeld bool
+
+	// streams counts the streams that have a leg open.
+	streams int
+	// handlers counts those that are running, and orphans those of them that have nobody left to work for.
+	handlers, orphans int
+	handlerEnded      sync.Cond
+	heldHeaders       int
+	prepaid           int
+	// pings are the client's PINGs that wait for a server's answer.
+	pings [][8]byte
+	// host is scratch space for the router's argument.
+	host []byte
+}
+
+// now is the session's clock: cheaper than time.Now, which also reads the wall clock.
+func (s *session) now() time.Duration { return time.Since(s.started) }
+
+// locked wraps f for a timer, which may fire after the session has ended.
+func (s *session) locked(f func()) func() {
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if !s.over {
+			f()
+		}
+	}
+}
+
+// end gives up every call, because reading the client ended with err. An attempt that outlives its caller is waited for.
+func (s *session) end(err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if code, ok := errors.AsType[h2.ConnectionError](err); ok {
+		s.client.writeGoAway(s.lastTaken(), h2.ErrCode(code), nil)
+	}
+	s.client.close()
+	// Calls that wait for a stream slot go first, or they would be sent as the others freed theirs.
+	for _, l := range s.client.legs {
+		if l.other.peer == nil {
+			l.stream.callerLeft(h2.ErrCodeCancel)
+		}
+	}
+	for _, l := range s.client.legs {
+		l.stream.callerLeft(h2.ErrCodeCancel)
+	}
+	for s.handlers > 0 {
+		s.handlerEnded.Wait()
+	}
+	s.over = true
+	s.drain.stopTimer()
+	s.crew.dismiss()
+	for _, u := range s.upstreams {
+		u.close()
+	}
+}
+
+func (s *session) onHeaders(id uint32, b *block) error {
+	if l := s.client.legs[id]; l != nil {
+		l.stream.onRequestTrailers(b)
+		return nil
+	}
+	if id%2 == 0 {
+		return h2.ConnectionError(h2.ErrCodeProtocol)
+	}
+	if id <= s.client.lastID { // Trailers that crossed a reset.
+		b.release()
+		return nil
+	}
+	s.client.lastID = id
+	if s.drain.final || s.streams >= maxStreams || !s.canHold(b) {
+		b.release()
+		s.client.writeReset(id, h2.ErrCodeRefusedStream)
+		return nil
+	}
+	s.accept(id, b)
+	// A storm of resets is slowed to the pace of its handlers, which fails no call of a client that merely cancels many.
+	for s.orphans >= maxOrphans {
+		s.handlerEnded.Wait()
+	}
+	return nil
+}
+
+func (s *session) canHold(b *block) bool { return s.heldHeaders+b.size <= maxHeldHeaders }
+
+func (s *session) onData(l *leg, data []byte, end bool) { l.stream.onRequestData(data, end) }
+
+func (s *session) onReset(l *leg, code h2.ErrCode) { l.stream.callerLeft(code) }
+
+// onGoAway has nothing to do: a client's GOAWAY concerns only pushed streams, and there are none.
+func (s *session) onGoAway(*h2.GoAwayFrame) {}
+
+func (s *session) onSettings() {
+	for _, u := range s.upstreams {
+		u.advertise(s.offerToServer())
+	}
+}
+
+func (s *session) onRoom() {}

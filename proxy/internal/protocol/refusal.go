@@ -1,0 +1,112 @@
+package protocol
+
+import (
+	"encoding/json"
+	"net/http"
+	"time"
+
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+// The headers that mark an answer as Fusebox's own, and its content type over HTTP.
+const (
+	HeaderReason   = "Fusebox-Reason"
+	HeaderPolicy   = "Fusebox-Policy"
+	HeaderRule     = "Fusebox-Rule"
+	HeaderFallback = "Fusebox-Fallback"
+	ProblemJSON    = "application/problem+json"
+)
+
+// Reason is why the sidecar answered a call itself, with the status that says so in each protocol.
+type Reason struct {
+	Name string
+	HTTP int
+	// Title is the HTTP status's standard phrase.
+	Title string
+	GRPC  spec.GRPCCode
+}
+
+// The reasons for a refusal.
+var (
+	CircuitOpen         = Reason{"circuit-open", 503, "Service Unavailable", spec.GRPCUnavailable}
+	BulkheadFull        = Reason{"bulkhead-full", 503, "Service Unavailable", spec.GRPCUnavailable}
+	Overloaded          = Reason{"overloaded", 503, "Service Unavailable", spec.GRPCUnavailable}
+	RateLimited         = Reason{"rate-limited", 429, "Too Many Requests", spec.GRPCResourceExhausted}
+	Denied              = Reason{"denied", 403, "Forbidden", spec.GRPCPermissionDenied}
+	NotReady            = Reason{"not-ready", 503, "Service Unavailable", spec.GRPCUnavailable}
+	Timeout             = Reason{"timeout", 504, "Gateway Timeout", spec.GRPCDeadlineExceeded}
+	UpstreamUnreachable = Reason{"upstream-unreachable", 502, "Bad Gateway", spec.GRPCUnavailable}
+	MalformedResponse   = Reason{"malformed-response", 502, "Bad Gateway", spec.GRPCInternal}
+	MalformedRequest    = Reason{"malformed-request", 400, "Bad Request", spec.GRPCInternal}
+	HeadTooLarge        = Reason{"head-too-large", 431, "Request Header Fields Too Large", spec.GRPCInternal}
+)
+
+// UpstreamFailure names the reason for a call that the target answered with a failing status.
+const UpstreamFailure = "upstream-failure"
+
+// FailureOf returns the reason that stands for a failing response which cannot itself be relayed.
+func FailureOf(status Status) Reason {
+	reason := Reason{Name: UpstreamFailure, HTTP: status.HTTP, GRPC: spec.GRPCUnavailable}
+	if status.HasGRPC && status.GRPC != spec.GRPCOK {
+		reason.GRPC = status.GRPC
+	}
+	// A policy may call any status a failure, but the problem must not read as a success or a redirect.
+	if reason.HTTP < http.StatusBadRequest {
+		reason.HTTP = http.StatusBadGateway
+	}
+	reason.Title = http.StatusText(reason.HTTP)
+	return reason
+}
+
+// ByRule reports whether the reason is a rule's choice not to send a call, and so no fault of the upstream's.
+func (r *Reason) ByRule() bool {
+	return *r == CircuitOpen || *r == BulkheadFull || *r == RateLimited || *r == Overloaded || *r == Denied
+}
+
+// Refusal is an answer given in the upstream's place.
+type Refusal struct {
+	*Message
+	// RetryAfter is 0 when it is not known.
+	RetryAfter time.Duration
+}
+
+// RetryAfterSeconds is RetryAfter rounded up, so that a caller who obeys it is not early.
+func (r Refusal) RetryAfterSeconds() int64 {
+	return int64((r.RetryAfter + time.Second - 1) / time.Second)
+}
+
+// Message is the part of a refusal that is built once and shared by many calls. It is never changed.
+type Message struct {
+	Reason Reason
+	// Policy is "namespace/name".
+	Policy string
+	// Rule is what opened the circuit, and is empty for other reasons.
+	Rule spec.TripRule
+	// Detail is one sentence for a person: the problem's detail, or gRPC's message.
+	Detail string
+	// Problem is the body over HTTP, as RFC 9457 lays it out.
+	Problem []byte
+}
+
+// NewMessage builds a message and its body.
+func NewMessage(reason Reason, policy string, rule spec.TripRule, detail string) *Message {
+	problem, _ := json.Marshal(struct { // Strings and an int always encode.
+		Title  string        `json:"title"`
+		Status int           `json:"status"`
+		Detail string        `json:"detail"`
+		Reason string        `json:"reason"`
+		Policy string        `json:"policy"`
+		Rule   spec.TripRule `json:"rule,omitempty"`
+	}{reason.Title, reason.HTTP, detail, reason.Name, policy, rule})
+	return &Message{Reason: reason, Policy: policy, Rule: rule, Detail: detail, Problem: append(problem, '\n')}
+}
+
+// FaultMessages returns a policy's answer to each error of Await and Collect that leaves a caller with no response.
+func FaultMessages(policy string) map[error]*Message {
+	messages := map[error]*Message{ErrBrokenResponse: NewMessage(MalformedResponse, policy, "", ErrBrokenResponse.Error())}
+	for _, err := range []error{ErrConnectFailed, ErrConnectTimeout, ErrCut, ErrNoResources} {
+		messages[err] = NewMessage(UpstreamUnreachable, policy, "", err.Error())
+	}
+	messages[ErrTooLarge] = NewMessage(MalformedResponse, policy, "", ErrTooLarge.Error())
+	return messages
+}

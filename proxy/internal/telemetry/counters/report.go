@@ -1,0 +1,80 @@
+package counters
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/uptime"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+// MaxReportBytes bounds the JSON of one report, at a quarter of what the feed allows. The rest waits for the next.
+const MaxReportBytes = spec.BytesPerSecond / 4
+
+// Report gathers a sidecar's counters for the operator. Each spec.StatsInterval, Drain every one of them into the same
+// Report, and then Take. Counters with one ID, such as those of a Service's pods, are added up.
+// The zero value is ready. It is not safe for concurrent use.
+type Report struct {
+	rows map[spec.StatsID]*row
+}
+
+type row struct {
+	spec.Stats
+	// told is what the operator last heard, at toldAt.
+	told   levels
+	toldAt time.Duration
+}
+
+type levels struct {
+	inFlight uint64
+	bulkhead spec.BulkheadUse
+}
+
+// SetBulkhead gives the level of a route's bulkhead. Unless it is given again in each round, it falls to zero.
+func (r *Report) SetBulkhead(id spec.StatsID, use spec.BulkheadUse) { r.stats(id).Bulkhead = use }
+
+// AddLimit counts calls that one of a route's limits has judged.
+func (r *Report) AddLimit(id spec.StatsID, use spec.LimitUse) {
+	stats := r.stats(id)
+	for i := range stats.Limits {
+		if waiting := &stats.Limits[i]; waiting.Name == use.Name {
+			waiting.Passed, waiting.Refused = waiting.Passed+use.Passed, waiting.Refused+use.Refused
+			return
+		}
+	}
+	stats.Limits = append(stats.Limits, use)
+}
+
+func (r *Report) stats(id spec.StatsID) *spec.Stats {
+	if r.rows == nil {
+		r.rows = map[spec.StatsID]*row{}
+	}
+	if r.rows[id] == nil {
+		r.rows[id] = &row{Stats: spec.Stats{StatsID: id}}
+	}
+	return &r.rows[id].Stats
+}
+
+// Take returns what the operator has not been told, which for an idle sidecar is nothing.
+func (r *Report) Take() (news []spec.Stats) {
+	now, room := uptime.Now(), MaxReportBytes-len("[")
+	// The map's order is random, so none waits for ever.
+	for id, row := range r.rows {
+		level := levels{row.InFlight, row.Bulkhead}
+		counted := row.Ended != (spec.ByEnding{}) || len(row.Limits) > 0
+		due := counted || level != row.told || level != (levels{}) && now-row.toldAt >= spec.StatsRefresh
+		if due && room > 0 {
+			encoded, _ := json.Marshal(&row.Stats) // Strings and integers always encode.
+			room -= len(encoded) + len(",")
+		}
+		if due && room > 0 {
+			news = append(news, row.Stats)
+			row.Stats, row.told, row.toldAt, due = spec.Stats{StatsID: id}, level, now, false
+		}
+		// The next round of Drain adds the levels up afresh.
+		if row.InFlight, row.Bulkhead = 0, (spec.BulkheadUse{}); !due && row.told == (levels{}) {
+			delete(r.rows, id)
+		}
+	}
+	return news
+}

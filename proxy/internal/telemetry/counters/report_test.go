@@ -1,0 +1,123 @@
+package counters
+
+import (
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+func TestReportsAddUpToWhatHappened(t *testing.T) {
+	results := map[spec.Ending]filter.Result{
+		spec.EndedSuccess: success, spec.EndedFailure: {Outcome: breaker.Failure},
+		spec.EndedTimeout: failure(protocol.Timeout), spec.EndedRateLimited: refusal(protocol.RateLimited),
+	}
+	awaitNamesFreed(t)
+	rapid.Check(t, func(t *rapid.T) {
+		type begun struct {
+			cell     *cell
+			entrance string
+		}
+		var pods [2]Counters
+		var report Report
+		var open []begun
+		happened, heard := map[string]spec.Stats{}, map[string]spec.Stats{}
+		t.Repeat(map[string]func(*rapid.T){
+			"begin": func(t *rapid.T) {
+				entrance := rapid.SampledFrom([]string{"", "/a", "/b"}).Draw(t, "entrance")
+				open = append(open, begun{pods[rapid.IntRange(0, 1).Draw(t, "pod")].begin(&filter.Plan{Entrance: entrance}), entrance})
+				model := happened[entrance]
+				model.InFlight++
+				happened[entrance] = model
+			},
+			"end": func(t *rapid.T) {
+				if len(open) == 0 {
+					t.Skip()
+				}
+				i := rapid.IntRange(0, len(open)-1).Draw(t, "call")
+				e := rapid.SampledFrom([]spec.Ending{spec.EndedSuccess, spec.EndedFailure, spec.EndedTimeout, spec.EndedRateLimited}).Draw(t, "ending")
+				result, micros, model := results[e], rapid.Uint64Max(1<<28).Draw(t, "µs"), happened[open[i].entrance]
+				result.Waited = time.Duration(micros) * time.Microsecond
+				open[i].cell.end(&result)
+				model.InFlight, model.Ended[e], model.Latency.Micros = model.InFlight-1, model.Ended[e]+1, model.Latency.Micros+micros
+				if micros > 0 || result.Committed {
+					model.Latency.Add(spec.LatencyBucket(micros), 1)
+				}
+				happened[open[i].entrance] = model
+				open = slices.Delete(open, i, i+1)
+			},
+			"report": func(t *rapid.T) {
+				for entrance, news := range take(&report, outbound, &pods[0], &pods[1]) {
+					total := heard[entrance]
+					for e, n := range news.Ended {
+						total.Ended[e] += n
+					}
+					for i, n := range news.Latency.Counts {
+						total.Latency.Add(news.Latency.First+i, n)
+					}
+					total.InFlight, total.Latency.Micros = news.InFlight, total.Latency.Micros+news.Latency.Micros
+					heard[entrance] = total
+				}
+				if !reflect.DeepEqual(heard, happened) {
+					t.Fatalf("heard %+v\nhappened %+v", heard, happened)
+				}
+			},
+		})
+	})
+}
+
+func TestWhatDoesNotFitAReportGoesInALaterOne(t *testing.T) {
+	routes := make([]Counters, 2000)
+	for i := range routes {
+		serve(&routes[i], filter.Plan{}, success)
+	}
+	var report Report
+	var calls, rounds uint64
+	for ; ; rounds++ {
+		for i := range routes {
+			routes[i].Drain(spec.StatsID{Policy: strings.Repeat("<", 50), Target: fmt.Sprint(i)}, &report)
+		}
+		news := report.Take()
+		if len(news) == 0 {
+			break
+		}
+		if encoded, _ := json.Marshal(news); len(encoded) > MaxReportBytes {
+			t.Fatalf("a report has %d bytes", len(encoded))
+		}
+		for _, stats := range news {
+			calls += stats.Ended[spec.EndedSuccess]
+		}
+	}
+	equal(t, "calls", calls, 2000)
+	equal(t, "several reports", rounds > 1, true)
+}
+
+func TestTheCallsInFlightOfADroppedRouteFallToZero(t *testing.T) {
+	var cs Counters
+	var report Report
+	cs.begin(new(filter.Plan))
+	equal(t, "in flight", take(&report, outbound, &cs)[""].InFlight, 1)
+	stats, told := take(&report, outbound)[""]
+	equal(t, "told of zero", told && stats.InFlight == 0, true)
+}
+
+func TestTheFormOfAReport(t *testing.T) {
+	var cs Counters
+	var report Report
+	serve(&cs, from("web"), success)
+	serve(&cs, from("web"), refusal(protocol.Denied))
+	cs.Drain(inbound, &report)
+	encoded, _ := json.Marshal(report.Take())
+	equal(t, "JSON", string(encoded), `[{"policy":"shop/guard","target":"shop/payments","route":"default","inbound":true,"caller":"shop/web",`+
+		`"ended":"1 0 0 0 0 0 0 0 0 1","latency":{"first":16,"counts":"1","micros":1000}}]`)
+}

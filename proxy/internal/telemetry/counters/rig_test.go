@@ -1,0 +1,97 @@
+package counters
+
+import (
+	"flag"
+	"net/netip"
+	"os"
+	"runtime"
+	"testing"
+	"time"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1")
+	os.Exit(m.Run())
+}
+
+var (
+	outbound = spec.StatsID{Policy: "shop/payments", Target: "shop/payments", Route: spec.DefaultRoute}
+	inbound  = spec.StatsID{Policy: "shop/guard", Target: "shop/payments", Route: spec.DefaultRoute, Inbound: true}
+	success  = filter.Result{Outcome: breaker.Success, Committed: true, Waited: time.Millisecond}
+)
+
+type exchange struct {
+	protocol.Exchange
+	kind    protocol.Kind
+	release func()
+}
+
+func (x *exchange) Kind() protocol.Kind { return x.kind }
+func (x *exchange) Hold(release func()) { x.release = release }
+
+type stageFunc func() filter.Result
+
+func (f stageFunc) Serve(protocol.Exchange, filter.Plan) filter.Result { return f() }
+
+func serve(cs *Counters, plan filter.Plan, result filter.Result) {
+	(&Stage{cs, stageFunc(func() filter.Result { return result })}).Serve(new(exchange), plan)
+}
+
+func from(account string) filter.Plan {
+	return filter.Plan{From: filter.NewOrigin(netip.IPv6Loopback(), spec.Caller{Namespace: "shop", ServiceAccount: account})}
+}
+
+func refusal(reason protocol.Reason) filter.Result {
+	return filter.Result{Refusal: protocol.Refusal{Message: &protocol.Message{Reason: reason}}}
+}
+
+func failure(reason protocol.Reason) filter.Result {
+	result := refusal(reason)
+	result.Outcome = breaker.Failure
+	return result
+}
+
+func fellBack(result filter.Result) filter.Result {
+	result.Response, result.FellBack = new(protocol.Response), true
+	return result
+}
+
+// take returns the news by caller or entrance.
+func take(report *Report, id spec.StatsID, all ...*Counters) map[string]spec.Stats {
+	for _, cs := range all {
+		cs.Drain(id, report)
+	}
+	news := map[string]spec.Stats{}
+	for _, stats := range report.Take() {
+		news[stats.Caller+stats.Entrance] = stats
+	}
+	return news
+}
+
+// age makes it seem that d has passed since the counters were last used or drained.
+func age(cs *Counters, d time.Duration) {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	cs.cells(func(_ string, c *cell) { c.usedAt, c.drainedAt = c.usedAt-d, c.drainedAt-d })
+}
+
+// awaitNamesFreed waits for the names of counters that are no longer used to give up their places.
+func awaitNamesFreed(t *testing.T) {
+	for deadline := time.Now().Add(time.Minute); namesInAll.Load() > 0; runtime.GC() {
+		if time.Now().After(deadline) {
+			t.Fatalf("%d names still hold a place", namesInAll.Load())
+		}
+	}
+}
+
+func equal[T comparable](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s: got %v, want %v", what, got, want)
+	}
+}

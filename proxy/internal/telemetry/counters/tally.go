@@ -1,0 +1,61 @@
+// Package counters counts a route's calls, apart for each caller or entrance, for the metrics and for the operator.
+//
+// A call finds its cell through an atomic pointer and makes four atomic additions. It reads no clock.
+// Counts only grow, so any number of readers can share them. A Report takes what is new since the last.
+package counters
+
+import (
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+// Stage counts what the stages after it make of each call.
+type Stage struct {
+	Counters *Counters
+	Next     filter.Stage
+}
+
+// Serve implements filter.Stage.
+func (s *Stage) Serve(x protocol.Exchange, plan filter.Plan) (result filter.Result) {
+	c := s.Counters.begin(&plan)
+	// Deferred, so that a panic further on is an ignored call, and not one in flight for ever.
+	defer c.end(&result)
+	result = s.Next.Serve(x, plan)
+	if x.Kind() == protocol.Connection && result.Reached() {
+		c.connections.Add(1)
+		x.(protocol.Holder).Hold(c.disconnect)
+	}
+	return result
+}
+
+// ending agrees with the breaker: an answer of the sidecar's own is a failure only if it was judged to be the target's fault.
+func ending(result *filter.Result) spec.Ending {
+	refusal := result.Refusal.Message
+	if refusal != nil {
+		switch refusal.Reason.Name {
+		case protocol.CircuitOpen.Name:
+			return spec.EndedCircuitOpen
+		case protocol.BulkheadFull.Name:
+			return spec.EndedBulkheadFull
+		case protocol.RateLimited.Name:
+			return spec.EndedRateLimited
+		case protocol.Overloaded.Name:
+			return spec.EndedOverloaded
+		case protocol.Denied.Name:
+			return spec.EndedDenied
+		}
+	}
+	switch {
+	case result.Outcome == breaker.Failure && refusal != nil && refusal.Reason.Name == protocol.Timeout.Name:
+		return spec.EndedTimeout
+	case result.Outcome == breaker.Failure:
+		return spec.EndedFailure
+	case result.Response != nil && !result.Committed && !result.FellBack:
+		return spec.EndedShared
+	case result.Outcome == breaker.Success:
+		return spec.EndedSuccess
+	}
+	return spec.EndedIgnored
+}

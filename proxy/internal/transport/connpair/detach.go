@@ -1,0 +1,45 @@
+package connpair
+
+import (
+	"bytes"
+	"net"
+)
+
+// Detach hands both connections to a relay that works with the net package. Each yields its held bytes first.
+// upstream is nil unless it is connected.
+func (l *Link) Detach() (client, upstream net.Conn, err error) {
+	if client, err = l.Client.detach(); err != nil {
+		return nil, nil, err
+	}
+	if l.dial.state == connected && !l.Upstream.ended {
+		upstream, _ = l.Upstream.detach() // Without it the relay dials for itself.
+	}
+	l.DropUpstream()
+	return client, upstream, nil
+}
+
+func (s *Side) detach() (net.Conn, error) {
+	held := bytes.Clone(s.Held())
+	conn, err := s.conn.Detach()
+	s.conn = nil
+	s.close(false)
+	if err != nil {
+		return nil, err
+	}
+	return &replaying{TCPConn: conn.(*net.TCPConn), held: held}, nil
+}
+
+type replaying struct {
+	*net.TCPConn
+	held []byte
+}
+
+func (r *replaying) Read(p []byte) (int, error) {
+	if len(r.held) == 0 {
+		r.held = nil
+		return r.TCPConn.Read(p)
+	}
+	n := copy(p, r.held)
+	r.held = r.held[n:]
+	return n, nil
+}

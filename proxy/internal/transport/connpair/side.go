@@ -1,0 +1,209 @@
+package connpair
+
+import (
+	"errors"
+	"io"
+	"sync"
+	"sync/atomic"
+	"syscall"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/transport/socket"
+)
+
+const (
+	smallBuffer = 4 << 10
+	// MaxHeld is the most that a side holds, and so the longest head that a relay can read.
+	MaxHeld = 64 << 10
+	// maxLargeBuffers bounds what uploads in queues and downloads to slow readers can hold, at 16 MiB.
+	// Past it a body moves in small steps, and only a long head gets a large buffer.
+	maxLargeBuffers = 256
+)
+
+var (
+	smallBuffers = sync.Pool{New: func() any { return new([smallBuffer]byte) }}
+	largeBuffers = sync.Pool{New: func() any { return new([MaxHeld]byte) }}
+	largeInUse   atomic.Int32
+)
+
+// Side is one end of a link, with the bytes that have been read from it. They are held until
+// a relay clears them, and cleared bytes go to the other side.
+type Side struct {
+	conn *socket.Conn
+	// buffer is nil when there is nothing in it. [start:cleared] is cleared, and [cleared:end] is held.
+	buffer              []byte
+	start, cleared, end int
+	// replay goes to the other side ahead of the cleared bytes.
+	replay []byte
+	// bulk is set while reads are large, so that the next one starts with a large buffer.
+	bulk bool
+	// ended is set when there is nothing more to read, and shut when a FIN has been sent.
+	ended, shut bool
+	// aborted is set when reading failed, and unheard when writing did.
+	aborted, unheard bool
+}
+
+// Fill reads what has arrived, if there is room, and reports whether anything changed.
+func (s *Side) Fill() (changed bool) {
+	for s.conn != nil && !s.ended && s.conn.Readable() && s.makeRoom() {
+		n, err := s.conn.Read(s.buffer[s.end:])
+		s.end += n
+		if err != nil {
+			s.ended = !errors.Is(err, socket.ErrNotReady)
+			s.aborted = s.aborted || s.ended && !errors.Is(err, io.EOF)
+			s.releaseIfEmpty()
+			return changed || s.ended
+		}
+		changed, s.bulk = true, s.end > smallBuffer
+	}
+	return changed
+}
+
+func (s *Side) makeRoom() bool {
+	switch {
+	case s.end < len(s.buffer):
+	case len(s.buffer) < MaxHeld && (s.bulk || s.buffer != nil) && largeInUse.Load() < maxLargeBuffers:
+		s.enlarge()
+	case s.buffer == nil:
+		s.buffer = smallBuffers.Get().(*[smallBuffer]byte)[:]
+	case s.start > 0 && s.start == s.cleared:
+		s.end = copy(s.buffer, s.Held())
+		s.start, s.cleared = 0, 0
+	default:
+		return false
+	}
+	return true
+}
+
+// FillHead is Fill for a relay that can clear nothing until it has read more, and so is always given the room.
+func (s *Side) FillHead() (changed bool) {
+	if len(s.buffer) == smallBuffer && s.end == smallBuffer {
+		s.enlarge()
+	}
+	return s.Fill()
+}
+
+func (s *Side) enlarge() {
+	largeInUse.Add(1)
+	before := s.buffer
+	s.buffer = largeBuffers.Get().(*[MaxHeld]byte)[:]
+	if before != nil {
+		copy(s.buffer, before)
+		smallBuffers.Put((*[smallBuffer]byte)(before))
+	}
+}
+
+func (s *Side) releaseIfEmpty() {
+	if s.start < s.end {
+		return
+	}
+	switch len(s.buffer) {
+	case smallBuffer:
+		smallBuffers.Put((*[smallBuffer]byte)(s.buffer))
+	case MaxHeld:
+		largeInUse.Add(-1)
+		largeBuffers.Put((*[MaxHeld]byte)(s.buffer))
+	}
+	s.buffer, s.start, s.cleared, s.end = nil, 0, 0, 0
+}
+
+// Held returns the bytes that have been read and not cleared. They are valid until the side next changes.
+func (s *Side) Held() []byte { return s.buffer[s.cleared:s.end] }
+
+// Clear lets the first n held bytes go to the other side.
+func (s *Side) Clear(n int) { s.cleared += n }
+
+// ClearAll lets all held bytes go to the other side.
+func (s *Side) ClearAll() { s.cleared = s.end }
+
+// Unsent reports whether cleared bytes are waiting for the other side to take them.
+func (s *Side) Unsent() bool { return s.start < s.cleared || len(s.replay) > 0 }
+
+// Replace drops the cleared bytes and has p sent in their place.
+func (s *Side) Replace(p []byte) {
+	s.Discard()
+	s.replay = p
+}
+
+// Discard drops the cleared bytes and returns how many there were.
+func (s *Side) Discard() int {
+	n := s.cleared - s.start
+	s.start, s.replay = s.cleared, nil
+	s.releaseIfEmpty()
+	return n
+}
+
+// Ended reports whether everything that the peer will send has been read.
+func (s *Side) Ended() bool { return s.ended }
+
+// Closing reports whether the peer has closed its side, though not all that it sent may have been read.
+func (s *Side) Closing() bool { return s.ended || s.conn.PeerClosed() }
+
+// Cut reports whether the reading ended in a failure rather than a FIN.
+func (s *Side) Cut() bool { return s.aborted }
+
+// Failed reports whether the connection is dead and nothing more is owed on its behalf. A peer that sent all
+// it had and closed is soon forgotten by its own kernel, but a slow reader must still be given those bytes.
+func (s *Side) Failed() bool {
+	return s.broken() || s.ended && !s.Unsent() && s.conn != nil && s.conn.Failure() != nil
+}
+
+// broken reports whether the connection died with something unsaid or unheard.
+func (s *Side) broken() bool {
+	if s.aborted || s.unheard || s.conn == nil {
+		return s.aborted || s.unheard
+	}
+	failure := s.conn.Failure()
+	return failure != nil && !errors.Is(failure, syscall.EPIPE)
+}
+
+// flushTo sends the cleared bytes, and drops them if the other side can never take them.
+func (s *Side) flushTo(other *Side) (changed bool) {
+	for s.Unsent() && other.conn != nil {
+		next := s.replay
+		if len(next) == 0 {
+			next = s.buffer[s.start:s.cleared]
+		}
+		n, err := other.conn.Write(next)
+		switch {
+		case errors.Is(err, socket.ErrNotReady):
+			return changed
+		case err != nil:
+			other.unheard = true
+			s.Discard()
+		case len(s.replay) > 0:
+			s.replay = s.replay[n:]
+		default:
+			s.start += n
+			s.releaseIfEmpty()
+		}
+		changed = true
+	}
+	return changed
+}
+
+// passFIN half-closes the other side once this one has ended cleanly and all of its bytes have gone.
+func (s *Side) passFIN(other *Side) {
+	if s.ended && !s.aborted && s.start == s.end && !s.Unsent() {
+		other.closeWrite()
+	}
+}
+
+func (s *Side) closeWrite() {
+	if s.conn != nil && !s.shut {
+		s.shut = true
+		s.conn.CloseWrite()
+	}
+}
+
+// close closes the socket and keeps the cleared bytes, which the other side is still owed.
+func (s *Side) close(reset bool) {
+	switch {
+	case s.conn == nil:
+	case reset:
+		s.conn.Reset()
+	default:
+		s.conn.Close()
+	}
+	s.conn, s.end, s.ended, s.shut, s.aborted, s.unheard = nil, s.cleared, false, false, false, false
+	s.releaseIfEmpty()
+}

@@ -1,0 +1,62 @@
+package forward
+
+import (
+	"errors"
+	"net/netip"
+	"time"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
+	"github.com/fusebox-operator/fusebox/proxy/internal/uptime"
+)
+
+// nextAddressAfter is how long a silent address is waited for when the name has another.
+const nextAddressAfter = 2 * time.Second
+
+// choose tries a name's addresses in turn, as the client would have. One under an enforced policy ends the search
+// undialled, because the policy may forbid the dial, and must see it fail.
+func (c *client) choose(authority []byte, addresses []netip.Addr, port uint16, tunnel bool) (s server, err error) {
+	for i, ip := range addresses {
+		s = server{address: netip.AddrPortFrom(ip, port)}
+		if !c.Skips(s.address) {
+			s.destination = c.Table.Open(s.address)
+		}
+		if c.link.Retarget(s.address); tunnel {
+			c.link.DropUpstream() // A connection that has carried requests is no place to begin a tunnel.
+		}
+		isLast, handler := i == len(addresses)-1, s.terms(authority).Handler
+		switch {
+		case handler != nil && (isLast || !handler.Passive()), isLast && !tunnel:
+			return s, nil
+		case isLast:
+			err = c.dial(protocol.Forever, tunnel)
+		default:
+			err = c.dial(nextAddressAfter, tunnel)
+		}
+		if err == nil {
+			return s, nil
+		}
+		s.close()
+		if c.link.DropUpstream(); errors.Is(err, protocol.ErrCallerLeft) {
+			break
+		}
+	}
+	return server{}, err
+}
+
+func (c *client) dial(limit time.Duration, finLeaves bool) error {
+	l := c.link
+	l.Dial()
+	for deadline := uptime.After(uptime.Now(), limit); ; {
+		connected, err := l.Connected()
+		now := uptime.Now()
+		switch {
+		case connected || err != nil:
+			return err
+		case l.Client.Failed(), finLeaves && l.Client.Closing():
+			return protocol.ErrCallerLeft
+		case now >= deadline:
+			return protocol.ErrConnectFailed
+		}
+		l.PauseUntil(false, now, deadline)
+	}
+}

@@ -1,0 +1,147 @@
+// Package forward makes the sidecar a forward proxy, for pods whose connections cannot be redirected.
+//
+// The client names each server instead of dialling it. This package turns the name into the address that the client
+// would have dialled, so that the call meets the policy that it would have met. Package http1 reads the requests.
+package forward
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/discovery/targets"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol/http1"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol/tcp"
+	"github.com/fusebox-operator/fusebox/proxy/internal/transport/connpair"
+	"github.com/fusebox-operator/fusebox/proxy/internal/uptime"
+)
+
+// maxServers bounds the servers that one connection remembers. Past it the earliest is forgotten, and found again if need be.
+const maxServers = 16
+
+// Proxy is what the forward proxy's connections share.
+type Proxy struct {
+	Table *targets.Table
+	Names *Names
+	// Skips reports whether calls to an address are under no policy, as when capture leaves them alone.
+	Skips func(netip.AddrPort) bool
+}
+
+// Serve relays a client's requests. If it opens a tunnel to an address that is not skipped, relay is given the rest.
+func (p *Proxy) Serve(l *connpair.Link, relay func(*targets.Destination)) {
+	c := &client{Proxy: p, link: l}
+	defer c.forget(func(server) bool { return true })
+	if !http1.ServeProxied(l, c) {
+		return
+	}
+	if destination := c.servers[0].destination; destination != nil {
+		relay(destination)
+	} else {
+		l.Splice()
+	}
+}
+
+// client is one connection's http1.Gateway.
+type client struct {
+	*Proxy
+	link    *connpair.Link
+	servers []server
+}
+
+// server is where a connection's calls to one authority go.
+type server struct {
+	authority string
+	address   netip.AddrPort
+	// destination is nil if the address is skipped.
+	destination *targets.Destination
+	checkAt     time.Duration
+}
+
+func (s server) terms(authority []byte) targets.Terms {
+	if s.destination == nil {
+		return targets.Terms{}
+	}
+	return s.destination.Terms(authority)
+}
+
+func (s server) close() {
+	if s.destination != nil {
+		s.destination.Close()
+	}
+}
+
+func (c *client) Direct(authority []byte) (protocol.Router, error) {
+	s, err := c.find(authority, false)
+	if err != nil {
+		return nil, err
+	}
+	if s.address != c.link.Destination() {
+		c.link.Retarget(s.address)
+	}
+	if s.destination == nil {
+		return nil, nil
+	}
+	if terms := s.terms(authority); terms.PerConnection {
+		// The calls are the connections that the client would have made: here, those to the server.
+		if !c.link.Reused() {
+			if c.link.Release(); !tcp.Admit(c.link, terms.Handler, protocol.Connection) {
+				return nil, protocol.ErrCallerLeft
+			}
+		}
+	}
+	return s.destination, nil
+}
+
+func (c *client) Unreachable() {
+	c.forget(func(s server) bool { return s.address == c.link.Destination() })
+}
+
+func (c *client) Tunnel(authority []byte) error {
+	c.forget(func(server) bool { return true })
+	_, err := c.find(authority, true)
+	return err
+}
+
+// find keeps to one address for as long as the name has it, as a connection made by the client itself would.
+func (c *client) find(authority []byte, tunnel bool) (server, error) {
+	known := slices.IndexFunc(c.servers, func(s server) bool { return s.authority == string(authority) })
+	if known >= 0 && uptime.Now() < c.servers[known].checkAt {
+		return c.servers[known], nil
+	}
+	host, port, _ := http1.SplitAuthority(authority) // The relay has checked it.
+	addresses, err := c.Names.Lookup(string(host), func(ready <-chan struct{}, limit time.Duration) error {
+		return c.link.Wait(ready, limit, tunnel)
+	})
+	if err != nil {
+		return server{}, err
+	}
+	c.link.DropStale() // The server may have closed its connection during the wait.
+	checkAt := uptime.Now() + freshFor
+	if known >= 0 && slices.Contains(addresses, c.servers[known].address.Addr()) {
+		c.servers[known].checkAt = checkAt
+		return c.servers[known], nil
+	}
+	c.forget(func(s server) bool { return s.authority == string(authority) })
+	if len(c.servers) == maxServers {
+		earliest := c.servers[0].authority
+		c.forget(func(s server) bool { return s.authority == earliest })
+	}
+	s, err := c.choose(authority, addresses, cmp.Or(port, 80), tunnel)
+	if err == nil {
+		s.authority, s.checkAt = string(authority), checkAt
+		c.servers = append(c.servers, s)
+	}
+	return s, err
+}
+
+func (c *client) forget(which func(server) bool) {
+	c.servers = slices.DeleteFunc(c.servers, func(s server) bool {
+		gone := which(s)
+		if gone {
+			s.close()
+		}
+		return gone
+	})
+}

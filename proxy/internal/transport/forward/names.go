@@ -1,0 +1,150 @@
+package forward
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
+	"github.com/fusebox-operator/fusebox/proxy/internal/uptime"
+)
+
+const (
+	// maxNames bounds the cache, and with it the lookups under way. A new name pushes out any that is not being looked up.
+	maxNames = 1024
+	// maxAddresses bounds what is kept of one answer.
+	maxAddresses = 64
+
+	// freshFor is how long an answer is used without asking again. The resolver does not tell a record's own lifetime.
+	freshFor      = 5 * time.Second
+	lookupTimeout = 30 * time.Second
+	// A name that was used within inUseFor keeps its last answer if DNS fails or takes over staleAfter,
+	// since the client's own open connections would not have needed DNS at all.
+	inUseFor   = 30 * time.Second
+	staleAfter = 250 * time.Millisecond
+)
+
+var errTooManyLookups = fmt.Errorf("%d names are waiting for DNS: check the cluster's DNS", maxNames)
+
+// Resolver is the part of net.Resolver that Names needs.
+type Resolver interface {
+	LookupNetIP(ctx context.Context, network, host string) ([]netip.Addr, error)
+}
+
+// Names resolves names and briefly remembers the answers. A failure is not remembered.
+type Names struct {
+	ctx      context.Context
+	resolver Resolver
+	mu       sync.Mutex
+	names    map[string]*name
+}
+
+type name struct {
+	addresses             []netip.Addr
+	err                   error
+	asked, answered, used time.Duration
+	turn                  int
+	// asking is closed when the lookup under way ends, and is nil if there is none.
+	asking chan struct{}
+}
+
+// NewNames returns a cache whose lookups end with ctx.
+func NewNames(ctx context.Context, resolver Resolver) *Names {
+	return &Names{ctx: ctx, resolver: resolver, names: map[string]*name{}}
+}
+
+// Lookup returns at least one address, in the order in which to try them. wait is as call.Exchange's Wait.
+func (n *Names) Lookup(host string, wait func(ready <-chan struct{}, limit time.Duration) error) ([]netip.Addr, error) {
+	if ip, err := netip.ParseAddr(host); err == nil {
+		return []netip.Addr{ip.Unmap()}, nil
+	}
+	entry, ready, limit := n.refresh(strings.ToLower(host))
+	if entry == nil {
+		return nil, errTooManyLookups
+	}
+	if ready != nil {
+		if err := wait(ready, limit); errors.Is(err, protocol.ErrCallerLeft) {
+			return nil, err
+		}
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if len(entry.addresses) == 0 {
+		return nil, fmt.Errorf("the sidecar could not resolve %q (%w): check the name and its namespace", host, entry.err)
+	}
+	return entry.inTurn(), nil
+}
+
+// refresh starts a lookup if one is due, and says what to wait for.
+func (n *Names) refresh(host string) (entry *name, ready <-chan struct{}, limit time.Duration) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if entry = n.names[host]; entry == nil {
+		if !n.makeRoom() {
+			return nil, nil, 0
+		}
+		entry = &name{}
+		n.names[host] = entry
+	}
+	now := uptime.Now()
+	if now-entry.used > inUseFor {
+		entry.addresses = nil
+	}
+	entry.used = now
+	if len(entry.addresses) > 0 && now-entry.answered < freshFor {
+		return entry, nil, 0
+	}
+	if entry.asking == nil {
+		entry.asking, entry.asked = make(chan struct{}), now
+		go n.ask(host, entry)
+	}
+	if len(entry.addresses) == 0 {
+		return entry, entry.asking, protocol.Forever
+	}
+	return entry, entry.asking, max(0, entry.asked+staleAfter-now)
+}
+
+func (n *Names) makeRoom() bool {
+	for host, entry := range n.names {
+		if len(n.names) < maxNames {
+			break
+		}
+		if entry.asking == nil {
+			delete(n.names, host)
+		}
+	}
+	return len(n.names) < maxNames
+}
+
+func (n *Names) ask(host string, entry *name) {
+	ctx, cancel := context.WithTimeout(n.ctx, lookupTimeout)
+	defer cancel()
+	found, err := n.resolver.LookupNetIP(ctx, "ip", host)
+
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if err == nil || notFound(err) {
+		entry.addresses = nil
+	}
+	for _, ip := range found[:min(len(found), maxAddresses)] {
+		entry.addresses = append(entry.addresses, ip.Unmap())
+	}
+	close(entry.asking)
+	entry.err, entry.answered, entry.asking = err, uptime.Now(), nil
+}
+
+// inTurn starts each caller at a different address, as DNS would have, but keeps to the family that the resolver put first.
+func (e *name) inTurn() []netip.Addr {
+	preferred := slices.IndexFunc(e.addresses, func(ip netip.Addr) bool { return ip.Is4() != e.addresses[0].Is4() })
+	if preferred < 0 {
+		preferred = len(e.addresses)
+	}
+	first := e.turn % preferred
+	e.turn = first + 1
+	return slices.Concat(e.addresses[first:preferred], e.addresses[:first], e.addresses[preferred:])
+}

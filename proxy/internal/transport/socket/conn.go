@@ -1,0 +1,124 @@
+package socket
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"sync/atomic"
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// ErrNotReady means that the operation would block. The socket's waiter is woken when that may have changed.
+var ErrNotReady = errors.New("the socket is not ready")
+
+// Conn is a TCP socket. It belongs to the goroutine that waits on its Waiter.
+type Conn struct {
+	fd     int
+	serial int32
+	poller *Poller
+	waiter *Waiter
+	// events is where the poller leaves news, and ready is what the owner has made of it.
+	events atomic.Uint32
+	ready  uint32
+	// failure is kept because the kernel reports an error only once.
+	failure error
+}
+
+// After one of these a short read no longer proves that there is nothing more to read.
+const unusual = unix.EPOLLRDHUP | unix.EPOLLHUP | unix.EPOLLERR | unix.EPOLLPRI
+
+func (c *Conn) has(events uint32) bool {
+	if c.events.Load() != 0 {
+		c.ready |= c.events.Swap(0)
+	}
+	return c.ready&events != 0
+}
+
+// Readable reports whether Read may have something to return.
+func (c *Conn) Readable() bool { return c.has(unix.EPOLLIN) }
+
+// PeerClosed reports whether the peer's FIN has arrived, though there may be bytes to read before it.
+func (c *Conn) PeerClosed() bool { return c.has(unix.EPOLLRDHUP) }
+
+// Failure returns why the connection is dead, or nil. What arrived before that can still be read.
+// It is EPIPE if the peer had first ended what it sent with a FIN.
+func (c *Conn) Failure() error {
+	if c.failure == nil && c.has(unix.EPOLLERR) {
+		code, _ := unix.GetsockoptInt(c.fd, unix.SOL_SOCKET, unix.SO_ERROR)
+		c.fail(cmp.Or(unix.Errno(code), unix.ECONNRESET))
+	}
+	return c.failure
+}
+
+// Read reads what has arrived. It returns io.EOF for the peer's FIN. Call it only when Readable.
+func (c *Conn) Read(p []byte) (int, error) {
+	n, _, errno := syscall.RawSyscall6(unix.SYS_RECVFROM, uintptr(c.fd), uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)), 0, 0, 0)
+	switch {
+	case errno == unix.EAGAIN:
+		c.ready &^= unix.EPOLLIN
+		return 0, ErrNotReady
+	case errno != 0:
+		c.fail(errno)
+		return 0, errno
+	case n == 0 && c.failure != nil && !errors.Is(c.failure, unix.EPIPE):
+		return 0, c.failure
+	case n == 0:
+		return 0, io.EOF
+	case int(n) < len(p) && c.ready&unusual == 0:
+		c.ready &^= unix.EPOLLIN
+	}
+	return int(n), nil
+}
+
+// Write sends as much of p as the socket will take.
+func (c *Conn) Write(p []byte) (int, error) {
+	if !c.has(unix.EPOLLOUT) {
+		return 0, ErrNotReady
+	}
+	n, _, errno := syscall.RawSyscall6(unix.SYS_SENDTO, uintptr(c.fd), uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)), unix.MSG_NOSIGNAL, 0, 0)
+	switch {
+	case errno == unix.EAGAIN:
+		c.ready &^= unix.EPOLLOUT
+		return 0, ErrNotReady
+	case errno != 0:
+		c.fail(errno)
+		return 0, errno
+	}
+	return int(n), nil
+}
+
+func (c *Conn) fail(errno unix.Errno) {
+	if c.failure == nil {
+		c.failure = errno
+	}
+	c.ready |= unix.EPOLLIN | unix.EPOLLOUT | unix.EPOLLERR
+}
+
+// CloseWrite sends a FIN. If the connection has failed, the next Read says so.
+func (c *Conn) CloseWrite() { _ = unix.Shutdown(c.fd, unix.SHUT_WR) }
+
+// Close closes the socket.
+func (c *Conn) Close() {
+	c.poller.slot(c.fd).Store(nil)
+	_ = unix.Close(c.fd)
+}
+
+// Reset closes the socket with an RST.
+func (c *Conn) Reset() {
+	_ = unix.SetsockoptLinger(c.fd, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1})
+	c.Close()
+}
+
+// Detach hands the socket to the net package. c is closed, whether or not that works.
+func (c *Conn) Detach() (net.Conn, error) {
+	c.poller.slot(c.fd).Store(nil)
+	_ = unix.EpollCtl(c.poller.fd, unix.EPOLL_CTL_DEL, c.fd, nil)
+	file := os.NewFile(uintptr(c.fd), "socket")
+	defer file.Close()
+	return net.FileConn(file)
+}

@@ -1,0 +1,65 @@
+package socket
+
+import (
+	"errors"
+	"net/netip"
+
+	"golang.org/x/sys/unix"
+)
+
+// Dial starts connecting. Connected tells how that went.
+func (p *Poller) Dial(to netip.AddrPort, w *Waiter) (*Conn, error) {
+	family, address := sockaddr(to)
+	fd, err := unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	tune(fd)
+	if err := unix.Connect(fd, address); err != nil && !errors.Is(err, unix.EINPROGRESS) {
+		_ = unix.Close(fd)
+		return nil, err
+	}
+	c, err := p.Adopt(fd, w)
+	if err == nil {
+		c.ready = 0
+	}
+	return c, err
+}
+
+// Connected returns nil once a dial has succeeded, and ErrNotReady while it is under way.
+func (c *Conn) Connected() error {
+	if !c.has(unix.EPOLLOUT | unix.EPOLLERR | unix.EPOLLHUP) {
+		return ErrNotReady
+	}
+	err := c.Failure()
+	if errors.Is(err, unix.ECONNRESET) || errors.Is(err, unix.EPIPE) {
+		return nil // It was accepted first, and may have said something.
+	}
+	return err
+}
+
+// Exhausted reports whether err is this machine running out of something, and so says nothing of the peer.
+func Exhausted(err error) bool {
+	var errno unix.Errno
+	if !errors.As(err, &errno) {
+		return false
+	}
+	return errno == unix.EMFILE || errno == unix.ENFILE || errno == unix.ENOBUFS || errno == unix.ENOMEM ||
+		errno == unix.ENOSPC || errno == unix.EADDRNOTAVAIL
+}
+
+func sockaddr(a netip.AddrPort) (family int, address unix.Sockaddr) {
+	if ip := a.Addr().Unmap(); ip.Is4() {
+		return unix.AF_INET, &unix.SockaddrInet4{Addr: ip.As4(), Port: int(a.Port())}
+	}
+	return unix.AF_INET6, &unix.SockaddrInet6{Addr: a.Addr().As16(), Port: int(a.Port())}
+}
+
+// tune turns off Nagle's delay and turns on keepalives. The application's own keepalives stop at the sidecar,
+// so these are what ends a connection whose peer has vanished, after about a minute.
+func tune(fd int) {
+	_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1)
+	_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_KEEPIDLE, 15)
+	_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_KEEPINTVL, 5)
+	_ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_KEEPALIVE, 1)
+}
