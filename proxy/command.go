@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/discovery/feed"
-	"github.com/fusebox-operator/fusebox/proxy/internal/probe"
+	"github.com/fusebox-operator/fusebox/proxy/internal/discovery/targets"
 	"github.com/fusebox-operator/fusebox/proxy/internal/transport/capture"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
@@ -39,7 +39,7 @@ func Run(ctx context.Context, version string, args []string) error {
 	}
 	options := Options{Release: version, Log: slog.New(slog.NewJSONHandler(os.Stderr, nil))}
 	feed := feed.Config{CA: []byte(os.Getenv("FUSEBOX_CA"))}
-	sidecar := Sidecar{Probes: probe.Declared{}}
+	sidecar := Sidecar{Probes: targets.Probes{}}
 	var standalone Standalone
 
 	flags := flag.NewFlagSet("fusebox-proxy", flag.ContinueOnError)

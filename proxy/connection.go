@@ -9,7 +9,6 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/internal/discovery/targets"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol/detect"
-	"github.com/fusebox-operator/fusebox/proxy/internal/protocol/goaway"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol/http1"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol/http2"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol/tcp"
@@ -154,7 +153,7 @@ func (c *connection) recognize() detect.Protocol {
 func (c *connection) serveHTTP2() {
 	l, d := c.link, c.router
 	if !d.JudgesRequests() {
-		goaway.Splice(l, func() bool { return l.Draining() || d.JudgesRequests() })
+		http2.Passthrough(l, func() bool { return l.Draining() || d.JudgesRequests() })
 		return
 	}
 	// Accepting the connection would hide that it cannot be made. A client that calls pods by address balances

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/discovery/targets"
-	"github.com/fusebox-operator/fusebox/proxy/internal/probe"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol/detect"
 	"github.com/fusebox-operator/fusebox/proxy/internal/uptime"
 )
@@ -17,11 +16,11 @@ const probePatience = 10 * time.Second
 // kubelet is where probes come from, and what they are.
 type kubelet struct {
 	addresses []netip.Addr
-	probes    probe.Declared
+	probes    targets.Probes
 }
 
 // probesOf returns the probes that a connection may be, or nil.
-func (k kubelet) probesOf(a arrival) *probe.Port {
+func (k kubelet) probesOf(a arrival) *targets.PortProbes {
 	if !slices.Contains(k.addresses, a.from) {
 		return nil
 	}
@@ -30,7 +29,7 @@ func (k kubelet) probesOf(a arrival) *probe.Port {
 
 // isBareProbe waits for a connection from the node to close unused, or to begin a declared HTTPS probe.
 // One that says anything else, now or later, is judged like any other.
-func (c *connection) isBareProbe(probes *probe.Port, terms targets.Terms) bool {
+func (c *connection) isBareProbe(probes *targets.PortProbes, terms targets.Terms) bool {
 	l, patience := c.link, c.server.patience
 	switch {
 	case terms.Handler == nil:

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/discovery/feed"
-	"github.com/fusebox-operator/fusebox/proxy/internal/probe"
+	"github.com/fusebox-operator/fusebox/proxy/internal/discovery/targets"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -51,7 +51,7 @@ func startPodOf(t testing.TB, o *operator, application string, probes []string, 
 	o.assign(checkoutIP, checkoutCaller)
 	o.assign(reportsIP, reportsCaller)
 
-	k := kubelet{addresses: []netip.Addr{nodeIP}, probes: probe.Declared{}}
+	k := kubelet{addresses: []netip.Addr{nodeIP}, probes: targets.Probes{}}
 	for _, text := range probes {
 		must(t, k.probes.Add(strings.Replace(text, "PORT", portOf(application), 1)))
 	}

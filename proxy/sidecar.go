@@ -10,7 +10,6 @@ import (
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/discovery/feed"
 	"github.com/fusebox-operator/fusebox/proxy/internal/discovery/targets"
-	"github.com/fusebox-operator/fusebox/proxy/internal/probe"
 	"github.com/fusebox-operator/fusebox/proxy/internal/transport/capture"
 	"github.com/fusebox-operator/fusebox/proxy/internal/transport/forward"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
@@ -31,7 +30,7 @@ type Sidecar struct {
 	Feed feed.Config
 	// InboundPorts is the pod's own ports that are captured, and Probes what the kubelet sends to them.
 	InboundPorts []uint16
-	Probes       probe.Declared
+	Probes       targets.Probes
 	// Forward makes the outbound port a forward proxy, for env capture. No policy applies there to Skips.
 	Forward bool
 	Skips   capture.Skips

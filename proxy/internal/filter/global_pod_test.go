@@ -10,7 +10,6 @@ import (
 	"github.com/fusebox-operator/fusebox/internal/controlplane/reports"
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
-	"github.com/fusebox-operator/fusebox/proxy/internal/filter/circuits"
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter/ratelimit"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
@@ -21,8 +20,8 @@ type pod struct {
 	reports.Pod
 	namespace *namespace
 	limits    *ratelimit.Set
-	group     *circuits.Group
-	family    *circuits.Family
+	group     *breaker.Group
+	family    *breaker.Family
 	stages    filter.Stage
 
 	admitted, inFlight, messages atomic.Int64
@@ -36,11 +35,11 @@ type pod struct {
 func newPod(n *namespace, identity reports.Pod) *pod {
 	p := &pod{Pod: identity, namespace: n, limits: ratelimit.NewSet(n.policy.Name, service), stopCalling: func() {}}
 	rules := n.policy.Breaker
-	p.group = circuits.NewGroup(n.policy.Name, func(circuits.Change) {})
+	p.group = breaker.NewGroup(n.policy.Name, func(breaker.Change) {})
 	p.family = p.group.NewFamily(spec.CircuitID{Service: service, Route: spec.DefaultRoute}, *rules)
 	p.limits.Use(n.policy)
-	limited := p.limits.Stage(&spec.Route{Name: spec.DefaultRoute}, false, &circuits.Stage{Family: p.family, Rules: rules, Next: p})
-	p.stages = &circuits.Look{Family: p.family, Rules: rules, Next: limited}
+	limited := p.limits.Stage(&spec.Route{Name: spec.DefaultRoute}, false, &breaker.Stage{Family: p.family, Rules: rules, Next: p})
+	p.stages = &breaker.Look{Family: p.family, Rules: rules, Next: limited}
 	return p
 }
 
@@ -73,9 +72,9 @@ func (p *pod) Serve(x protocol.Exchange, plan filter.Plan) filter.Result {
 		plan.Progress.Slow()
 	}
 	if time.Sleep(e.takes); e.fails {
-		return filter.Result{Outcome: breaker.Failure}
+		return filter.Result{Verdict: filter.Failure}
 	}
-	return filter.Result{Outcome: breaker.Success}
+	return filter.Result{Verdict: filter.Success}
 }
 
 // call returns why the call was refused, or nothing.

@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fusebox-operator/fusebox/proxy/internal/filter/circuits"
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 	"github.com/fusebox-operator/fusebox/proxy/spec/spectest"
 )
@@ -207,8 +207,8 @@ func TestALimitAndAnOpenCircuitLeaveEachOtherAlone(t *testing.T) {
 	})
 }
 
-func tripsOf(family *circuits.Family) map[spec.TripRule]uint64 {
-	var history circuits.History
+func tripsOf(family *breaker.Family) map[spec.TripRule]uint64 {
+	var history breaker.History
 	family.AddTo(&history)
 	return history.Trips
 }

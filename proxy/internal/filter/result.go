@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
@@ -14,12 +13,12 @@ import (
 // Result is what became of a call. Unless it is Committed, the pipeline gives the caller Response if there
 // is one, or else Refusal if it has a Message, or else leaves the relay to forward what the upstream said.
 type Result struct {
-	Outcome   breaker.Outcome
+	Verdict   Verdict
 	Committed bool
 	// Response, in a Committed result, is the copy that Plan.Keep asked for.
 	Response *protocol.Response
 	Refusal  protocol.Refusal
-	// FellBack is set when a fallback gave the answer. Outcome and Refusal still say why it had to.
+	// FellBack is set when a fallback gave the answer. Verdict and Refusal still say why it had to.
 	FellBack bool
 
 	// These describe the last attempt. Err is an error of package call, and ErrPending when Budget ran out.
@@ -42,7 +41,7 @@ func (r *Result) Trouble() spec.Trouble {
 		return spec.TimedOut
 	case refusal != nil && refusal.Reason.ByRule():
 		return spec.Refused
-	case refusal != nil || r.Outcome == breaker.Failure:
+	case refusal != nil || r.Verdict == Failure:
 		return spec.Failed
 	}
 	return ""

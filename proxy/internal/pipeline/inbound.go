@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/discovery/identity"
-	"github.com/fusebox-operator/fusebox/proxy/internal/filter/access"
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
@@ -29,7 +29,7 @@ func (t *Target) Denies(client *identity.Client, patient bool) bool {
 	if patient {
 		need = b.accessNeed()
 	}
-	return !access.Admits(b.policy.Access, client.Origin(need))
+	return !filter.Admits(b.policy.Access, client.Origin(need))
 }
 
 func (b *Blueprint) guarded() bool { return b.policy.Access != nil && !b.policy.Observe }

@@ -4,17 +4,14 @@ import (
 	"strings"
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
-	"github.com/fusebox-operator/fusebox/proxy/internal/filter/access"
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter/bulkhead"
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter/cache"
-	"github.com/fusebox-operator/fusebox/proxy/internal/filter/circuits"
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter/collapse"
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter/ejection"
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter/fallback"
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter/overload"
-	"github.com/fusebox-operator/fusebox/proxy/internal/filter/override"
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter/retry"
-	"github.com/fusebox-operator/fusebox/proxy/internal/filter/timeout"
 	"github.com/fusebox-operator/fusebox/proxy/internal/telemetry/counters"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
@@ -38,7 +35,7 @@ func (b *Blueprint) chain(r *routeRules, kept *routeState, pools *Pools) filter.
 		}
 	}
 	if r.Breaker != nil {
-		next = &circuits.Stage{
+		next = &breaker.Stage{
 			Family: kept.family, Rules: r.Breaker,
 			ForcedClosed: r.overridden(spec.ForceClosed), Observing: r.passive, Next: next,
 		}
@@ -62,7 +59,7 @@ func (b *Blueprint) chain(r *routeRules, kept *routeState, pools *Pools) filter.
 		next = cache.NewEvictor(b.Store, next)
 	}
 	if r.overridden(spec.ForceOpen) {
-		next = override.NewOpen(b.policy.Name, r.Override)
+		next = filter.NewForcedOpen(b.policy.Name, r.Override)
 	}
 	if b.guard != nil && !r.bypassed {
 		// Before all that costs anything, since shedding must be the cheapest thing that an overloaded pod does.
@@ -73,10 +70,10 @@ func (b *Blueprint) chain(r *routeRules, kept *routeState, pools *Pools) filter.
 	}
 	if rules := b.policy.Access; rules != nil {
 		// Before every other rule, so that a denied call spends nothing and no fallback answers it.
-		next = access.New(rules, b.policy.Name, next)
+		next = filter.NewAccess(rules, b.policy.Name, next)
 	}
 	next = &counters.Stage{Counters: &kept.counters, Next: next}
-	return &timeout.Stage{Timeout: r.budget, SlowAfter: r.slowAfter, Next: next}
+	return &filter.Timeout{Timeout: r.budget, SlowAfter: r.slowAfter, Next: next}
 }
 
 func (b *Blueprint) fallbackConfig(r *routeRules, pools *Pools) fallback.Config {
@@ -100,5 +97,5 @@ func limited(r *routeRules, kept *routeState, pools *Pools, next filter.Stage) f
 		return limits
 	}
 	// Calls to an open circuit spend no token, and a call that a limit refuses has taken no probe's slot.
-	return &circuits.Look{Family: kept.family, Rules: r.Breaker, Next: limits}
+	return &breaker.Look{Family: kept.family, Rules: r.Breaker, Next: limits}
 }

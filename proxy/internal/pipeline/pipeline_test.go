@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter/cache"
-	"github.com/fusebox-operator/fusebox/proxy/internal/filter/circuits"
 	"github.com/fusebox-operator/fusebox/proxy/internal/pipeline"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
@@ -42,7 +42,7 @@ func TestAPanicCostsOneCallAndReturnsItsProbe(t *testing.T) {
 		policy.Breaker.OpenFor, policy.Breaker.MaxOpenFor = spec.Duration(openFor), spec.Duration(openFor)
 		return pipeline.NewBlueprint(&policy, time.Now(), nil, pipeline.Common{Store: cache.NewStore(), Log: slog.New(slog.NewTextHandler(&log, nil))})
 	}
-	group := circuits.NewGroup(policy.Name, func(circuits.Change) {})
+	group := breaker.NewGroup(policy.Name, func(breaker.Change) {})
 	first, pools := blueprint(time.Hour), pipeline.NewPools(policy.Name, "", group)
 	pools.Use(first)
 	target := pipeline.NewTarget(spec.CircuitID{}, first, group, pools)
@@ -71,7 +71,7 @@ func TestACallThatCrossesAnEditIsJudgedByTheNewRulesUnlessTheTargetHasGone(t *te
 		policy.Breaker.MinimumCalls = minimumCalls
 		return pipeline.NewBlueprint(&policy, time.Now(), nil, pipeline.Common{Store: cache.NewStore(), Log: slog.New(slog.DiscardHandler)})
 	}
-	group := circuits.NewGroup("shop/payments", func(circuits.Change) {})
+	group := breaker.NewGroup("shop/payments", func(breaker.Change) {})
 	first, pools := blueprint(20), pipeline.NewPools("shop/payments", "", group)
 	pools.Use(first)
 	target := pipeline.NewTarget(spec.CircuitID{}, first, group, pools)

@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter/bulkhead"
-	"github.com/fusebox-operator/fusebox/proxy/internal/filter/circuits"
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter/ejection"
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter/fallback"
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter/ratelimit"
@@ -19,7 +19,7 @@ import (
 // Pools is what all calls to one Service or host draw on, whichever of its addresses they dial. It outlives policy edits.
 type Pools struct {
 	service string
-	group   *circuits.Group
+	group   *breaker.Group
 	retries retry.Budget
 	limits  *ratelimit.Set
 
@@ -35,7 +35,7 @@ type Pools struct {
 }
 
 // NewPools returns empty pools. Use must come before any pipeline is built on them, and Close must follow.
-func NewPools(policy, service string, group *circuits.Group) *Pools {
+func NewPools(policy, service string, group *breaker.Group) *Pools {
 	return &Pools{
 		service: service, group: group, limits: ratelimit.NewSet(policy, service), drainedAt: uptime.Now(),
 		bulkheads: map[string]*bulkhead.Pool{}, fallbackSlots: map[string]*fallback.Slots{}, retired: map[string]*Counted{},
@@ -62,7 +62,7 @@ func (p *Pools) Use(b *Blueprint) {
 		if r := b.route(name); r == nil {
 			delete(p.retired, name)
 		} else if r.keptBreaker == nil {
-			counted.History = circuits.History{}
+			counted.History = breaker.History{}
 		}
 	}
 	switch rules := b.policy.Ejection; {

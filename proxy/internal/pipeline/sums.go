@@ -1,7 +1,7 @@
 package pipeline
 
 import (
-	"github.com/fusebox-operator/fusebox/proxy/internal/filter/circuits"
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
 	"github.com/fusebox-operator/fusebox/proxy/internal/telemetry/counters"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
@@ -25,7 +25,7 @@ type Sum struct {
 // Counted is the figures that only grow.
 type Counted struct {
 	counters.Totals
-	circuits.History
+	breaker.History
 }
 
 // Mode says how far a route's rules decide what becomes of its calls.

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
-	"github.com/fusebox-operator/fusebox/proxy/internal/filter/circuits"
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 	"github.com/fusebox-operator/fusebox/proxy/internal/telemetry/counters"
 	"github.com/fusebox-operator/fusebox/proxy/internal/uptime"
@@ -17,7 +17,7 @@ import (
 // It is safe for concurrent use.
 type Target struct {
 	id      spec.CircuitID
-	group   *circuits.Group
+	group   *breaker.Group
 	pools   *Pools
 	current atomic.Pointer[pipeline]
 
@@ -31,12 +31,12 @@ type Target struct {
 
 type routeState struct {
 	// family is nil for a route with no breaker.
-	family   *circuits.Family
+	family   *breaker.Family
 	counters counters.Counters
 }
 
 // NewTarget returns a target whose circuits are closed. Retire must follow.
-func NewTarget(id spec.CircuitID, b *Blueprint, group *circuits.Group, pools *Pools) *Target {
+func NewTarget(id spec.CircuitID, b *Blueprint, group *breaker.Group, pools *Pools) *Target {
 	t := &Target{id: id, group: group, pools: pools, routes: map[string]*routeState{}, calledAt: uptime.Now()}
 	t.Use(b)
 	return t

@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/fusebox-operator/fusebox/proxy/internal/filter/circuits"
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
 	"github.com/fusebox-operator/fusebox/proxy/internal/pipeline"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
@@ -26,7 +26,7 @@ type policy struct {
 	rejected, rejectedUID string
 	// rejectedAccess is set if what was rejected would have enforced an access rule.
 	rejectedAccess bool
-	group          *circuits.Group
+	group          *breaker.Group
 	targets        map[spec.CircuitID]*Target
 	pools          map[string]*pipeline.Pools
 	byHost         atomic.Pointer[map[string]*Target]
@@ -44,7 +44,7 @@ func (t *Table) setPolicy(rules *spec.Policy) {
 			p.close()
 		}
 		p = &policy{
-			group:   circuits.NewGroup(rules.Name, t.circuitChanged),
+			group:   breaker.NewGroup(rules.Name, t.circuitChanged),
 			targets: map[spec.CircuitID]*Target{}, pools: map[string]*pipeline.Pools{},
 		}
 		p.indexHosts()
@@ -140,6 +140,6 @@ func (p *policy) report() spec.PolicyReport {
 	for _, pools := range p.pools {
 		report.Ejected = append(report.Ejected, pools.Ejected()...)
 	}
-	report.Ejected = circuits.Worst(report.Ejected)
+	report.Ejected = breaker.Worst(report.Ejected)
 	return report
 }

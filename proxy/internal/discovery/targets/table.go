@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/discovery/identity"
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter/cache"
-	"github.com/fusebox-operator/fusebox/proxy/internal/filter/circuits"
 	"github.com/fusebox-operator/fusebox/proxy/internal/pipeline"
 	"github.com/fusebox-operator/fusebox/proxy/internal/telemetry/counters"
 	"github.com/fusebox-operator/fusebox/proxy/internal/uptime"
@@ -52,7 +52,7 @@ type Table struct {
 	wantsEntrances atomic.Bool
 
 	subscriptionsChanged, reportChanged, rulesChanged chan struct{}
-	transitions                                       chan circuits.Change
+	transitions                                       chan breaker.Change
 }
 
 // NewTable returns a table with no rules. Run keeps it tidy.
@@ -69,7 +69,7 @@ func NewTable(log *slog.Logger) *Table {
 		subscriptionsChanged: make(chan struct{}, 1),
 		reportChanged:        make(chan struct{}, 1),
 		rulesChanged:         make(chan struct{}, 1),
-		transitions:          make(chan circuits.Change, pendingLogLines),
+		transitions:          make(chan breaker.Change, pendingLogLines),
 	}
 	t.hosts.Store(new([]hostRule))
 	return t
@@ -172,7 +172,7 @@ func (t *Table) ReportChanged() <-chan struct{} { return t.reportChanged }
 // RulesChanged signals that a policy may have come to apply to connections that are already open.
 func (t *Table) RulesChanged() <-chan struct{} { return t.rulesChanged }
 
-func (t *Table) circuitChanged(change circuits.Change) {
+func (t *Table) circuitChanged(change breaker.Change) {
 	signal(t.reportChanged)
 	if change.Circuit.State != "" {
 		select {

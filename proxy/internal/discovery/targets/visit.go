@@ -4,7 +4,6 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/internal/discovery/identity"
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter/upstream"
-	"github.com/fusebox-operator/fusebox/proxy/internal/probe"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 	"github.com/fusebox-operator/fusebox/proxy/internal/telemetry/entrance"
 )
@@ -22,11 +21,11 @@ type Visit struct {
 	table  *Table
 	port   *port
 	client *identity.Client
-	probes *probe.Port
+	probes *PortProbes
 }
 
 // Visit begins a connection to a captured port. probes is nil unless the client may be the kubelet.
-func (t *Table) Visit(port uint16, client *identity.Client, probes *probe.Port) *Visit {
+func (t *Table) Visit(port uint16, client *identity.Client, probes *PortProbes) *Visit {
 	return &Visit{table: t, port: t.ports[port], client: client, probes: probes}
 }
 

@@ -5,17 +5,8 @@ package breaker
 import (
 	"time"
 
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
-)
-
-// Outcome is how a call ended.
-type Outcome uint8
-
-// An ignored call says nothing about the target.
-const (
-	Ignored Outcome = iota
-	Success
-	Failure
 )
 
 // Breaker is one circuit.
@@ -33,7 +24,7 @@ type Breaker struct {
 	lastCall     time.Duration
 	failedRounds int
 	round        round
-	verdict      Verdict
+	lastProbe    ProbeResult
 }
 
 // Ticket is an admitted call's claim to have its outcome counted.
@@ -99,7 +90,7 @@ func (b *Breaker) Slow(now time.Duration, t *Ticket) {
 	switch {
 	case !b.current(now, t) || t.slowIn != nil:
 	case t.Probe():
-		b.End(now, t, Failure)
+		b.End(now, t, filter.Failure)
 	default:
 		t.slowIn, t.slowAt = b.window, b.window.add(now, slow)
 		b.checkTrip(now)
@@ -112,19 +103,19 @@ func (b *Breaker) Streaming(now time.Duration, t *Ticket) {
 		return
 	}
 	if t.streaming = b.round.markStreaming(t.probe); !t.streaming {
-		b.End(now, t, Success) // It has already outlasted openFor.
+		b.End(now, t, filter.Success) // It has already outlasted openFor.
 	}
 }
 
 // End records the call's outcome.
-func (b *Breaker) End(now time.Duration, t *Ticket, outcome Outcome) {
+func (b *Breaker) End(now time.Duration, t *Ticket, outcome filter.Verdict) {
 	if !b.current(now, t) {
 		return
 	}
 	t.counted = true
 	if t.Probe() {
 		b.endProbe(now, t, outcome)
-	} else if outcome != Ignored {
+	} else if outcome != filter.Ignored {
 		b.endCall(now, t, outcome)
 	}
 }
@@ -134,10 +125,10 @@ func (b *Breaker) current(now time.Duration, t *Ticket) bool {
 	return t.generation == b.generation && !t.counted
 }
 
-func (b *Breaker) endCall(now time.Duration, t *Ticket, outcome Outcome) {
+func (b *Breaker) endCall(now time.Duration, t *Ticket, outcome filter.Verdict) {
 	var e entry
 	b.lastCall = now
-	if outcome == Failure {
+	if outcome == filter.Failure {
 		e = failed
 		b.consecutive++
 	} else {
@@ -146,7 +137,7 @@ func (b *Breaker) endCall(now time.Duration, t *Ticket, outcome Outcome) {
 	switch {
 	case t.slowIn == nil:
 		b.window.add(now, e)
-	case outcome == Success:
+	case outcome == filter.Success:
 		return // It was counted when it turned slow.
 	case t.slowIn != b.window || !b.window.markFailed(now, t.slowAt):
 		b.window.add(now, slow|failed) // Its first entry has left the window.
@@ -203,5 +194,5 @@ func (b *Breaker) Generation() uint64 { return b.generation }
 // LastTrip returns the last opening from closed. Its Rule is empty if there has been none.
 func (b *Breaker) LastTrip() Trip { return b.trip }
 
-// LastVerdict returns the verdict on the last round of probes.
-func (b *Breaker) LastVerdict() Verdict { return b.verdict }
+// LastProbe returns the verdict on the last round of probes.
+func (b *Breaker) LastProbe() ProbeResult { return b.lastProbe }

@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 	"github.com/fusebox-operator/fusebox/proxy/spec/spectest"
@@ -40,7 +41,7 @@ func (b *bench) refuses() {
 	}
 }
 
-func (b *bench) calls(n int, outcome breaker.Outcome) {
+func (b *bench) calls(n int, outcome filter.Verdict) {
 	b.t.Helper()
 	for range n {
 		b.End(b.now, b.admit(), outcome)
@@ -64,16 +65,16 @@ func (b *bench) trippedBy(rule spec.TripRule, cause string) {
 
 func (b *bench) halfOpen() {
 	b.t.Helper()
-	b.calls(20, breaker.Failure)
+	b.calls(20, filter.Failure)
 	b.now += 5 * time.Second
 	b.is(spec.HalfOpen)
 }
 
 func TestTheTwentiethFailureOpens(t *testing.T) {
 	b := newBench(t, nil)
-	b.calls(19, breaker.Failure)
+	b.calls(19, filter.Failure)
 	b.is(spec.Closed)
-	b.calls(1, breaker.Failure)
+	b.calls(1, filter.Failure)
 	b.trippedBy(spec.RuleFailurePercent, "20 of 20 calls failed")
 	b.refuses()
 }
@@ -81,16 +82,16 @@ func TestTheTwentiethFailureOpens(t *testing.T) {
 func TestOpensAtExactlyThePercentageEvenOnASuccess(t *testing.T) {
 	b := newBench(t, nil)
 	for range 10 {
-		b.calls(1, breaker.Failure)
-		b.calls(1, breaker.Success)
+		b.calls(1, filter.Failure)
+		b.calls(1, filter.Success)
 	}
 	b.trippedBy(spec.RuleFailurePercent, "10 of 20 calls failed")
 }
 
 func TestNoRoundingHidesAPercentage(t *testing.T) {
 	b := newBench(t, func(r *spec.Breaker) { r.MinimumCalls, r.FailurePercent = 100, 29 })
-	b.calls(71, breaker.Success)
-	b.calls(29, breaker.Failure)
+	b.calls(71, filter.Success)
+	b.calls(29, filter.Failure)
 	b.trippedBy(spec.RuleFailurePercent, "29 of 100 calls failed")
 }
 
@@ -99,9 +100,9 @@ func TestBackgroundErrorsNeverOpen(t *testing.T) {
 	for i := range 60_000 {
 		b.now += time.Millisecond
 		if i%200 == 0 {
-			b.calls(1, breaker.Failure)
+			b.calls(1, filter.Failure)
 		} else {
-			b.calls(1, breaker.Success)
+			b.calls(1, filter.Success)
 		}
 	}
 	b.is(spec.Closed)
@@ -109,31 +110,31 @@ func TestBackgroundErrorsNeverOpen(t *testing.T) {
 
 func TestFailuresLeaveTheWindow(t *testing.T) {
 	b := newBench(t, nil)
-	b.calls(19, breaker.Failure)
+	b.calls(19, filter.Failure)
 	b.now = 10 * time.Second
-	b.calls(19, breaker.Failure)
+	b.calls(19, filter.Failure)
 	b.is(spec.Closed)
 }
 
 func TestOtherTripRules(t *testing.T) {
 	b := newBench(t, func(r *spec.Breaker) { r.ConsecutiveFailures = 3 })
-	b.calls(2, breaker.Failure)
-	b.calls(1, breaker.Success)
-	b.calls(2, breaker.Failure)
-	b.calls(1, breaker.Ignored)
-	b.calls(1, breaker.Failure)
+	b.calls(2, filter.Failure)
+	b.calls(1, filter.Success)
+	b.calls(2, filter.Failure)
+	b.calls(1, filter.Ignored)
+	b.calls(1, filter.Failure)
 	b.trippedBy(spec.RuleConsecutiveFailures, "3 calls in a row failed")
 
 	b = newBench(t, func(r *spec.Breaker) { r.FailurePercent, r.FailureCount = 0, 4 })
-	b.calls(30, breaker.Success)
-	b.calls(4, breaker.Failure)
+	b.calls(30, filter.Success)
+	b.calls(4, filter.Failure)
 	b.trippedBy(spec.RuleFailureCount, "4 of 34 calls failed, and the limit is 4")
 
 	b = newBench(t, func(r *spec.Breaker) { r.Window, r.WindowCalls, r.MinimumCalls = 0, 4, 4 })
-	b.calls(100, breaker.Success)
-	b.calls(1, breaker.Failure)
+	b.calls(100, filter.Success)
+	b.calls(1, filter.Failure)
 	b.now += time.Hour
-	b.calls(1, breaker.Failure)
+	b.calls(1, filter.Failure)
 	b.trippedBy(spec.RuleFailurePercent, "2 of 4 calls failed")
 }
 
@@ -149,14 +150,14 @@ func TestASlowCallThatFailsIsOneCall(t *testing.T) {
 	b := newBench(t, func(r *spec.Breaker) { r.MinimumCalls = 2 })
 	ticket := b.admit()
 	b.Slow(b.now, ticket)
-	b.End(b.now, ticket, breaker.Failure)
+	b.End(b.now, ticket, filter.Failure)
 	b.is(spec.Closed)
-	b.calls(1, breaker.Success)
+	b.calls(1, filter.Success)
 	b.trippedBy(spec.RuleFailurePercent, "1 of 2 calls failed")
 }
 
 func TestAStragglerDecidesNothing(t *testing.T) {
-	for _, outcome := range []breaker.Outcome{breaker.Success, breaker.Failure} {
+	for _, outcome := range []filter.Verdict{filter.Success, filter.Failure} {
 		b := newBench(t, nil)
 		straggler := b.admit()
 		b.halfOpen()
@@ -164,13 +165,13 @@ func TestAStragglerDecidesNothing(t *testing.T) {
 		b.End(b.now, straggler, outcome)
 		b.is(spec.HalfOpen)
 		b.refuses()
-		b.End(b.now, probe, breaker.Success)
+		b.End(b.now, probe, filter.Success)
 		b.is(spec.Closed)
 	}
 }
 
 func TestProbesDecideAsSoonAsTheVerdictIsCertain(t *testing.T) {
-	for outcome, want := range map[breaker.Outcome]spec.State{breaker.Success: spec.Closed, breaker.Failure: spec.Open} {
+	for outcome, want := range map[filter.Verdict]spec.State{filter.Success: spec.Closed, filter.Failure: spec.Open} {
 		b := newBench(t, func(r *spec.Breaker) { r.Probes, r.ProbeSuccessPercent = 5, 60 })
 		b.halfOpen()
 		b.calls(2, outcome)
@@ -184,8 +185,8 @@ func TestNoProbeHoldsTheCircuit(t *testing.T) {
 	t.Run("ignored", func(t *testing.T) {
 		b := newBench(t, nil)
 		b.halfOpen()
-		b.calls(1, breaker.Ignored)
-		b.calls(1, breaker.Success)
+		b.calls(1, filter.Ignored)
+		b.calls(1, filter.Success)
 		b.is(spec.Closed)
 	})
 	t.Run("slow", func(t *testing.T) {
@@ -202,7 +203,7 @@ func TestNoProbeHoldsTheCircuit(t *testing.T) {
 		b.refuses()
 		b.now++
 		b.admit()
-		b.End(b.now, first, breaker.Success)
+		b.End(b.now, first, filter.Success)
 		b.is(spec.Closed)
 	})
 	t.Run("still streaming has succeeded", func(t *testing.T) {
@@ -227,22 +228,22 @@ func TestTheWaitDoublesAndResets(t *testing.T) {
 	b := newBench(t, func(r *spec.Breaker) { r.MaxOpenFor = spec.Duration(30 * time.Second) })
 	b.halfOpen()
 	for _, wait := range []time.Duration{10 * time.Second, 20 * time.Second, 30 * time.Second, 30 * time.Second} {
-		b.calls(1, breaker.Failure)
+		b.calls(1, filter.Failure)
 		b.now += wait - 1
 		b.refuses()
 		b.now++
 	}
-	b.calls(1, breaker.Success)
+	b.calls(1, filter.Success)
 	b.halfOpen()
 }
 
 func TestAnEditKeepsTheStateAndTheWindow(t *testing.T) {
 	b := newBench(t, nil)
-	b.calls(10, breaker.Failure)
+	b.calls(10, filter.Failure)
 	rules := *spectest.Smallest().Breaker
 	rules.MinimumCalls = 11
 	b.SetRules(b.now, rules)
-	b.calls(1, breaker.Failure)
+	b.calls(1, filter.Failure)
 	b.trippedBy(spec.RuleFailurePercent, "11 of 11 calls failed")
 
 	rules.OpenFor, rules.MaxOpenFor = spec.Duration(time.Minute), spec.Duration(time.Minute)
@@ -255,11 +256,11 @@ func TestAnEditKeepsTheStateAndTheWindow(t *testing.T) {
 
 func TestOnlyABreakerWithNothingAgainstItsTargetIsRecycled(t *testing.T) {
 	b := newBench(t, func(r *spec.Breaker) { r.Window, r.WindowCalls = 0, 20 })
-	b.calls(19, breaker.Success)
+	b.calls(19, filter.Success)
 	if !b.Recycle(b.now) {
 		t.Fatal("a healthy one was kept")
 	}
-	b.calls(19, breaker.Failure)
+	b.calls(19, filter.Failure)
 	if b.is(spec.Closed); b.Recycle(b.now) {
 		t.Fatal("its failures were forgotten")
 	}

@@ -9,6 +9,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
@@ -107,7 +108,7 @@ func (m *model) admit() (*modelCall, bool) {
 
 func (m *model) slow(c *modelCall) {
 	if c.probe {
-		m.end(c, breaker.Failure)
+		m.end(c, filter.Failure)
 	} else if c.spell == m.spell {
 		c.record = &record{at: m.now, slow: true}
 		m.history = append(m.history, c.record)
@@ -115,12 +116,12 @@ func (m *model) slow(c *modelCall) {
 	}
 }
 
-func (m *model) end(c *modelCall, outcome breaker.Outcome) {
+func (m *model) end(c *modelCall, outcome filter.Verdict) {
 	stale := c.counted || c.spell != m.spell
-	if c.counted = true; stale || outcome == breaker.Ignored {
+	if c.counted = true; stale || outcome == filter.Ignored {
 		return
 	}
-	failed := outcome == breaker.Failure
+	failed := outcome == filter.Failure
 	if c.probe {
 		m.judgeProbe(failed)
 		return
@@ -161,7 +162,7 @@ func (m *model) live(d time.Duration) {
 		}
 		for _, p := range m.probes {
 			if p.streaming && !m.holdsSlot(p) {
-				m.end(p, breaker.Success)
+				m.end(p, filter.Success)
 			}
 		}
 		if m.state == spec.HalfOpen && m.now-m.lastCall >= 5*time.Minute {
@@ -232,7 +233,7 @@ func TestAgreesWithTheModelAndNeverSticks(t *testing.T) {
 			},
 			"end": func(t *rapid.T) {
 				c := pick(t, false)
-				outcome := rapid.SampledFrom([]breaker.Outcome{breaker.Failure, breaker.Success, breaker.Ignored}).Draw(t, "outcome")
+				outcome := rapid.SampledFrom([]filter.Verdict{filter.Failure, filter.Success, filter.Ignored}).Draw(t, "outcome")
 				b.End(m.now, &c.ticket, outcome)
 				m.end(c, outcome)
 				underWay = slices.DeleteFunc(underWay, func(other *modelCall) bool { return other == c })
@@ -256,7 +257,7 @@ func TestAgreesWithTheModelAndNeverSticks(t *testing.T) {
 				t.Fatalf("stuck %s after %d healthy calls", b.State(), calls)
 			}
 			if ticket.Probe() {
-				b.End(now, &ticket, breaker.Success)
+				b.End(now, &ticket, filter.Success)
 			}
 		}
 	})

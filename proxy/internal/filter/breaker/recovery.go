@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -14,8 +15,8 @@ const IdleClose = 5 * time.Minute
 // Never is NextChange's answer for a closed circuit.
 const Never = time.Duration(math.MaxInt64)
 
-// Verdict is the result of one round of probes.
-type Verdict struct {
+// ProbeResult is the result of one round of probes.
+type ProbeResult struct {
 	// Number counts the circuit's verdicts from 1.
 	Number    int
 	At        time.Duration
@@ -76,16 +77,16 @@ func (b *Breaker) expireOldestProbe(at time.Duration) {
 	}
 }
 
-func (b *Breaker) endProbe(now time.Duration, t *Ticket, outcome Outcome) {
+func (b *Breaker) endProbe(now time.Duration, t *Ticket, outcome filter.Verdict) {
 	if held := b.round.release(t.probe); !held && t.streaming {
 		return // It was counted when it expired.
 	}
 	switch outcome {
-	case Success:
+	case filter.Success:
 		b.round.successes++
-	case Failure:
+	case filter.Failure:
 		b.round.failures++
-	case Ignored:
+	case filter.Ignored:
 	}
 	b.decide(now)
 }
@@ -96,7 +97,7 @@ func (b *Breaker) decide(at time.Duration) {
 	if !succeeded && b.round.failures <= b.rules.Probes-needed {
 		return
 	}
-	b.verdict = Verdict{Number: b.verdict.Number + 1, At: at, Succeeded: succeeded}
+	b.lastProbe = ProbeResult{Number: b.lastProbe.Number + 1, At: at, Succeeded: succeeded}
 	if succeeded {
 		b.enter(spec.Closed, at)
 		return

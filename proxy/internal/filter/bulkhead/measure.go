@@ -6,7 +6,6 @@ import (
 	"sync"
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
-	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
@@ -37,7 +36,7 @@ func (s *Stage) serveMeasured(x protocol.Exchange, plan filter.Plan) filter.Resu
 	switch {
 	case showsOverload(&result, m.flowed):
 		m.sample.kind = dropped
-	case m.flowed && result.Outcome == breaker.Success:
+	case m.flowed && result.Verdict == filter.Success:
 		m.sample.kind = served // Other failures are often quick, and would pass for good latency.
 	}
 	return result
@@ -61,7 +60,7 @@ func (m *measurement) end() {
 func showsOverload(r *filter.Result, answered bool) bool {
 	switch status := r.Status; {
 	case r.Err != nil:
-		return !answered && r.Outcome == breaker.Failure &&
+		return !answered && r.Verdict == filter.Failure &&
 			(errors.Is(r.Err, protocol.ErrPending) || errors.Is(r.Err, protocol.ErrCallerLeft) || errors.Is(r.Err, protocol.ErrConnectTimeout))
 	case status.HasGRPC:
 		return status.GRPC == spec.GRPCResourceExhausted || status.GRPC == spec.GRPCUnavailable || status.GRPC == spec.GRPCDeadlineExceeded

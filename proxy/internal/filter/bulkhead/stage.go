@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
-	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 	"github.com/fusebox-operator/fusebox/proxy/internal/uptime"
 )
@@ -44,7 +43,7 @@ func (s *Stage) Serve(x protocol.Exchange, plan filter.Plan) (result filter.Resu
 		defer s.Pool.release()
 		result = s.Next.Serve(x, plan)
 	}
-	if result.Outcome == breaker.Success && !s.Streaming {
+	if result.Verdict == filter.Success && !s.Streaming {
 		s.Pool.latency.Note(result.Waited)
 	}
 	return result
@@ -86,7 +85,7 @@ func (s *Stage) turnAway(err error, probe bool) filter.Result {
 	result := filter.Result{Refusal: protocol.Refusal{Message: s.Full}}
 	// Calls that hang from before the trip would otherwise fail every probe of a target that has healed.
 	if s.CountRejections && !probe {
-		result.Outcome = breaker.Failure
+		result.Verdict = filter.Failure
 	}
 	return result
 }

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
-	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 	"github.com/fusebox-operator/fusebox/proxy/internal/uptime"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
@@ -44,7 +43,7 @@ func (n next) Serve(x protocol.Exchange, plan filter.Plan) filter.Result { retur
 
 func succeeds(_ protocol.Exchange, plan filter.Plan) filter.Result {
 	plan.Progress.Streaming()
-	return filter.Result{Outcome: breaker.Success}
+	return filter.Result{Verdict: filter.Success}
 }
 
 func holds(x protocol.Exchange, plan filter.Plan) filter.Result {
@@ -131,9 +130,9 @@ func TestCountedRejectionsSpareAProbe(t *testing.T) {
 	s, plan := newStage(sized(1, 0), succeeds), filter.NewPlan()
 	s.CountRejections = true
 	s.Pool.acquire()
-	equal(t, s.Serve(new(caller), plan).Outcome, breaker.Failure)
+	equal(t, s.Serve(new(caller), plan).Verdict, filter.Failure)
 	plan.Probe = true
-	equal(t, s.Serve(new(caller), plan).Outcome, breaker.Ignored)
+	equal(t, s.Serve(new(caller), plan).Verdict, filter.Ignored)
 }
 
 func TestLimitsChangeLive(t *testing.T) {
@@ -205,7 +204,7 @@ func TestStreamsNeitherMoveTheAdaptiveLimitNorFillIt(t *testing.T) {
 		declared := &Stage{Pool: s.Pool, Streaming: true, Next: next(succeeds)}
 		for range 10 * roundCalls {
 			time.Sleep(roundLength)
-			equal(t, declared.Serve(new(caller), filter.NewPlan()).Outcome, breaker.Success)
+			equal(t, declared.Serve(new(caller), filter.NewPlan()).Verdict, filter.Success)
 		}
 		uses(t, s, 3, 0, 4)
 	})
@@ -234,20 +233,20 @@ func TestSteadyOverloadIsRefusedInTheQueueAndDoesNotTimeOut(t *testing.T) {
 		const latency = 200 * ms
 		s := newStage(sized(10, 100), func(_ protocol.Exchange, plan filter.Plan) filter.Result {
 			if time.Sleep(min(latency, plan.Budget)); plan.Budget < latency {
-				return filter.Result{Outcome: breaker.Failure, Err: protocol.ErrPending}
+				return filter.Result{Verdict: filter.Failure, Err: protocol.ErrPending}
 			}
-			return filter.Result{Outcome: breaker.Success, Waited: latency}
+			return filter.Result{Verdict: filter.Success, Waited: latency}
 		})
 		var callers []*caller
 		for range 400 { // 67 a second, where there is room for 50.
 			callers = append(callers, start(t, s, time.Second))
 			time.Sleep(15 * ms)
 		}
-		outcomes := map[breaker.Outcome]int{}
+		outcomes := map[filter.Verdict]int{}
 		for _, c := range callers {
-			outcomes[(<-c.result).Outcome]++
+			outcomes[(<-c.result).Verdict]++
 		}
-		if outcomes[breaker.Failure] > 0 || outcomes[breaker.Success] < 300 || outcomes[breaker.Ignored] == 0 {
+		if outcomes[filter.Failure] > 0 || outcomes[filter.Success] < 300 || outcomes[filter.Ignored] == 0 {
 			t.Errorf("outcomes were %v", outcomes)
 		}
 	})

@@ -2,7 +2,6 @@ package cache
 
 import (
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
-	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 	"github.com/fusebox-operator/fusebox/proxy/internal/uptime"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
@@ -33,7 +32,7 @@ func (c *cache) Serve(x protocol.Exchange, plan filter.Plan) filter.Result {
 	}
 	q := c.question(x, plan.From, r, trace)
 	if found := c.find(q, uptime.Now()); found != nil {
-		return filter.Result{Outcome: breaker.Success, Response: found.hit}
+		return filter.Result{Verdict: filter.Success, Response: found.hit}
 	}
 	return c.fill(q, x, plan, c.next)
 }

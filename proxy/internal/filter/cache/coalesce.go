@@ -4,7 +4,6 @@ import (
 	"errors"
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
-	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 	"github.com/fusebox-operator/fusebox/proxy/internal/uptime"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
@@ -46,13 +45,13 @@ func (c *coalesce) Serve(x protocol.Exchange, plan filter.Plan) filter.Result {
 		err := x.Wait(f.landed, plan.Budget)
 		f.followers.Add(-1)
 		if errors.Is(err, protocol.ErrCallerLeft) {
-			return filter.Result{Outcome: breaker.Ignored, Err: err}
+			return filter.Result{Verdict: filter.Ignored, Err: err}
 		}
 		if err == nil && f.landing.response != nil && c.keyer.Variant(r, f.landing.response) == f.landing.variant {
-			return filter.Result{Outcome: breaker.Success, Response: f.landing.response}
+			return filter.Result{Verdict: filter.Success, Response: f.landing.response}
 		}
 		if plan.Budget = filter.Spend(plan.Budget, uptime.Now()-boarded); err != nil || plan.Budget == 0 {
-			return filter.Result{Outcome: breaker.Ignored, Err: protocol.ErrPending, Refusal: protocol.Refusal{Message: c.timedOut}}
+			return filter.Result{Verdict: filter.Ignored, Err: protocol.ErrPending, Refusal: protocol.Refusal{Message: c.timedOut}}
 		}
 		if plan.Belated = plan.Budget < half; !f.landing.deserted {
 			break

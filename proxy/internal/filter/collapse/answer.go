@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
-	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter/cache"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 )
@@ -33,7 +32,7 @@ func (c *collapser) read(result *filter.Result, sender *member, r *protocol.Requ
 	switch {
 	case result.Refusal.Message != nil:
 		return &answer{trouble: result}
-	case result.Outcome == breaker.Failure:
+	case result.Verdict == filter.Failure:
 		// The batch's own error body answers a question that no member asked.
 		return c.failure(protocol.FailureOf(result.Status), fmt.Sprintf("the batch call was answered with status %d", result.Status.HTTP))
 	case result.Response == nil || !result.Response.Shareable():
@@ -55,7 +54,7 @@ func (c *collapser) read(result *filter.Result, sender *member, r *protocol.Requ
 
 func (c *collapser) failure(reason protocol.Reason, detail string) *answer {
 	refusal := protocol.Refusal{Message: protocol.NewMessage(reason, c.policy, "", detail)}
-	return &answer{trouble: &filter.Result{Outcome: breaker.Failure, Refusal: refusal}}
+	return &answer{trouble: &filter.Result{Verdict: filter.Failure, Refusal: refusal}}
 }
 
 // portion returns one member's result, unless it must call for itself.
@@ -70,7 +69,7 @@ func (c *collapser) portion(a *answer, key string, r *protocol.Request) (result 
 	if item == nil {
 		item = c.missing()
 	}
-	return filter.Result{Outcome: breaker.Success, Response: item}, true
+	return filter.Result{Verdict: filter.Success, Response: item}, true
 }
 
 // missing is a Response and no Refusal, so that a fallback leaves it be, as it would the server's own 404.

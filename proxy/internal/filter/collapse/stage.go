@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
-	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter/cache"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 	"github.com/fusebox-operator/fusebox/proxy/internal/uptime"
@@ -47,10 +46,10 @@ func (c *collapser) Serve(x protocol.Exchange, plan filter.Plan) filter.Result {
 		}
 	}
 	if errors.Is(err, protocol.ErrCallerLeft) {
-		return filter.Result{Outcome: breaker.Ignored, Err: err}
+		return filter.Result{Verdict: filter.Ignored, Err: err}
 	}
 	if plan.Budget = m.budget(plan); err != nil || plan.Budget == 0 {
-		return filter.Result{Outcome: breaker.Ignored, Err: protocol.ErrPending, Refusal: protocol.Refusal{Message: c.timedOut}}
+		return filter.Result{Verdict: filter.Ignored, Err: protocol.ErrPending, Refusal: protocol.Refusal{Message: c.timedOut}}
 	}
 	return c.next.Serve(x, plan)
 }

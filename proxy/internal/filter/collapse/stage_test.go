@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
-	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
@@ -36,19 +35,19 @@ func TestTheSenderOfAUselessBatchCallsForItselfUnlessItHasLeft(t *testing.T) {
 	rules := spec.Collapse{MaxBatch: 1, Key: spec.Key{From: spec.FromQuery, Name: "id"}, BatchPath: "/users?ids={{keys}}", KeyField: "id"}
 	for _, c := range []struct {
 		gone    error
-		outcome breaker.Outcome
+		outcome filter.Verdict
 		batches []string
 	}{
-		{nil, breaker.Success, []string{"/users?ids=1", ""}},
-		{protocol.ErrCallerLeft, breaker.Ignored, []string{"/users?ids=1"}},
+		{nil, filter.Success, []string{"/users?ids=1", ""}},
+		{protocol.ErrCallerLeft, filter.Ignored, []string{"/users?ids=1"}},
 	} {
 		var batches []string
 		x := &sender{}
 		result := New(rules, "shop/payments", nil, stageFunc(func(plan filter.Plan) filter.Result {
 			batches, x.gone = append(batches, string(plan.Batch)), c.gone
-			return filter.Result{Outcome: breaker.Success, Response: &protocol.Response{Status: 400}}
+			return filter.Result{Verdict: filter.Success, Response: &protocol.Response{Status: 400}}
 		})).Serve(x, filter.NewPlan())
-		if !errors.Is(result.Err, c.gone) || result.Outcome != c.outcome || !slices.Equal(batches, c.batches) {
+		if !errors.Is(result.Err, c.gone) || result.Verdict != c.outcome || !slices.Equal(batches, c.batches) {
 			t.Errorf("got %+v after %q, want %+v", result, batches, c)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
 	"github.com/fusebox-operator/fusebox/proxy/internal/uptime"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
@@ -57,7 +58,7 @@ func (e *endpoint) streaming(t *ticket) {
 }
 
 // end counts an outcome. Only a ticket's first is counted.
-func (e *endpoint) end(t *ticket, outcome breaker.Outcome) {
+func (e *endpoint) end(t *ticket, outcome filter.Verdict) {
 	now := e.lock()
 	defer e.unlockAndSettle(now)
 	if t.from == e.breaker {

@@ -56,9 +56,9 @@ func TestChangesAreAnnouncedWithNoTraffic(t *testing.T) {
 func TestAnEndpointThatFailsEveryOtherCallIsEjected(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
 		r, n := newRig(t, defaults, 1, 2), 0
-		r.set(1, func(filter.Plan) breaker.Outcome {
+		r.set(1, func(filter.Plan) filter.Verdict {
 			n++
-			return []breaker.Outcome{breaker.Success, breaker.Failure}[n%2]
+			return []filter.Verdict{filter.Success, filter.Failure}[n%2]
 		})
 		equal(t, r.traffic()[1], 10)
 		equal(t, r.Ejected()[0].Trip.Rule, spec.RuleFailurePercent)
@@ -115,11 +115,11 @@ func TestStateSurvivesChangesUntilTooFewAreLeft(t *testing.T) {
 func TestALoadedEndpointIsPassedOverAndAHungOneEjected(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
 		r := newRig(t, defaults, 1)
-		r.set(1, func(plan filter.Plan) breaker.Outcome {
+		r.set(1, func(plan filter.Plan) filter.Verdict {
 			time.Sleep(time.Second)
 			plan.Progress.Slow()
 			<-t.Context().Done()
-			return breaker.Ignored
+			return filter.Ignored
 		})
 		for range 5 {
 			go r.calls(1, filter.NewPlan())
@@ -161,15 +161,15 @@ func TestAProbeThatPanicsOrStreamsDoesNotStick(t *testing.T) {
 		r.set(1, fails)
 		r.traffic()
 		pass(10 * time.Second)
-		r.set(1, func(filter.Plan) breaker.Outcome { panic("a later stage") })
+		r.set(1, func(filter.Plan) filter.Verdict { panic("a later stage") })
 		func() {
 			defer func() { equal(t, recover() != nil, true) }()
 			r.calls(1, filter.NewPlan())
 		}()
-		r.set(1, func(plan filter.Plan) breaker.Outcome {
+		r.set(1, func(plan filter.Plan) filter.Verdict {
 			plan.Progress.Streaming()
 			<-t.Context().Done()
-			return breaker.Success
+			return filter.Success
 		})
 		go r.calls(1, filter.NewPlan())
 		synctest.Wait()

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
-	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 	"github.com/fusebox-operator/fusebox/proxy/internal/uptime"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
@@ -30,9 +29,9 @@ type exchange struct{ protocol.Exchange }
 func (*exchange) Kind() protocol.Kind         { return protocol.HTTP }
 func (*exchange) Destination() netip.AddrPort { return dialled }
 
-type behaviour func(filter.Plan) breaker.Outcome
+type behaviour func(filter.Plan) filter.Verdict
 
-func fails(filter.Plan) breaker.Outcome { return breaker.Failure }
+func fails(filter.Plan) filter.Verdict { return filter.Failure }
 
 // rig is a stage, and the pods behind it. A pod with no behaviour is healthy.
 type rig struct {
@@ -69,9 +68,9 @@ func (r *rig) Serve(_ protocol.Exchange, plan filter.Plan) filter.Result {
 	behave := r.pods[plan.To.Port()]
 	r.mu.Unlock()
 	if behave == nil {
-		return filter.Result{Outcome: breaker.Success}
+		return filter.Result{Verdict: filter.Success}
 	}
-	return filter.Result{Outcome: behave(plan)}
+	return filter.Result{Verdict: behave(plan)}
 }
 
 func (r *rig) set(n uint16, behave behaviour) {

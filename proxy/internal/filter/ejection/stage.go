@@ -4,7 +4,6 @@ import (
 	"sync"
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
-	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 )
 
@@ -25,13 +24,13 @@ func (s *Stage) Serve(x protocol.Exchange, plan filter.Plan) filter.Result {
 	v.Progress, v.endpoint = plan.Progress, e
 	e.load.Add(1)
 	// Deferred, so that a panic further on is an ignored call and returns a probe's slot.
-	outcome := breaker.Ignored
+	outcome := filter.Ignored
 	defer func() { v.end(outcome) }()
 
 	plan.To, plan.Progress, plan.Fresh = e.address, v, plan.Fresh || v.ticket.Probe()
 	result := s.Next.Serve(x, plan)
 	result.To = e.address
-	outcome = s.Pool.judge(x.Kind(), result.Outcome)
+	outcome = s.Pool.judge(x.Kind(), result.Verdict)
 	if x.Kind() == protocol.Connection && result.Reached() {
 		e.load.Add(1)
 		x.(protocol.Holder).Hold(func() { e.load.Add(-1) })
@@ -40,12 +39,12 @@ func (s *Stage) Serve(x protocol.Exchange, plan filter.Plan) filter.Result {
 }
 
 // judge keeps a client's spare connection from vouching for a pod that accepts connections and fails requests.
-func (p *Pool) judge(kind protocol.Kind, outcome breaker.Outcome) breaker.Outcome {
+func (p *Pool) judge(kind protocol.Kind, outcome filter.Verdict) filter.Verdict {
 	switch seen := p.seesRequests.Load(); {
 	case kind == protocol.HTTP && !seen:
 		p.seesRequests.Store(true)
-	case kind == protocol.Silence && seen && outcome == breaker.Success:
-		return breaker.Ignored
+	case kind == protocol.Silence && seen && outcome == filter.Success:
+		return filter.Ignored
 	}
 	return outcome
 }
@@ -61,7 +60,7 @@ var visits = sync.Pool{New: func() any { return new(visit) }}
 
 // Slow fails the attempt here and now, so that a hung pod is ejected while its calls still hang.
 func (v *visit) Slow() {
-	v.endpoint.end(&v.ticket, breaker.Failure)
+	v.endpoint.end(&v.ticket, filter.Failure)
 	v.Progress.Slow()
 }
 
@@ -72,7 +71,7 @@ func (v *visit) Streaming() {
 	v.Progress.Streaming()
 }
 
-func (v *visit) end(outcome breaker.Outcome) {
+func (v *visit) end(outcome filter.Verdict) {
 	v.endpoint.load.Add(-1)
 	v.endpoint.end(&v.ticket, outcome)
 	*v = visit{}

@@ -6,7 +6,6 @@ import (
 	"sync/atomic"
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
-	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 )
 
@@ -58,7 +57,7 @@ func (f *fallback) askService(x protocol.Exchange, request *protocol.Request, tr
 		return served
 	case errors.Is(result.Err, protocol.ErrCallerLeft), errors.Is(result.Err, protocol.ErrBrokenRequest):
 		return moot
-	case result.Err == nil && result.Outcome != breaker.Failure:
+	case result.Err == nil && result.Verdict != filter.Failure:
 		// An ignored status is an answer all the same. Nothing judges the Service, so how it ends is not needed.
 		_, _ = x.Relay(plan.Marks)
 		return served

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
-	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
@@ -112,7 +111,7 @@ func (s *server) Serve(x protocol.Exchange, plan filter.Plan) filter.Result {
 	}
 	unwrap(x).waited = waited
 	plan.Progress.Streaming()
-	return filter.Result{Outcome: breaker.Success, Committed: true, Waited: waited}
+	return filter.Result{Verdict: filter.Success, Committed: true, Waited: waited}
 }
 
 func (s *server) enqueue() (takes time.Duration) {

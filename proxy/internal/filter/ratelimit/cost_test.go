@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
-	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
@@ -49,7 +48,7 @@ func costCases() []costCase {
 // caller returns a function that makes one call, once the limits have seen every key.
 func (c costCase) caller() func() {
 	s := serverRig(c.limits...).Stage(&spec.Route{Name: spec.DefaultRoute}, false, next(func(protocol.Exchange, filter.Plan) filter.Result {
-		return filter.Result{Outcome: breaker.Success}
+		return filter.Result{Verdict: filter.Success}
 	}))
 	x, key := spinner{newCaller(tenant(""), from("", "10.0.0.1"))}, 0
 	makeCall := func() {

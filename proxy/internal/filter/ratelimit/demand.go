@@ -3,7 +3,6 @@ package ratelimit
 import (
 	"time"
 
-	"github.com/fusebox-operator/fusebox/proxy/internal/filter/limit"
 	"github.com/fusebox-operator/fusebox/proxy/internal/uptime"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
@@ -11,15 +10,15 @@ import (
 // demand measures what is asked of a shared limit.
 type demand struct {
 	// calls is all that are offered to a rate, or those that are refused a permit.
-	calls    limit.Window
-	inFlight limit.Peak
+	calls    Window
+	inFlight Peak
 }
 
 func newDemand(l *spec.RateLimit, now time.Duration) *demand {
 	// A slow limit needs longer than a second to see enough calls.
 	const enoughCalls = 10
 	span := max(time.Second, l.Per.Std()/time.Duration(max(1, l.Count/enoughCalls)))
-	return &demand{calls: limit.NewWindow(span, now), inFlight: limit.NewPeak(time.Second, now)}
+	return &demand{calls: NewWindow(span, now), inFlight: NewPeak(time.Second, now)}
 }
 
 func (s *shard) fitDemand(l *spec.RateLimit) {

@@ -4,8 +4,6 @@ import (
 	"runtime"
 	"sync/atomic"
 	"time"
-
-	"github.com/fusebox-operator/fusebox/proxy/internal/filter/limit"
 )
 
 // Bounds on the keys that are remembered. At either, a new key takes the account of the key that has least to lose.
@@ -44,7 +42,7 @@ func newKeyedShards() []shard {
 }
 
 // find returns a key's account, or nil if it has none and none can be spared.
-func (k *keys) find(rule *limit.Rule, key uint64, now time.Duration) *account {
+func (k *keys) find(rule *Rule, key uint64, now time.Duration) *account {
 	if a := k.byKey[key]; a != nil {
 		a.hot = a.hot && a.RestsAt(rule) > now
 		return a
@@ -59,7 +57,7 @@ func (k *keys) find(rule *limit.Rule, key uint64, now time.Duration) *account {
 	default:
 		delete(k.byKey, a.key)
 	}
-	*a = account{Gate: limit.NewGate(rule, now), key: key}
+	*a = account{Gate: NewGate(rule, now), key: key}
 	k.byKey[key] = a
 	return a
 }
@@ -67,7 +65,7 @@ func (k *keys) find(rule *limit.Rule, key uint64, now time.Duration) *account {
 // spare returns an account that is at rest, or else one that is nearest to it. Forgetting that forgives its key
 // a call or so, where sharing the common account would refuse new keys for a flood that is not theirs.
 // It never returns one that is hot or has calls under way.
-func (k *keys) spare(rule *limit.Rule, now time.Duration) (best *account, atRest bool) {
+func (k *keys) spare(rule *Rule, now time.Duration) (best *account, atRest bool) {
 	soonest, compared := time.Duration(0), 0
 	for range min(mostLooks, len(k.ring)) {
 		if k.hand++; k.hand >= len(k.ring) {

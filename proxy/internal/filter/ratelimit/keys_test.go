@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -17,7 +17,7 @@ func (r rig) flood(first, keys, callsEach int) (served int) {
 		c.request.Fields[0].Value = strconv.AppendInt(c.request.Fields[0].Value[:0], int64(key), 10)
 		passed := false
 		for range callsEach {
-			passed = r.serve(c).Outcome == breaker.Success || passed
+			passed = r.serve(c).Verdict == filter.Success || passed
 		}
 		if passed {
 			served++

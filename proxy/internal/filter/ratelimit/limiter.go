@@ -6,7 +6,6 @@ import (
 	"reflect"
 	"sync/atomic"
 
-	"github.com/fusebox-operator/fusebox/proxy/internal/filter/limit"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 	"github.com/fusebox-operator/fusebox/proxy/internal/telemetry/entrance"
 	"github.com/fusebox-operator/fusebox/proxy/internal/uptime"
@@ -73,13 +72,13 @@ func (l *limiter) makeShards() {
 	if l.shards = make([]shard, 1); l.Key != nil || l.OtherCallers {
 		l.shards = newKeyedShards()
 	}
-	rule, now := limit.NewRule(&l.RateLimit, l.share()), uptime.Now()
+	rule, now := NewRule(&l.RateLimit, l.share()), uptime.Now()
 	for i := range l.shards {
 		l.shards[i].init(rule, now)
 	}
 	switch s := &l.shards[0]; {
 	case l.WhileBusy != "":
-		s.watched = &watched{passed: limit.NewWindow(l.Per.Std(), now)}
+		s.watched = &watched{passed: NewWindow(l.Per.Std(), now)}
 	case l.Shared:
 		s.demand = newDemand(&l.RateLimit, now)
 	}
@@ -87,7 +86,7 @@ func (l *limiter) makeShards() {
 
 // retune brings the shards into line with the limit and its share.
 func (l *limiter) retune(topUp bool) {
-	rule := limit.NewRule(&l.RateLimit, l.share())
+	rule := NewRule(&l.RateLimit, l.share())
 	for i := range l.shards {
 		l.shards[i].retune(rule, topUp)
 	}
@@ -97,10 +96,10 @@ func (l *limiter) retune(topUp bool) {
 }
 
 // exceptionRule keeps the burst in proportion to the count.
-func (l *limiter) exceptionRule(count int) limit.Rule {
+func (l *limiter) exceptionRule(count int) Rule {
 	own := l.RateLimit
 	if own.Count, own.Burst = count, count; l.Count > 0 {
 		own.Burst = int(math.Ceil(float64(l.Burst) * float64(count) / float64(l.Count)))
 	}
-	return limit.NewRule(&own, 1)
+	return NewRule(&own, 1)
 }

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
-	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 	"github.com/fusebox-operator/fusebox/proxy/internal/uptime"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
@@ -17,7 +16,7 @@ func fiveASecond() spec.RateLimit { return paced(rate("even", 5, time.Second), 1
 
 func sentAfter(t *testing.T, c *caller, want time.Duration) {
 	t.Helper()
-	equal(t, (<-c.result).Outcome, breaker.Success)
+	equal(t, (<-c.result).Verdict, filter.Success)
 	equal(t, c.sentAfter, want)
 }
 
@@ -102,20 +101,20 @@ func TestSteadyOverloadIsRefusedAndDoesNotTimeOut(t *testing.T) {
 		r := newRig(paced(rate("even", 50, time.Second), time.Minute))
 		r.stage = r.Stage(&spec.Route{Name: spec.DefaultRoute}, false, next(func(_ protocol.Exchange, plan filter.Plan) filter.Result {
 			if time.Sleep(min(latency, plan.Budget)); plan.Budget < latency {
-				return filter.Result{Outcome: breaker.Failure, Err: protocol.ErrPending}
+				return filter.Result{Verdict: filter.Failure, Err: protocol.ErrPending}
 			}
-			return filter.Result{Outcome: breaker.Success, Waited: latency}
+			return filter.Result{Verdict: filter.Success, Waited: latency}
 		}))
 		var calls []*caller
 		for range 1000 {
 			calls = append(calls, r.start(timeout(time.Second)))
 			time.Sleep(10 * ms)
 		}
-		outcomes := map[breaker.Outcome]int{}
+		outcomes := map[filter.Verdict]int{}
 		for _, c := range calls {
-			outcomes[(<-c.result).Outcome]++
+			outcomes[(<-c.result).Verdict]++
 		}
-		if outcomes[breaker.Failure] > 0 || outcomes[breaker.Success] < 500 || outcomes[breaker.Ignored] < 450 {
+		if outcomes[filter.Failure] > 0 || outcomes[filter.Success] < 500 || outcomes[filter.Ignored] < 450 {
 			t.Errorf("outcomes were %v", outcomes)
 		}
 	})
@@ -155,7 +154,7 @@ func TestLeavingsAndExpiriesLoseNoPlaceAndBunchNoCalls(t *testing.T) {
 				t.Errorf("calls at %v and %v", last, uptime.Now())
 			}
 			last = uptime.Now()
-			return filter.Result{Outcome: breaker.Success}
+			return filter.Result{Verdict: filter.Success}
 		}))
 		var callers sync.WaitGroup
 		for seed := range uint64(12) {

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
-	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 	"github.com/fusebox-operator/fusebox/proxy/internal/uptime"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
@@ -91,7 +90,7 @@ func answers(x protocol.Exchange, plan filter.Plan) filter.Result {
 	if c.sentAfter, c.budgetLeft = uptime.Now()-c.began, plan.Budget; c.ends != nil {
 		<-c.ends
 	}
-	return filter.Result{Outcome: breaker.Success}
+	return filter.Result{Verdict: filter.Success}
 }
 
 func rate(name string, count int, per time.Duration) spec.RateLimit {
@@ -157,7 +156,7 @@ func (r rig) call(traits ...trait) filter.Result { return r.serve(newCaller(trai
 func (r rig) passes(calls int, traits ...trait) (passed int) {
 	c := newCaller(traits...)
 	for range calls {
-		if r.serve(c).Outcome == breaker.Success {
+		if r.serve(c).Verdict == filter.Success {
 			passed++
 		}
 	}
@@ -201,7 +200,7 @@ func refusedBy(t *testing.T, result filter.Result, name string, retryAfter time.
 	if result.Refusal.Message == nil {
 		t.Fatalf("%s did not refuse: %+v", name, result)
 	}
-	equal(t, result, filter.Result{Outcome: breaker.Ignored, Refusal: protocol.Refusal{Message: result.Refusal.Message, RetryAfter: retryAfter}})
+	equal(t, result, filter.Result{Verdict: filter.Ignored, Refusal: protocol.Refusal{Message: result.Refusal.Message, RetryAfter: retryAfter}})
 	equal(t, result.Refusal.Reason, protocol.RateLimited)
 	equal(t, result.Refusal.Detail, "the rate limit "+name+" has been reached")
 }

@@ -4,14 +4,13 @@ import (
 	"sync"
 	"time"
 
-	"github.com/fusebox-operator/fusebox/proxy/internal/filter/limit"
 	"github.com/fusebox-operator/fusebox/proxy/internal/uptime"
 )
 
 // shard is the state under one lock.
 type shard struct {
 	mu   sync.Mutex
-	rule limit.Rule
+	rule Rule
 	// common serves all calls if there are no keys, and otherwise those that keys has no room for.
 	common account
 	keys   *keys
@@ -22,17 +21,17 @@ type shard struct {
 
 // account is the gate of one key.
 type account struct {
-	limit.Gate
+	Gate
 	key uint64
 	// hot is set from a refusal until the gate is at rest again.
 	hot bool
 }
 
-func (s *shard) init(rule limit.Rule, now time.Duration) {
-	s.rule, s.common.Gate = rule, limit.NewGate(&rule, now)
+func (s *shard) init(rule Rule, now time.Duration) {
+	s.rule, s.common.Gate = rule, NewGate(&rule, now)
 }
 
-func (s *shard) retune(rule limit.Rule, topUp bool) {
+func (s *shard) retune(rule Rule, topUp bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if rule == s.rule {

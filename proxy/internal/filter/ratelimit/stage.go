@@ -5,8 +5,6 @@ import (
 	"time"
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
-	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
-	"github.com/fusebox-operator/fusebox/proxy/internal/filter/limit"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 	"github.com/fusebox-operator/fusebox/proxy/internal/uptime"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
@@ -56,7 +54,7 @@ func (s *routeStage) Serve(x protocol.Exchange, plan filter.Plan) filter.Result 
 	}
 
 	result := s.next.Serve(x, plan)
-	if s.paces && result.Outcome == breaker.Success {
+	if s.paces && result.Verdict == filter.Success {
 		s.latency.Note(result.Waited)
 	}
 	if kind == protocol.Connection && result.Reached() {
@@ -85,5 +83,5 @@ func (s *routeStage) finish(t *ticket) {
 // patience is how much of its timeout a call may spend in queues. Under steady overload every call waits as long
 // as it may. Left with too little time to be answered, all would time out, and a healthy target would trip.
 func (s *routeStage) patience(budget time.Duration) time.Duration {
-	return min(filter.Spend(budget, max(budget/10, 2*s.latency.Usual())), limit.Never)
+	return min(filter.Spend(budget, max(budget/10, 2*s.latency.Usual())), Never)
 }

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
-	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
@@ -100,7 +99,7 @@ func TestNoLimitOvershootsUnderConcurrencyAndEdits(t *testing.T) {
 			if passed[i%4].Add(1); inside.Add(1) > 3 {
 				t.Error("more calls than permits")
 			}
-			return filter.Result{Outcome: breaker.Success}
+			return filter.Result{Verdict: filter.Success}
 		}))}
 		callers.Go(func() { mine.passes(2000, tenant(fmt.Sprint(i%4))) })
 	}
@@ -130,7 +129,7 @@ func TestAConnectionKeepsItsPermitAndSkipsKeysOfRequests(t *testing.T) {
 	r := newRig(concurrent("permits", 1), byPath)
 	connection := func(c *caller) { c.kind = protocol.Connection }
 	first := newCaller(connection)
-	equal(t, r.serve(first).Outcome, breaker.Success)
+	equal(t, r.serve(first).Verdict, filter.Success)
 	refusedBy(t, r.call(connection), "permits", 0)
 	equal(t, r.passes(1, func(c *caller) { c.kind = protocol.Silence }), 1)
 	first.release()

@@ -3,7 +3,6 @@ package ratelimit
 import (
 	"time"
 
-	"github.com/fusebox-operator/fusebox/proxy/internal/filter/limit"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 	"github.com/fusebox-operator/fusebox/proxy/internal/uptime"
 )
@@ -12,7 +11,7 @@ import (
 type ticket struct {
 	claims    []claim
 	debitedAt time.Duration
-	waiter    limit.Waiter
+	waiter    Waiter
 	scratch   [256]byte
 }
 
@@ -22,7 +21,7 @@ type claim struct {
 	shard   *shard
 	key     uint64
 	account *account
-	verdict limit.Verdict
+	verdict Decision
 	holds   holding
 	// perSecond is the rate of the queue in which the call has a place.
 	perSecond float64
@@ -43,7 +42,7 @@ const (
 	watch
 )
 
-func newTicket() *ticket { return &ticket{waiter: limit.Waiter{Wake: make(chan struct{}, 1)}} }
+func newTicket() *ticket { return &ticket{waiter: Waiter{Wake: make(chan struct{}, 1)}} }
 
 // debit takes from every claim's limit, or else from none and returns the refusal of the one that will refuse longest.
 func (t *ticket) debit(now, patience time.Duration, observing bool) (refusal protocol.Refusal) {
@@ -156,7 +155,7 @@ func (c *claim) refusal(retryAfter time.Duration) protocol.Refusal {
 	case l.Shared && !l.Concurrent && l.Count > 0:
 		// A small share makes a long wait, but the pod is about to ask for more.
 		retryAfter = min(retryAfter, max(time.Second, l.Per.Std()))
-	case retryAfter == limit.Never:
+	case retryAfter == Never:
 		retryAfter = 0
 	}
 	return protocol.Refusal{Message: c.limiter.refusal, RetryAfter: retryAfter}

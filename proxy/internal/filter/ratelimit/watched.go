@@ -1,25 +1,21 @@
 package ratelimit
 
-import (
-	"time"
-
-	"github.com/fusebox-operator/fusebox/proxy/internal/filter/limit"
-)
+import "time"
 
 // watched is the use of the route that a whileBusy limit names.
 type watched struct {
-	passed   limit.Window
+	passed   Window
 	inFlight int
 }
 
-func (w *watched) check(l *limiter, now time.Duration) limit.Verdict {
+func (w *watched) check(l *limiter, now time.Duration) Decision {
 	switch {
 	case !l.Concurrent:
 		return w.passed.Check(now, l.Count)
 	case w.inFlight < l.Count:
-		return limit.Verdict{Admit: true}
+		return Decision{Admit: true}
 	}
-	return limit.Verdict{Wait: limit.Never}
+	return Decision{Wait: Never}
 }
 
 // showTo counts a call that its route has admitted, for a limit that watches that route.

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
-	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 	"github.com/fusebox-operator/fusebox/proxy/internal/uptime"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
@@ -43,13 +42,13 @@ func (s *Stage) Serve(x protocol.Exchange, plan filter.Plan) filter.Result {
 		last := number >= s.Rules.MaxAttempts
 		result := a.try(last)
 		if last || !a.prepare(&result, number) {
-			if failed && result.Outcome == breaker.Ignored && result.Err != nil {
+			if failed && result.Verdict == filter.Ignored && result.Err != nil {
 				// Otherwise a hung target whose callers give up early in their retries would never trip.
-				result.Outcome = breaker.Failure
+				result.Verdict = filter.Failure
 			}
 			return result
 		}
-		failed = failed || result.Outcome == breaker.Failure
+		failed = failed || result.Verdict == filter.Failure
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
-	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter/upstream"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 	"github.com/fusebox-operator/fusebox/proxy/internal/uptime"
@@ -111,7 +110,7 @@ func TestWhatIsRetried(t *testing.T) {
 	}
 	type end struct {
 		attempts, status int
-		outcome          breaker.Outcome
+		outcome          filter.Verdict
 		err              error
 	}
 	spent := func(s setting) {
@@ -122,7 +121,7 @@ func TestWhatIsRetried(t *testing.T) {
 	during := func(happens func(*script), err error) func(setting) {
 		return func(s setting) { s.x.duringBackoff = func(x *script) error { happens(x); return err } }
 	}
-	const good, bad = breaker.Success, breaker.Failure
+	const good, bad = filter.Success, filter.Failure
 	for _, c := range []struct {
 		name, method string
 		answers      []answer
@@ -163,7 +162,7 @@ func TestWhatIsRetried(t *testing.T) {
 					c.edit(setting{s, x, &plan})
 				}
 				r := s.Serve(x, plan)
-				equal(t, end{len(x.sent), r.Status.HTTP, r.Outcome, r.Err}, c.want)
+				equal(t, end{len(x.sent), r.Status.HTTP, r.Verdict, r.Err}, c.want)
 			})
 		})
 	}

@@ -4,12 +4,12 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-func (s *Stage) judgeStatus(status protocol.Status) breaker.Outcome {
+func (s *Stage) judgeStatus(status protocol.Status) filter.Verdict {
 	f := &s.Failures
 	var ignored, failed bool
 	if status.HasGRPC {
@@ -19,22 +19,22 @@ func (s *Stage) judgeStatus(status protocol.Status) breaker.Outcome {
 	}
 	switch {
 	case ignored:
-		return breaker.Ignored
+		return filter.Ignored
 	case failed:
-		return breaker.Failure
+		return filter.Failure
 	}
-	return breaker.Success
+	return filter.Success
 }
 
-func (s *Stage) judgeFault(x protocol.Exchange, err error) breaker.Outcome {
+func (s *Stage) judgeFault(x protocol.Exchange, err error) filter.Verdict {
 	switch {
 	case errors.Is(err, protocol.ErrCallerLeft) && !s.abandoned(x),
 		errors.Is(err, protocol.ErrBrokenRequest),
 		errors.Is(err, protocol.ErrNotTaken),
 		errors.Is(err, protocol.ErrNoResources):
-		return breaker.Ignored
+		return filter.Ignored
 	}
-	return breaker.Failure
+	return filter.Failure
 }
 
 func (s *Stage) abandoned(x protocol.Exchange) bool {

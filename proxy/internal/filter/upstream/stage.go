@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
-	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
@@ -44,7 +43,7 @@ func (s *Stage) Serve(x protocol.Exchange, plan filter.Plan) filter.Result {
 	result.Status, result.Err = await(x, &plan)
 	result.Waited = x.Waited()
 	if result.Err == nil {
-		if result.Outcome = s.judgeStatus(result.Status); result.Outcome != breaker.Success || filter.Retries(plan.Withhold, result.Status) {
+		if result.Verdict = s.judgeStatus(result.Status); result.Verdict != filter.Success || filter.Retries(plan.Withhold, result.Status) {
 			return result
 		}
 		plan.Progress.Streaming()
@@ -55,10 +54,10 @@ func (s *Stage) Serve(x protocol.Exchange, plan filter.Plan) filter.Result {
 		result.Response, result.Err = collect(x, filter.Spend(plan.Budget, result.Waited))
 	}
 	if result.Err != nil {
-		result.Outcome, result.Refusal.Message = s.judgeFault(x, result.Err), s.Answers[result.Err]
+		result.Verdict, result.Refusal.Message = s.judgeFault(x, result.Err), s.Answers[result.Err]
 	}
 	if plan.Belated && errors.Is(result.Err, protocol.ErrPending) {
-		result.Outcome = breaker.Ignored
+		result.Verdict = filter.Ignored
 	}
 	return result
 }
@@ -116,13 +115,13 @@ func (s *Stage) commit(x protocol.Exchange, plan *filter.Plan, result *filter.Re
 	}
 	switch {
 	case result.Err == nil:
-		result.Outcome = s.judgeStatus(result.Status)
+		result.Verdict = s.judgeStatus(result.Status)
 	case errors.Is(result.Err, protocol.ErrCallerLeft) && !s.abandoned(x):
 		// Event streams and unread bodies always end this way. Were they ignored,
 		// only their failures would be counted, and a healthy target would trip.
-		result.Outcome = breaker.Success
+		result.Verdict = filter.Success
 	default:
-		result.Outcome = s.judgeFault(x, result.Err)
+		result.Verdict = s.judgeFault(x, result.Err)
 	}
 }
 

@@ -12,14 +12,13 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
-	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
 func TestReportsAddUpToWhatHappened(t *testing.T) {
 	results := map[spec.Ending]filter.Result{
-		spec.EndedSuccess: success, spec.EndedFailure: {Outcome: breaker.Failure},
+		spec.EndedSuccess: success, spec.EndedFailure: {Verdict: filter.Failure},
 		spec.EndedTimeout: failure(protocol.Timeout), spec.EndedRateLimited: refusal(protocol.RateLimited),
 	}
 	awaitNamesFreed(t)

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
-	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
@@ -22,7 +21,7 @@ func TestMain(m *testing.M) {
 var (
 	outbound = spec.StatsID{Policy: "shop/payments", Target: "shop/payments", Route: spec.DefaultRoute}
 	inbound  = spec.StatsID{Policy: "shop/guard", Target: "shop/payments", Route: spec.DefaultRoute, Inbound: true}
-	success  = filter.Result{Outcome: breaker.Success, Committed: true, Waited: time.Millisecond}
+	success  = filter.Result{Verdict: filter.Success, Committed: true, Waited: time.Millisecond}
 )
 
 type exchange struct {
@@ -52,7 +51,7 @@ func refusal(reason protocol.Reason) filter.Result {
 
 func failure(reason protocol.Reason) filter.Result {
 	result := refusal(reason)
-	result.Outcome = breaker.Failure
+	result.Verdict = filter.Failure
 	return result
 }
 

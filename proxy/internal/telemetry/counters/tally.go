@@ -6,7 +6,6 @@ package counters
 
 import (
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
-	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
@@ -48,13 +47,13 @@ func ending(result *filter.Result) spec.Ending {
 		}
 	}
 	switch {
-	case result.Outcome == breaker.Failure && refusal != nil && refusal.Reason.Name == protocol.Timeout.Name:
+	case result.Verdict == filter.Failure && refusal != nil && refusal.Reason.Name == protocol.Timeout.Name:
 		return spec.EndedTimeout
-	case result.Outcome == breaker.Failure:
+	case result.Verdict == filter.Failure:
 		return spec.EndedFailure
 	case result.Response != nil && !result.Committed && !result.FellBack:
 		return spec.EndedShared
-	case result.Outcome == breaker.Success:
+	case result.Verdict == filter.Success:
 		return spec.EndedSuccess
 	}
 	return spec.EndedIgnored

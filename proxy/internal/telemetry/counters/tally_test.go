@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
-	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
@@ -18,17 +17,17 @@ func TestEachResultHasOneEnding(t *testing.T) {
 		want   string
 	}{
 		"a success":                   {success, "success"},
-		"a success that was copied":   {filter.Result{Outcome: breaker.Success, Committed: true, Response: new(protocol.Response)}, "success"},
-		"a cache hit":                 {filter.Result{Outcome: breaker.Success, Response: new(protocol.Response)}, "shared"},
+		"a success that was copied":   {filter.Result{Verdict: filter.Success, Committed: true, Response: new(protocol.Response)}, "success"},
+		"a cache hit":                 {filter.Result{Verdict: filter.Success, Response: new(protocol.Response)}, "shared"},
 		"a caller who left":           {filter.Result{Err: protocol.ErrCallerLeft}, "ignored"},
-		"a caller who gave up late":   {filter.Result{Outcome: breaker.Failure, Err: protocol.ErrCallerLeft}, "failure"},
-		"a failing status":            {filter.Result{Outcome: breaker.Failure}, "failure"},
-		"a failing trailer":           {filter.Result{Outcome: breaker.Failure, Committed: true}, "failure"},
+		"a caller who gave up late":   {filter.Result{Verdict: filter.Failure, Err: protocol.ErrCallerLeft}, "failure"},
+		"a failing status":            {filter.Result{Verdict: filter.Failure}, "failure"},
+		"a failing trailer":           {filter.Result{Verdict: filter.Failure, Committed: true}, "failure"},
 		"a refused dial":              {failure(protocol.UpstreamUnreachable), "failure"},
 		"a timeout":                   {failure(protocol.Timeout), protocol.Timeout.Name},
 		"a follower's timeout":        {refusal(protocol.Timeout), "ignored"},
 		"a sidecar with no ports":     {refusal(protocol.UpstreamUnreachable), "ignored"},
-		"a hidden failure":            {fellBack(filter.Result{Outcome: breaker.Failure}), "failure"},
+		"a hidden failure":            {fellBack(filter.Result{Verdict: filter.Failure}), "failure"},
 		"a hidden refusal":            {fellBack(refusal(protocol.CircuitOpen)), protocol.CircuitOpen.Name},
 		"a follower's hidden timeout": {fellBack(refusal(protocol.Timeout)), "ignored"},
 		"an open circuit":             {refusal(protocol.CircuitOpen), protocol.CircuitOpen.Name},

@@ -1,0 +1,43 @@
+package breaker
+
+import "github.com/fusebox-operator/fusebox/proxy/spec"
+
+// History counts what some circuits have been through. The zero value is an empty one.
+type History struct {
+	// Trips counts the openings from closed by their rule, and Entered all changes by the state that they led to.
+	Trips   map[spec.TripRule]uint64
+	Entered map[spec.State]uint64
+}
+
+// Add adds another history to h.
+func (h *History) Add(other History) {
+	for rule, n := range other.Trips {
+		increase(&h.Trips, rule, n)
+	}
+	for state, n := range other.Entered {
+		increase(&h.Entered, state, n)
+	}
+}
+
+// increase makes the map when it is first needed: most circuits never change.
+func increase[K comparable](counts *map[K]uint64, key K, n uint64) {
+	if *counts == nil {
+		*counts = map[K]uint64{}
+	}
+	(*counts)[key] += n
+}
+
+// AddTo adds the history of the family's circuits to another.
+func (f *Family) AddTo(sum *History) {
+	f.historyMu.Lock()
+	defer f.historyMu.Unlock()
+	sum.Add(f.history)
+}
+
+func (f *Family) remember(t *transition) {
+	f.historyMu.Lock()
+	defer f.historyMu.Unlock()
+	if increase(&f.history.Entered, t.State, 1); t.tripped {
+		increase(&f.history.Trips, t.Trip.Rule, 1)
+	}
+}

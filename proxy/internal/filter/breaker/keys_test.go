@@ -1,0 +1,138 @@
+package breaker
+
+import (
+	"runtime"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+	"github.com/fusebox-operator/fusebox/proxy/spec/spectest"
+)
+
+// tenants is a keyed breaker in front of a target that gives whatever outcome it is told to.
+type tenants struct {
+	protocol.Exchange
+	stage   Stage
+	request protocol.Request
+	outcome filter.Verdict
+}
+
+func newTenants(t *testing.T) *tenants {
+	rules := spectest.Smallest().Breaker
+	rules.Key = &spec.Key{From: spec.FromHeader, Name: "X-Tenant"}
+	rules.Window, rules.OpenFor, rules.MaxOpenFor = spec.Duration(time.Hour), spec.Duration(time.Hour), spec.Duration(time.Hour)
+	family := NewGroup("shop/payments", func(Change) {}).NewFamily(spec.CircuitID{Service: "shop/payments"}, *rules)
+	t.Cleanup(family.Retire)
+	n := new(tenants)
+	n.stage = Stage{Family: family, Rules: rules, Next: n}
+	return n
+}
+
+func (n *tenants) Kind() protocol.Kind { return protocol.HTTP }
+
+func (n *tenants) Request() *protocol.Request { return &n.request }
+
+func (n *tenants) Serve(protocol.Exchange, filter.Plan) filter.Result {
+	return filter.Result{Verdict: n.outcome}
+}
+
+// admits makes one call, with no key if tenant is empty.
+func (n *tenants) admits(tenant string, outcome filter.Verdict) bool {
+	n.outcome, n.request.Fields = outcome, nil
+	if tenant != "" {
+		n.request.Fields = []protocol.Field{protocol.NewField("X-Tenant", tenant)}
+	}
+	return n.stage.Serve(n, filter.NewPlan()).Refusal.Message == nil
+}
+
+func (n *tenants) tripped() []spec.Circuit { return n.stage.Family.group.Report().Circuits }
+
+func heapInUse() int64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
+}
+
+func TestOneFailingKeyAmongAHundredThousandOpensAndStaysOpen(t *testing.T) {
+	n, before, failures := newTenants(t), heapInUse(), 0
+	for i := range 200_000 {
+		if !n.admits(strconv.Itoa(i%100_000), filter.Success) {
+			t.Fatalf("healthy key %d was refused", i)
+		}
+		// So seldom that the table turns over between its calls.
+		if i%(MaxKeysPerRoute+1000) == 0 && n.admits("secret-token", filter.Failure) {
+			failures++
+		}
+	}
+	if failures != 20 {
+		t.Errorf("the failing key got %d calls through, want 20", failures)
+	}
+	// printf %s secret-token | sha256sum
+	if tripped := n.tripped(); len(tripped) != 1 || tripped[0].Key != "930bbdc51b6aed5c" {
+		t.Errorf("reported %+v", tripped)
+	}
+	if grown := heapInUse() - before; grown > 4<<20 {
+		t.Errorf("the keys hold %d bytes", grown)
+	}
+	if !n.admits("", filter.Success) {
+		t.Error("a call with no key was refused")
+	}
+}
+
+func TestKeysPastTheBoundShareTheOverflow(t *testing.T) {
+	n := newTenants(t)
+	for i := range MaxKeysPerRoute + 20 {
+		n.admits(strconv.Itoa(i), filter.Failure)
+	}
+	if tripped := n.tripped(); len(tripped) != 1 || tripped[0].Key != spec.OverflowKey {
+		t.Fatalf("reported %+v", tripped)
+	}
+	if n.admits("new", filter.Success) || !n.admits("0", filter.Success) {
+		t.Error("the overflow's state is not that of the new keys alone")
+	}
+}
+
+func TestTheSidecarsBoundHoldsAcrossRoutesAndIsGivenBack(t *testing.T) {
+	t.Run("filling", func(t *testing.T) {
+		for range MaxKeysPerSidecar/MaxKeysPerRoute + 1 {
+			for n, i := newTenants(t), 0; i < MaxKeysPerRoute; i++ {
+				n.admits(strconv.Itoa(i), filter.Success)
+			}
+		}
+		if held := keysInSidecar.Load(); held != MaxKeysPerSidecar {
+			t.Errorf("%d keys are held", held)
+		}
+	})
+	if held := keysInSidecar.Load(); held != 0 {
+		t.Errorf("%d keys are held by retired routes", held)
+	}
+}
+
+func TestAnEditKeepsKeyedCircuitsUnlessTheKeyChanges(t *testing.T) {
+	n := newTenants(t)
+	for range 20 {
+		n.admits("a", filter.Failure)
+	}
+	rules := *n.stage.Rules
+	rules.MinimumCalls, rules.Key = 50, &spec.Key{From: spec.FromHeader, Name: "X-Tenant"}
+	if n.stage.Family.SetRules(rules); n.stage.Family.State() != spec.Open {
+		t.Fatal("the edit closed the circuit")
+	}
+	rules.Key = &spec.Key{From: spec.FromPath}
+	if n.stage.Family.SetRules(rules); n.stage.Family.State() != spec.Closed || len(n.tripped()) > 0 {
+		t.Fatal("a circuit outlived its key")
+	}
+}
+
+func TestACallThatOutlastsItsRouteIsAdmittedAndTakesNoKeysPlace(t *testing.T) {
+	n := newTenants(t)
+	n.stage.Family.Retire()
+	before := keysInSidecar.Load()
+	if admitted := n.admits("late", filter.Success); !admitted || keysInSidecar.Load() != before {
+		t.Errorf("admitted: %t, and the sidecar's keys went from %d to %d", admitted, before, keysInSidecar.Load())
+	}
+}

@@ -1,0 +1,59 @@
+package breaker
+
+import (
+	"testing"
+	"time"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+func (n *tenants) look() *Look { return &Look{Family: n.stage.Family, Rules: n.stage.Rules, Next: n} }
+
+func (n *tenants) looksAt(tenant string) protocol.Refusal {
+	if n.request.Fields = nil; tenant != "" {
+		n.request.Fields = []protocol.Field{protocol.NewField("X-Tenant", tenant)}
+	}
+	return n.look().Serve(n, filter.NewPlan()).Refusal
+}
+
+func TestALookRefusesWhatTheBreakerWouldAndTakesNoProbe(t *testing.T) {
+	withSharedCircuit(t, func(t *testing.T, c sharedCircuit) {
+		c.order(c.only())
+		time.Sleep(2 * time.Second)
+		if refusal := c.looksAt(""); refusal.Message == nil || refusal.Reason != protocol.CircuitOpen || refusal.RetryAfter != 3*time.Second {
+			t.Fatalf("while open: %+v", refusal)
+		}
+		time.Sleep(3 * time.Second)
+		for range 3 {
+			if c.looksAt("").Message != nil {
+				t.Fatal("refused while the probe's slot is free")
+			}
+		}
+		c.is(spec.HalfOpen, 0)
+		var probe Ticket
+		if c.stage.Family.keyless.admit(&probe).Message != nil || c.looksAt("").Message == nil {
+			t.Fatal("the slot was not free, or a call passed once it was taken")
+		}
+	})
+}
+
+func TestALookRefusesOnlyTheKeyThatIsOpenAndAllocatesNothing(t *testing.T) {
+	n := newTenants(t)
+	n.admits("healthy", filter.Success)
+	for range 20 {
+		n.admits("broken", filter.Failure)
+	}
+	for tenant, refused := range map[string]bool{"broken": true, "healthy": false, "new": false, "": false} {
+		if got := n.looksAt(tenant).Message != nil; got != refused {
+			t.Errorf("tenant %q: refused is %v", tenant, got)
+		}
+		if look := n.look(); testing.AllocsPerRun(100, func() { look.Serve(n, filter.NewPlan()) }) > 0 {
+			t.Errorf("tenant %q: it allocates", tenant)
+		}
+	}
+	if keys := len(n.stage.Family.keys.ring); keys != 2 {
+		t.Errorf("%d keys have circuits", keys)
+	}
+}

@@ -1,0 +1,33 @@
+// Package filter is the stage for override: ForcedOpen, which refuses every call and admits no probe.
+package filter
+
+import (
+	"time"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+// ForcedOpen is a circuit that a person has opened.
+type ForcedOpen struct {
+	message *protocol.Message
+	until   time.Time
+}
+
+// NewForcedOpen returns the stage for one of a policy's overrides.
+func NewForcedOpen(policy string, override *spec.Override) *ForcedOpen {
+	detail := "the circuit is forced open"
+	if override.Reason != "" {
+		detail += ": " + override.Reason
+	}
+	return &ForcedOpen{message: protocol.NewMessage(protocol.CircuitOpen, policy, spec.RuleOverride, detail), until: override.Until}
+}
+
+// Serve implements stage.Stage.
+func (o *ForcedOpen) Serve(protocol.Exchange, Plan) Result {
+	refusal := protocol.Refusal{Message: o.message}
+	if !o.until.IsZero() {
+		refusal.RetryAfter = max(0, time.Until(o.until))
+	}
+	return Result{Refusal: refusal}
+}
