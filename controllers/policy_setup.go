@@ -73,7 +73,7 @@ func (r *policyReconciler) watchStores(_ context.Context, queue policyQueue) err
 		queue.AddAfter(reconcile.Request{NamespacedName: policy}, reportBatch)
 	})
 	r.rules.OnChange(func(change cluster.Change) {
-		for _, policy := range change.Guards {
+		for _, policy := range change.ServerPolicies {
 			queue.AddAfter(reconcile.Request{NamespacedName: policy}, podBatch)
 		}
 		if change.Bypass {

@@ -83,7 +83,7 @@ func TestNoBypassTurnsAccessOff(t *testing.T) {
 				gets(t, client(p.sidecar), "http://payments/500", 500, 500, 500)
 				gets(t, client(p.from(reportsIP)), "http://payments/", 403)
 			})
-			equal(t, p.table.Guarded(p.upstream.Port()), true)
+			equal(t, p.table.HasAccessList(p.upstream.Port()), true)
 
 			// The application would take bare line ends, and a passive relay splices what it cannot parse.
 			denied := p.from(reportsIP).dial()
@@ -97,7 +97,7 @@ func TestObservedAccessCountsAndDeniesNobody(t *testing.T) {
 	p := startPod(t, httpServer(t, echoesStatus)).protect(allowing(checkoutCaller), observing)
 	gets(t, p.from(strangerIP).client(), "http://payments/", 200, 200)
 	p.counted(outcomes{refused: 2})
-	equal(t, p.table.Guarded(p.upstream.Port()), false)
+	equal(t, p.table.HasAccessList(p.upstream.Port()), false)
 }
 
 func TestAReusedAddressDoesNotInheritRights(t *testing.T) {

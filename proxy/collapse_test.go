@@ -96,7 +96,7 @@ func TestABatchGoesWhenItsWindowEnds(t *testing.T) {
 
 func TestABadBatchFailsEveryMemberCleanly(t *testing.T) {
 	canned := func(p *spec.Policy) {
-		p.Fallback = &spec.Fallback{When: []spec.Trouble{spec.Failed}, Response: &spec.FallbackResponse{Status: 200, ContentType: "text/plain", Body: "no {{path}}"}}
+		p.Fallback = &spec.Fallback{When: []spec.FallbackTrigger{spec.Failed}, Response: &spec.FallbackResponse{Status: 200, ContentType: "text/plain", Body: "no {{path}}"}}
 	}
 	for name, c := range map[string]struct {
 		spoil  func(*heldCall)

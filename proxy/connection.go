@@ -23,7 +23,7 @@ const requestLinePatience = 10 * time.Second
 type router interface {
 	protocol.Router
 	// Terms says how to treat the connection as a whole, given the host that it names, if any.
-	Terms(host []byte) targets.Terms
+	ConnOptions(host []byte) targets.ConnOptions
 	// JudgesRequests reports whether Route could return a handler.
 	JudgesRequests() bool
 	// NeedsHost reports whether it depends on a call's host name which policy applies.
@@ -33,12 +33,12 @@ type router interface {
 // connection chooses the relay for one accepted connection.
 type connection struct {
 	server *Server
-	link   *connpair.Link
+	link   *connpair.Pair
 	router router
 }
 
 func (c *connection) serve() {
-	l, terms := c.link, c.router.Terms(nil)
+	l, terms := c.link, c.router.ConnOptions(nil)
 	if terms.PerConnection {
 		c.splice(terms)
 		return
@@ -53,7 +53,7 @@ func (c *connection) serve() {
 	}
 	if detected == detect.Undecided && !c.connected() && underPolicy {
 		// The client may be waiting for a greeting. If it speaks HTTP after all, its requests are judged too.
-		if terms = c.router.Terms(nil); !tcp.Admit(l, terms.Handler, protocol.Silence) {
+		if terms = c.router.ConnOptions(nil); !tcp.Admit(l, terms.Handler, protocol.Undetected) {
 			return
 		}
 		counted := !terms.SeesRequests
@@ -74,13 +74,13 @@ func (c *connection) serve() {
 		if c.router.NeedsHost() {
 			name, _ = detect.ServerName(l.Client.Held())
 		}
-		c.splice(c.router.Terms(name))
+		c.splice(c.router.ConnOptions(name))
 	case detect.Undecided:
 		l.Splice()
 	}
 }
 
-func (c *connection) splice(terms targets.Terms) {
+func (c *connection) splice(terms targets.ConnOptions) {
 	if tcp.Admit(c.link, terms.Handler, protocol.Connection) {
 		c.link.Splice()
 	}
@@ -158,12 +158,12 @@ func (c *connection) serveHTTP2() {
 	}
 	// Accepting the connection would hide that it cannot be made. A client that calls pods by address balances
 	// over them and avoids one only if it cannot connect, and a passive policy must hide nothing.
-	terms := d.Terms(nil)
+	terms := d.ConnOptions(nil)
 	passive := terms.Handler != nil && terms.Handler.Passive()
 	mustConnect := passive || terms.Endpoint
 	l.AwaitDial(c.server.patience)
 	if mustConnect && !c.connected() {
-		if !tcp.Admit(l, terms.Handler, protocol.Silence) {
+		if !tcp.Admit(l, terms.Handler, protocol.Undetected) {
 			return
 		}
 		if passive && !c.connected() {

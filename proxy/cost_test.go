@@ -51,7 +51,7 @@ func manyRules(p *spec.Policy) {
 	headlineRules(p)
 	p.Breaker.Key = &spec.Key{From: spec.FromHeader, Name: "X-Tenant"}
 	p.Retry = &spec.Retry{MaxAttempts: 2, Backoff: spec.Duration(time.Millisecond), BudgetPercent: 20}
-	p.Fallback = &spec.Fallback{When: []spec.Trouble{spec.Failed}, Response: &spec.FallbackResponse{Status: 200, ContentType: "text/plain"}}
+	p.Fallback = &spec.Fallback{When: []spec.FallbackTrigger{spec.Failed}, Response: &spec.FallbackResponse{Status: 200, ContentType: "text/plain"}}
 	for i := range 64 {
 		name := fmt.Sprintf("r%d", i)
 		p.Routes = append(p.Routes, spec.Route{Name: name, Matches: []spec.Match{{PathPrefix: "/" + name}}})

@@ -11,7 +11,7 @@ type door struct {
 	// arrive looks at an accepted socket, and refuses it with an error. Accepting waits for it, so it must not block.
 	arrive func(fd int, listener netip.AddrPort) (arrival, error)
 	// serve sees a connection to its end, on a goroutine of its own. The server closes l.
-	serve func(l *connpair.Link, a arrival)
+	serve func(l *connpair.Pair, a arrival)
 	room  *room
 }
 
@@ -34,13 +34,13 @@ func (s *Server) outboundDoor(destinationOf destinationFinder) door {
 			to, err := destinationOf(fd, listener)
 			return arrival{to: to}, err
 		},
-		serve: func(l *connpair.Link, _ arrival) { s.serveOutbound(l) },
+		serve: func(l *connpair.Pair, _ arrival) { s.serveOutbound(l) },
 		room:  s.outbound,
 	}
 }
 
 // serveOutbound relays a connection under the policy of its destination.
-func (s *Server) serveOutbound(l *connpair.Link) {
+func (s *Server) serveOutbound(l *connpair.Pair) {
 	destination := s.table.Open(l.Destination())
 	defer destination.Close()
 	(&connection{server: s, link: l, router: destination}).serve()

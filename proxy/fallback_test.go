@@ -21,7 +21,7 @@ import (
 type fallbackOption func(*spec.Fallback)
 
 func fallbackOf(options ...fallbackOption) *spec.Fallback {
-	fallback := &spec.Fallback{When: []spec.Trouble{spec.Refused, spec.TimedOut, spec.Failed}}
+	fallback := &spec.Fallback{When: []spec.FallbackTrigger{spec.Refused, spec.TimedOut, spec.Failed}}
 	for _, option := range options {
 		option(fallback)
 	}
@@ -98,9 +98,9 @@ func TestFallbackHidesNoFailureFromTheBreaker(t *testing.T) {
 
 func TestFallbackAnswersOnlyWhenItIsToldTo(t *testing.T) {
 	eachHTTP(t, func(t *testing.T, clientOf func(*sidecar) *http.Client) {
-		for _, when := range []spec.Trouble{spec.Refused, spec.TimedOut, spec.Failed} {
+		for _, when := range []spec.FallbackTrigger{spec.Refused, spec.TimedOut, spec.Failed} {
 			rules := []edit{
-				policyFallsBack(toJSONBody(`{}`), func(f *spec.Fallback) { f.When = []spec.Trouble{when} }),
+				policyFallsBack(toJSONBody(`{}`), func(f *spec.Fallback) { f.When = []spec.FallbackTrigger{when} }),
 				routedUnder("open", func(r *spec.Route) { r.Override = &spec.Override{State: spec.ForceOpen} }),
 				routedUnder("brief", func(r *spec.Route) { r.Timeout = spec.Duration(20 * time.Millisecond) }),
 			}
@@ -109,7 +109,7 @@ func TestFallbackAnswersOnlyWhenItIsToldTo(t *testing.T) {
 			for _, c := range []struct {
 				client       *http.Client
 				line, reason string
-				trouble      spec.Trouble
+				trouble      spec.FallbackTrigger
 				otherwise    int
 			}{
 				{up, "GET /open", "circuit-open", spec.Refused, 503},

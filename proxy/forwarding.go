@@ -14,7 +14,7 @@ func (s *Server) forwardDoor(names *forward.Names, skips func(netip.AddrPort) bo
 	proxy := &forward.Proxy{Table: s.table, Names: names, Skips: skips}
 	return door{
 		arrive: func(int, netip.AddrPort) (arrival, error) { return arrival{}, nil },
-		serve: func(l *connpair.Link, _ arrival) {
+		serve: func(l *connpair.Pair, _ arrival) {
 			proxy.Serve(l, func(d *targets.Destination) { (&connection{server: s, link: l, router: d}).serve() })
 		},
 		room: s.outbound,

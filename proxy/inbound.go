@@ -28,10 +28,10 @@ func (s *Server) inboundDoor(destinationOf destinationFinder, k kubelet) door {
 			a.privileged = k.probesOf(a) != nil
 			return a, nil
 		},
-		serve: func(l *connpair.Link, a arrival) {
+		serve: func(l *connpair.Pair, a arrival) {
 			client, probes := s.table.Callers().Open(a.from), k.probesOf(a)
 			defer client.Close()
-			visit := s.table.Visit(a.to.Port(), client, probes)
+			visit := s.table.OpenInbound(a.to.Port(), client, probes)
 			if probes == nil && visit.Denied() {
 				defer denied.Add(-1)
 				if denied.Add(1) > mostDenied {
@@ -40,7 +40,7 @@ func (s *Server) inboundDoor(destinationOf destinationFinder, k kubelet) door {
 				}
 			}
 			c := &connection{server: s, link: l, router: visit}
-			if probes != nil && c.isBareProbe(probes, visit.Terms(nil)) {
+			if probes != nil && c.isBareProbe(probes, visit.ConnOptions(nil)) {
 				l.Splice()
 			} else {
 				c.serve()

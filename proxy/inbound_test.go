@@ -30,7 +30,7 @@ func TestUntilTheFirstRulesOnlyProbesPass(t *testing.T) {
 	o.setDown(true)
 	p := startPodOf(t, o, httpServer(t, echoesStatus), []string{"PORT/healthz"})
 	equal(t, p.ready(), false)
-	equal(t, p.table.Guarded(p.upstream.Port()), true)
+	equal(t, p.table.HasAccessList(p.upstream.Port()), true)
 	lineGets(t, p.from(nodeIP).client(), "GET /healthz", 200)
 	clients := []*http.Client{p.client(), p.h2cClient(), p.from(nodeIP).client()}
 	for _, client := range clients {
@@ -40,7 +40,7 @@ func TestUntilTheFirstRulesOnlyProbesPass(t *testing.T) {
 
 	o.setDown(false)
 	eventually(t, "readiness", p.ready)
-	equal(t, p.table.Guarded(p.upstream.Port()), false)
+	equal(t, p.table.HasAccessList(p.upstream.Port()), false)
 	for _, client := range clients {
 		lineGets(t, client, "GET /", 200)
 	}
@@ -55,7 +55,7 @@ func TestARestartedSidecarKeepsItsRulesAndSharesButNoIdentity(t *testing.T) {
 	p.operator.sees(t, "the demand", func() bool {
 		return len(p.operator.use.Demands) == 1 && p.operator.use.Demands[0].LimitID == lease.LimitID
 	})
-	p.operator.order(spec.FleetOrders{Leases: []spec.Lease{lease}})
+	p.operator.order(spec.GlobalUpdate{Leases: []spec.Lease{lease}})
 	p.operator.sees(t, "the lease to be held", func() bool { return p.operator.use.Demands[0].Held == lease.Share })
 	p.stop()
 	receive(t, p.stopped)

@@ -39,7 +39,7 @@ func TestNoKeysValueTravelsUpTheFeed(t *testing.T) {
 			var said []byte
 			var err error
 			p.operator.sees(t, "the calls", func() bool {
-				said, err = json.Marshal(spec.SidecarMessage{Report: new(p.table.Report()), Fleet: &p.operator.use, Stats: p.operator.stats})
+				said, err = json.Marshal(spec.SidecarMessage{Report: new(p.table.Report()), Global: &p.operator.use, Stats: p.operator.stats})
 				return len(p.operator.stats) > 0 && len(p.operator.use.Demands) > 0
 			})
 			must(t, err)

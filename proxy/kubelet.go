@@ -29,7 +29,7 @@ func (k kubelet) probesOf(a arrival) *targets.PortProbes {
 
 // isBareProbe waits for a connection from the node to close unused, or to begin a declared HTTPS probe.
 // One that says anything else, now or later, is judged like any other.
-func (c *connection) isBareProbe(probes *targets.PortProbes, terms targets.Terms) bool {
+func (c *connection) isBareProbe(probes *targets.PortProbes, terms targets.ConnOptions) bool {
 	l, patience := c.link, c.server.patience
 	switch {
 	case terms.Handler == nil:

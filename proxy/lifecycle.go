@@ -49,12 +49,12 @@ func (s *Server) run(ctx context.Context, end shutdown, tasks ...func(context.Co
 	<-ctx.Done()
 	s.options.Log.Info("draining")
 	s.drain()
-	s.outbound.drain((*connpair.Link).Drain)
-	s.inbound.drain(func(l *connpair.Link) {
+	s.outbound.drain((*connpair.Pair).Drain)
+	s.inbound.drain(func(l *connpair.Pair) {
 		l.Drain()
 		l.EndWithUpstream() // A remote client's pool may never close its side.
 	})
-	defer time.AfterFunc(end.halfClosedFor, func() { s.outbound.each((*connpair.Link).AbortIfClosed) }).Stop()
+	defer time.AfterFunc(end.halfClosedFor, func() { s.outbound.each((*connpair.Pair).AbortIfClosed) }).Stop()
 	defer time.AfterFunc(max(s.options.DrainTimeout, end.acceptFor), s.cutShort).Stop()
 
 	time.Sleep(end.acceptFor)
@@ -86,7 +86,7 @@ func (s *Server) stopAccepting(into *room) {
 func (s *Server) cutShort() {
 	s.options.Log.Warn("connections still open at --drain-timeout are cut")
 	s.abort()
-	s.eachLink((*connpair.Link).Abort)
+	s.eachLink((*connpair.Pair).Abort)
 }
 
 func (s *Server) closeListeners() {
@@ -110,7 +110,7 @@ func (s *Server) wakeOnNewRules(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-s.table.RulesChanged():
-			s.eachLink((*connpair.Link).Wake)
+			s.eachLink((*connpair.Pair).Wake)
 		}
 	}
 }

@@ -19,7 +19,7 @@ func (s *sidecar) drains() {
 	if s.stop(); s.inbound() { // That port stays open to the last.
 		eventually(s.t, "the drain", func() bool {
 			told := true
-			s.server.eachLink(func(l *connpair.Link) { told = told && l.Draining() })
+			s.server.eachLink(func(l *connpair.Pair) { told = told && l.Draining() })
 			return told
 		})
 		return
@@ -75,7 +75,7 @@ func TestACallWhoseClientHasClosedNeedNotHoldUpTheExit(t *testing.T) {
 	client.passes(plainGET, server)
 	must(t, client.Close())
 	server.expectEnd(io.EOF)
-	s.server.eachLink((*connpair.Link).AbortIfClosed)
+	s.server.eachLink((*connpair.Pair).AbortIfClosed)
 	s.quiesces()
 }
 
@@ -131,7 +131,7 @@ func TestASaturatedSidecarLetsGoOfCaptureForAWhile(t *testing.T) {
 func TestARelaysPanicCostsOnlyItsOwnConnection(t *testing.T) {
 	s := newSidecar(t, httpServer(t, echoesStatus))
 	faulty, buggy := *s, s.server.outboundDoor(goingTo(s.upstream))
-	buggy.serve = func(*connpair.Link, arrival) { panic("a bug") }
+	buggy.serve = func(*connpair.Pair, arrival) { panic("a bug") }
 	faulty.address = s.listen("127.0.0.1:0", buggy)
 	s.start()
 	faulty.isReset("")

@@ -27,7 +27,7 @@ type operator struct {
 	rules      spec.Rules
 	pods       map[netip.Addr]spec.Caller
 	identified map[netip.Addr]bool
-	use        spec.FleetUse
+	use        spec.GlobalUsage
 	stats      []spec.Stats
 }
 
@@ -71,8 +71,8 @@ func (o *operator) hear(message spec.SidecarMessage) {
 		o.identified[ip] = true
 		answer.Identities = append(answer.Identities, o.identity(ip))
 	}
-	if message.Fleet != nil {
-		o.use = *message.Fleet
+	if message.Global != nil {
+		o.use = *message.Global
 	}
 	o.stats = append(o.stats, message.Stats...)
 	o.send(answer)
@@ -114,8 +114,8 @@ func (o *operator) assign(ip netip.Addr, caller spec.Caller) {
 	})
 }
 
-func (o *operator) order(orders spec.FleetOrders) {
-	o.do(func() { o.send(spec.OperatorMessage{Fleet: &orders}) })
+func (o *operator) order(orders spec.GlobalUpdate) {
+	o.do(func() { o.send(spec.OperatorMessage{Global: &orders}) })
 }
 
 func (o *operator) setDown(down bool) {

@@ -100,7 +100,7 @@ func randomRules(random *rand.Rand, backup string, server bool) edit {
 			func() {
 				p.Routes = []spec.Route{{Name: "items", Matches: []spec.Match{{Path: "/items"}}, RuleSet: spec.RuleSet{
 					Fallback: &spec.Fallback{
-						When: []spec.Trouble{spec.Refused, spec.TimedOut, spec.Failed}, Stale: &spec.Stale{MaxAge: ms(1, 50)},
+						When: []spec.FallbackTrigger{spec.Refused, spec.TimedOut, spec.Failed}, Stale: &spec.Stale{MaxAge: ms(1, 50)},
 						Service: &spec.FallbackService{Name: "backup", Addresses: []netip.AddrPort{netip.MustParseAddrPort(backup)}, MaxConcurrent: 2},
 					},
 				}}}

@@ -190,7 +190,7 @@ func TestRateLimitUnderAFallbackObserveAndBypass(t *testing.T) {
 	s.apply(queue, func(p *spec.Policy) { p.Override = &spec.Override{State: spec.Bypass} })
 	gets(t, client, "http://payments/", 200)
 	s.apply(queue, func(p *spec.Policy) {
-		p.Fallback = &spec.Fallback{When: []spec.Trouble{spec.Refused}, Response: &spec.FallbackResponse{Status: 203, ContentType: "text/plain"}}
+		p.Fallback = &spec.Fallback{When: []spec.FallbackTrigger{spec.Refused}, Response: &spec.FallbackResponse{Status: 203, ContentType: "text/plain"}}
 	})
 	equal(t, gets(t, client, "http://payments/", 203).header.Get("Fusebox-Reason"), rateLimited)
 }

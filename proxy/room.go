@@ -18,16 +18,16 @@ type room struct {
 	mayBypass func() bool
 
 	mu    sync.Mutex
-	links map[*connpair.Link]struct{}
+	links map[*connpair.Pair]struct{}
 	// dismiss is nil until the drain.
-	dismiss func(*connpair.Link)
+	dismiss func(*connpair.Pair)
 }
 
 func newRoom(limit int, mayBypass func() bool) *room {
-	return &room{limit: limit, mayBypass: mayBypass, saturated: make(chan struct{}, 1), links: map[*connpair.Link]struct{}{}}
+	return &room{limit: limit, mayBypass: mayBypass, saturated: make(chan struct{}, 1), links: map[*connpair.Pair]struct{}{}}
 }
 
-func (r *room) enter(l *connpair.Link, privileged bool) bool {
+func (r *room) enter(l *connpair.Pair, privileged bool) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if over := len(r.links) - r.limit; over >= reserve || over >= 0 && !privileged {
@@ -40,7 +40,7 @@ func (r *room) enter(l *connpair.Link, privileged bool) bool {
 	return true
 }
 
-func (r *room) leave(l *connpair.Link) {
+func (r *room) leave(l *connpair.Pair) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.links, l)
@@ -52,7 +52,7 @@ func (r *room) size() int {
 	return len(r.links)
 }
 
-func (r *room) each(do func(*connpair.Link)) {
+func (r *room) each(do func(*connpair.Pair)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for l := range r.links {
@@ -61,7 +61,7 @@ func (r *room) each(do func(*connpair.Link)) {
 }
 
 // drain dismisses the connections that are open, and those that come later.
-func (r *room) drain(dismiss func(*connpair.Link)) {
+func (r *room) drain(dismiss func(*connpair.Pair)) {
 	r.mu.Lock()
 	r.dismiss = dismiss
 	r.mu.Unlock()

@@ -139,7 +139,7 @@ func (s *Server) admit(fd int, at listener) {
 	})
 }
 
-func (s *Server) survivePanic(l *connpair.Link) {
+func (s *Server) survivePanic(l *connpair.Pair) {
 	if cause := recover(); cause != nil {
 		l.Reset()
 		s.warnings.Do(func() {
@@ -152,7 +152,7 @@ func (s *Server) warn(message string, err error) {
 	s.warnings.Do(func() { s.options.Log.Warn(message, "error", err) })
 }
 
-func (s *Server) eachLink(do func(*connpair.Link)) {
+func (s *Server) eachLink(do func(*connpair.Pair)) {
 	s.outbound.each(do)
 	s.inbound.each(do)
 }

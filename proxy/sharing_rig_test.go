@@ -159,7 +159,7 @@ func (r *sharingRig) hits(body, line string, headers ...string) {
 	equal(r.t, r.start(line, headers...).gets(200, body).header.Get("Fusebox-Cache"), "hit")
 }
 
-// holds waits until n calls are parked in a stage, unsent. That shows nowhere but in its stack.
+// holds waits until n calls are parked in a filter, unsent. That shows nowhere but in its stack.
 func (r *sharingRig) holds(n int, function string) {
 	r.t.Helper()
 	stacks := make([]byte, 4<<20)
@@ -188,7 +188,7 @@ func coalescing(ignored ...string) edit {
 }
 
 func keepingStale(p *spec.Policy) {
-	p.Fallback = &spec.Fallback{When: []spec.Trouble{spec.Refused, spec.TimedOut, spec.Failed}, Stale: &spec.Stale{MaxAge: spec.Duration(time.Hour)}}
+	p.Fallback = &spec.Fallback{When: []spec.FallbackTrigger{spec.Refused, spec.TimedOut, spec.Failed}, Stale: &spec.Stale{MaxAge: spec.Duration(time.Hour)}}
 }
 
 func writesOnTheirOwnRoute(p *spec.Policy) {

@@ -76,7 +76,7 @@ func (c Sidecar) Run(ctx context.Context) error {
 		case <-time.After(firstFeedWait):
 		case <-ctx.Done():
 		}
-		s.holdCapture(ctx, s.outbound, capture.Beat)
+		s.holdCapture(ctx, s.outbound, capture.Heartbeat)
 	}
 	tasks := []func(context.Context){feed.Run}
 	if c.OutboundPort == 0 { // In a pod even env capture waits for a beat. On another port there is no pod.
@@ -89,10 +89,10 @@ func (c Sidecar) Run(ctx context.Context) error {
 			s.close()
 			return err
 		}
-		beat := capture.Inbound{Ports: c.InboundPorts, Guarded: table.Guarded}.Beat
+		beat := capture.Inbound{Ports: c.InboundPorts, HasAccessList: table.HasAccessList}.Heartbeat
 		tasks = append(tasks, func(context.Context) { s.holdCapture(ctx, s.inbound, beat) })
 	}
-	return s.run(ctx, shutdown{acceptFor: capture.Lapse, halfClosedFor: halfClosedAtExit}, tasks...)
+	return s.run(ctx, shutdown{acceptFor: capture.HeartbeatTimeout, halfClosedFor: halfClosedAtExit}, tasks...)
 }
 
 func originalDestination(fd int, listener netip.AddrPort) (netip.AddrPort, error) {

@@ -57,12 +57,12 @@ func (s *Server) standaloneDoor(upstream netip.AddrPort) door {
 			}
 			return arrival{to: upstream}, nil
 		},
-		serve: func(l *connpair.Link, a arrival) {
+		serve: func(l *connpair.Pair, a arrival) {
 			if !a.from.IsValid() {
 				s.serveOutbound(l)
 				return
 			}
-			(&connection{server: s, link: l, router: s.table.Visit(upstream.Port(), identity.Stranger(a.from), nil)}).serve()
+			(&connection{server: s, link: l, router: s.table.OpenInbound(upstream.Port(), identity.Unknown(a.from), nil)}).serve()
 		},
 		room: s.outbound,
 	}
@@ -78,9 +78,9 @@ func (c Standalone) loadRules(table *targets.Table, upstream netip.AddrPort) (fu
 		// Both ways, since an edit may change enforceAt under an open connection.
 		inbound := spec.InboundBinding{Port: upstream.Port(), Policy: policy.Name, Service: binding.Service}
 		table.Apply(spec.Rules{Policies: []spec.Policy{policy}, Bindings: []spec.Binding{binding}, Inbound: []spec.InboundBinding{inbound}})
-		use, _ := table.FleetUse()
+		use, _ := table.GlobalUsage()
 		for _, demand := range use.Demands { // This sidecar is the whole fleet.
-			table.Obey(spec.FleetOrders{Leases: []spec.Lease{{LimitID: demand.LimitID, Share: 1}}})
+			table.ApplyGlobalUpdate(spec.GlobalUpdate{Leases: []spec.Lease{{LimitID: demand.LimitID, Share: 1}}})
 		}
 	}
 	table.CaptureInbound(upstream.Port())

@@ -16,7 +16,7 @@ import (
 
 // reported is the sum of what the operator has heard of some calls.
 type reported struct {
-	ended                      spec.ByEnding
+	ended                      spec.ByOutcome
 	fallbacks, timed, inFlight uint64
 	// limited counts the refusals of the route's own limits.
 	limited uint64
@@ -32,7 +32,7 @@ func (p *pod) reports(want map[string]reported) (waited time.Duration) {
 			for _, stats := range p.operator.stats {
 				name := strings.TrimSpace(stats.Route + " " + stats.Caller + stats.Entrance)
 				sum := got[name]
-				for e, n := range stats.Ended {
+				for e, n := range stats.Outcomes {
 					sum.ended[e] += n
 				}
 				for _, limit := range stats.Limits {
@@ -51,7 +51,7 @@ func (p *pod) reports(want map[string]reported) (waited time.Duration) {
 }
 
 func succeeded(n uint64) reported {
-	return reported{ended: spec.ByEnding{spec.EndedSuccess: n}, timed: n}
+	return reported{ended: spec.ByOutcome{spec.OutcomeSuccess: n}, timed: n}
 }
 
 func TestStatsSayWhatBecameOfEachCallersCalls(t *testing.T) {
@@ -61,7 +61,7 @@ func TestStatsSayWhatBecameOfEachCallersCalls(t *testing.T) {
 		p := startPod(t, httpServer(t, echoesStatus)).protect(denying(reportsCaller), func(p *spec.Policy) {
 			p.Routes = []spec.Route{{Name: "closed", Matches: []spec.Match{{PathPrefix: "/closed"}}}}
 			p.Routes[0].RateLimits = []spec.RateLimit{{Name: "none", Concurrent: true}}
-			p.Routes[0].Fallback = &spec.Fallback{When: []spec.Trouble{spec.Refused}, Response: &spec.FallbackResponse{Status: 200, ContentType: "text/plain"}}
+			p.Routes[0].Fallback = &spec.Fallback{When: []spec.FallbackTrigger{spec.Refused}, Response: &spec.FallbackResponse{Status: 200, ContentType: "text/plain"}}
 		})
 		gets(t, client(p.sidecar), "http://payments/200", 200, 200)
 		gets(t, client(p.sidecar), "http://payments/500", 500)
@@ -69,10 +69,10 @@ func TestStatsSayWhatBecameOfEachCallersCalls(t *testing.T) {
 		gets(t, client(p.from(reportsIP)), "http://payments/200", 403)
 		gets(t, client(p.from(strangerIP)), "http://payments/200", 200)
 		p.reports(map[string]reported{
-			"default shop/checkout":  {ended: spec.ByEnding{spec.EndedSuccess: 2, spec.EndedFailure: 1}, timed: 3},
-			"closed shop/checkout":   {ended: spec.ByEnding{spec.EndedRateLimited: 1}, fallbacks: 1},
+			"default shop/checkout":  {ended: spec.ByOutcome{spec.OutcomeSuccess: 2, spec.OutcomeFailure: 1}, timed: 3},
+			"closed shop/checkout":   {ended: spec.ByOutcome{spec.OutcomeRateLimited: 1}, fallbacks: 1},
 			"closed":                 {limited: 1},
-			"default office/reports": {ended: spec.ByEnding{spec.EndedDenied: 1}},
+			"default office/reports": {ended: spec.ByOutcome{spec.OutcomeDenied: 1}},
 			"default":                succeeded(1),
 		})
 	})
@@ -84,7 +84,7 @@ func TestStatsTimeATimeout(t *testing.T) {
 	p := startPod(t, refusingAddress(t))
 	hangs := httpServer(t, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
 	gets(t, p.calling(hangs, func(p *spec.Policy) { p.Timeout = spec.Duration(timeout) }).client(), "http://ledger/", 504)
-	equal(t, p.reports(map[string]reported{"default": {ended: spec.ByEnding{spec.EndedTimeout: 1}, timed: 1}}) >= timeout, true)
+	equal(t, p.reports(map[string]reported{"default": {ended: spec.ByOutcome{spec.OutcomeTimeout: 1}, timed: 1}}) >= timeout, true)
 }
 
 func TestStatsHoldAConnectionInFlightUntilItCloses(t *testing.T) {
@@ -133,10 +133,10 @@ func TestStatsLinkOutboundCallsToTheirEntrances(t *testing.T) {
 		equal(t, traced(client(p.sidecar), "http://payments/search/advanced", ""), 200)
 		p.reports(map[string]reported{
 			"default /search":          succeeded(1),
-			"default /search/advanced": {ended: spec.ByEnding{spec.EndedRateLimited: 1}},
+			"default /search/advanced": {ended: spec.ByOutcome{spec.OutcomeRateLimited: 1}},
 			"default /cart":            succeeded(2),
 			"default /":                succeeded(1),
-			"default":                  {ended: spec.ByEnding{spec.EndedSuccess: 1}, timed: 1, limited: 1},
+			"default":                  {ended: spec.ByOutcome{spec.OutcomeSuccess: 1}, timed: 1, limited: 1},
 		})
 	})
 }

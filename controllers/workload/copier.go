@@ -92,5 +92,5 @@ func (c *copier) write(ctx context.Context, object client.Object, annotations ma
 }
 
 func (c *copier) warn(object client.Object, reason string, problem error) {
-	c.recorder.Eventf(object, nil, corev1.EventTypeWarning, reason, "CopyAnnotations", "%s", telemetry.Clip(strings.ReplaceAll(problem.Error(), "\n", "; ")))
+	c.recorder.Eventf(object, nil, corev1.EventTypeWarning, reason, "CopyAnnotations", "%s", telemetry.Truncate(strings.ReplaceAll(problem.Error(), "\n", "; ")))
 }

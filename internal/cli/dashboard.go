@@ -57,7 +57,7 @@ func (o *dashboardOptions) run(command *cobra.Command, cl *kube.Cluster) error {
 		return err
 	}
 	// A fault is better told here than in the browser.
-	if _, err := leader.Fleet(command.Context(), kube.OperatorNamespace); err != nil {
+	if _, err := leader.Sidecars(command.Context(), kube.OperatorNamespace); err != nil {
 		return err
 	}
 	listener, err := o.listen(command.Flags().Changed("port"))

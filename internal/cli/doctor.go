@@ -35,7 +35,7 @@ and skipped steps do not fail it.`,
 				return err
 			}
 			patient.Plugin = command.Root().Version
-			report, err := doctor.Examine(command.Context(), patient)
+			report, err := doctor.Run(command.Context(), patient)
 			if err != nil {
 				return err
 			}
@@ -58,7 +58,7 @@ func namespaceOnly(command *cobra.Command, args []string) error {
 }
 
 // newPatient asks for the cluster's version, so that one which cannot be reached is one error and not a fault of every check.
-func newPatient(ctx context.Context, cl *kube.Cluster) (patient doctor.Patient, err error) {
+func newPatient(ctx context.Context, cl *kube.Cluster) (patient doctor.Environment, err error) {
 	if patient.Namespace, err = cl.Namespace(); err != nil {
 		return patient, err
 	}

@@ -84,7 +84,7 @@ func explainCall(ctx context.Context, cl *kube.Cluster, caller string, call *exp
 	if err := leader.Get(ctx, "/api/explain", call.Query(pod.Namespace, pod.Name), &answer); err != nil {
 		return nil, err
 	}
-	fleet, err := leader.Fleet(ctx, pod.Namespace)
+	fleet, err := leader.Sidecars(ctx, pod.Namespace)
 	if err != nil {
 		return nil, err
 	}

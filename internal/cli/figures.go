@@ -66,11 +66,11 @@ func warnOfDropped(command *cobra.Command, dropped uint64) {
 
 var figureHeadings = []string{"CALLS/S", "ERRORS", "REFUSED/S", "P50", "P99"}
 
-func figureCells(figures *stats.Figures) []string {
+func figureCells(figures *stats.Metrics) []string {
 	rates := figures.PerSecond
 	errors, median, tail := none, none, none
-	failed := figures.Ended[spec.EndedFailure.String()] + figures.Ended[spec.EndedTimeout.String()]
-	if judged := failed + figures.Ended[spec.EndedSuccess.String()]; judged > 0 {
+	failed := figures.Outcomes[spec.OutcomeFailure.String()] + figures.Outcomes[spec.OutcomeTimeout.String()]
+	if judged := failed + figures.Outcomes[spec.OutcomeSuccess.String()]; judged > 0 {
 		errors = fmt.Sprintf("%.1f%%", 100*float64(failed)/float64(judged))
 	}
 	if figures.Latency != nil {

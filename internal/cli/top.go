@@ -105,7 +105,7 @@ func (o *topOptions) table(board *overview.Board) *output.Table {
 		owner, _, _ := strings.Cut(c.Policy, "/")
 		namespace := cmp.Or(o.namespace, owner)
 		names := []string{relative(c.Policy, namespace), relative(c.Target, namespace), c.Route, string(c.State), strconv.Itoa(c.Hosts), strconv.Itoa(c.Open)}
-		row(owner, names, figureCells(&c.Figures), []string{c.Cause})
+		row(owner, names, figureCells(&c.Metrics), []string{c.Cause})
 	}
 	return table
 }

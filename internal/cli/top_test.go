@@ -32,11 +32,11 @@ func busyShop() *shop {
 	Eventually(sidecar.Inbound).ShouldNot(BeEmpty())
 	sidecar.SetReport(report(rules), report(sidecar.Policy(s.words("SHOP/guard"))))
 	calls := spec.Stats{StatsID: spec.StatsID{Policy: rules.Name, Target: target, Route: spec.DefaultRoute, Entrance: "/cart"}}
-	calls.Ended[spec.EndedSuccess], calls.Ended[spec.EndedFailure] = 3, 1
+	calls.Outcomes[spec.OutcomeSuccess], calls.Outcomes[spec.OutcomeFailure] = 3, 1
 	refused := spec.Stats{StatsID: spec.StatsID{Policy: rules.Name, Target: target, Route: "refund"}}
-	refused.Ended[spec.EndedCircuitOpen] = 1
+	refused.Outcomes[spec.OutcomeCircuitOpen] = 1
 	taken := spec.Stats{StatsID: spec.StatsID{Policy: s.words("SHOP/guard"), Target: target, Route: spec.DefaultRoute, Inbound: true, Caller: "shop/web"}}
-	taken.Ended[spec.EndedSuccess] = 1
+	taken.Outcomes[spec.OutcomeSuccess] = 1
 	done := make(chan struct{})
 	DeferCleanup(func() { close(done) })
 	go func() {

@@ -74,21 +74,21 @@ func showTree(command *cobra.Command, cl *kube.Cluster, workload string, format 
 type branch struct {
 	label, policy string
 	// figures is nil for a row that only groups others.
-	figures  *stats.Figures
+	figures  *stats.Metrics
 	branches []branch
 }
 
 func workloadBranch(workload *stats.WorkloadNode, namespace string) branch {
 	root := branch{label: relative(workload.Namespace+"/"+workload.Name, namespace) + " (" + workload.Kind + ")"}
 	if len(workload.Entrances) > 0 {
-		root.figures = &workload.Figures
+		root.figures = &workload.Metrics
 	}
 	routeBranch := func(direction string, route *stats.RouteNode) branch {
 		label := fmt.Sprintf("%s %s, route %s", direction, relative(route.Target, workload.Namespace), route.Route)
-		return branch{label: label, policy: relative(route.Policy, workload.Namespace), figures: &route.Figures}
+		return branch{label: label, policy: relative(route.Policy, workload.Namespace), figures: &route.Metrics}
 	}
 	for _, entrance := range workload.Entrances {
-		b := branch{label: cmp.Or(entrance.Entrance, "(no entrance)"), figures: &entrance.Figures}
+		b := branch{label: cmp.Or(entrance.Entrance, "(no entrance)"), figures: &entrance.Metrics}
 		for _, route := range entrance.Routes {
 			b.branches = append(b.branches, routeBranch("to", &route))
 		}
@@ -97,7 +97,7 @@ func workloadBranch(workload *stats.WorkloadNode, namespace string) branch {
 	for _, route := range workload.Inbound {
 		b := routeBranch("inbound", &route)
 		for _, caller := range route.Callers {
-			b.branches = append(b.branches, branch{label: "from " + cmp.Or(caller.Caller, "(unknown)"), figures: &caller.Figures})
+			b.branches = append(b.branches, branch{label: "from " + cmp.Or(caller.Caller, "(unknown)"), figures: &caller.Metrics})
 		}
 		root.branches = append(root.branches, b)
 	}

@@ -62,7 +62,7 @@ func (v *versions) ask(command *cobra.Command, cl *kube.Cluster) error {
 	if err := checkNamespace(command.Context(), cl, namespace); err != nil {
 		return err
 	}
-	fleet, err := leader.Fleet(command.Context(), namespace)
+	fleet, err := leader.Sidecars(command.Context(), namespace)
 	if err != nil {
 		return err
 	}

@@ -15,8 +15,8 @@ import (
 // maxLosses bounds an Explanation's list. Every namespace may have a policy for one Service.
 const maxLosses = 50
 
-// Question is one call.
-type Question struct {
+// Query is one call.
+type Query struct {
 	// Pod is the caller, as "namespace/name".
 	Pod string
 	// Dialled is the name or IP that it connects to, and Host what it sends as Host header or TLS server name.
@@ -31,15 +31,15 @@ type Explanation struct {
 	// Caller is who Server policies take the pod for.
 	Caller spec.Caller `json:"caller"`
 	// Policy is what the caller's sidecar applies, or nil.
-	Policy *spec.Policy `json:"policy,omitempty"`
-	Guards []Guard      `json:"guards,omitempty"`
+	Policy         *spec.Policy   `json:"policy,omitempty"`
+	ServerPolicies []ServerPolicy `json:"guards,omitempty"`
 	// Losses has those of the caller's namespace first, and leaves out MoreLosses.
 	Losses     []resolve.Loss `json:"losses,omitempty"`
 	MoreLosses int            `json:"moreLosses,omitempty"`
 }
 
-// Guard is a Server policy in some of the pods that the call may reach.
-type Guard struct {
+// ServerPolicy is a Server policy in some of the pods that the call may reach.
+type ServerPolicy struct {
 	Policy *spec.Policy `json:"policy"`
 	Port   uint16       `json:"port"`
 	// Pod is the first of Pods, out of the OfPods behind the address.
@@ -51,7 +51,7 @@ type Guard struct {
 }
 
 // Explain answers by the lookups that the feed makes, all at one moment. Its errors are the asker's.
-func (s *Store) Explain(question Question, now time.Time) (Explanation, error) {
+func (s *Store) Explain(question Query, now time.Time) (Explanation, error) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	pod := s.index.Pod(question.Pod)
@@ -113,14 +113,14 @@ func (s *Store) addGuards(e *Explanation) {
 		if arrival.Policy == "" {
 			continue
 		}
-		guard := Guard{Policy: &s.published[arrival.Policy].rules, Port: arrival.Port, Pod: arrival.Pod.Key(), OfPods: len(arrivals), Obstacle: s.obstacle(arrival)}
-		i := slices.IndexFunc(e.Guards, func(g Guard) bool {
+		guard := ServerPolicy{Policy: &s.published[arrival.Policy].rules, Port: arrival.Port, Pod: arrival.Pod.Key(), OfPods: len(arrivals), Obstacle: s.obstacle(arrival)}
+		i := slices.IndexFunc(e.ServerPolicies, func(g ServerPolicy) bool {
 			return g.Policy == guard.Policy && g.Port == guard.Port && g.Obstacle == guard.Obstacle
 		})
 		if i < 0 {
-			i, e.Guards = len(e.Guards), append(e.Guards, guard)
+			i, e.ServerPolicies = len(e.ServerPolicies), append(e.ServerPolicies, guard)
 		}
-		e.Guards[i].Pods++
+		e.ServerPolicies[i].Pods++
 	}
 }
 

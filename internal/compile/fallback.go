@@ -14,9 +14,9 @@ func (c *compiler) fallback(in *v1alpha1.Fallback) *spec.Fallback {
 	if in == nil {
 		return nil
 	}
-	out := &spec.Fallback{When: retyped[spec.Trouble](in.When), Response: c.response(in.Response)}
+	out := &spec.Fallback{When: retyped[spec.FallbackTrigger](in.When), Response: c.response(in.Response)}
 	if out.When == nil {
-		out.When = []spec.Trouble{spec.Refused, spec.TimedOut, spec.Failed}
+		out.When = []spec.FallbackTrigger{spec.Refused, spec.TimedOut, spec.Failed}
 	}
 	if in.Stale != nil {
 		out.Stale = &spec.Stale{MaxAge: c.duration("fallback.stale.maxAge", in.Stale.MaxAge, 0)}

@@ -76,7 +76,7 @@ func (f *fixture) change(edit func(*answers)) {
 
 func circuit(target string, perSecond float64) overview.Circuit {
 	c := overview.Circuit{CircuitID: overview.CircuitID{Policy: target, Target: target, Route: "default"}, State: "Closed", Hosts: 4, Callers: []string{"shop/web"}}
-	c.PerSecond.Passed, c.Ended = perSecond, map[string]uint64{"success": uint64(10 * perSecond)}
+	c.PerSecond.Passed, c.Outcomes = perSecond, map[string]uint64{"success": uint64(10 * perSecond)}
 	c.Latency = &stats.Latency{Mean: 12.4, P50: 8.25, P90: 31, P99: 999.7, P995: 12000}
 	for i := range 24 {
 		c.Curve = append(c.Curve, float32(perSecond*(1+0.2*math.Sin(float64(i)/3+perSecond))))
@@ -87,7 +87,7 @@ func circuit(target string, perSecond float64) overview.Circuit {
 func trip(c *overview.Circuit) {
 	c.State, c.Cause, c.Open = "Open", "17 of 20 calls failed", 3
 	c.PerSecond = stats.Rates{Refused: c.PerSecond.Passed}
-	c.Ended, c.Latency = map[string]uint64{"circuit-open": c.Ended["success"]}, nil
+	c.Outcomes, c.Latency = map[string]uint64{"circuit-open": c.Outcomes["success"]}, nil
 }
 
 func app(i int) string { return fmt.Sprintf("team-%02d/app-%d", i/50, i) }

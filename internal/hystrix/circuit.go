@@ -15,8 +15,8 @@ type Circuit struct {
 	Target, Route string
 	// Hosts is how many pods have it, and Open how many of those have it open or half-open.
 	Hosts, Open int
-	// Ended, Fallbacks and Latency cover spec.StatsWindow.
-	Ended     spec.ByEnding
+	// Outcomes, Fallbacks and Latency cover spec.StatsWindow.
+	Outcomes  spec.ByOutcome
 	Fallbacks uint64
 	Latency   spec.Histogram
 	// MaxInFlight is the highest InFlight that was seen in the window. It may be left out.
@@ -25,10 +25,10 @@ type Circuit struct {
 
 func (c Circuit) encode(to *json.Encoder, now time.Time) error {
 	// The dashboard divides the error percentage and the latencies by the hosts, as it expects Turbine's sums.
-	hosts, ended := max(1, c.Hosts), &c.Ended
-	rejected := ended[spec.EndedBulkheadFull] + ended[spec.EndedRateLimited] + ended[spec.EndedOverloaded]
-	errors := ended[spec.EndedFailure] + ended[spec.EndedTimeout] + rejected
-	requests, troubled := errors+ended[spec.EndedSuccess], errors+ended[spec.EndedCircuitOpen]
+	hosts, ended := max(1, c.Hosts), &c.Outcomes
+	rejected := ended[spec.OutcomeBulkheadFull] + ended[spec.OutcomeRateLimited] + ended[spec.OutcomeOverloaded]
+	errors := ended[spec.OutcomeFailure] + ended[spec.OutcomeTimeout] + rejected
+	requests, troubled := errors+ended[spec.OutcomeSuccess], errors+ended[spec.OutcomeCircuitOpen]
 	unanswered := troubled - min(troubled, c.Fallbacks)
 	mean, spread := milliseconds(c.Latency.Mean())*int64(hosts), percentilesOf(&c.Latency, hosts)
 	rules := c.Policy.RulesOf(written(c.Policy, c.Route), now)
@@ -39,9 +39,9 @@ func (c Circuit) encode(to *json.Encoder, now time.Time) error {
 		Open:       openness(c.Open, hosts),
 
 		ErrorPercentage: errors * 100 / max(1, requests) * uint64(hosts), Errors: errors, Requests: requests,
-		Success: ended[spec.EndedSuccess], Failure: ended[spec.EndedFailure], Timeout: ended[spec.EndedTimeout],
-		ShortCircuited: ended[spec.EndedCircuitOpen], SemaphoreRejected: rejected,
-		BadRequests: ended[spec.EndedIgnored] + ended[spec.EndedDenied], FromCache: ended[spec.EndedShared],
+		Success: ended[spec.OutcomeSuccess], Failure: ended[spec.OutcomeFailure], Timeout: ended[spec.OutcomeTimeout],
+		ShortCircuited: ended[spec.OutcomeCircuitOpen], SemaphoreRejected: rejected,
+		BadRequests: ended[spec.OutcomeIgnored] + ended[spec.OutcomeDenied], FromCache: ended[spec.OutcomeShared],
 		FallbackSuccess: c.Fallbacks, ExceptionsThrown: unanswered,
 		Concurrent: c.InFlight, MaxConcurrent: max(c.InFlight, c.MaxInFlight),
 		ExecuteMean: mean, Execute: spread, TotalMean: mean, Total: spread,

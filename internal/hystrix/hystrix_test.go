@@ -86,10 +86,10 @@ func TestEventsHaveEveryFieldThatHystrixSends(t *testing.T) {
 
 func TestEachEndingHasItsPlace(t *testing.T) {
 	policy := spectest.Smallest()
-	circuit := Circuit{Policy: &policy, Target: policy.Name, Route: spec.DefaultRoute, Ended: spec.ByEnding{
-		spec.EndedSuccess: 300, spec.EndedFailure: 60, spec.EndedTimeout: 33, spec.EndedCircuitOpen: 1000,
-		spec.EndedBulkheadFull: 1, spec.EndedRateLimited: 2, spec.EndedOverloaded: 4,
-		spec.EndedIgnored: 8, spec.EndedDenied: 16, spec.EndedShared: 5,
+	circuit := Circuit{Policy: &policy, Target: policy.Name, Route: spec.DefaultRoute, Outcomes: spec.ByOutcome{
+		spec.OutcomeSuccess: 300, spec.OutcomeFailure: 60, spec.OutcomeTimeout: 33, spec.OutcomeCircuitOpen: 1000,
+		spec.OutcomeBulkheadFull: 1, spec.OutcomeRateLimited: 2, spec.OutcomeOverloaded: 4,
+		spec.OutcomeIgnored: 8, spec.OutcomeDenied: 16, spec.OutcomeShared: 5,
 	}}
 	holds(t, circuit, `name="shop/payments:default" currentTime=1800000000000 requestCount=400 errorCount=100 errorPercentage=25
 		rollingCountSuccess=300 rollingCountFailure=60 rollingCountTimeout=33 rollingCountShortCircuited=1000 rollingCountSemaphoreRejected=7
@@ -101,7 +101,7 @@ func TestEachEndingHasItsPlace(t *testing.T) {
 func TestASumIsWhatTheDashboardExpectsOfTurbine(t *testing.T) {
 	policy := spectest.Smallest()
 	policy.Bulkhead = &spec.Bulkhead{MaxConcurrent: 10, MaxQueued: 3}
-	circuit := Circuit{Policy: &policy, Hosts: 4, Ended: spec.ByEnding{spec.EndedSuccess: 90, spec.EndedFailure: 10}}
+	circuit := Circuit{Policy: &policy, Hosts: 4, Outcomes: spec.ByOutcome{spec.OutcomeSuccess: 90, spec.OutcomeFailure: 10}}
 	circuit.Latency.Add(spec.LatencyBucket(2100), 100)
 	circuit.Latency.Micros = 100 * 2100
 	holds(t, circuit, `reportingHosts=4 requestCount=100 errorPercentage=40 latencyExecute_mean=8 propertyValue_metricsRollingStatisticalWindowInMilliseconds=10000
@@ -110,7 +110,7 @@ func TestASumIsWhatTheDashboardExpectsOfTurbine(t *testing.T) {
 		circuit.Open = open
 		holds(t, circuit, "isCircuitBreakerOpen="+want)
 	}
-	holds(t, Bulkhead{Policy: &policy, Hosts: 4, BulkheadUse: spec.BulkheadUse{Running: 7, Queued: 2, Limit: 31}, Ended: circuit.Ended},
+	holds(t, Bulkhead{Policy: &policy, Hosts: 4, BulkheadUse: spec.BulkheadUse{Running: 7, Queued: 2, Limit: 31}, Outcomes: circuit.Outcomes},
 		`currentActiveCount=7 currentQueueSize=2 currentPoolSize=31 currentMaximumPoolSize=40 rollingCountThreadsExecuted=100 currentTaskCount=109
 		propertyValue_queueSizeRejectionThreshold=12 propertyValue_metricsRollingStatisticalWindowInMilliseconds=40000`)
 }

@@ -65,7 +65,7 @@ func (l *levels) Collect(out chan<- prometheus.Metric) {
 	gauge(feedStreams, streams)
 	gauge(silentSidecars, silent)
 	gauge(clusterBypass, oneIf(l.Rules.Bypass().Override.InForce(time.Now())))
-	rows, dropped := l.Traffic.Size()
+	rows, dropped := l.Stats.Size()
 	gauge(statisticsRows, rows)
 	out <- prometheus.MustNewConstMetric(droppedRows, prometheus.CounterValue, float64(dropped))
 

@@ -88,7 +88,7 @@ func New(apiServer *rest.Config, options Options) (manager.Manager, error) {
 		return nil, err
 	}
 	ruleStore, reportStore, trafficStore := cluster.NewStore(), reports.NewStore(), stats.NewStore()
-	sources := overview.Sources{Rules: ruleStore, Reports: reportStore, Traffic: trafficStore, Status: statusIn(mgr.GetCache()), Version: options.Version}
+	sources := overview.Sources{Rules: ruleStore, Reports: reportStore, Stats: trafficStore, Status: statusIn(mgr.GetCache()), Version: options.Version}
 	webhook.SetupWithManager(mgr, webhook.Options{Image: options.ProxyImage, CABundle: authority.Bundle})
 	return mgr, errors.Join(
 		warmCache(mgr),
@@ -100,7 +100,7 @@ func New(apiServer *rest.Config, options Options) (manager.Manager, error) {
 			Certificates: authority,
 			Rules:        ruleStore,
 			Reports:      reportStore,
-			Traffic:      trafficStore,
+			Stats:        trafficStore,
 		}),
 		serveViews(mgr, options.TrafficAddress, sources),
 		serveMetrics(mgr, options.MetricsAddress, sources),

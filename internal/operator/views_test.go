@@ -116,7 +116,7 @@ var _ = Describe("What the operator shows", Ordered, func() {
 			HaveField("State", overview.Open), HaveField("Cause", "17 of 20 calls failed"), HaveField("Callers", ConsistOf("seen/web"))))))
 		Eventually(callMap).Should(And(HaveField("Starters", BeEmpty()), HaveField("Calls", ContainElement(
 			overview.Call{From: web, Target: target, Serves: []string{"seen/web"}, Policy: "seen/no-2", State: overview.Open}))))
-		Expect(view[overview.Fleet](leader, "/api/sidecars")).To(And(HaveField("Version", "v9"), HaveField("Sidecars", ConsistOf(
+		Expect(view[overview.Sidecars](leader, "/api/sidecars")).To(And(HaveField("Version", "v9"), HaveField("Sidecars", ConsistOf(
 			overview.Sidecar{Namespace: namespace, Name: "web", Version: sidecarRelease}))))
 
 		Eventually(fetch).WithArguments(leader.MetricsAddress + "/metrics").Should(And(
@@ -135,8 +135,8 @@ var _ = Describe("What the operator shows", Ordered, func() {
 		Eventually(func() (overview.Map, error) {
 			for _, caller := range []string{"seen/default", "far/gateway"} {
 				sidecar.AddStats(spec.Stats{
-					StatsID: spec.StatsID{Policy: "seen/no", Target: "seen/web", Route: spec.DefaultRoute, Inbound: true, Caller: caller},
-					Ended:   spec.ByEnding{spec.EndedDenied: 1},
+					StatsID:  spec.StatsID{Policy: "seen/no", Target: "seen/web", Route: spec.DefaultRoute, Inbound: true, Caller: caller},
+					Outcomes: spec.ByOutcome{spec.OutcomeDenied: 1},
 				})
 			}
 			return callMap()

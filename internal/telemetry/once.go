@@ -30,14 +30,14 @@ func RecordOnce(ctx context.Context, cluster client.Writer, event Event) (record
 	err = cluster.Create(ctx, &corev1.Event{
 		ObjectMeta:     metav1.ObjectMeta{Namespace: event.About.Namespace, Name: event.Name},
 		InvolvedObject: event.About,
-		Type:           event.Type, Reason: event.Reason, Message: Clip(event.Message),
+		Type:           event.Type, Reason: event.Reason, Message: Truncate(event.Message),
 		Source:         corev1.EventSource{Component: Component},
 		FirstTimestamp: now, LastTimestamp: now, Count: 1,
 	})
 	return err == nil, client.IgnoreAlreadyExists(ignoreDeletedNamespace(err))
 }
 
-// Clip cuts a message to what the API server takes.
-func Clip(message string) string {
+// Truncate cuts a message to what the API server takes.
+func Truncate(message string) string {
 	return strings.ToValidUTF8(message[:min(len(message), maxMessage)], "")
 }

@@ -38,14 +38,14 @@ func (c Counts) fill(text []byte) (err error) {
 	return err
 }
 
-// ByEnding counts calls by their Ending. It is written as Counts is.
-type ByEnding [Endings]uint64
+// ByOutcome counts calls by their Ending. It is written as Counts is.
+type ByOutcome [NumOutcomes]uint64
 
 // MarshalText implements encoding.TextMarshaler.
-func (b ByEnding) MarshalText() ([]byte, error) { return Counts(b[:]).MarshalText() }
+func (b ByOutcome) MarshalText() ([]byte, error) { return Counts(b[:]).MarshalText() }
 
 // UnmarshalText ignores the endings of a newer version.
-func (b *ByEnding) UnmarshalText(text []byte) error {
-	*b = ByEnding{}
+func (b *ByOutcome) UnmarshalText(text []byte) error {
+	*b = ByOutcome{}
 	return Counts(b[:]).fill(text)
 }

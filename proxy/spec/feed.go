@@ -27,12 +27,12 @@ const (
 
 	// KeepaliveInterval is the longest that either side stays quiet.
 	KeepaliveInterval = 5 * time.Second
-	// SilenceLimit is how long either side waits for a message before it gives the stream up.
-	SilenceLimit = 3 * KeepaliveInterval
-	// EasedInterval divides StatsWindow, so that rates stay right.
-	EasedInterval = 5 * time.Second
-	// HandshakeLimit is how long a sidecar waits for its TLS handshake, most of it for a turn when thousands connect at once.
-	HandshakeLimit = 30 * time.Second
+	// IdleTimeout is how long either side waits for a message before it gives the stream up.
+	IdleTimeout = 3 * KeepaliveInterval
+	// BackpressureInterval divides StatsWindow, so that rates stay right.
+	BackpressureInterval = 5 * time.Second
+	// HandshakeTimeout is how long a sidecar waits for its TLS handshake, most of it for a turn when thousands connect at once.
+	HandshakeTimeout = 30 * time.Second
 	// MaxReconnectDelay is the longest that a sidecar waits between attempts to connect.
 	MaxReconnectDelay = 2 * time.Second
 )
@@ -55,7 +55,7 @@ type SidecarMessage struct {
 	Forget   []netip.Addr `json:"forget,omitempty"`
 	Identify []netip.Addr `json:"identify,omitempty"`
 	Report   *Report      `json:"report,omitempty"`
-	Fleet    *FleetUse    `json:"fleet,omitempty"`
+	Global   *GlobalUsage `json:"fleet,omitempty"`
 	Stats    []Stats      `json:"stats,omitempty"`
 	// Goodbye says that the sidecar is shutting down, so its silence from now on is no fault.
 	Goodbye bool `json:"goodbye,omitempty"`
@@ -65,12 +65,12 @@ type SidecarMessage struct {
 // The answer to Hello has either Refusal, or CA and Rules with the host and inbound bindings.
 type OperatorMessage struct {
 	// CA replaces the authorities, in PEM, that the sidecar has learned to trust.
-	CA         string       `json:"ca,omitempty"`
-	Rules      *Rules       `json:"rules,omitempty"`
-	Identities []Identity   `json:"identities,omitempty"`
-	Fleet      *FleetOrders `json:"fleet,omitempty"`
-	// Ease asks for reports and statistics no more often than EasedInterval. Keepalives repeat it while the operator is short of CPU.
-	Ease bool `json:"ease,omitempty"`
+	CA         string        `json:"ca,omitempty"`
+	Rules      *Rules        `json:"rules,omitempty"`
+	Identities []Identity    `json:"identities,omitempty"`
+	Global     *GlobalUpdate `json:"fleet,omitempty"`
+	// Backpressure asks for reports and statistics no more often than BackpressureInterval. Keepalives repeat it while the operator is short of CPU.
+	Backpressure bool `json:"ease,omitempty"`
 	// Refusal says why the operator is about to close the stream.
 	Refusal string `json:"refusal,omitempty"`
 }

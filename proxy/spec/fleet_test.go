@@ -10,13 +10,13 @@ import (
 )
 
 func TestTrimKeepsTheBusiestInOneOrder(t *testing.T) {
-	var use spec.FleetUse
+	var use spec.GlobalUsage
 	for i := range 1000 {
 		use.Demands = append(use.Demands, spec.Demand{LimitID: spec.LimitID{Name: fmt.Sprint(i)}})
 		use.Windows = append(use.Windows, spec.Window{Generation: uint64(i), Calls: 5})
 	}
 	use.Demands[999].Wanted, use.Windows[999].Failures = 0.5, 1
-	reversed := spec.FleetUse{Demands: slices.Clone(use.Demands), Windows: slices.Clone(use.Windows)}
+	reversed := spec.GlobalUsage{Demands: slices.Clone(use.Demands), Windows: slices.Clone(use.Windows)}
 	slices.Reverse(reversed.Demands)
 	slices.Reverse(reversed.Windows)
 	use.Trim()

@@ -91,20 +91,20 @@ type Ejection struct {
 
 // Fallback answers a call that was not served, with the first of Stale, Service and Response that can.
 type Fallback struct {
-	When     []Trouble         `json:"when"`
+	When     []FallbackTrigger `json:"when"`
 	Stale    *Stale            `json:"stale,omitempty"`
 	Service  *FallbackService  `json:"service,omitempty"`
 	Response *FallbackResponse `json:"response,omitempty"`
 }
 
-// Trouble is why a call was not served.
-type Trouble string
+// FallbackTrigger is why a call was not served.
+type FallbackTrigger string
 
 // Refused is by an open circuit, a full bulkhead, a rate limit or overload. Failed is a broken connection or a failing status.
 const (
-	Refused  Trouble = "Refused"
-	TimedOut Trouble = "Timeout"
-	Failed   Trouble = "Failure"
+	Refused  FallbackTrigger = "Refused"
+	TimedOut FallbackTrigger = "Timeout"
+	Failed   FallbackTrigger = "Failure"
 )
 
 // Stale answers with the last good response to the same request.

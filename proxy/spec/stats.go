@@ -31,8 +31,8 @@ type StatsID struct {
 // Stats is what became of one kind of call since the Stats before.
 type Stats struct {
 	StatsID
-	// Ended counts each call once.
-	Ended ByEnding `json:"ended,omitzero"`
+	// Outcomes counts each call once.
+	Outcomes ByOutcome `json:"ended,omitzero"`
 	// Fallbacks is how many of those a fallback answered.
 	Fallbacks uint64 `json:"fallbacks,omitempty"`
 	// Latency is of those that waited on the target.
@@ -61,36 +61,36 @@ type LimitUse struct {
 	Refused uint64 `json:"refused,omitempty"`
 }
 
-// Ending is what became of a call, whatever a fallback then told its caller.
-type Ending uint8
+// Outcome is what became of a call, whatever a fallback then told its caller.
+type Outcome uint8
 
-// An Ending's number is its place on the wire, so a new one goes last.
+// An Outcome's number is its place on the wire, so a new one goes last.
 const (
-	EndedSuccess Ending = iota
-	// EndedShared is a call answered from the cache, or by a coalesced or collapsed call.
-	EndedShared
-	// EndedIgnored is a call that says nothing of the target, such as one whose caller left.
-	EndedIgnored
-	EndedFailure
-	EndedTimeout
-	EndedCircuitOpen
-	EndedBulkheadFull
-	EndedRateLimited
-	EndedOverloaded
-	EndedDenied
-	// Endings is how many there are.
-	Endings
+	OutcomeSuccess Outcome = iota
+	// OutcomeShared is a call answered from the cache, or by a coalesced or collapsed call.
+	OutcomeShared
+	// OutcomeIgnored is a call that says nothing of the target, such as one whose caller left.
+	OutcomeIgnored
+	OutcomeFailure
+	OutcomeTimeout
+	OutcomeCircuitOpen
+	OutcomeBulkheadFull
+	OutcomeRateLimited
+	OutcomeOverloaded
+	OutcomeDenied
+	// NumOutcomes is how many there are.
+	NumOutcomes
 )
 
-var endingNames = [Endings]string{
+var endingNames = [NumOutcomes]string{
 	"success", "shared", "ignored", "failure", "timeout", "circuit-open", "bulkhead-full", "rate-limited", "overloaded", "denied",
 }
 
 // String returns the ending's name, which for a refusal is the reason that its caller was given.
-func (e Ending) String() string { return endingNames[e] }
+func (e Outcome) String() string { return endingNames[e] }
 
 // Failed reports a failure or a timeout.
-func (e Ending) Failed() bool { return e == EndedFailure || e == EndedTimeout }
+func (e Outcome) Failed() bool { return e == OutcomeFailure || e == OutcomeTimeout }
 
 // Refused reports a rule's choice not to send the call. Every other call has passed.
-func (e Ending) Refused() bool { return EndedCircuitOpen <= e && e <= EndedDenied }
+func (e Outcome) Refused() bool { return OutcomeCircuitOpen <= e && e <= OutcomeDenied }

@@ -2,8 +2,11 @@
 package imports
 
 import (
+	"go/parser"
+	"go/token"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -21,24 +24,27 @@ var rules = []struct {
 		"./internal/hystrix", "the sidecar is in every pod, so it stays small and never talks to the API server",
 	},
 	{
-		"./proxy/http1 ./proxy/http2 ./proxy/tcp ./proxy/goaway ./proxy/link ./proxy/call", "./proxy/stage ./proxy/breaker ./proxy/targets",
-		"", "a relay knows no rule",
+		"./proxy/internal/protocol ./proxy/internal/transport/connpair",
+		"./proxy/internal/filter ./proxy/internal/pipeline ./proxy/internal/discovery", "", "a relay knows no rule",
 	},
-	{"./proxy/pipeline ./proxy/targets", "./proxy/http1 ./proxy/http2 ./proxy/link ./proxy/sock", "", "a stage knows no protocol"},
-	{"./proxy/breaker ./proxy/limit", "net ./proxy/call ./proxy/uptime", "net/netip net/url", "an algorithm does no I/O and is told the time"},
+	{
+		"./proxy/internal/filter ./proxy/internal/pipeline ./proxy/internal/discovery",
+		"./proxy/internal/protocol/http1 ./proxy/internal/protocol/http2 ./proxy/internal/transport", "", "a filter knows no protocol",
+	},
+	{"./proxy/spec ./proxy/match", "./proxy/internal", "", "the operator and the plugin link these, and should not get the sidecar with them"},
 	{"./cmd/fusebox-operator ./controllers", "./proxy", "./proxy/spec", "the operator and the sidecar share only the wire's types"},
 	{"./api", "./controllers ./internal k8s.io/client-go/rest", "", "other programs import the types, and should not get the operator with them"},
 	{
-		"./controllers/compile ./controllers/resolve", "./controllers",
-		"./controllers/compile ./controllers/resolve", "they are pure, so the plugin can use them with no cluster",
+		"./internal/compile ./internal/cluster/resolve", "./controllers ./internal/cluster ./internal/controlplane ./internal/webhook",
+		"./internal/cluster/resolve", "they are pure, so the plugin can use them with no cluster",
 	},
 	{
-		"./controllers/rules ./controllers/reports ./controllers/traffic ./controllers/fleet", "./controllers/feed ./controllers/status ./controllers/overview",
-		"", "a store knows none of its users",
+		"./internal/cluster ./internal/controlplane/reports ./internal/controlplane/stats ./internal/controlplane/globallimit",
+		"./internal/controlplane/feed ./internal/controlplane/status ./internal/controlplane/overview", "", "a store knows none of its users",
 	},
-	{"./controllers/status", "./controllers/feed ./controllers/overview", "", "status is decided from the facts that it is given"},
-	{"./cmd/kubectl-fusebox", "./proxy/sock ./proxy/capture ./internal/operator", "", "the plugin also runs on macOS and Windows"},
-	{"./cmd", "./test ./internal/testenv testing", "", "no program ships with its tests' parts"},
+	{"./internal/controlplane/status", "./internal/controlplane/feed ./internal/controlplane/overview", "", "status is decided from the facts that it is given"},
+	{"./cmd/kubectl-fusebox", "./proxy/internal ./internal/operator", "", "the plugin also runs on macOS and Windows"},
+	{"./cmd", "./test ./internal/testenv ./proxy/proxytest testing", "", "no program ships with its tests' parts"},
 }
 
 func under(path, names string) bool {
@@ -80,6 +86,28 @@ func TestAllowedImports(t *testing.T) {
 			}
 			if !found {
 				t.Errorf("there is no package %s", name)
+			}
+		}
+	}
+}
+
+// An algorithm shares a package with its filter, so it is held to this file by file.
+func TestAlgorithmsDoNoIOAndAreToldTheTime(t *testing.T) {
+	const forbidden = "net os sync ./proxy/internal/protocol ./proxy/internal/uptime"
+	for folder, files := range map[string]string{
+		"breaker":   "breaker.go recovery.go trip.go window.go",
+		"ratelimit": "bucket.go gate.go gate_queue.go rule.go warmup.go window.go",
+	} {
+		for name := range strings.FieldsSeq(files) {
+			path := filepath.Join("../../proxy/internal/filter", folder, name)
+			file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.ImportsOnly)
+			if err != nil {
+				t.Fatal(err)
+			}
+			for _, imported := range file.Imports {
+				if under(strings.Trim(imported.Path.Value, `"`), forbidden) {
+					t.Errorf("%s imports %s", path, imported.Path.Value)
+				}
 			}
 		}
 	}

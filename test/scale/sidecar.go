@@ -99,10 +99,10 @@ func (s *sidecar) connectedSince() time.Time {
 
 // Stats first makes the calls of the time since it was last asked, which spares each sidecar a timer.
 func (s *sidecar) Stats() []spec.Stats {
-	elapsed := min(time.Since(s.asked).Round(time.Second), spec.EasedInterval)
+	elapsed := min(time.Since(s.asked).Round(time.Second), spec.BackpressureInterval)
 	s.asked = time.Now()
 	s.reports.Add(1)
-	s.eased.Store(elapsed == spec.EasedInterval)
+	s.eased.Store(elapsed == spec.BackpressureInterval)
 	for _, l := range s.links {
 		l.call(callsPerSecond * int(elapsed/time.Second))
 	}

@@ -31,8 +31,8 @@ const (
 	secondLook = spec.MaxReconnectDelay + time.Second
 )
 
-// Patient is what to examine.
-type Patient struct {
+// Environment is what to examine.
+type Environment struct {
 	API    client.Client
 	Leader *kube.Leader
 	// Namespace holds the pods and policies to look at. Empty means all.
@@ -43,22 +43,22 @@ type Patient struct {
 
 // exam holds what several checks read. Each is fetched once, when it is first needed.
 type exam struct {
-	Patient
+	Environment
 	namespaceLabels func() (map[string]map[string]string, error)
 	pods            func() ([]*corev1.Pod, error)
 	policies        func() ([]v1alpha1.CircuitBreakerPolicy, error)
 	webhooks        func() (*admissionv1.MutatingWebhookConfiguration, error)
-	fleet           func() (overview.Fleet, error)
+	fleet           func() (overview.Sidecars, error)
 	// leaderless is the install check's finding, which spares the later ones from repeating it.
 	leaderless bool
 }
 
-// Examine runs every check. It fails only if the namespace does not exist, or ctx ends.
-func Examine(ctx context.Context, patient Patient) (*Report, error) {
-	e := &exam{Patient: patient}
+// Run runs every check. It fails only if the namespace does not exist, or ctx ends.
+func Run(ctx context.Context, patient Environment) (*Report, error) {
+	e := &exam{Environment: patient}
 	e.namespaceLabels = sync.OnceValues(func() (map[string]map[string]string, error) { return e.readNamespaces(ctx) })
 	e.pods = sync.OnceValues(func() ([]*corev1.Pod, error) { return e.readPods(ctx) })
-	e.fleet = sync.OnceValues(func() (overview.Fleet, error) { return e.Leader.Fleet(ctx, e.Namespace) })
+	e.fleet = sync.OnceValues(func() (overview.Sidecars, error) { return e.Leader.Sidecars(ctx, e.Namespace) })
 	e.policies = sync.OnceValues(func() ([]v1alpha1.CircuitBreakerPolicy, error) {
 		var list v1alpha1.CircuitBreakerPolicyList
 		err := e.API.List(ctx, &list, client.InNamespace(e.Namespace))

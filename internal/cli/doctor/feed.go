@@ -16,10 +16,10 @@ import (
 )
 
 // askLeader returns what the leader knows of the sidecars, or records why it cannot be had.
-func (e *exam) askLeader(c *Check) (overview.Fleet, bool) {
+func (e *exam) askLeader(c *Check) (overview.Sidecars, bool) {
 	if e.leaderless {
 		c.add(Skipped, "", "there is no leader to ask", "mend the install first")
-		return overview.Fleet{}, false
+		return overview.Sidecars{}, false
 	}
 	fleet, err := e.fleet()
 	return fleet, c.could("ask the leader, through a port-forward in "+system, err)
@@ -37,7 +37,7 @@ func (e *exam) feed(ctx context.Context, c *Check) {
 	if len(silent) > 0 {
 		// Some may be starting or stopping, or moving to a new leader.
 		pause(ctx, secondLook)
-		if fleet, err = e.Leader.Fleet(ctx, e.Namespace); err == nil {
+		if fleet, err = e.Leader.Sidecars(ctx, e.Namespace); err == nil {
 			pods, err = e.readPods(ctx)
 		}
 		if !c.could("look again at the sidecars that were not connected", err) {
@@ -53,7 +53,7 @@ func (e *exam) feed(ctx context.Context, c *Check) {
 	}
 }
 
-func silentAmong(pods []*corev1.Pod, fleet overview.Fleet) (silent []*corev1.Pod) {
+func silentAmong(pods []*corev1.Pod, fleet overview.Sidecars) (silent []*corev1.Pod) {
 	connected := map[string]bool{}
 	for _, sidecar := range fleet.Sidecars {
 		connected[sidecar.Namespace+"/"+sidecar.Name] = true

@@ -35,7 +35,7 @@ func (e *exam) versions(ctx context.Context, c *Check) {
 	}
 }
 
-func (e *exam) releases(c *Check, fleet overview.Fleet) {
+func (e *exam) releases(c *Check, fleet overview.Sidecars) {
 	c.summarize("operator %s", fleet.Version)
 	if fleet.Version != e.Plugin {
 		c.add(Warning, "", fmt.Sprintf("the plugin is %s and the operator %s", e.Plugin, fleet.Version), "use the plugin of the operator's release")

@@ -66,7 +66,7 @@ func NewReport(pod *corev1.Pod, connected bool, c *Call, answer *cluster.Explana
 	if gaps := pod.Annotations[v1alpha1.AnnotationPartlyCaptured]; gaps != "" && report.Caller.Applies {
 		report.Caller.note("The pod is only partly captured: %s", gaps)
 	}
-	for _, guard := range answer.Guards {
+	for _, guard := range answer.ServerPolicies {
 		server := Server{Pod: guard.Pod, Pods: guard.Pods, OfPods: guard.OfPods, Port: guard.Port}
 		if answer.Place.Pod == report.Pod {
 			guard.Obstacle = "a pod's calls to itself pass no Server policy"

@@ -110,8 +110,8 @@ func (l *Leader) Get(ctx context.Context, path string, query url.Values, into an
 	}
 }
 
-// Fleet returns the connected sidecars of a namespace, or with "" of all.
-func (l *Leader) Fleet(ctx context.Context, namespace string) (fleet overview.Fleet, err error) {
+// Sidecars returns the connected sidecars of a namespace, or with "" of all.
+func (l *Leader) Sidecars(ctx context.Context, namespace string) (fleet overview.Sidecars, err error) {
 	err = l.Get(ctx, "/api/sidecars", url.Values{"namespace": {namespace}}, &fleet)
 	return fleet, err
 }

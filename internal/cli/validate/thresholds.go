@@ -139,7 +139,7 @@ func (p place) checkWaits() {
 	if collapse := p.own.Collapse; collapse != nil {
 		p.warnIfCut("collapse.window", collapse.Window, func(_ *spec.Route, rules spec.RuleSet) bool { return rules.Collapse == collapse })
 	}
-	if fallback := p.own.Fallback; fallback != nil && slices.Equal(fallback.When, []spec.Trouble{spec.TimedOut}) {
+	if fallback := p.own.Fallback; fallback != nil && slices.Equal(fallback.When, []spec.FallbackTrigger{spec.TimedOut}) {
 		if _, _, some := p.timeouts(func(_ *spec.Route, rules spec.RuleSet) bool { return rules.Fallback == fallback }); !some {
 			p.warn(UnreachableThreshold, "fallback.when", "it answers only after a Timeout, and its calls have no timeout: set one, or add Failure or Refused")
 		}

@@ -13,9 +13,9 @@ type Change struct {
 	IPs, Clients []netip.Addr
 	// HostsIn are the callers' namespaces for which Hosts may.
 	HostsIn []string
-	// Servers are the pods for which Inbound may, and Guards the Server policies for which Reach may.
-	Servers []types.UID
-	Guards  []types.NamespacedName
+	// Servers are the pods for which Inbound may, and ServerPolicies the Server policies for which Reach may.
+	Servers        []types.UID
+	ServerPolicies []types.NamespacedName
 }
 
 // Add makes the change cover another too.
@@ -24,12 +24,12 @@ func (c *Change) Add(other Change) {
 	c.Clients = append(c.Clients, other.Clients...)
 	c.HostsIn = append(c.HostsIn, other.HostsIn...)
 	c.Servers = append(c.Servers, other.Servers...)
-	c.Guards = append(c.Guards, other.Guards...)
+	c.ServerPolicies = append(c.ServerPolicies, other.ServerPolicies...)
 }
 
 // Empty reports whether every answer is as it was.
 func (c *Change) Empty() bool {
-	return len(c.IPs)+len(c.Clients)+len(c.HostsIn)+len(c.Servers)+len(c.Guards) == 0
+	return len(c.IPs)+len(c.Clients)+len(c.HostsIn)+len(c.Servers)+len(c.ServerPolicies) == 0
 }
 
 // The functions below are asked while their subject is in the index: after it is added, and before it is removed.
@@ -48,7 +48,7 @@ func (x *Index) serviceChanged(service *Service) Change {
 }
 
 func (x *Index) podChanged(pod *Pod) Change {
-	change := Change{IPs: x.dependingOn(pod), Clients: slices.Clone(pod.IPs), Guards: x.guardsOf(x.servicesOf[pod])}
+	change := Change{IPs: x.dependingOn(pod), Clients: slices.Clone(pod.IPs), ServerPolicies: x.guardsOf(x.servicesOf[pod])}
 	if len(pod.Inbound) > 0 {
 		change.Servers = []types.UID{pod.UID}
 	}

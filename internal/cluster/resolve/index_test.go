@@ -81,7 +81,7 @@ func (w *world) checkServerSide(t *rapid.T, x *Index, key string, before serverS
 	if want := w.inbound(key); !slices.Equal(got.inbound, want) || got.caller.Namespace != w.pods[key].Namespace {
 		t.Fatalf("%s: got %+v, want %+v", key, got, want)
 	}
-	guard := slices.ContainsFunc(change.Guards, func(name types.NamespacedName) bool { return name.String() == key })
+	guard := slices.ContainsFunc(change.ServerPolicies, func(name types.NamespacedName) bool { return name.String() == key })
 	if !slices.Equal(got.inbound, before.inbound) && !slices.Contains(change.Servers, types.UID(key)) ||
 		got.caller != before.caller && !slices.Contains(change.Clients, ip) || !reflect.DeepEqual(got.reach, before.reach) && !guard {
 		t.Fatalf("%s: %+v became %+v unannounced", key, before, got)

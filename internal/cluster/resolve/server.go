@@ -133,7 +133,7 @@ func (x *Index) guardsChanged(service *Service) (change Change) {
 			change.Servers = append(change.Servers, pod.UID)
 		}
 	}
-	change.Guards = x.guardsOf(sharing)
+	change.ServerPolicies = x.guardsOf(sharing)
 	return change
 }
 

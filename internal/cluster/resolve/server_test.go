@@ -84,7 +84,7 @@ func TestAChangeConcernsOnlyItsOwnServers(t *testing.T) {
 		"another Service": x.SetService(Service{Namespace: "billing", Name: "more", Selector: set{"app": "payments"}}),
 		"a Caller policy": x.SetPolicy(policy("billing", "b")),
 	} {
-		if len(change.Servers)+len(change.Guards) > 0 {
+		if len(change.Servers)+len(change.ServerPolicies) > 0 {
 			t.Errorf("%s: got %+v", name, change)
 		}
 	}

@@ -24,7 +24,7 @@ type account struct {
 	traffic *stats.Store
 	fleet   *globallimit.Member
 	// use is the last that the sidecar sent. It does not repeat one, so a change of scope has to.
-	use *spec.FleetUse
+	use *spec.GlobalUsage
 }
 
 // openAccount has ordered called whenever the fleet has orders for the pod. A stream whose life has ended gets none:
@@ -35,7 +35,7 @@ func (s *server) openAccount(life context.Context, pod reports.Pod, ordered func
 	if err := context.Cause(life); err != nil {
 		return nil, err
 	}
-	return &account{pod: pod, rules: s.Rules, reports: s.Reports.Connect(pod), traffic: s.Traffic, fleet: s.fleet.Join(pod, ordered)}, nil
+	return &account{pod: pod, rules: s.Rules, reports: s.Reports.Connect(pod), traffic: s.Stats, fleet: s.fleet.Join(pod, ordered)}, nil
 }
 
 func (a *account) bind(scope reports.Scope) {
@@ -50,9 +50,9 @@ func (a *account) record(message *spec.SidecarMessage) {
 	if message.Report != nil {
 		a.reports.Report(*message.Report)
 	}
-	if use := message.Fleet; use != nil {
+	if use := message.Global; use != nil {
 		// The copies keep no more than the pool reads.
-		a.use = &spec.FleetUse{
+		a.use = &spec.GlobalUsage{
 			Demands: slices.Clone(use.Demands[:min(len(use.Demands), spec.MaxDemands)]),
 			Windows: slices.Clone(use.Windows[:min(len(use.Windows), spec.MaxWindows)]),
 		}

@@ -37,15 +37,15 @@ var _ = Describe("What a sidecar says", func() {
 	})
 
 	It("earns a lease only once the sidecar is bound, without being said again", func() {
-		var use spec.FleetUse
+		var use spec.GlobalUsage
 		for _, p := range []*policy{ledger, payments} {
 			id := spec.LimitID{Policy: p.rules.Name, Target: p.rules.Name, Route: spec.DefaultRoute, Name: "all"}
 			use.Demands = append(use.Demands, spec.Demand{LimitID: id, Wanted: 1, Held: spec.FirstShare})
 		}
-		w.say(line(spec.SidecarMessage{Fleet: &use}))
+		w.say(line(spec.SidecarMessage{Global: &use}))
 		w.say(line(spec.SidecarMessage{Subscribe: []netip.AddrPort{address}}))
 		Expect(w.next().Rules).NotTo(BeNil())
-		Expect(w.next().Fleet.Leases).To(ConsistOf(HaveField("LimitID", use.Demands[1].LimitID)))
+		Expect(w.next().Global.Leases).To(ConsistOf(HaveField("LimitID", use.Demands[1].LimitID)))
 	})
 
 	It("is counted under its workload, for the policies that it is bound to", func() {

@@ -104,8 +104,8 @@ func TestMessagesWaitOnlyForDecoding(t *testing.T) {
 
 func BenchmarkDecodeStats(b *testing.B) {
 	line := encoded(b, spec.SidecarMessage{Stats: slices.Repeat([]spec.Stats{{
-		StatsID: spec.StatsID{Policy: "shop/payments", Target: "shop/payments", Route: spec.DefaultRoute},
-		Ended:   spec.ByEnding{5}, Latency: spec.Histogram{First: 20, Counts: spec.Counts{1, 0, 0, 0, 2, 0, 0, 1, 0, 1}, Micros: 123456},
+		StatsID:  spec.StatsID{Policy: "shop/payments", Target: "shop/payments", Route: spec.DefaultRoute},
+		Outcomes: spec.ByOutcome{5}, Latency: spec.Histogram{First: 20, Counts: spec.Counts{1, 0, 0, 0, 2, 0, 0, 1, 0, 1}, Micros: 123456},
 	}}, 3)})
 	b.Run("the leader", func(b *testing.B) {
 		d := newDecoder()

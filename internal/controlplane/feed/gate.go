@@ -15,7 +15,7 @@ const (
 	// MaxAtGate bounds the connections that are waiting for their handshake to begin.
 	MaxAtGate = 8192
 	// gateTimeout is as long as a sidecar can be held and still finish its handshake. Each attempt costs it a new key.
-	gateTimeout = spec.HandshakeLimit - helloTimeout
+	gateTimeout = spec.HandshakeTimeout - helloTimeout
 	// maxAdmitting is how many are let in at once, so that a busy operator admits more slowly.
 	// One gives its place up after longestAdmission, so that peers who stall cannot shut the gate.
 	maxAdmitting     = 128

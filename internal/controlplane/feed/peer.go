@@ -72,7 +72,7 @@ func (p *peer) send(message spec.OperatorMessage) error {
 	if err != nil {
 		return err
 	}
-	if err := p.socket.SetWriteDeadline(time.Now().Add(spec.SilenceLimit)); err != nil {
+	if err := p.socket.SetWriteDeadline(time.Now().Add(spec.IdleTimeout)); err != nil {
 		return err
 	}
 	_, err = p.tls.Write(line)

@@ -77,25 +77,25 @@ var _ = Describe("Callers of one Service", func() {
 	It("share a limit only within their namespace", func() {
 		for range 2 {
 			w := calling(newPod(newNamespace(), "checkout"))
-			w.say(line(spec.SidecarMessage{Fleet: &spec.FleetUse{Demands: wantingAll()}}))
-			Eventually(func() []spec.Lease { return w.next().Fleet.Leases }).Should(ConsistOf(HaveField("Share", BeNumerically("~", 1, 1e-6))))
+			w.say(line(spec.SidecarMessage{Global: &spec.GlobalUsage{Demands: wantingAll()}}))
+			Eventually(func() []spec.Lease { return w.next().Global.Leases }).Should(ConsistOf(HaveField("Share", BeNumerically("~", 1, 1e-6))))
 		}
 	})
 
 	It("trip together only within their namespace", func() {
 		bystander := calling(newPod(newNamespace(), "checkout"))
-		bystander.say(line(spec.SidecarMessage{Fleet: &spec.FleetUse{Windows: failing(1)}}))
+		bystander.say(line(spec.SidecarMessage{Global: &spec.GlobalUsage{Windows: failing(1)}}))
 		tenant := newNamespace()
 		pair := []*wire{calling(newPod(tenant, "checkout")), calling(newPod(tenant, "checkout"))}
 		for _, w := range pair {
-			w.say(line(spec.SidecarMessage{Fleet: &spec.FleetUse{Windows: failing(10)}}))
+			w.say(line(spec.SidecarMessage{Global: &spec.GlobalUsage{Windows: failing(10)}}))
 		}
 		for _, w := range pair {
-			Expect(w.next().Fleet.Trips).To(ConsistOf(HaveField("Cause", "20 of 20 calls from 2 pods failed")))
+			Expect(w.next().Global.Trips).To(ConsistOf(HaveField("Cause", "20 of 20 calls from 2 pods failed")))
 		}
 
 		// A trip would have come before this lease, or with it.
-		bystander.say(line(spec.SidecarMessage{Fleet: &spec.FleetUse{Demands: wantingAll(), Windows: failing(1)}}))
-		Expect(bystander.next().Fleet).To(And(HaveField("Leases", HaveLen(1)), HaveField("Trips", BeEmpty())))
+		bystander.say(line(spec.SidecarMessage{Global: &spec.GlobalUsage{Demands: wantingAll(), Windows: failing(1)}}))
+		Expect(bystander.next().Global).To(And(HaveField("Leases", HaveLen(1)), HaveField("Trips", BeEmpty())))
 	})
 })

@@ -39,7 +39,7 @@ type Options struct {
 	Certificates Certificates
 	Rules        *cluster.Store
 	Reports      *reports.Store
-	Traffic      *stats.Store
+	Stats        *stats.Store
 }
 
 type server struct {
@@ -103,7 +103,7 @@ func (s *server) lead(ctx context.Context) error {
 	close(s.loaded)
 	s.log.Info("Serving sidecars", "address", s.Address)
 	var tidying sync.WaitGroup
-	tidying.Go(func() { s.Traffic.Run(ctx) })
+	tidying.Go(func() { s.Stats.Run(ctx) })
 	tidying.Go(func() { s.strain.watch(ctx, s.log, s.decoder) })
 	s.fleet.Run(ctx)
 	tidying.Wait()
@@ -156,7 +156,7 @@ func (s *server) rulesChanged(change cluster.Change) {
 		if _, alive := s.Rules.Caller(change.Caller); !alive {
 			s.Reports.Forget(change.Caller)
 			s.fleet.Forget(change.Caller)
-			s.Traffic.Forget(change.Caller)
+			s.Stats.Forget(change.Caller)
 		}
 	}
 	s.hub.mark(change)

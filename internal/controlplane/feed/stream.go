@@ -103,7 +103,7 @@ func (st *stream) read(decoder *decoder) error {
 	messages := rate.NewLimiter(spec.MessagesPerSecond, spec.MessageBurst)
 	bytes := rate.NewLimiter(spec.BytesPerSecond, spec.ByteBurst)
 	for {
-		line, err := st.peer.receive(st.turns.life, spec.MaxMessageBytes, spec.SilenceLimit)
+		line, err := st.peer.receive(st.turns.life, spec.MaxMessageBytes, spec.IdleTimeout)
 		if err != nil {
 			return err
 		}
@@ -128,7 +128,7 @@ func (st *stream) caller() (resolve.Caller, error) {
 
 func (st *stream) sendKeepalive() error {
 	st.keepalive.Reset(spec.KeepaliveInterval)
-	return st.peer.send(spec.OperatorMessage{CA: st.newBundle(), Ease: st.strain.behind.Load()})
+	return st.peer.send(spec.OperatorMessage{CA: st.newBundle(), Backpressure: st.strain.behind.Load()})
 }
 
 func (st *stream) welcome() error {
@@ -138,7 +138,7 @@ func (st *stream) welcome() error {
 	}
 	first := st.firstRules(caller)
 	st.rebind()
-	if err := st.peer.send(spec.OperatorMessage{CA: st.newBundle(), Rules: &first[0], Ease: st.strain.behind.Load()}); err != nil {
+	if err := st.peer.send(spec.OperatorMessage{CA: st.newBundle(), Rules: &first[0], Backpressure: st.strain.behind.Load()}); err != nil {
 		return err
 	}
 	return st.push(first[1:], nil)
@@ -195,11 +195,11 @@ func (st *stream) push(updates []spec.Rules, identities []spec.Identity) error {
 }
 
 func (st *stream) sendOrders() error {
-	orders := st.account.fleet.Orders()
+	orders := st.account.fleet.Update()
 	if len(orders.Leases)+len(orders.Trips) == 0 {
 		return nil
 	}
-	return st.peer.send(spec.OperatorMessage{Fleet: &orders})
+	return st.peer.send(spec.OperatorMessage{Global: &orders})
 }
 
 func (st *stream) rebind() {

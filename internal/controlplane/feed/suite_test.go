@@ -81,7 +81,7 @@ func startReplica(namespace string) *replica {
 	Expect(err).NotTo(HaveOccurred())
 	Expect(certs.SetupWithManager(mgr, r.authority, certs.Options{Namespace: namespace, Overlap: time.Hour})).To(Succeed())
 	Expect(feed.SetupWithManager(mgr, feed.Options{
-		Listener: listener, Address: r.address, Lease: lease, Certificates: r.authority, Rules: r.rules, Reports: r.reports, Traffic: r.traffic,
+		Listener: listener, Address: r.address, Lease: lease, Certificates: r.authority, Rules: r.rules, Reports: r.reports, Stats: r.traffic,
 	})).To(Succeed())
 
 	running, cancel := context.WithCancel(ctx)

@@ -125,10 +125,10 @@ var _ = Describe("Trust", func() {
 		Entry("oversized statistics", func() string { return line(spec.SidecarMessage{Stats: make([]spec.Stats, 1<<16)}) }, "too large"),
 		Entry("statistics that would swell when decoded", func() string { return `{"stats":[{}` + strings.Repeat(",{}", 1<<18) + "]}\n" }, "32768 objects"),
 		Entry("an oversized fleet report", func() string {
-			return line(spec.SidecarMessage{Fleet: &spec.FleetUse{Demands: make([]spec.Demand, 1<<16)}})
+			return line(spec.SidecarMessage{Global: &spec.GlobalUsage{Demands: make([]spec.Demand, 1<<16)}})
 		}, "too large"),
 		Entry("too frequent statistics and fleet reports", func() string {
-			return strings.Repeat(line(spec.SidecarMessage{Stats: []spec.Stats{{}}, Fleet: &spec.FleetUse{}}), 100*spec.MessageBurst)
+			return strings.Repeat(line(spec.SidecarMessage{Stats: []spec.Stats{{}}, Global: &spec.GlobalUsage{}}), 100*spec.MessageBurst)
 		}, "too frequent"),
 		Entry("too many clients to identify", func() string {
 			return line(spec.SidecarMessage{Identify: slices.Repeat([]netip.Addr{lastPodIP}, spec.MaxIdentified+1)})

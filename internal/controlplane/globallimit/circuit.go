@@ -62,7 +62,7 @@ func (p *Pool) hearWindow(pod *pod, key circuitKey, heard window, now time.Time)
 
 func (p *Pool) addWitness(pod *pod, key circuitKey) *witness {
 	if p.circuits[key] == nil {
-		p.circuits[key] = &circuit{key: key, witnesses: map[*witness]struct{}{}, quietUntil: p.firstJoin.Add(spec.MaxReconnectDelay + spec.FleetInterval)}
+		p.circuits[key] = &circuit{key: key, witnesses: map[*witness]struct{}{}, quietUntil: p.firstJoin.Add(spec.MaxReconnectDelay + spec.GlobalInterval)}
 	}
 	w := &witness{circuit: p.circuits[key], pod: pod}
 	w.circuit.witnesses[w], pod.witnesses[key] = struct{}{}, w

@@ -17,11 +17,11 @@ func TestAPodThatHasRecoveredIsTrippedOnlyByLaterFailures(t *testing.T) {
 			r.see(a, 1, earlier)
 
 			closed := spec.Window{Policy: r.policy.Name, CircuitID: payments, Generation: 2, Recovered: true}
-			recovered.Report(spec.FleetUse{Windows: []spec.Window{closed}}, bound(&r.policy))
-			r.wait(spec.FleetInterval)
+			recovered.Report(spec.GlobalUsage{Windows: []spec.Window{closed}}, bound(&r.policy))
+			r.wait(spec.GlobalInterval)
 			r.see(a, 1, 10)
 			r.see(b, 1, 10)
-			if own, others := recovered.Orders().Trips, b.Orders().Trips; len(own) != want || len(others) != 1 {
+			if own, others := recovered.Update().Trips, b.Update().Trips; len(own) != want || len(others) != 1 {
 				t.Errorf("with %d failures before its probe it was sent %v, and another %v", earlier, own, others)
 			}
 		})
@@ -35,11 +35,11 @@ func TestANewLeaderTripsNobodyUntilPodsHaveHadTimeToReturn(t *testing.T) {
 		a, b := r.join("shop", "a"), r.join("shop", "b")
 		r.see(a, 1, 10)
 		r.see(b, 1, 10)
-		if trips := a.Orders().Trips; len(trips) > 0 {
+		if trips := a.Update().Trips; len(trips) > 0 {
 			t.Errorf("at first it sent %v", trips)
 		}
 		r.wait(spec.MaxReconnectDelay)
-		if trips := a.Orders().Trips; len(trips) != 1 {
+		if trips := a.Update().Trips; len(trips) != 1 {
 			t.Errorf("afterwards it sent %v", trips)
 		}
 	})

@@ -35,7 +35,7 @@ type Member struct {
 
 // Report replaces what the sidecar has said. policyFor returns nil for a policy and target that it is not bound to.
 // When those answers change, repeat the last Report: a sidecar does not.
-func (m *Member) Report(use spec.FleetUse, policyFor func(policy, target string) *spec.Policy) {
+func (m *Member) Report(use spec.GlobalUsage, policyFor func(policy, target string) *spec.Policy) {
 	demands := admitDemands(m.pod.Namespace, use.Demands, policyFor)
 	windows := admitWindows(m.pod.Namespace, use.Windows, policyFor)
 	p := m.pool
@@ -64,16 +64,16 @@ func (m *Member) Report(use spec.FleetUse, policyFor func(policy, target string)
 	}
 }
 
-// Orders returns what is new since the last call.
-func (m *Member) Orders() spec.FleetOrders {
+// Update returns what is new since the last call.
+func (m *Member) Update() spec.GlobalUpdate {
 	m.pool.mu.Lock()
 	defer m.pool.mu.Unlock()
 	leases, trips := m.leases, m.trips
 	m.leases, m.trips = nil, nil
 	if m.pod.member != m {
-		return spec.FleetOrders{}
+		return spec.GlobalUpdate{}
 	}
-	return spec.FleetOrders{Leases: slices.Collect(maps.Values(leases)), Trips: slices.Collect(maps.Values(trips))}
+	return spec.GlobalUpdate{Leases: slices.Collect(maps.Values(leases)), Trips: slices.Collect(maps.Values(trips))}
 }
 
 // Leave ends the stream. With goodbye the pod has stopped; without, it may still be using its shares.

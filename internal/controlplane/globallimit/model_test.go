@@ -26,14 +26,14 @@ func (s *modelSidecar) speak() {
 }
 
 func (s *modelSidecar) listen() {
-	if s.down = append(s.down, s.Orders().Leases...); len(s.down) > 0 {
+	if s.down = append(s.down, s.Update().Leases...); len(s.down) > 0 {
 		s.Held, s.down = s.down[0].Share, s.down[1:]
 	}
 }
 
 func (s *modelSidecar) beHeard(policy *spec.Policy) {
 	if len(s.up) > 0 {
-		s.Report(spec.FleetUse{Demands: s.up[:1]}, bound(policy))
+		s.Report(spec.GlobalUsage{Demands: s.up[:1]}, bound(policy))
 		s.up = s.up[1:]
 	}
 }

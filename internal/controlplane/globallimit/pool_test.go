@@ -32,7 +32,7 @@ func TestNamespacesShareNothing(t *testing.T) {
 		r.see(c.Member, 1, 0)
 		r.see(a.Member, 1, 10)
 		r.see(b.Member, 1, 10)
-		if own, others := a.Orders().Trips, c.Orders().Trips; len(own) != 1 || len(others) != 0 {
+		if own, others := a.Update().Trips, c.Update().Trips; len(own) != 1 || len(others) != 0 {
 			t.Errorf("the namespace was sent %v, and another %v", own, others)
 		}
 	})
@@ -43,7 +43,7 @@ func TestAPodThatReportsNonsenseAndIgnoresItsLeasesTakesOnlyAnEqualPart(t *testi
 		inRig(t, func(t *testing.T, r *rig) {
 			honest := r.asker("shop", "honest")
 			r.ask(time.Second, honest)
-			r.join("shop", "broken").Report(spec.FleetUse{Demands: []spec.Demand{{LimitID: overall, Wanted: number, Held: number, Using: number}}}, bound(&r.policy))
+			r.join("shop", "broken").Report(spec.GlobalUsage{Demands: []spec.Demand{{LimitID: overall, Wanted: number, Held: number, Using: number}}}, bound(&r.policy))
 			for range 60 {
 				if r.ask(time.Second, honest); !(honest.held >= 0.5 && honest.held <= 1) {
 					t.Fatalf("beside %v, the honest pod holds %v", number, honest.held)
@@ -67,8 +67,8 @@ func TestACutThatIsNeverAcknowledgedIsNotAwaitedForEver(t *testing.T) {
 func TestALostLeaseIsSentAgain(t *testing.T) {
 	inRig(t, func(t *testing.T, r *rig) {
 		a := r.asker("shop", "a")
-		r.ask(spec.FleetInterval, a)
-		a.Orders()
+		r.ask(spec.GlobalInterval, a)
+		a.Update()
 		r.ask(2*resendAfter, a)
 		holds(t, a, 1)
 
@@ -97,16 +97,16 @@ func TestAnOldStreamCannotUndoANewOne(t *testing.T) {
 		r.ask(time.Second, a, b)
 		old := a.Member
 		a.Member = r.join("shop", "a")
-		a.Report(spec.FleetUse{}, bound(&r.policy)) // It has not subscribed again yet.
+		a.Report(spec.GlobalUsage{}, bound(&r.policy)) // It has not subscribed again yet.
 		old.Leave(true)
 		r.ask(time.Second, b)
 		holds(t, b, 0.5)
 		r.ask(time.Second, a, b)
-		old.Report(spec.FleetUse{}, bound(&r.policy))
+		old.Report(spec.GlobalUsage{}, bound(&r.policy))
 		r.ask(2*holdFor, b)
 		holds(t, b, 0.5)
 
-		a.Report(spec.FleetUse{}, bound(&r.policy))
+		a.Report(spec.GlobalUsage{}, bound(&r.policy))
 		r.ask(time.Second, b)
 		holds(t, b, 1)
 	})
@@ -117,14 +117,14 @@ func TestAWindowTripsOnce(t *testing.T) {
 		a, b, late := r.join("shop", "a"), r.join("shop", "b"), r.join("shop", "late")
 		r.see(a, 7, 10)
 		r.see(b, 1, 10)
-		if trips := a.Orders().Trips; len(trips) != 1 || trips[0].Generation != 7 || trips[0].CircuitID != payments {
+		if trips := a.Update().Trips; len(trips) != 1 || trips[0].Generation != 7 || trips[0].CircuitID != payments {
 			t.Fatalf("sent %v", trips)
 		}
 		r.see(a, 7, 11)
 		r.see(late, 1, 0)
 		r.see(b, 2, 0) // It never took its order, which is now out of date.
 		for _, m := range []*Member{a, b, late} {
-			if trips := m.Orders().Trips; len(trips) > 0 {
+			if trips := m.Update().Trips; len(trips) > 0 {
 				t.Errorf("%s was sent %v", m.pod.Name, trips)
 			}
 		}
@@ -137,7 +137,7 @@ func TestAnEditAppliesToWindowsThatHaveNotChanged(t *testing.T) {
 		r.see(a, 1, 5)
 		r.see(b, 1, 5)
 		r.policy.Breaker.MinimumCalls = 10
-		if r.see(a, 1, 5); len(b.Orders().Trips) != 1 {
+		if r.see(a, 1, 5); len(b.Update().Trips) != 1 {
 			t.Error("the new minimumCalls was not applied")
 		}
 	})
@@ -147,7 +147,7 @@ func TestOnePodsStateIsBoundedAndNothingOutlivesThePods(t *testing.T) {
 	inRig(t, func(t *testing.T, r *rig) {
 		var m *Member
 		for stream := range 4 {
-			var use spec.FleetUse
+			var use spec.GlobalUsage
 			for i := range 1000 {
 				id, host := overall, fmt.Sprintf("%d-%d.example.com", stream, i)
 				id.Target = host
@@ -175,10 +175,10 @@ func TestASmallChangeInOnePodsDemandMovesNoOtherShare(t *testing.T) {
 			askers = append(askers, r.asker("shop", fmt.Sprint(i)))
 		}
 		r.ask(2*time.Second, askers...)
-		askers[0].Report(spec.FleetUse{Demands: []spec.Demand{{LimitID: overall, Wanted: 0.005, Held: askers[0].held}}}, bound(&r.policy))
-		r.wait(spec.FleetInterval)
+		askers[0].Report(spec.GlobalUsage{Demands: []spec.Demand{{LimitID: overall, Wanted: 0.005, Held: askers[0].held}}}, bound(&r.policy))
+		r.wait(spec.GlobalInterval)
 		for i, a := range askers {
-			if leases := a.Orders().Leases; (len(leases) > 0) != (i == 0) {
+			if leases := a.Update().Leases; (len(leases) > 0) != (i == 0) {
 				t.Fatalf("pod %d was sent %v", i, leases)
 			}
 		}
@@ -191,7 +191,7 @@ func BenchmarkSettle(b *testing.B) {
 			r := &rig{pool: New(reports.NewStore().ExpectedUntil), policy: sharedPolicy()}
 			for i := range pods {
 				demand := spec.Demand{LimitID: overall, Wanted: float64(i%7) / float64(pods), Held: spec.FirstShare}
-				r.join("shop", fmt.Sprint(i)).Report(spec.FleetUse{Demands: []spec.Demand{demand}}, bound(&r.policy))
+				r.join("shop", fmt.Sprint(i)).Report(spec.GlobalUsage{Demands: []spec.Demand{demand}}, bound(&r.policy))
 			}
 			for now := time.Now(); b.Loop(); now = now.Add(time.Second) {
 				r.pool.limits[limitKey{"shop", overall}].settle(now)

@@ -71,21 +71,21 @@ func (r *rig) asker(namespace, name string) *asker {
 }
 
 func (r *rig) ask(d time.Duration, askers ...*asker) {
-	for range d / spec.FleetInterval {
+	for range d / spec.GlobalInterval {
 		for _, a := range askers {
-			for _, lease := range a.Orders().Leases {
+			for _, lease := range a.Update().Leases {
 				a.held = lease.Share
 			}
-			a.Report(spec.FleetUse{Demands: []spec.Demand{{LimitID: overall, Wanted: 1, Held: a.held}}}, bound(&r.policy))
+			a.Report(spec.GlobalUsage{Demands: []spec.Demand{{LimitID: overall, Wanted: 1, Held: a.held}}}, bound(&r.policy))
 		}
-		r.wait(spec.FleetInterval)
+		r.wait(spec.GlobalInterval)
 	}
 }
 
 func (r *rig) see(m *Member, generation uint64, failures int) {
 	w := spec.Window{Policy: r.policy.Name, CircuitID: payments, Generation: generation, Calls: failures, Failures: failures}
-	m.Report(spec.FleetUse{Windows: []spec.Window{w}}, bound(&r.policy))
-	r.wait(spec.FleetInterval)
+	m.Report(spec.GlobalUsage{Windows: []spec.Window{w}}, bound(&r.policy))
+	r.wait(spec.GlobalInterval)
 }
 
 func (p *Pool) dueTimes() []time.Time {

@@ -66,7 +66,7 @@ func (l *limit) smooth(now time.Time) (next time.Time) {
 	s, elapsed := newSmoother(l.perSecond, len(l.claims)), now.Sub(l.settledAt)
 	for c := range l.claims {
 		if c.meanWanted = s.next(c.meanWanted, c.wanted, elapsed); c.meanWanted != c.wanted {
-			next = now.Add(spec.FleetInterval)
+			next = now.Add(spec.GlobalInterval)
 		}
 	}
 	return next

@@ -44,6 +44,6 @@ func (s smoother) next(mean, reading float64, elapsed time.Duration) float64 {
 		return reading
 	}
 	// The reading may have only just come, after a long rest.
-	weight := 1 - math.Exp(-float64(min(elapsed, 2*spec.FleetInterval))/float64(s.memory))
+	weight := 1 - math.Exp(-float64(min(elapsed, 2*spec.GlobalInterval))/float64(s.memory))
 	return mean + (reading-mean)*weight
 }

@@ -54,7 +54,7 @@ type Circuit struct {
 	// Callers names workloads, or if Inbound ServiceAccounts, as "namespace/name". It is most hurt first, and leaves out MoreCallers.
 	Callers     []string `json:"callers,omitempty"`
 	MoreCallers int      `json:"moreCallers,omitempty"`
-	stats.Figures
+	stats.Metrics
 	// ErrorPercent is the failed calls' share of those that had an outcome.
 	ErrorPercent float64 `json:"errorPercent"`
 	// Curve is calls a second over two minutes, oldest first.
@@ -137,8 +137,8 @@ type Call struct {
 	Inbound bool `json:"inbound,omitempty"`
 }
 
-// Fleet is the body of /api/sidecars.
-type Fleet struct {
+// Sidecars is the body of /api/sidecars.
+type Sidecars struct {
 	Time time.Time `json:"time"`
 	// Version is the operator's.
 	Version  string    `json:"version"`

@@ -33,7 +33,7 @@ type tile struct {
 	// namespaces is those of its policy, its target and its pods.
 	namespaces []string
 	rules      *spec.Policy
-	ended      spec.ByEnding
+	ended      spec.ByOutcome
 	latency    spec.Histogram
 	// doubted counts those of Silent whose circuits were not closed.
 	doubted int
@@ -45,7 +45,7 @@ func (s *Sources) board() *board {
 		Time: now.UTC(), Since: s.Reports.ServingSince().UTC(),
 		WindowSeconds: int(spec.StatsWindow / time.Second), CurveStepSeconds: stats.CurveStepSeconds,
 	}}
-	_, b.head.Dropped = s.Traffic.Size()
+	_, b.head.Dropped = s.Stats.Size()
 	for c := range s.survey("", now) {
 		b.tiles = append(b.tiles, s.tileOf(c, maxBoardCallers))
 	}
@@ -86,11 +86,11 @@ func (s *Sources) tileOf(c *circuit, maxCallers int) *tile {
 	calls := c.callsOn(c.Route)
 	curve := calls.Curve()
 	t := &tile{rules: c.rules, Circuit: Circuit{
-		CircuitID: c.CircuitID, Inbound: c.rules.Server, Observe: c.rules.Observe, Figures: calls.Figures(), Curve: curve[:],
+		CircuitID: c.CircuitID, Inbound: c.rules.Server, Observe: c.rules.Observe, Metrics: calls.Metrics(), Curve: curve[:],
 	}}
 	t.ended, t.latency = calls.Counts()
-	if failed := t.ended[spec.EndedFailure] + t.ended[spec.EndedTimeout]; failed > 0 {
-		t.ErrorPercent = math.Round(1000*float64(failed)/float64(failed+t.ended[spec.EndedSuccess])) / 10
+	if failed := t.ended[spec.OutcomeFailure] + t.ended[spec.OutcomeTimeout]; failed > 0 {
+		t.ErrorPercent = math.Round(1000*float64(failed)/float64(failed+t.ended[spec.OutcomeSuccess])) / 10
 	}
 	if owner := hystrix.BulkheadOwner(c.rules, c.Route); owner != "" {
 		if use := c.callsOn(owner).Bulkhead; use.Limit > 0 {

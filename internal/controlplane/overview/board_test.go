@@ -19,15 +19,15 @@ import (
 func TestATileAddsUpItsPods(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
 		policy := r.publish(payments, "", func(p *spec.Policy) { p.Bulkhead = &spec.Bulkhead{MaxConcurrent: 10} })
-		pool := made("default", 0, spec.EndedSuccess, 0)
+		pool := made("default", 0, spec.OutcomeSuccess, 0)
 		pool.Bulkhead = spec.BulkheadUse{Running: 4, Queued: 1, Limit: 10}
-		r.connect("shop/web-1", policy).counts(made("charge", 980, spec.EndedSuccess, time.Millisecond), pool)
+		r.connect("shop/web-1", policy).counts(made("charge", 980, spec.OutcomeSuccess, time.Millisecond), pool)
 		ejected, endpoint := tripped("", spec.Open), netip.MustParseAddrPort("10.0.0.1:80")
 		ejected.Endpoint = endpoint
 		r.connectWith("bank/batch-1", policy, func(scope reports.Scope) {
 			scope.AddAddress(policy, spec.Binding{Service: payments, Endpoints: []netip.AddrPort{endpoint}})
 		}).says(spec.PolicyReport{Ejected: []spec.Circuit{ejected}}).
-			counts(made("charge", 20, spec.EndedTimeout, time.Second), made("charge", 50, spec.EndedRateLimited, 0), pool)
+			counts(made("charge", 20, spec.OutcomeTimeout, time.Second), made("charge", 50, spec.OutcomeRateLimited, 0), pool)
 		time.Sleep(5 * time.Second)
 
 		tiles := r.board().tiles
@@ -64,7 +64,7 @@ func TestTheDetailOfARoute(t *testing.T) {
 				Headers: []spec.NameValue{{Name: "authorization", Value: "secret"}}, Query: []spec.NameValue{{Name: "token", Value: "secret"}},
 			}}
 		})
-		shared, own := made("default", 0, spec.EndedSuccess, 0), made("charge", 7, spec.EndedSuccess, 0)
+		shared, own := made("default", 0, spec.OutcomeSuccess, 0), made("charge", 7, spec.OutcomeSuccess, 0)
 		shared.Limits, own.Limits = []spec.LimitUse{{Name: "all", Passed: 9, Refused: 1}}, []spec.LimitUse{{Name: "own", Passed: 7, Refused: 2}}
 		for i := range maxDetailPods {
 			r.connect(fmt.Sprint("shop/quiet-", i), policy)
@@ -107,7 +107,7 @@ func BenchmarkBoard(b *testing.B) {
 		var stats []spec.Stats
 		p := r.connectWith(fmt.Sprint("shop/app", i/5, "-", i), policies[0], func(scope reports.Scope) {
 			for n := range 3 {
-				policy, counted, open := policies[(i/5+n)%1000], made("default", 240, spec.EndedSuccess, 0), tripped("", spec.Open)
+				policy, counted, open := policies[(i/5+n)%1000], made("default", 240, spec.OutcomeSuccess, 0), tripped("", spec.Open)
 				scope.AddAddress(policy, spec.Binding{Service: policy.Name})
 				counted.Policy, counted.Target, open.Service = policy.Name, policy.Name, policy.Name
 				for bucket := range 20 {

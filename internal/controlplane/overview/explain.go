@@ -16,7 +16,7 @@ func ExplainHandler(store *cluster.Store) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		query := r.URL.Query()
 		port, err := strconv.ParseUint(query.Get("port"), 10, 16)
-		question := cluster.Question{
+		question := cluster.Query{
 			Pod: query.Get("pod"), Host: query.Get("host"), Port: uint16(port), Dialled: strings.ToLower(cmp.Or(query.Get("address"), query.Get("host"))),
 		}
 		if err != nil || port == 0 || question.Pod == "" || question.Dialled == "" {
@@ -31,8 +31,8 @@ func ExplainHandler(store *cluster.Store) http.Handler {
 		if explanation.Policy != nil {
 			explanation.Policy = Redacted(explanation.Policy)
 		}
-		for i, guard := range explanation.Guards {
-			explanation.Guards[i].Policy = Redacted(guard.Policy)
+		for i, guard := range explanation.ServerPolicies {
+			explanation.ServerPolicies[i].Policy = Redacted(guard.Policy)
 		}
 		reply(w, explanation)
 	})

@@ -40,7 +40,7 @@ func Handler(s Sources) http.Handler {
 	route("/api/sidecars", func(w http.ResponseWriter, r *http.Request) { reply(w, s.fleet(r.FormValue("namespace"))) }, "namespace")
 	route("/api/tree", func(w http.ResponseWriter, r *http.Request) {
 		markJSON(w)
-		_ = s.Traffic.WriteTree(w, r.FormValue("namespace"), r.FormValue("workload")) // Only a reader's leaving fails it.
+		_ = s.Stats.WriteTree(w, r.FormValue("namespace"), r.FormValue("workload")) // Only a reader's leaving fails it.
 	}, "namespace", "workload")
 	route("/api/explain", ExplainHandler(s.Rules).ServeHTTP, "pod", "host", "address", "port")
 	mux.Handle("GET /api/delivery", DeliveryHandler(s.Rules, s.Reports))
@@ -72,7 +72,7 @@ func markJSON(w http.ResponseWriter) {
 	w.Header().Set("Cache-Control", "no-store")
 }
 
-func reply[Body Board | *Detail | *Map | Fleet | Delivery | cluster.Explanation](w http.ResponseWriter, body Body) {
+func reply[Body Board | *Detail | *Map | Sidecars | Delivery | cluster.Explanation](w http.ResponseWriter, body Body) {
 	markJSON(w)
 	_ = json.NewEncoder(w).Encode(body) // Only a reader's leaving fails it.
 }
@@ -89,8 +89,8 @@ func (s *Sources) serveDetail(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (s *Sources) fleet(namespace string) Fleet {
-	fleet := Fleet{Time: time.Now().UTC(), Version: s.Version, Sidecars: []Sidecar{}}
+func (s *Sources) fleet(namespace string) Sidecars {
+	fleet := Sidecars{Time: time.Now().UTC(), Version: s.Version, Sidecars: []Sidecar{}}
 	for _, stream := range s.Reports.Streams() {
 		if namespace == "" || stream.Namespace == namespace {
 			fleet.Sidecars = append(fleet.Sidecars, Sidecar{Namespace: stream.Namespace, Name: stream.Name, Version: stream.Release})

@@ -18,7 +18,7 @@ import (
 
 func TestRoutesAndTheirParameters(t *testing.T) {
 	r := newRig()
-	p := r.connect("shop/web-1", r.publish(payments, "", nil)).counts(made("default", 1, spec.EndedSuccess, 0))
+	p := r.connect("shop/web-1", r.publish(payments, "", nil)).counts(made("default", 1, spec.OutcomeSuccess, 0))
 	p.Introduce("v1\x1b[2J", func() []netip.AddrPort { return nil })
 	handler := Handler(r.Sources)
 	for target, want := range map[string]struct {
@@ -71,11 +71,11 @@ func TestReadersShareOneBuildForUnderASecond(t *testing.T) {
 func TestTurbinesSums(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
 		policy := r.publish(payments, "", func(p *spec.Policy) { p.Bulkhead = &spec.Bulkhead{MaxConcurrent: 10} })
-		pool := made("default", 0, spec.EndedSuccess, 0)
+		pool := made("default", 0, spec.OutcomeSuccess, 0)
 		pool.Bulkhead = spec.BulkheadUse{Running: 4, Limit: 10}
-		r.connect("shop/web-1", policy).counts(made("charge", 30, spec.EndedSuccess, 100*time.Millisecond), pool)
+		r.connect("shop/web-1", policy).counts(made("charge", 30, spec.OutcomeSuccess, 100*time.Millisecond), pool)
 		r.connect("shop/web-2", policy).has(tripped("charge", spec.Open)).
-			counts(made("charge", 10, spec.EndedFailure, 100*time.Millisecond), made("refund", 5, spec.EndedSuccess, 0), pool)
+			counts(made("charge", 10, spec.OutcomeFailure, 100*time.Millisecond), made("refund", 5, spec.OutcomeSuccess, 0), pool)
 		r.connect("shop/web-3", policy).has(tripped("charge", spec.Open)).Lose()
 		r.connect("shop/web-4", r.publish("shop/unheard", "", nil)).Lose()
 		time.Sleep(time.Second)

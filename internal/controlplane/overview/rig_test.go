@@ -27,7 +27,7 @@ type rig struct {
 func newRig() *rig {
 	r := &rig{statuses: map[string]*v1alpha1.PolicyStatus{}}
 	r.Sources = Sources{
-		Rules: cluster.NewStore(), Reports: reports.NewStore(), Traffic: stats.NewStore(),
+		Rules: cluster.NewStore(), Reports: reports.NewStore(), Stats: stats.NewStore(),
 		Status: func(name types.NamespacedName) *v1alpha1.PolicyStatus { return r.statuses[name.String()] },
 	}
 	r.Reports.StartServing(time.Now())
@@ -88,7 +88,7 @@ func (p *pod) has(circuits ...spec.Circuit) *pod {
 }
 
 func (p *pod) counts(stats ...spec.Stats) *pod {
-	p.rig.Traffic.Add(p.uid, p.workload, stats, p.scope.PolicyFor)
+	p.rig.Stats.Add(p.uid, p.workload, stats, p.scope.PolicyFor)
 	return p
 }
 
@@ -100,9 +100,9 @@ func tripped(route string, state spec.State) spec.Circuit {
 }
 
 // made is n calls to payments with one ending, which each waited that long if at all.
-func made(route string, n uint64, ending spec.Ending, waited time.Duration) spec.Stats {
+func made(route string, n uint64, ending spec.Outcome, waited time.Duration) spec.Stats {
 	stats := spec.Stats{StatsID: spec.StatsID{Policy: payments, Target: payments, Route: route}}
-	if stats.Ended[ending] = n; waited > 0 {
+	if stats.Outcomes[ending] = n; waited > 0 {
 		stats.Latency.Add(spec.LatencyBucket(uint64(waited.Microseconds())), n)
 		stats.Latency.Micros = n * uint64(waited.Microseconds())
 	}

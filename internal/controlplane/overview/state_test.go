@@ -73,10 +73,10 @@ func TestStatesOfTwoPods(t *testing.T) {
 				full = append(full, tripped("charge", spec.Open))
 				full[key].Key = key.String()
 			}
-			a.has(full...).counts(made("refund", 1, spec.EndedSuccess, 0))
+			a.has(full...).counts(made("refund", 1, spec.OutcomeSuccess, 0))
 		}, "charge Open 1+0+0/2 key 0000000000000000: " + cause + "; refund Unknown 0+0+0/2 a sidecar reports only the worst 32 of the policy's circuits"},
 		"the pods have gone": {nil, func(a, b *pod) {
-			a.counts(made("charge", 1, spec.EndedSuccess, 0)).Leave()
+			a.counts(made("charge", 1, spec.OutcomeSuccess, 0)).Leave()
 			b.Leave()
 		}, "charge Idle 0+0+0/0 no pod has it any more"},
 	} {
@@ -99,7 +99,7 @@ func TestAnOwnerForcesOnlyItsOwnServiceOpenAndCountsTheRefusals(t *testing.T) {
 			scope.AddOwner(owner, spec.Binding{Service: payments})
 		})
 		p.Report(spec.Report{Policies: []spec.PolicyReport{{Name: own.Name, UID: "u", Generation: 1}, {Name: payments, UID: "u", Generation: 1}}})
-		p.counts(made("default", 30, spec.EndedCircuitOpen, 0))
+		p.counts(made("default", 30, spec.OutcomeCircuitOpen, 0))
 		time.Sleep(time.Second)
 		same(t, "board", r.states(), "default ForcedOpen 1+0+0/1 forced open: INC-7 now; "+
 			"default ForcedOpen 1+0+0/1 forced open by the Service's own policy shop/payments; shop/stock default Closed 0+0+0/1")
@@ -117,7 +117,7 @@ func TestAHostsCircuitIsOnlyInThePodsThatCallIt(t *testing.T) {
 		connect("shop/bystander-1")
 		same(t, "before any call", r.states(), "")
 
-		stats, open := made("default", 1, spec.EndedSuccess, 0), tripped("", spec.Open)
+		stats, open := made("default", 1, spec.OutcomeSuccess, 0), tripped("", spec.Open)
 		stats.Target, open.CircuitID = "a.example.com", spec.CircuitID{Host: "b.example.com"}
 		a.says(spec.PolicyReport{Requests: true}).counts(stats)
 		b.has(open).counts(stats)

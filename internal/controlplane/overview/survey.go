@@ -19,7 +19,7 @@ import (
 type Sources struct {
 	Rules   *cluster.Store
 	Reports *reports.Store
-	Traffic *stats.Store
+	Stats   *stats.Store
 	// Status returns a policy's, which is not to be changed, or nil if there is no such policy.
 	Status func(policy types.NamespacedName) *v1alpha1.PolicyStatus
 	// Version is the operator's.
@@ -51,7 +51,7 @@ func (s *Sources) survey(only string, now time.Time) iter.Seq[*circuit] {
 	return func(yield func(*circuit) bool) {
 		var pods []reports.Standing
 		var hosts []host
-		calls := s.Traffic.Circuits(only)
+		calls := s.Stats.Circuits(only)
 		for _, policy := range s.Rules.InForce(only) {
 			pods = s.Reports.AppendStandings(pods[:0], policy.Rules)
 			list := listCircuits(policy, pods, calls[policy.Rules.Name], now)

@@ -17,7 +17,7 @@ func (b *board) events(f filter, yield func(hystrix.Event) bool) {
 		hosts := t.Hosts - t.Silent + t.doubted
 		if !yield(hystrix.Circuit{
 			Policy: t.rules, Target: t.Target, Route: t.Route, Hosts: hosts, Open: t.Open + t.HalfOpen + t.doubted,
-			Ended: t.ended, Fallbacks: t.Fallbacks, Latency: t.latency, InFlight: t.InFlight,
+			Outcomes: t.ended, Fallbacks: t.Fallbacks, Latency: t.latency, InFlight: t.InFlight,
 		}) {
 			return
 		}
@@ -33,7 +33,7 @@ func (b *board) events(f filter, yield func(hystrix.Event) bool) {
 			byOwner[owner].BulkheadUse = spec.BulkheadUse(*t.Bulkhead)
 		}
 		for e, n := range t.ended {
-			byOwner[owner].Ended[e] += n
+			byOwner[owner].Outcomes[e] += n
 		}
 	}
 	for _, bulkhead := range bulkheads {

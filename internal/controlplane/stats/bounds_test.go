@@ -19,7 +19,7 @@ func toTargets(n int) (report []spec.Stats) {
 	for i := range n {
 		id := outbound("default", "")
 		id.Target = fmt.Sprint("shop/service-", i)
-		report = append(report, calls(id, 1, spec.EndedSuccess, time.Millisecond))
+		report = append(report, calls(id, 1, spec.OutcomeSuccess, time.Millisecond))
 	}
 	return report
 }
@@ -29,14 +29,14 @@ func TestAPodsEntrancesGiveWayToItsRoutes(t *testing.T) {
 		s := NewStore()
 		var report []spec.Stats
 		for i := range 1000 {
-			report = append(report, calls(outbound("charge", fmt.Sprint("/", i)), 1, spec.EndedSuccess, 0))
+			report = append(report, calls(outbound("charge", fmt.Sprint("/", i)), 1, spec.OutcomeSuccess, 0))
 			report[i].InFlight = 1
 		}
 		s.Add("a", web, report, bound)
 		time.Sleep(time.Second)
 		tree := treeOf(s, web)
 		equal(t, "entrances", len(tree.Entrances), MaxRowsPerPod*3/4+1)
-		equal(t, "calls", tree.Ended["success"], 1000)
+		equal(t, "calls", tree.Outcomes["success"], 1000)
 		equal(t, "in flight", tree.InFlight, 1000)
 
 		s.Add("a", web, toTargets(MaxRowsPerPod/4), bound)

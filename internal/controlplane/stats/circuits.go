@@ -30,11 +30,11 @@ type Circuit struct {
 	calls [CurvePoints]uint64
 }
 
-// Figures returns the circuit's rates and percentiles.
-func (c *Circuit) Figures() Figures { return c.sum.figures() }
+// Metrics returns the circuit's rates and percentiles.
+func (c *Circuit) Metrics() Metrics { return c.sum.figures() }
 
-// Counts returns what Figures is made from.
-func (c *Circuit) Counts() (spec.ByEnding, spec.Histogram) { return c.sum.ended, c.sum.latency }
+// Counts returns what Metrics is made from.
+func (c *Circuit) Counts() (spec.ByOutcome, spec.Histogram) { return c.sum.ended, c.sum.latency }
 
 // Curve returns the rate of all calls, refused ones included.
 func (c *Circuit) Curve() Curve { return curveOf(&c.calls) }

@@ -32,7 +32,7 @@ func TestCurvesAndLimitsAgreeWithAListOfCalls(t *testing.T) {
 		rapid.SyncTest(t, func(t *rapid.T) {
 			s, now, made := NewStore(), 0, map[int]int{}
 			for _, r := range reports {
-				stats := calls(outbound(spec.DefaultRoute, ""), uint64(r.calls), spec.EndedRateLimited, 0)
+				stats := calls(outbound(spec.DefaultRoute, ""), uint64(r.calls), spec.OutcomeRateLimited, 0)
 				stats.Limits = []spec.LimitUse{{Name: "all", Passed: 1, Refused: uint64(r.calls)}}
 				s.Add("a", web, []spec.Stats{stats}, limited("all"))
 				made[now] += r.calls

@@ -33,7 +33,7 @@ type row struct {
 }
 
 type counts struct {
-	ended     [spec.Endings]uint32
+	ended     [spec.NumOutcomes]uint32
 	fallbacks uint32
 }
 
@@ -56,13 +56,13 @@ func (r *row) add(now second, stats *spec.Stats) {
 		r.periods[p%2] = latencies{}
 	}
 	r.steps.advance(r.heard, now)
-	if r.heard = now; stats.Ended != (spec.ByEnding{}) || stats.InFlight > 0 {
+	if r.heard = now; stats.Outcomes != (spec.ByOutcome{}) || stats.InFlight > 0 {
 		r.calledUntil = now + rowsLast + 1
 	}
 
 	c, l := &r.seconds[now%(window+1)], &r.periods[now/window%2]
 	var ended uint64
-	for e, n := range stats.Ended {
+	for e, n := range stats.Outcomes {
 		ended += raise(&c.ended[e], n)
 	}
 	raise(r.steps.at(now), ended)

@@ -25,14 +25,14 @@ type heard struct {
 	latest bool
 }
 
-func modelled(log []heard, now second, matches func(spec.StatsID) bool) Figures {
+func modelled(log []heard, now second, matches func(spec.StatsID) bool) Metrics {
 	var s sum
 	pods := map[types.UID]bool{}
 	for _, h := range log {
 		if !matches(h.StatsID) {
 			continue
 		}
-		for e, n := range h.Ended {
+		for e, n := range h.Outcomes {
 			if now-10 <= h.at && h.at < now {
 				s.ended[e] += n
 			}
@@ -56,7 +56,7 @@ func TestEveryNodeIsTheSumOfItsRecentReports(t *testing.T) {
 		rapid.SyncTest(t, func(t *rapid.T) {
 			s := NewStore()
 			var log []heard
-			check := func(got Figures, matches func(spec.StatsID) bool) {
+			check := func(got Metrics, matches func(spec.StatsID) bool) {
 				if want := modelled(log, s.now(), matches); !reflect.DeepEqual(got, want) {
 					t.Fatalf("got %+v %+v\nwant %+v %+v", got, got.Latency, want, want.Latency)
 				}
@@ -64,7 +64,7 @@ func TestEveryNodeIsTheSumOfItsRecentReports(t *testing.T) {
 			t.Repeat(map[string]func(*rapid.T){
 				"report": func(t *rapid.T) {
 					stats := calls(rapid.SampledFrom(ids).Draw(t, "id"), rapid.Uint64Range(1, 1000).Draw(t, "calls"),
-						spec.Ending(rapid.IntRange(0, int(spec.Endings)-1).Draw(t, "ending")), time.Duration(rapid.IntRange(0, 5000).Draw(t, "ms"))*time.Millisecond)
+						spec.Outcome(rapid.IntRange(0, int(spec.NumOutcomes)-1).Draw(t, "ending")), time.Duration(rapid.IntRange(0, 5000).Draw(t, "ms"))*time.Millisecond)
 					stats.InFlight = rapid.Uint64Max(5).Draw(t, "in flight")
 					pod := pods.Draw(t, "pod")
 					s.Add(pod, web, []spec.Stats{stats}, bound)
@@ -87,18 +87,18 @@ func TestEveryNodeIsTheSumOfItsRecentReports(t *testing.T) {
 				"": func(t *rapid.T) {
 					tree, leaves := treeOf(s, web), map[spec.StatsID]bool{}
 					for _, entrance := range tree.Entrances {
-						check(tree.Figures, func(id spec.StatsID) bool { return !id.Inbound })
-						check(entrance.Figures, func(id spec.StatsID) bool { return !id.Inbound && id.Entrance == entrance.Entrance })
+						check(tree.Metrics, func(id spec.StatsID) bool { return !id.Inbound })
+						check(entrance.Metrics, func(id spec.StatsID) bool { return !id.Inbound && id.Entrance == entrance.Entrance })
 						for _, route := range entrance.Routes {
 							leaves[outbound(route.Route, entrance.Entrance)] = true
-							check(route.Figures, func(id spec.StatsID) bool { return id == outbound(route.Route, entrance.Entrance) })
+							check(route.Metrics, func(id spec.StatsID) bool { return id == outbound(route.Route, entrance.Entrance) })
 						}
 					}
 					for _, route := range tree.Inbound {
-						check(route.Figures, func(id spec.StatsID) bool { return id.Inbound })
+						check(route.Metrics, func(id spec.StatsID) bool { return id.Inbound })
 						for _, caller := range route.Callers {
 							leaves[inbound(caller.Caller)] = true
-							check(caller.Figures, func(id spec.StatsID) bool { return id == inbound(caller.Caller) })
+							check(caller.Metrics, func(id spec.StatsID) bool { return id == inbound(caller.Caller) })
 						}
 					}
 					for _, id := range ids {
@@ -114,8 +114,8 @@ func TestEveryNodeIsTheSumOfItsRecentReports(t *testing.T) {
 
 func TestPercentilesAreOfAllPodsCallsTogether(t *testing.T) {
 	s := NewStore()
-	s.Add("quick", web, []spec.Stats{calls(outbound("default", ""), 980, spec.EndedSuccess, time.Millisecond)}, bound)
-	s.Add("slow", web, []spec.Stats{calls(outbound("default", ""), 20, spec.EndedTimeout, time.Second)}, bound)
+	s.Add("quick", web, []spec.Stats{calls(outbound("default", ""), 980, spec.OutcomeSuccess, time.Millisecond)}, bound)
+	s.Add("slow", web, []spec.Stats{calls(outbound("default", ""), 20, spec.OutcomeTimeout, time.Second)}, bound)
 	if l := treeOf(s, web).Latency; l.Mean != 20.98 || l.P90 > 1.1 || l.P99 < 900 || l.P99 > 1100 {
 		t.Errorf("got %+v", l)
 	}
@@ -136,7 +136,7 @@ func TestASidecarIsBelievedOnlyAboutWhatItIsBoundTo(t *testing.T) {
 		"a bucket after the last":         func(s *spec.Stats) { s.Latency.First = spec.LatencyBuckets },
 		"a bucket that overflows":         func(s *spec.Stats) { s.Latency.First = math.MaxInt },
 	} {
-		s, stats := NewStore(), calls(outbound("default", ""), 1, spec.EndedSuccess, time.Millisecond)
+		s, stats := NewStore(), calls(outbound("default", ""), 1, spec.OutcomeSuccess, time.Millisecond)
 		change(&stats)
 		s.Add("a", web, []spec.Stats{stats}, bound)
 		equal(t, name, s.rows+len(s.pods), 0)
@@ -146,7 +146,7 @@ func TestASidecarIsBelievedOnlyAboutWhatItIsBoundTo(t *testing.T) {
 func TestNamesThatAreUnfitToShowCountAsOverflow(t *testing.T) {
 	s := NewStore()
 	for _, id := range []spec.StatsID{outbound("default", "/\x1b[2J"), outbound("default", "a"), outbound("default", strings.Repeat("/a", 300)), inbound("a\nb")} {
-		s.Add("a", web, []spec.Stats{calls(id, 1, spec.EndedSuccess, 0)}, bound)
+		s.Add("a", web, []spec.Stats{calls(id, 1, spec.OutcomeSuccess, 0)}, bound)
 	}
 	tree := treeOf(s, web)
 	equal(t, "rows", s.rows, 2)
@@ -156,12 +156,12 @@ func TestNamesThatAreUnfitToShowCountAsOverflow(t *testing.T) {
 
 func TestHugeCountsDoNotWrap(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s, stats := NewStore(), calls(outbound("default", ""), math.MaxUint64, spec.EndedSuccess, time.Millisecond)
+		s, stats := NewStore(), calls(outbound("default", ""), math.MaxUint64, spec.OutcomeSuccess, time.Millisecond)
 		stats.InFlight = math.MaxUint64
 		s.Add("a", web, []spec.Stats{stats, stats}, bound)
 		time.Sleep(time.Second)
 		tree := treeOf(s, web)
-		equal(t, "calls", tree.Ended["success"], math.MaxUint32)
+		equal(t, "calls", tree.Outcomes["success"], math.MaxUint32)
 		equal(t, "in flight", tree.InFlight, math.MaxUint32)
 		equal(t, "the mean is in range", tree.Latency.Mean > 0 && tree.Latency.Mean <= 3600e3, true)
 	})
@@ -169,7 +169,7 @@ func TestHugeCountsDoNotWrap(t *testing.T) {
 
 func TestRunLeavesNothingOfPodsThatFellSilent(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s, report := NewStore(), []spec.Stats{calls(inbound("shop/a"), 1, spec.EndedDenied, 0)}
+		s, report := NewStore(), []spec.Stats{calls(inbound("shop/a"), 1, spec.OutcomeDenied, 0)}
 		go s.Run(t.Context())
 		s.Add("a", web, report, bound)
 		s.Add("a", Workload{"shop", "Pod", "orphaned"}, report, bound)

@@ -15,15 +15,15 @@ type WorkloadNode struct {
 	// Entrances holds its outbound calls, and Inbound the calls to it under Server policies.
 	Entrances []EntranceNode `json:"entrances,omitempty"`
 	Inbound   []RouteNode    `json:"inbound,omitempty"`
-	// Figures is the sum of its outbound calls.
-	Figures
+	// Metrics is the sum of its outbound calls.
+	Metrics
 }
 
 // EntranceNode is the outbound calls that were made for one inbound path prefix.
 type EntranceNode struct {
 	// Entrance is empty for the calls that are linked to no inbound one.
 	Entrance string `json:"entrance"`
-	Figures
+	Metrics
 	Routes []RouteNode `json:"routes"`
 }
 
@@ -32,7 +32,7 @@ type RouteNode struct {
 	Policy string `json:"policy"`
 	Target string `json:"target"`
 	Route  string `json:"route"`
-	Figures
+	Metrics
 	// Callers is for an inbound route.
 	Callers []CallerNode `json:"callers,omitempty"`
 }
@@ -41,7 +41,7 @@ type RouteNode struct {
 type CallerNode struct {
 	// Caller is "namespace/serviceAccount", and empty for those who are not known.
 	Caller string `json:"caller"`
-	Figures
+	Metrics
 }
 
 // Workloads returns the trees of those in a namespace and with a name, in order. An empty one matches all.
@@ -114,7 +114,7 @@ func (s *Store) sums(of Workload) *sums {
 }
 
 func (s *sums) tree(of Workload) WorkloadNode {
-	tree := WorkloadNode{Workload: of, Figures: s.outbound.figures()}
+	tree := WorkloadNode{Workload: of, Metrics: s.outbound.figures()}
 	for _, id := range slices.SortedFunc(maps.Keys(s.rows), compareIDs) {
 		figures := s.rows[id].figures()
 		// The order puts a parent's rows together, and it is taken out of parents at the first.
@@ -122,17 +122,17 @@ func (s *sums) tree(of Workload) WorkloadNode {
 		delete(s.parents, parentOf(id))
 		if id.Inbound {
 			if parent != nil {
-				tree.Inbound = append(tree.Inbound, RouteNode{Policy: id.Policy, Target: id.Target, Route: id.Route, Figures: parent.figures()})
+				tree.Inbound = append(tree.Inbound, RouteNode{Policy: id.Policy, Target: id.Target, Route: id.Route, Metrics: parent.figures()})
 			}
 			route := &tree.Inbound[len(tree.Inbound)-1]
 			route.Callers = append(route.Callers, CallerNode{id.Caller, figures})
 			continue
 		}
 		if parent != nil {
-			tree.Entrances = append(tree.Entrances, EntranceNode{Entrance: id.Entrance, Figures: parent.figures()})
+			tree.Entrances = append(tree.Entrances, EntranceNode{Entrance: id.Entrance, Metrics: parent.figures()})
 		}
 		entrance := &tree.Entrances[len(tree.Entrances)-1]
-		entrance.Routes = append(entrance.Routes, RouteNode{Policy: id.Policy, Target: id.Target, Route: id.Route, Figures: figures})
+		entrance.Routes = append(entrance.Routes, RouteNode{Policy: id.Policy, Target: id.Target, Route: id.Route, Metrics: figures})
 	}
 	return tree
 }

@@ -11,9 +11,9 @@ import (
 
 func TestTheFormOfTheTree(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s, waiting := NewStore(), calls(outbound("charge", "/cart"), 20, spec.EndedTimeout, time.Second)
+		s, waiting := NewStore(), calls(outbound("charge", "/cart"), 20, spec.OutcomeTimeout, time.Second)
 		waiting.InFlight, waiting.Fallbacks = 3, 7
-		s.Add("a", web, []spec.Stats{waiting, calls(inbound("shop/gateway"), 5, spec.EndedRateLimited, 0)}, bound)
+		s.Add("a", web, []spec.Stats{waiting, calls(inbound("shop/gateway"), 5, spec.OutcomeRateLimited, 0)}, bound)
 		time.Sleep(time.Second)
 		var got strings.Builder
 		equal(t, "error", s.WriteTree(&got, "", ""), nil)
@@ -31,7 +31,7 @@ func TestTheFormOfTheTree(t *testing.T) {
 type stalled struct{ store *Store }
 
 func (w stalled) Write(p []byte) (int, error) {
-	w.store.Add("b", web, []spec.Stats{calls(inbound(""), 1, spec.EndedSuccess, 0)}, bound)
+	w.store.Add("b", web, []spec.Stats{calls(inbound(""), 1, spec.OutcomeSuccess, 0)}, bound)
 	return len(p), nil
 }
 

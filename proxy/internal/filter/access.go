@@ -1,7 +1,3 @@
-// Package filter is the stage that admits or denies inbound calls by who makes them.
-//
-// Package callers says who that is, and the pipeline has waited for its answer before this stage runs. Access is the one
-// rule that does not fail open: Bypass leaves it in force, and package capture closes its port while the sidecar is dead.
 package filter
 
 import (
@@ -21,14 +17,18 @@ func Admits(rules *spec.Access, from *Origin) bool {
 
 func known(from *Origin) bool { return from != nil && len(from.Name) > 0 }
 
+// accessFilter is the filter that admits or denies inbound calls by who makes them.
+//
+// Package callers says who that is, and the pipeline has waited for its answer before this filter runs. Access is the one
+// rule that does not fail open: Bypass leaves it in force, and package capture closes its port while the sidecar is dead.
 type accessFilter struct {
 	rules          *spec.Access
 	named, unknown *protocol.Message
-	next           Stage
+	next           Filter
 }
 
-// NewAccess returns the stage for one policy's rules.
-func NewAccess(rules *spec.Access, policy string, next Stage) Stage {
+// NewAccess returns the filter for one policy's rules.
+func NewAccess(rules *spec.Access, policy string, next Filter) Filter {
 	return &accessFilter{
 		rules: rules, next: next,
 		named:   protocol.NewMessage(protocol.Denied, policy, "", "the policy's access list does not admit this caller's service account"),
@@ -36,11 +36,11 @@ func NewAccess(rules *spec.Access, policy string, next Stage) Stage {
 	}
 }
 
-func (g *accessFilter) Serve(x protocol.Exchange, plan Plan) Result {
+func (g *accessFilter) Serve(x protocol.Exchange, rc Context) Result {
 	switch {
-	case Admits(g.rules, plan.From):
-		return g.next.Serve(x, plan)
-	case known(plan.From):
+	case Admits(g.rules, rc.From):
+		return g.next.Serve(x, rc)
+	case known(rc.From):
 		return Result{Refusal: protocol.Refusal{Message: g.named}}
 	}
 	return Result{Refusal: protocol.Refusal{Message: g.unknown}}

@@ -70,7 +70,7 @@ func TestASilentPodMayStillBeUsingItsShare(t *testing.T) {
 		time.Sleep(settlesIn)
 		pods[0].cutCable()
 		offer(pods[1:], 200)
-		n.admitsAHundred("before the silence is noticed", int(spec.SilenceLimit/time.Second))
+		n.admitsAHundred("before the silence is noticed", int(spec.IdleTimeout/time.Second))
 		pods[0].disconnect(false)
 		n.admitsAHundred("after it", 29)
 		stopWatching()

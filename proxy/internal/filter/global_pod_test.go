@@ -15,14 +15,14 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-// pod is a sidecar's stages, an application that calls through them, and the target as that pod sees it.
+// pod is a sidecar's filters, an application that calls through them, and the target as that pod sees it.
 type pod struct {
 	reports.Pod
 	namespace *namespace
 	limits    *ratelimit.Set
-	group     *breaker.Group
-	family    *breaker.Family
-	stages    filter.Stage
+	group     *breaker.PolicyBreakers
+	family    *breaker.RouteBreakers
+	stages    filter.Filter
 
 	admitted, inFlight, messages atomic.Int64
 	calls                        sync.WaitGroup
@@ -35,11 +35,11 @@ type pod struct {
 func newPod(n *namespace, identity reports.Pod) *pod {
 	p := &pod{Pod: identity, namespace: n, limits: ratelimit.NewSet(n.policy.Name, service), stopCalling: func() {}}
 	rules := n.policy.Breaker
-	p.group = breaker.NewGroup(n.policy.Name, func(breaker.Change) {})
-	p.family = p.group.NewFamily(spec.CircuitID{Service: service, Route: spec.DefaultRoute}, *rules)
+	p.group = breaker.NewPolicyBreakers(n.policy.Name, func(breaker.Change) {})
+	p.family = p.group.NewRouteBreakers(spec.CircuitID{Service: service, Route: spec.DefaultRoute}, *rules)
 	p.limits.Use(n.policy)
-	limited := p.limits.Stage(&spec.Route{Name: spec.DefaultRoute}, false, &breaker.Stage{Family: p.family, Rules: rules, Next: p})
-	p.stages = &breaker.Look{Family: p.family, Rules: rules, Next: limited}
+	limited := p.limits.Filter(&spec.Route{Name: spec.DefaultRoute}, false, &breaker.Filter{Breakers: p.family, Rules: rules, Next: p})
+	p.stages = &breaker.Precheck{Breakers: p.family, Rules: rules, Next: limited}
 	return p
 }
 
@@ -63,13 +63,13 @@ func (*errand) Wait(ready <-chan struct{}, limit time.Duration) error {
 }
 
 // Serve is the target.
-func (p *pod) Serve(x protocol.Exchange, plan filter.Plan) filter.Result {
+func (p *pod) Serve(x protocol.Exchange, rc filter.Context) filter.Result {
 	e := x.(*errand)
 	p.admitted.Add(1)
 	p.inFlight.Add(1)
 	defer p.inFlight.Add(-1)
 	if e.slow {
-		plan.Progress.Slow()
+		rc.Progress.Slow()
 	}
 	if time.Sleep(e.takes); e.fails {
 		return filter.Result{Verdict: filter.Failure}
@@ -79,7 +79,7 @@ func (p *pod) Serve(x protocol.Exchange, plan filter.Plan) filter.Result {
 
 // call returns why the call was refused, or nothing.
 func (p *pod) call(e errand) (refused string) {
-	if refusal := p.stages.Serve(&e, filter.NewPlan()).Refusal.Message; refusal != nil {
+	if refusal := p.stages.Serve(&e, filter.NewContext()).Refusal.Message; refusal != nil {
 		return refusal.Reason.Name
 	}
 	return ""

@@ -115,7 +115,7 @@ func (p *pod) connect() {
 		default:
 		}
 	})
-	phase := time.Duration(p.namespace.random.Int64N(int64(spec.FleetInterval)))
+	phase := time.Duration(p.namespace.random.Int64N(int64(spec.GlobalInterval)))
 	stop := background(
 		func(ctx context.Context) { p.report(ctx, member, phase) },
 		func(ctx context.Context) { p.obey(ctx, member, woken) },
@@ -128,14 +128,14 @@ func (p *pod) connect() {
 }
 
 func (p *pod) report(ctx context.Context, member *globallimit.Member, phase time.Duration) {
-	var last spec.FleetUse
-	for wait := phase; sleep(ctx, wait); wait = spec.FleetInterval - latency {
-		use := spec.FleetUse{Demands: p.limits.Demands(), Windows: p.group.Windows()}
+	var last spec.GlobalUsage
+	for wait := phase; sleep(ctx, wait); wait = spec.GlobalInterval - latency {
+		use := spec.GlobalUsage{Demands: p.limits.Demands(), Windows: p.group.Windows()}
 		use.Trim()
 		if time.Sleep(latency); !reflect.DeepEqual(use, last) {
 			last = use
 			p.messages.Add(1)
-			member.Report(*overTheWire(spec.SidecarMessage{Fleet: &use}).Fleet, func(string, string) *spec.Policy { return p.namespace.policy })
+			member.Report(*overTheWire(spec.SidecarMessage{Global: &use}).Global, func(string, string) *spec.Policy { return p.namespace.policy })
 		}
 	}
 }
@@ -147,7 +147,7 @@ func (p *pod) obey(ctx context.Context, member *globallimit.Member, woken <-chan
 			return
 		case <-woken:
 		}
-		orders := overTheWire(spec.OperatorMessage{Fleet: new(member.Orders())}).Fleet
+		orders := overTheWire(spec.OperatorMessage{Global: new(member.Update())}).Global
 		p.messages.Add(1)
 		if !sleep(ctx, latency) {
 			return

@@ -207,7 +207,7 @@ func TestALimitAndAnOpenCircuitLeaveEachOtherAlone(t *testing.T) {
 	})
 }
 
-func tripsOf(family *breaker.Family) map[spec.TripRule]uint64 {
+func tripsOf(family *breaker.RouteBreakers) map[spec.TripRule]uint64 {
 	var history breaker.History
 	family.AddTo(&history)
 	return history.Trips

@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// Latency is a moving mean of how long successes waited for their heads. A stage with a queue needs it to let a call go
+// Latency is a moving mean of how long successes waited for their heads. A filter with a queue needs it to let a call go
 // while that could still be answered. The zero value is ready, and racing updates only lose a sample.
 type Latency struct{ mean atomic.Int64 }
 

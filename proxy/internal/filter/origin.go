@@ -21,7 +21,7 @@ func NewOrigin(ip netip.Addr, caller spec.Caller) *Origin {
 }
 
 // Key returns a key's value for a call, using the room at the end of dst as route.Match.Key does.
-func (p *Plan) Key(dst []byte, key spec.Key, x protocol.Exchange) (value []byte, found bool) {
+func (p *Context) Key(dst []byte, key spec.Key, x protocol.Exchange) (value []byte, found bool) {
 	switch {
 	case key.InRequest():
 		return p.Match.Key(dst, key, x.Request())

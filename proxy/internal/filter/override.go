@@ -1,4 +1,3 @@
-// Package filter is the stage for override: ForcedOpen, which refuses every call and admits no probe.
 package filter
 
 import (
@@ -8,13 +7,13 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-// ForcedOpen is a circuit that a person has opened.
+// ForcedOpen is the filter for override: ForcedOpen, which refuses every call and admits no probe.
 type ForcedOpen struct {
 	message *protocol.Message
 	until   time.Time
 }
 
-// NewForcedOpen returns the stage for one of a policy's overrides.
+// NewForcedOpen returns the filter for one of a policy's overrides.
 func NewForcedOpen(policy string, override *spec.Override) *ForcedOpen {
 	detail := "the circuit is forced open"
 	if override.Reason != "" {
@@ -23,8 +22,8 @@ func NewForcedOpen(policy string, override *spec.Override) *ForcedOpen {
 	return &ForcedOpen{message: protocol.NewMessage(protocol.CircuitOpen, policy, spec.RuleOverride, detail), until: override.Until}
 }
 
-// Serve implements stage.Stage.
-func (o *ForcedOpen) Serve(protocol.Exchange, Plan) Result {
+// Serve implements filter.Filter.
+func (o *ForcedOpen) Serve(protocol.Exchange, Context) Result {
 	refusal := protocol.Refusal{Message: o.message}
 	if !o.until.IsZero() {
 		refusal.RetryAfter = max(0, time.Until(o.until))

@@ -28,11 +28,11 @@ type Result struct {
 	To     netip.AddrPort
 }
 
-// Reached reports whether nothing refused the call and the target took it. A connection then goes on, and stages Hold what it took.
+// Reached reports whether nothing refused the call and the target took it. A connection then goes on, and filters Hold what it took.
 func (r *Result) Reached() bool { return r.Err == nil && r.Refusal.Message == nil }
 
-// Trouble says why the call has not been served, or is empty if it has been or nobody is left to answer.
-func (r *Result) Trouble() spec.Trouble {
+// FallbackTrigger says why the call has not been served, or is empty if it has been or nobody is left to answer.
+func (r *Result) FallbackTrigger() spec.FallbackTrigger {
 	refusal := r.Refusal.Message
 	switch {
 	case r.Committed || r.Response != nil || errors.Is(r.Err, protocol.ErrCallerLeft):

@@ -1,4 +1,3 @@
-// Package filter is the stage that starts a call's clocks. Whichever later stage waits enforces them.
 package filter
 
 import (
@@ -7,14 +6,14 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 )
 
-// Timeout gives each call its timeout, and the time after which it is slow. Either may be call.Forever.
+// Timeout is the filter that starts a call's clocks. Whichever later filter waits enforces them.
 type Timeout struct {
 	Timeout, SlowAfter time.Duration
-	Next               Stage
+	Next               Filter
 }
 
-// Serve implements Stage.
-func (s *Timeout) Serve(x protocol.Exchange, plan Plan) Result {
-	plan.Budget, plan.SlowAfter = s.Timeout, s.SlowAfter
-	return s.Next.Serve(x, plan)
+// Serve implements Filter.
+func (s *Timeout) Serve(x protocol.Exchange, rc Context) Result {
+	rc.Budget, rc.SlowAfter = s.Timeout, s.SlowAfter
+	return s.Next.Serve(x, rc)
 }

@@ -19,7 +19,7 @@ func (t *Target) Drain(into *counters.Report) {
 }
 
 // Drain adds the use of the bulkheads and the limits to a report, after all of their targets have been drained into it.
-func (p *Pools) Drain(policy *spec.Policy, into *counters.Report) {
+func (p *ServiceState) Drain(policy *spec.Policy, into *counters.Report) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := uptime.Now()
@@ -40,12 +40,12 @@ func (p *Pools) Drain(policy *spec.Policy, into *counters.Report) {
 	}
 }
 
-func (p *Pools) noteBusy() {
+func (p *ServiceState) noteBusy() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.busyUntil = uptime.Now() + spec.StatsWindow
 }
 
-func (p *Pools) statsID(policy *spec.Policy, route string) spec.StatsID {
+func (p *ServiceState) statsID(policy *spec.Policy, route string) spec.StatsID {
 	return spec.StatsID{Policy: policy.Name, Target: p.service, Route: route, Inbound: policy.Server}
 }

@@ -17,8 +17,8 @@ func (t *Target) ServeFrom(x protocol.Exchange, client *identity.Client) (judged
 // Server reports whether the policy is enforced at the server.
 func (t *Target) Server() bool { return t.current.Load().policy.Server }
 
-// Guarded reports whether an access rule is enforced.
-func (t *Target) Guarded() bool { return t.current.Load().guarded() }
+// HasAccessList reports whether an access rule is enforced.
+func (t *Target) HasAccessList() bool { return t.current.Load().guarded() }
 
 // Denies reports whether a client's calls would now be denied. If patient, it waits to learn who a new one is.
 func (t *Target) Denies(client *identity.Client, patient bool) bool {
@@ -32,9 +32,9 @@ func (t *Target) Denies(client *identity.Client, patient bool) bool {
 	return !filter.Admits(b.policy.Access, client.Origin(need))
 }
 
-func (b *Blueprint) guarded() bool { return b.policy.Access != nil && !b.policy.Observe }
+func (b *EffectivePolicy) guarded() bool { return b.policy.Access != nil && !b.policy.Observe }
 
-func (b *Blueprint) accessNeed() identity.Need {
+func (b *EffectivePolicy) accessNeed() identity.Need {
 	if b.policy.Access.Deny {
 		return identity.Answer
 	}
@@ -42,7 +42,7 @@ func (b *Blueprint) accessNeed() identity.Need {
 }
 
 // need says how much a route's rules depend on knowing the caller.
-func (b *Blueprint) need(r *routeRules) identity.Need {
+func (b *EffectivePolicy) need(r *routeRules) identity.Need {
 	if b.guarded() {
 		return b.accessNeed()
 	}

@@ -16,27 +16,27 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-// chain builds one route's stages, from the last to the first. A rule that is not set has none.
-func (b *Blueprint) chain(r *routeRules, kept *routeState, pools *Pools) filter.Stage {
-	var next filter.Stage = r.upstream
+// chain builds one route's filters, from the last to the first. A rule that is not set has none.
+func (b *EffectivePolicy) chain(r *routeRules, kept *routeState, pools *ServiceState) filter.Filter {
+	var next filter.Filter = r.upstream
 	if pool := pools.endpoints(); r.ejects && pool != nil {
 		// After retry, so that each attempt chooses again.
-		next = &ejection.Stage{Pool: pool, Next: next}
+		next = &ejection.Filter{Pool: pool, Next: next}
 	}
 	if r.Retry != nil {
 		// After the breaker and the bulkhead, so that a call is one outcome and one permit however often it is sent.
-		next = &retry.Stage{Rules: r.Retry, Budget: &pools.retries, Idempotent: r.idempotent, Streaming: r.streaming, Next: next}
+		next = &retry.Filter{Rules: r.Retry, Budget: &pools.retries, Idempotent: r.idempotent, Streaming: r.streaming, Next: next}
 	}
 	if r.Bulkhead != nil {
 		// After the breaker, so that calls to an open circuit do not queue.
-		next = &bulkhead.Stage{
+		next = &bulkhead.Filter{
 			Pool: pools.bulkhead(r), Full: b.bulkheadFull,
 			CountRejections: r.Failures.BulkheadRejections, Streaming: r.streaming, Next: next,
 		}
 	}
 	if r.Breaker != nil {
-		next = &breaker.Stage{
-			Family: kept.family, Rules: r.Breaker,
+		next = &breaker.Filter{
+			Breakers: kept.family, Rules: r.Breaker,
 			ForcedClosed: r.overridden(spec.ForceClosed), Observing: r.passive, Next: next,
 		}
 	}
@@ -63,7 +63,7 @@ func (b *Blueprint) chain(r *routeRules, kept *routeState, pools *Pools) filter.
 	}
 	if b.guard != nil && !r.bypassed {
 		// Before all that costs anything, since shedding must be the cheapest thing that an overloaded pod does.
-		next = b.guard.Stage(overload.Config{Policy: b.policy.Name, Streaming: r.streaming, Observing: r.passive}, next)
+		next = b.guard.Filter(overload.Config{Policy: b.policy.Name, Streaming: r.streaming, Observing: r.passive}, next)
 	}
 	if r.Fallback != nil {
 		next = fallback.New(b.fallbackConfig(r, pools), next)
@@ -72,11 +72,11 @@ func (b *Blueprint) chain(r *routeRules, kept *routeState, pools *Pools) filter.
 		// Before every other rule, so that a denied call spends nothing and no fallback answers it.
 		next = filter.NewAccess(rules, b.policy.Name, next)
 	}
-	next = &counters.Stage{Counters: &kept.counters, Next: next}
+	next = &counters.Filter{Counters: &kept.counters, Next: next}
 	return &filter.Timeout{Timeout: r.budget, SlowAfter: r.slowAfter, Next: next}
 }
 
-func (b *Blueprint) fallbackConfig(r *routeRules, pools *Pools) fallback.Config {
+func (b *EffectivePolicy) fallbackConfig(r *routeRules, pools *ServiceState) fallback.Config {
 	config := fallback.Config{
 		Rules: *r.Fallback, Inherited: r.Fallback == b.policy.Fallback, Idempotent: r.idempotent,
 		Slots: pools.slots(r), Upstream: r.upstream, Timeout: r.budget, Policy: b.policy.Name,
@@ -91,11 +91,11 @@ func (b *Blueprint) fallbackConfig(r *routeRules, pools *Pools) fallback.Config 
 	return config
 }
 
-func limited(r *routeRules, kept *routeState, pools *Pools, next filter.Stage) filter.Stage {
-	limits := pools.limits.Stage(r.written, r.passive, next)
+func limited(r *routeRules, kept *routeState, pools *ServiceState, next filter.Filter) filter.Filter {
+	limits := pools.limits.Filter(r.written, r.passive, next)
 	if limits == next || r.Breaker == nil || r.overridden(spec.ForceClosed) {
 		return limits
 	}
 	// Calls to an open circuit spend no token, and a call that a limit refuses has taken no probe's slot.
-	return &breaker.Look{Family: kept.family, Rules: r.Breaker, Next: limits}
+	return &breaker.Precheck{Breakers: kept.family, Rules: r.Breaker, Next: limits}
 }

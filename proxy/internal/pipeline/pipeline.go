@@ -1,8 +1,8 @@
-// Package pipeline puts the stages together. order.go is their order, with the reason for each place.
+// Package pipeline puts the filters together. order.go is their order, with the reason for each place.
 //
-// A Blueprint is one policy's rules after inheritance. A Target and its Pools are the state that outlives
-// a change of rules. Together they make the call.Handler, which picks a call's route, runs that route's
-// stages, and commits the answer that they leave uncommitted.
+// An EffectivePolicy is one policy's rules after inheritance. A Target and its Pools are the state that outlives
+// a change of rules. Together they make the protocol.Handler, which picks a call's route, runs that route's
+// filters, and commits the answer that they leave uncommitted.
 package pipeline
 
 import (
@@ -16,10 +16,10 @@ import (
 )
 
 type pipeline struct {
-	*Blueprint
+	*EffectivePolicy
 	target *Target
-	// chains holds each route's first stage, once the route has been called.
-	chains []atomic.Pointer[filter.Stage]
+	// chains holds each route's first filter, once the route has been called.
+	chains []atomic.Pointer[filter.Filter]
 }
 
 func (p *pipeline) Policy() string { return p.policy.Name }
@@ -32,29 +32,29 @@ func (p *pipeline) Serve(x protocol.Exchange) { p.serve(x, nil) }
 func (p *pipeline) serve(x protocol.Exchange, client *identity.Client) (judged bool) {
 	defer p.survivePanic(&judged)
 	p.target.group.Saw(x.Kind())
-	plan := filter.NewPlan()
-	if plan.Match.Index = len(p.routes) - 1; p.matcher != nil && x.Kind() == protocol.HTTP {
-		plan.Match = p.matcher.Match(x.Request())
+	rc := filter.NewContext()
+	if rc.Match.Index = len(p.routes) - 1; p.matcher != nil && x.Kind() == protocol.HTTP {
+		rc.Match = p.matcher.Match(x.Request())
 	}
-	r := &p.routes[plan.Match.Index]
+	r := &p.routes[rc.Match.Index]
 	switch {
 	case client != nil && p.policy.Server:
-		plan.From = client.Origin(r.need)
+		rc.From = client.Origin(r.need)
 	case p.Entrances != nil && x.Kind() == protocol.HTTP:
-		plan.Entrance = p.Entrances.Of(x.Request())
+		rc.Entrance = p.Entrances.Of(x.Request())
 	}
-	first := p.chains[plan.Match.Index].Load()
+	first := p.chains[rc.Match.Index].Load()
 	if first == nil {
-		if first = p.build(plan.Match.Index); first == nil {
+		if first = p.build(rc.Match.Index); first == nil {
 			newer := p.target.current.Load()
 			return newer != p && newer.serve(x, client)
 		}
 	}
-	switch result := (*first).Serve(x, plan); {
+	switch result := (*first).Serve(x, rc); {
 	case result.Committed:
 	case r.passive && !p.denied(&result):
-		if client != nil && x.Kind() == protocol.HTTP && result.Trouble() == spec.Refused {
-			r.upstream.Serve(x, filter.NewPlan()) // The relay would, but only after the call had ceased to be an entrance.
+		if client != nil && x.Kind() == protocol.HTTP && result.FallbackTrigger() == spec.Refused {
+			r.upstream.Serve(x, filter.NewContext()) // The relay would, but only after the call had ceased to be an entrance.
 		}
 	case result.Response != nil:
 		x.Respond(result.Response)
@@ -70,7 +70,7 @@ func (p *pipeline) denied(result *filter.Result) bool {
 }
 
 // build returns nil if the rules have changed since the call arrived, because the state that it needs may be gone.
-func (p *pipeline) build(index int) *filter.Stage {
+func (p *pipeline) build(index int) *filter.Filter {
 	t, r := p.target, &p.routes[index]
 	t.mu.Lock()
 	defer t.mu.Unlock()

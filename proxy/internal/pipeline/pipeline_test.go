@@ -38,12 +38,12 @@ func TestAPanicCostsOneCallAndReturnsItsProbe(t *testing.T) {
 	policy := spectest.Smallest()
 	policy.Breaker.MinimumCalls = 1
 	var log bytes.Buffer
-	blueprint := func(openFor time.Duration) *pipeline.Blueprint {
+	blueprint := func(openFor time.Duration) *pipeline.EffectivePolicy {
 		policy.Breaker.OpenFor, policy.Breaker.MaxOpenFor = spec.Duration(openFor), spec.Duration(openFor)
-		return pipeline.NewBlueprint(&policy, time.Now(), nil, pipeline.Common{Store: cache.NewStore(), Log: slog.New(slog.NewTextHandler(&log, nil))})
+		return pipeline.NewEffectivePolicy(&policy, time.Now(), nil, pipeline.Common{Store: cache.NewStore(), Log: slog.New(slog.NewTextHandler(&log, nil))})
 	}
-	group := breaker.NewGroup(policy.Name, func(breaker.Change) {})
-	first, pools := blueprint(time.Hour), pipeline.NewPools(policy.Name, "", group)
+	group := breaker.NewPolicyBreakers(policy.Name, func(breaker.Change) {})
+	first, pools := blueprint(time.Hour), pipeline.NewServiceState(policy.Name, "", group)
 	pools.Use(first)
 	target := pipeline.NewTarget(spec.CircuitID{}, first, group, pools)
 	defer target.Retire()
@@ -66,13 +66,13 @@ func TestAPanicCostsOneCallAndReturnsItsProbe(t *testing.T) {
 }
 
 func TestACallThatCrossesAnEditIsJudgedByTheNewRulesUnlessTheTargetHasGone(t *testing.T) {
-	blueprint := func(minimumCalls int) *pipeline.Blueprint {
+	blueprint := func(minimumCalls int) *pipeline.EffectivePolicy {
 		policy := spectest.Smallest()
 		policy.Breaker.MinimumCalls = minimumCalls
-		return pipeline.NewBlueprint(&policy, time.Now(), nil, pipeline.Common{Store: cache.NewStore(), Log: slog.New(slog.DiscardHandler)})
+		return pipeline.NewEffectivePolicy(&policy, time.Now(), nil, pipeline.Common{Store: cache.NewStore(), Log: slog.New(slog.DiscardHandler)})
 	}
-	group := breaker.NewGroup("shop/payments", func(breaker.Change) {})
-	first, pools := blueprint(20), pipeline.NewPools("shop/payments", "", group)
+	group := breaker.NewPolicyBreakers("shop/payments", func(breaker.Change) {})
+	first, pools := blueprint(20), pipeline.NewServiceState("shop/payments", "", group)
 	pools.Use(first)
 	target := pipeline.NewTarget(spec.CircuitID{}, first, group, pools)
 

@@ -54,7 +54,7 @@ func (r *routeRules) mode() Mode {
 	return Enforced
 }
 
-func (s Sums) of(b *Blueprint, target, route string) *Sum {
+func (s Sums) of(b *EffectivePolicy, target, route string) *Sum {
 	id := SumID{b.policy.Name, target, route}
 	if s[id] == nil {
 		r := b.route(route)
@@ -70,7 +70,7 @@ func (t *Target) AddTo(sums Sums) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for name, kept := range t.routes {
-		sum := sums.of(t.current.Load().Blueprint, t.pools.service, name)
+		sum := sums.of(t.current.Load().EffectivePolicy, t.pools.service, name)
 		if sum.InFlight += kept.addTo(&sum.Counted); kept.family == nil {
 			continue
 		}
@@ -80,8 +80,8 @@ func (t *Target) AddTo(sums Sums) {
 	}
 }
 
-// AddTo adds the figures of the targets that have been retired to sums. b is the blueprint in use.
-func (p *Pools) AddTo(sums Sums, b *Blueprint) {
+// AddTo adds the figures of the targets that have been retired to sums. b is the effective policy in use.
+func (p *ServiceState) AddTo(sums Sums, b *EffectivePolicy) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for name, counted := range p.retired {
@@ -91,7 +91,7 @@ func (p *Pools) AddTo(sums Sums, b *Blueprint) {
 	}
 }
 
-func (p *Pools) inherit(route string, kept *routeState) {
+func (p *ServiceState) inherit(route string, kept *routeState) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.retired[route] == nil {

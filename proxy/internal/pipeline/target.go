@@ -17,8 +17,8 @@ import (
 // It is safe for concurrent use.
 type Target struct {
 	id      spec.CircuitID
-	group   *breaker.Group
-	pools   *Pools
+	group   *breaker.PolicyBreakers
+	pools   *ServiceState
 	current atomic.Pointer[pipeline]
 
 	mu      sync.Mutex
@@ -31,19 +31,19 @@ type Target struct {
 
 type routeState struct {
 	// family is nil for a route with no breaker.
-	family   *breaker.Family
+	family   *breaker.RouteBreakers
 	counters counters.Counters
 }
 
 // NewTarget returns a target whose circuits are closed. Retire must follow.
-func NewTarget(id spec.CircuitID, b *Blueprint, group *breaker.Group, pools *Pools) *Target {
+func NewTarget(id spec.CircuitID, b *EffectivePolicy, group *breaker.PolicyBreakers, pools *ServiceState) *Target {
 	t := &Target{id: id, group: group, pools: pools, routes: map[string]*routeState{}, calledAt: uptime.Now()}
 	t.Use(b)
 	return t
 }
 
-// Use puts a blueprint in force. Calls under way finish under the one before.
-func (t *Target) Use(b *Blueprint) {
+// Use puts an effective policy in force. Calls under way finish under the one before.
+func (t *Target) Use(b *EffectivePolicy) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for name, kept := range t.routes {
@@ -58,7 +58,7 @@ func (t *Target) Use(b *Blueprint) {
 			t.state(r)
 		}
 	}
-	t.current.Store(&pipeline{Blueprint: b, target: t, chains: make([]atomic.Pointer[filter.Stage], len(b.routes))})
+	t.current.Store(&pipeline{EffectivePolicy: b, target: t, chains: make([]atomic.Pointer[filter.Filter], len(b.routes))})
 }
 
 // state returns a route's state, which is made when the route is first called: most routes to most pods never are.
@@ -77,7 +77,7 @@ func (t *Target) keepCircuits(kept *routeState, r *routeRules) {
 	case wanted:
 		id := t.id
 		id.Route = r.name
-		kept.family = t.group.NewFamily(id, *r.keptBreaker)
+		kept.family = t.group.NewRouteBreakers(id, *r.keptBreaker)
 	case kept.family != nil:
 		kept.family.Retire()
 		kept.family = nil
@@ -113,8 +113,8 @@ func (t *Target) IdleFor(now time.Duration) time.Duration {
 // ID names the target, with no route or key.
 func (t *Target) ID() spec.CircuitID { return t.id }
 
-// Pools returns what the target draws on.
-func (t *Target) Pools() *Pools { return t.pools }
+// ServiceState returns what the target draws on.
+func (t *Target) ServiceState() *ServiceState { return t.pools }
 
 // Handler returns the pipeline in force.
 func (t *Target) Handler() protocol.Handler { return t.current.Load() }

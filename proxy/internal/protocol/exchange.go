@@ -78,8 +78,8 @@ const (
 	HTTP Kind = iota
 	// Connection is a whole connection that carries TLS or some other protocol.
 	Connection
-	// Silence is a connection on which nothing was said, so its protocol is unknown.
-	Silence
+	// Undetected is a connection on which nothing was said, so its protocol is unknown.
+	Undetected
 )
 
 // Attempt says how to reach the upstream.

@@ -58,11 +58,11 @@ type Sidecar interface {
 	SetConnected(bool)
 
 	// Callers returns the addresses that call the pod.
-	Callers() *identity.Book
-	// FleetUse is asked each spec.FleetInterval for as long as there is a shared rule, and after new rules.
-	FleetUse() (use spec.FleetUse, shared bool)
-	// Obey is given the operator's orders, and before the stream is up the saved leases.
-	Obey(spec.FleetOrders)
+	Callers() *identity.Cache
+	// GlobalUsage is asked each spec.FleetInterval for as long as there is a shared rule, and after new rules.
+	GlobalUsage() (use spec.GlobalUsage, shared bool)
+	// ApplyGlobalUpdate is given the operator's orders, and before the stream is up the saved leases.
+	ApplyGlobalUpdate(spec.GlobalUpdate)
 	// Leases returns those in force, for saving.
 	Leases() []spec.Lease
 	// Stats returns what is new since it was last asked, which must fit in a message.

@@ -25,7 +25,7 @@ type sender struct {
 	// keepalive fires only after a quiet spell, since any message will do as one.
 	keepalive *time.Ticker
 	// use is the last that was sent. New rules put it in doubt, since it may have been discarded too.
-	use        spec.FleetUse
+	use        spec.GlobalUsage
 	useInDoubt bool
 }
 
@@ -45,7 +45,7 @@ func (s *sender) run(ctx context.Context, ease *ease) error {
 	}
 	report := &topic{gap: reportGap, bytesPerSecond: spec.BytesPerSecond / 4, ease: ease, send: s.sendReport, due: true}
 	clients := &topic{gap: clientsGap, bytesPerSecond: spec.BytesPerSecond / 16, send: s.sendClients, due: true}
-	fleet := &topic{gap: spec.FleetInterval, bytesPerSecond: spec.BytesPerSecond / 16, send: s.sendFleetUse, due: true}
+	fleet := &topic{gap: spec.GlobalInterval, bytesPerSecond: spec.BytesPerSecond / 16, send: s.sendFleetUse, due: true}
 	stats := &topic{gap: spec.StatsInterval, bytesPerSecond: spec.BytesPerSecond / 8, ease: ease, send: s.sendStats, due: true}
 	stats.notBefore = time.Now().Add(spec.StatsInterval)
 

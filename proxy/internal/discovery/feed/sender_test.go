@@ -81,7 +81,7 @@ func TestATransitionGoesAtOnceAndThoseBehindItTogether(t *testing.T) {
 func TestAnOperatorThatIsBehindHearsLessOftenUntilItStopsAsking(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		near, far := net.Pipe()
-		go func() { _ = write(far, spec.OperatorMessage{Ease: true}) }()
+		go func() { _ = write(far, spec.OperatorMessage{Backpressure: true}) }()
 		client, start := &Client{}, time.Now()
 		if err := client.receive(near, bufio.NewReader(near), nil); err != nil {
 			t.Fatal(err)
@@ -151,25 +151,25 @@ func TestASilentOperatorIsGivenUp(t *testing.T) {
 		near, _ := net.Pipe()
 		start := time.Now()
 		err := (&Client{}).receive(near, bufio.NewReader(near), nil)
-		if !errors.Is(err, os.ErrDeadlineExceeded) || time.Since(start) != spec.SilenceLimit {
+		if !errors.Is(err, os.ErrDeadlineExceeded) || time.Since(start) != spec.IdleTimeout {
 			t.Errorf("got %v after %s", err, time.Since(start))
 		}
 	})
 }
 
 func TestFleetUseGoesWhenItChangesAndStatsWhenThereAreAny(t *testing.T) {
-	use := spec.FleetUse{Demands: []spec.Demand{{Wanted: 1}}}
+	use := spec.GlobalUsage{Demands: []spec.Demand{{Wanted: 1}}}
 	got := recordOf(t, sharing, func(sidecar *feedtest.Sidecar) {
 		time.Sleep(time.Millisecond)
-		sidecar.SetFleetUse(use)
+		sidecar.SetGlobalUsage(use)
 		sidecar.AddStats(spec.Stats{InFlight: 1})
 		time.Sleep(2 * time.Second)
-		sidecar.SetFleetUse(spec.FleetUse{})
+		sidecar.SetGlobalUsage(spec.GlobalUsage{})
 	})
-	if len(got) != 3 || got[0].at != spec.FleetInterval || got[1].at != spec.StatsInterval {
+	if len(got) != 3 || got[0].at != spec.GlobalInterval || got[1].at != spec.StatsInterval {
 		t.Fatalf("got %+v", got)
 	}
-	if !slices.Equal(got[0].Fleet.Demands, use.Demands) || len(got[1].Stats) != 1 || len(got[2].Fleet.Demands) != 0 {
+	if !slices.Equal(got[0].Global.Demands, use.Demands) || len(got[1].Stats) != 1 || len(got[2].Global.Demands) != 0 {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -42,7 +42,7 @@ func (c *Client) restore() {
 	default:
 		c.trustOnly(saved.CA)
 		c.sidecar.Apply(saved.Rules)
-		c.sidecar.Obey(spec.FleetOrders{Leases: saved.Leases})
+		c.sidecar.ApplyGlobalUpdate(spec.GlobalUpdate{Leases: saved.Leases})
 	}
 }
 

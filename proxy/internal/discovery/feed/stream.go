@@ -72,7 +72,7 @@ func (c *Client) runStream(ctx context.Context) (connected bool, err error) {
 }
 
 func (c *Client) greet(conn *tls.Conn, from *bufio.Reader, token string) error {
-	conn.NetConn().SetDeadline(time.Now().Add(spec.HandshakeLimit))
+	conn.NetConn().SetDeadline(time.Now().Add(spec.HandshakeTimeout))
 	if err := conn.Handshake(); err != nil {
 		return err
 	}
@@ -84,7 +84,7 @@ func (c *Client) greet(conn *tls.Conn, from *bufio.Reader, token string) error {
 
 // receive acts on the operator's next message, and raises applied if that held rules.
 func (c *Client) receive(conn net.Conn, from *bufio.Reader, applied signal) error {
-	if err := conn.SetReadDeadline(time.Now().Add(spec.SilenceLimit)); err != nil {
+	if err := conn.SetReadDeadline(time.Now().Add(spec.IdleTimeout)); err != nil {
 		return err
 	}
 	message, _, err := spec.ReadMessage[spec.OperatorMessage](from, spec.MaxMessageBytes)
@@ -94,7 +94,7 @@ func (c *Client) receive(conn net.Conn, from *bufio.Reader, applied signal) erro
 	if message.Refusal != "" {
 		return errors.New("the operator refused the stream: " + message.Refusal)
 	}
-	if message.Ease {
+	if message.Backpressure {
 		c.ease.ask()
 	}
 	if message.CA != "" {
@@ -111,8 +111,8 @@ func (c *Client) receive(conn net.Conn, from *bufio.Reader, applied signal) erro
 		c.unsaved.raise()
 		applied.raise()
 	}
-	if orders := message.Fleet; orders != nil {
-		if c.sidecar.Obey(*orders); len(orders.Leases) > 0 {
+	if orders := message.Global; orders != nil {
+		if c.sidecar.ApplyGlobalUpdate(*orders); len(orders.Leases) > 0 {
 			c.leased.raise()
 		}
 	}
@@ -128,7 +128,7 @@ func write[M spec.FeedMessage](conn net.Conn, message M) error {
 }
 
 func writeLine(conn net.Conn, line []byte) error {
-	if err := conn.SetWriteDeadline(time.Now().Add(spec.SilenceLimit)); err != nil {
+	if err := conn.SetWriteDeadline(time.Now().Add(spec.IdleTimeout)); err != nil {
 		return err
 	}
 	_, err := conn.Write(line)

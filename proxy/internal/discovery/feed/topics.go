@@ -34,13 +34,13 @@ type topic struct {
 // ease is the operator's request to hear less often. It lapses unless it is repeated.
 type ease struct{ until atomic.Pointer[time.Time] }
 
-func (e *ease) ask() { e.until.Store(new(time.Now().Add(spec.SilenceLimit))) }
+func (e *ease) ask() { e.until.Store(new(time.Now().Add(spec.IdleTimeout))) }
 
 func (e *ease) gap() time.Duration {
 	if e == nil || e.until.Load() == nil || !time.Now().Before(*e.until.Load()) {
 		return 0
 	}
-	return spec.EasedInterval
+	return spec.BackpressureInterval
 }
 
 func (t *topic) sendIfDue(ctx context.Context) error {
@@ -74,10 +74,10 @@ func (s *sender) sendClients(ctx context.Context) (size int, again bool, err err
 }
 
 func (s *sender) sendFleetUse(ctx context.Context) (size int, again bool, err error) {
-	use, shared := s.sidecar.FleetUse()
+	use, shared := s.sidecar.GlobalUsage()
 	same := slices.Equal(use.Demands, s.use.Demands) && slices.Equal(use.Windows, s.use.Windows)
 	if !same || s.useInDoubt && len(use.Demands)+len(use.Windows) > 0 {
-		size, err = s.send(ctx, spec.SidecarMessage{Fleet: &use})
+		size, err = s.send(ctx, spec.SidecarMessage{Global: &use})
 	}
 	s.use, s.useInDoubt = use, false
 	return size, shared, err

@@ -17,12 +17,12 @@ var checkout = spec.Caller{Namespace: "shop", ServiceAccount: "checkout"}
 // These addresses are only ever keys.
 func address(n int) netip.Addr { return netip.AddrFrom4([4]byte{127, 0, byte(n >> 8), byte(n)}) }
 
-func say(b *Book, n int, caller spec.Caller) {
+func say(b *Cache, n int, caller spec.Caller) {
 	b.Identify([]spec.Identity{{IP: address(n), Caller: caller}})
 }
 
 // visit makes one call on a connection of its own, and checks who it is from and how long it waited.
-func visit(t *testing.T, b *Book, n int, need Need, want spec.Caller, wait time.Duration) {
+func visit(t *testing.T, b *Cache, n int, need Need, want spec.Caller, wait time.Duration) {
 	t.Helper()
 	c, start := b.Open(address(n)), time.Now()
 	defer c.Close()
@@ -34,7 +34,7 @@ func visit(t *testing.T, b *Book, n int, need Need, want spec.Caller, wait time.
 func TestEachNeedWaitsOnceForAnOperatorThatSaysNothing(t *testing.T) {
 	for need, wait := range map[Need]time.Duration{Nothing: 0, Hint: briefWait, Answer: longWait, Name: longWait} {
 		synctest.Test(t, func(t *testing.T) {
-			b := NewBook()
+			b := NewCache()
 			visit(t, b, 1, need, spec.Caller{}, wait)
 			visit(t, b, 1, need, spec.Caller{}, 0)
 			if b.SetConnected(false); need != Name {
@@ -47,7 +47,7 @@ func TestEachNeedWaitsOnceForAnOperatorThatSaysNothing(t *testing.T) {
 
 func TestOnlyAnAllowListWaitsPastTheAnswerForAName(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := NewBook()
+		b := NewCache()
 		time.AfterFunc(time.Millisecond, func() { say(b, 1, spec.Caller{}) })
 		time.AfterFunc(time.Second, func() { say(b, 1, checkout) })
 		visit(t, b, 1, Answer, spec.Caller{}, time.Millisecond)
@@ -63,7 +63,7 @@ func TestOnlyAnAllowListWaitsPastTheAnswerForAName(t *testing.T) {
 
 func TestWithoutTheOperatorOnlyAnAddressInUseKeepsItsIdentity(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := NewBook()
+		b := NewCache()
 		for n := range 4 {
 			b.Open(address(n)).Close()
 			say(b, n, checkout)
@@ -89,7 +89,7 @@ func TestWithoutTheOperatorOnlyAnAddressInUseKeepsItsIdentity(t *testing.T) {
 }
 
 func TestAScanPushesOutNoPodAndNoOpenConnection(t *testing.T) {
-	b := NewBook()
+	b := NewCache()
 	pod := b.Open(address(0))
 	say(b, 0, checkout)
 	pod.Close()
@@ -110,7 +110,7 @@ func TestAScanPushesOutNoPodAndNoOpenConnection(t *testing.T) {
 
 func TestTheOperatorFollowsExactlyTheAddressesInTheBook(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		b, followed := NewBook(), map[netip.Addr]bool{}
+		b, followed := NewCache(), map[netip.Addr]bool{}
 		var open []*Client
 		t.Repeat(map[string]func(*rapid.T){
 			"open": func(t *rapid.T) { open = append(open, b.Open(address(rapid.IntRange(0, 3).Draw(t, "n")))) },
@@ -144,7 +144,7 @@ func TestTheOperatorFollowsExactlyTheAddressesInTheBook(t *testing.T) {
 
 func TestAnIdleAddressIsForgotten(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := NewBook()
+		b := NewCache()
 		b.Open(address(0))
 		b.Open(address(1)).Close()
 		b.Changes()

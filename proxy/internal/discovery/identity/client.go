@@ -34,7 +34,7 @@ const (
 // Client is one address that calls this pod. It is safe for concurrent use.
 type Client struct {
 	// book is nil for a client that nobody will identify.
-	book  *Book
+	book  *Cache
 	known atomic.Pointer[knowledge]
 
 	// Guarded by the book's lock.
@@ -58,8 +58,8 @@ type knowledge struct {
 
 const notAwaited = -longWait
 
-// Stranger returns a client that stays unknown, and for which nothing waits.
-func Stranger(ip netip.Addr) *Client {
+// Unknown returns a client that stays unknown, and for which nothing waits.
+func Unknown(ip netip.Addr) *Client {
 	c := new(Client)
 	c.learn(knowledge{origin: filter.NewOrigin(ip, spec.Caller{}), awaitedFrom: notAwaited})
 	return c

@@ -11,9 +11,9 @@ import (
 )
 
 // Changed signals that Changes has something to return.
-func (b *Book) Changed() <-chan struct{} { return b.changed }
+func (b *Cache) Changed() <-chan struct{} { return b.changed }
 
-func (b *Book) raise() {
+func (b *Cache) raise() {
 	select {
 	case b.changed <- struct{}{}:
 	default:
@@ -21,7 +21,7 @@ func (b *Book) raise() {
 }
 
 // Changes returns what the operator has yet to be told on this stream. An address in both is to be forgotten first.
-func (b *Book) Changes() (forget, identify []netip.Addr) {
+func (b *Cache) Changes() (forget, identify []netip.Addr) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	defer clear(b.forget)
@@ -30,7 +30,7 @@ func (b *Book) Changes() (forget, identify []netip.Addr) {
 }
 
 // Identify takes the operator's word on whose the addresses now are. It holds for open connections too.
-func (b *Book) Identify(identities []spec.Identity) {
+func (b *Cache) Identify(identities []spec.Identity) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, identity := range identities {
@@ -48,7 +48,7 @@ func (b *Book) Identify(identities []spec.Identity) {
 }
 
 // SetConnected says whether the feed is up. Each stream is asked about every address again.
-func (b *Book) SetConnected(connected bool) {
+func (b *Cache) SetConnected(connected bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.down.Store(!connected)
@@ -65,7 +65,7 @@ func (b *Book) SetConnected(connected bool) {
 
 // AskAgain treats each unknown address as a new one. The operator names callers only to a pod under a Server policy,
 // so when the first arrives the calls on open connections must wait for their names, and not be denied.
-func (b *Book) AskAgain() {
+func (b *Cache) AskAgain() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for ip, c := range b.clients {

@@ -20,7 +20,7 @@ const (
 	idleBound   = time.Hour
 )
 
-// Destination is an address that the application dials. It is the call.Router of the connections to it.
+// Destination is an address that the application dials. It is the protocol.Router of the connections to it.
 type Destination struct {
 	table    *Table
 	port     uint16
@@ -72,10 +72,10 @@ func (d *Destination) Target(host []byte) *Target {
 	return d.table.hostTarget(host, d.port)
 }
 
-// Terms says how to treat a connection that names host, which may be empty.
-func (d *Destination) Terms(host []byte) Terms { return termsOf(d.Target(host)) }
+// ConnOptions says how to treat a connection that names host, which may be empty.
+func (d *Destination) ConnOptions(host []byte) ConnOptions { return termsOf(d.Target(host)) }
 
-// Route implements call.Router.
+// Route implements protocol.Router.
 func (d *Destination) Route(host []byte) protocol.Handler {
 	if target := d.Target(host); target != nil && !target.PerConnection() {
 		return target.Handler()

@@ -13,7 +13,7 @@ import (
 type port struct {
 	// ruling is nil until the port's first rules have come.
 	ruling atomic.Pointer[ruling]
-	// Guarded by the table's lock. inForce differs from binding while that names a policy which cannot be used.
+	// HasAccessList by the table's lock. inForce differs from binding while that names a policy which cannot be used.
 	binding, inForce spec.InboundBinding
 }
 
@@ -31,7 +31,7 @@ func (t *Table) CaptureInbound(ports ...uint16) {
 func (t *Table) Captures(port uint16) bool { return t.ports[port] != nil }
 
 // Callers returns who is known to call the pod.
-func (t *Table) Callers() *identity.Book { return t.callers }
+func (t *Table) Callers() *identity.Cache { return t.callers }
 
 // Ready reports whether every captured port has had its first rules.
 func (t *Table) Ready() bool {
@@ -43,10 +43,10 @@ func (t *Table) Ready() bool {
 	return true
 }
 
-// Guarded reports whether nobody may reach a captured port but through the sidecar: access is enforced, or may turn out to be.
-func (t *Table) Guarded(port uint16) bool {
+// HasAccessList reports whether nobody may reach a captured port but through the sidecar: access is enforced, or may turn out to be.
+func (t *Table) HasAccessList(port uint16) bool {
 	r := t.ports[port].ruling.Load()
-	return r == nil || r.target != nil && r.target.Guarded()
+	return r == nil || r.target != nil && r.target.HasAccessList()
 }
 
 // Protects reports whether a Server policy is enforced on any port.

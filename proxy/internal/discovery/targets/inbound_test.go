@@ -43,33 +43,33 @@ func TestInboundBindingsAreSavedOnlyOnceTheyAreKnown(t *testing.T) {
 	check(t, !table.Ready() && !restarted().Ready(), "outbound rules made it ready")
 
 	table.Apply(spec.Rules{Inbound: []spec.InboundBinding{}})
-	check(t, restarted().Ready() && !restarted().Guarded(80), "having no policy was not saved")
+	check(t, restarted().Ready() && !restarted().HasAccessList(80), "having no policy was not saved")
 
 	table = capturing(80, 81, 82)
 	table.Apply(bindInbound(guarding(), 80, 81, 9))
 	again := restarted()
 	check(t, reflect.DeepEqual(again.Rules().Inbound, bindInbound(guarding(), 80, 81).Inbound), "the bindings were not saved")
-	check(t, again.Guarded(80) && !again.Guarded(82), "the wrong ports are guarded")
+	check(t, again.HasAccessList(80) && !again.HasAccessList(82), "the wrong ports are guarded")
 	check(t, targetsIn(again) == 1, "two ports of a Service have two circuits")
 
 	again.Apply(spec.Rules{Inbound: []spec.InboundBinding{}})
-	check(t, !again.Guarded(80) && len(again.Report().Policies) == 0, "a policy that nothing leads to was kept")
+	check(t, !again.HasAccessList(80) && len(again.Report().Policies) == 0, "a policy that nothing leads to was kept")
 }
 
 func TestAnAccessListThatCannotBeUsedDoesNotFailOpen(t *testing.T) {
 	table, bad := capturing(80), guarding()
 	bad.Breaker.Probes = 0
 	table.Apply(bindInbound(bad, 80))
-	check(t, !table.Ready() && table.Guarded(80) && table.Report().Policies[0].Rejected != "", "the port is open, or nobody is told")
+	check(t, !table.Ready() && table.HasAccessList(80) && table.Report().Policies[0].Rejected != "", "the port is open, or nobody is told")
 
 	table.Apply(bindInbound(guarding(), 80))
 	bad.Name = "shop/successor"
 	table.Apply(bindInbound(bad, 80))
-	check(t, table.Ready() && table.Guarded(80), "the last good rules are not in force")
+	check(t, table.Ready() && table.HasAccessList(80), "the last good rules are not in force")
 
 	table, bad.Access = capturing(80), nil
 	table.Apply(bindInbound(bad, 80))
-	check(t, table.Ready() && !table.Guarded(80), "a policy with no access list keeps the pod unready")
+	check(t, table.Ready() && !table.HasAccessList(80), "a policy with no access list keeps the pod unready")
 }
 
 // answered is a connection that remembers its refusal.
@@ -85,7 +85,7 @@ func TestNoCallSlipsBetweenAPolicyAndItsReplacement(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		table, policy, x := capturing(80), guarding(), new(answered)
 		table.Apply(bindInbound(policy, 80))
-		go table.Visit(80, table.Callers().Open(address(1).Addr()), nil).Serve(x)
+		go table.OpenInbound(80, table.Callers().Open(address(1).Addr()), nil).Serve(x)
 		synctest.Wait() // It is waiting to learn who calls.
 		policy.UID = "made-again"
 		table.Apply(bindInbound(policy, 80))
@@ -116,14 +116,14 @@ func TestTheClusterBypassBeatsTheOwnersOverrideUntilItEnds(t *testing.T) {
 
 func TestASavedLeaseFindsAHostThatHasNotBeenCalledYet(t *testing.T) {
 	table, policy := newTable(), spectest.Smallest()
-	_, shared := table.FleetUse()
+	_, shared := table.GlobalUsage()
 	check(t, !shared, "an empty table has a shared rule")
 	policy.RateLimits = []spec.RateLimit{{Name: "all", Count: 10, Burst: 10, Per: spec.Duration(time.Second), Shared: true}}
 	table.Apply(spec.Rules{Policies: []spec.Policy{policy}, Hosts: []spec.HostBinding{{Host: "*.example.com", Policy: policy.Name}}})
 	lease := spec.Lease{LimitID: spec.LimitID{Policy: policy.Name, Target: "api.example.com", Route: spec.DefaultRoute, Name: "all"}, Share: 0.5}
 	elsewhere, gone := lease, lease
 	elsewhere.Target, gone.Policy = "example.org", "shop/gone"
-	table.Obey(spec.FleetOrders{Leases: []spec.Lease{lease, elsewhere, gone}, Trips: []spec.SharedTrip{{Policy: gone.Policy}}})
-	use, shared := table.FleetUse()
+	table.ApplyGlobalUpdate(spec.GlobalUpdate{Leases: []spec.Lease{lease, elsewhere, gone}, Trips: []spec.SharedTrip{{Policy: gone.Policy}}})
+	use, shared := table.GlobalUsage()
 	check(t, slices.Equal(table.Leases(), []spec.Lease{lease}) && shared && use.Demands[0].Held == lease.Share, "the lease is not held")
 }

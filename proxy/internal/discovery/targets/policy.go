@@ -17,18 +17,18 @@ type Target = pipeline.Target
 
 // policy is one policy with its targets. All but byHost is guarded by the table's lock.
 type policy struct {
-	// rules and blueprint are nil if no generation could be used.
+	// rules and effective policy are nil if no generation could be used.
 	rules     *spec.Policy
-	blueprint *pipeline.Blueprint
-	// expiry is when an override ends and so outdates the blueprint, or zero.
+	blueprint *pipeline.EffectivePolicy
+	// expiry is when an override ends and so outdates the effective policy, or zero.
 	expiry time.Time
 	// rejected is why the newest rules are not in force, and rejectedUID whose they were.
 	rejected, rejectedUID string
 	// rejectedAccess is set if what was rejected would have enforced an access rule.
 	rejectedAccess bool
-	group          *breaker.Group
+	group          *breaker.PolicyBreakers
 	targets        map[spec.CircuitID]*Target
-	pools          map[string]*pipeline.Pools
+	pools          map[string]*pipeline.ServiceState
 	byHost         atomic.Pointer[map[string]*Target]
 }
 
@@ -44,8 +44,8 @@ func (t *Table) setPolicy(rules *spec.Policy) {
 			p.close()
 		}
 		p = &policy{
-			group:   breaker.NewGroup(rules.Name, t.circuitChanged),
-			targets: map[spec.CircuitID]*Target{}, pools: map[string]*pipeline.Pools{},
+			group:   breaker.NewPolicyBreakers(rules.Name, t.circuitChanged),
+			targets: map[spec.CircuitID]*Target{}, pools: map[string]*pipeline.ServiceState{},
 		}
 		p.indexHosts()
 		t.policies[rules.Name] = p
@@ -65,7 +65,7 @@ func (t *Table) setPolicy(rules *spec.Policy) {
 }
 
 func (t *Table) rebuild(p *policy, now time.Time) {
-	p.blueprint, p.expiry = pipeline.NewBlueprint(p.rules, now, p.blueprint, t.common), p.rules.NextExpiry(now)
+	p.blueprint, p.expiry = pipeline.NewEffectivePolicy(p.rules, now, p.blueprint, t.common), p.rules.NextExpiry(now)
 	for _, pools := range p.pools {
 		pools.Use(p.blueprint)
 	}
@@ -93,7 +93,7 @@ func (p *policy) target(id spec.CircuitID) *Target {
 	if p.targets[id] == nil {
 		name := id.Service + id.Host
 		if p.pools[name] == nil {
-			p.pools[name] = pipeline.NewPools(p.rules.Name, name, p.group)
+			p.pools[name] = pipeline.NewServiceState(p.rules.Name, name, p.group)
 			p.pools[name].Use(p.blueprint)
 		}
 		p.targets[id] = pipeline.NewTarget(id, p.blueprint, p.group, p.pools[name])
@@ -102,10 +102,10 @@ func (p *policy) target(id spec.CircuitID) *Target {
 }
 
 func (p *policy) keepOnly(inUse map[*Target]bool) {
-	before, drawnOn := len(p.targets), map[*pipeline.Pools]bool{}
+	before, drawnOn := len(p.targets), map[*pipeline.ServiceState]bool{}
 	for id, target := range p.targets {
 		if inUse[target] {
-			drawnOn[target.Pools()] = true
+			drawnOn[target.ServiceState()] = true
 		} else {
 			target.Retire()
 			delete(p.targets, id)
@@ -124,7 +124,7 @@ func (p *policy) keepOnly(inUse map[*Target]bool) {
 }
 
 // endpoints holds, for each Service's pools, where each of its addresses leads.
-type endpoints map[*pipeline.Pools]map[netip.AddrPort][]netip.AddrPort
+type endpoints map[*pipeline.ServiceState]map[netip.AddrPort][]netip.AddrPort
 
 func (p *policy) report() spec.PolicyReport {
 	report := p.group.Report()

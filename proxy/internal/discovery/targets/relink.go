@@ -20,10 +20,10 @@ func (t *Table) relink() {
 		d.target.Store(applied)
 		inUse[own], inUse[applied] = true, true
 		if own != nil && len(d.inForce.Endpoints) > 0 {
-			if leadsTo[own.Pools()] == nil {
-				leadsTo[own.Pools()] = map[netip.AddrPort][]netip.AddrPort{}
+			if leadsTo[own.ServiceState()] == nil {
+				leadsTo[own.ServiceState()] = map[netip.AddrPort][]netip.AddrPort{}
 			}
-			leadsTo[own.Pools()][address] = d.inForce.Endpoints
+			leadsTo[own.ServiceState()][address] = d.inForce.Endpoints
 		}
 	}
 	t.relinkHosts(named, inUse)

@@ -33,7 +33,7 @@ type Table struct {
 	expiry *time.Timer
 	// ports does not change once the table is in use.
 	ports   map[uint16]*port
-	callers *identity.Book
+	callers *identity.Cache
 
 	mu           sync.Mutex
 	policies     map[string]*policy
@@ -62,7 +62,7 @@ func NewTable(log *slog.Logger) *Table {
 		common:               pipeline.Common{Store: cache.NewStore(), Log: log},
 		expiry:               time.NewTimer(uptime.Never),
 		ports:                map[uint16]*port{},
-		callers:              identity.NewBook(),
+		callers:              identity.NewCache(),
 		policies:             map[string]*policy{},
 		destinations:         map[netip.AddrPort]*Destination{},
 		dropped:              map[netip.AddrPort]bool{},

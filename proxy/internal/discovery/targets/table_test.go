@@ -214,9 +214,9 @@ func TestASharedTripOpensItsCircuitWhichOutlastsOtherChanges(t *testing.T) {
 	policy.Breaker.Shared = true
 	table.Apply(spec.Rules{Policies: []spec.Policy{policy}, Hosts: []spec.HostBinding{{Host: "*.example.com", Policy: policy.Name}}})
 	target := targetAt(table, 1, "api.example.com")
-	use, _ := table.FleetUse()
+	use, _ := table.GlobalUsage()
 	trip := spec.SharedTrip{Policy: policy.Name, CircuitID: use.Windows[0].CircuitID, Generation: use.Windows[0].Generation, Rule: spec.RuleFailurePercent}
-	table.Obey(spec.FleetOrders{Trips: []spec.SharedTrip{trip}})
+	table.ApplyGlobalUpdate(spec.GlobalUpdate{Trips: []spec.SharedTrip{trip}})
 	check(t, !target.Closed() && targetAt(table, 1, "other.example.com").Closed(), "the trip did not open just its own circuit")
 
 	table.Apply(spec.Rules{Bindings: []spec.Binding{{Address: address(2)}}})

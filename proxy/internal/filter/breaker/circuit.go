@@ -1,6 +1,6 @@
-// Package breaker is the breaker's stage. A Circuit puts one state machine behind a lock and a timer, a Family is
+// Package breaker is the breaker's filter. A Circuit puts one state machine behind a lock and a timer, a RouteBreakers is
 // the circuits of one route, and a Group is those of one policy, which it reports on. They outlive policy edits;
-// stages, which hold rules, do not.
+// filters, which hold rules, do not.
 package breaker
 
 import (
@@ -16,7 +16,7 @@ import (
 
 // circuit is one breaker. It is safe for concurrent use.
 type circuit struct {
-	family *Family
+	family *RouteBreakers
 	// users counts the calls under way on a keyed circuit, and recent is its mark against eviction.
 	users  atomic.Int32
 	recent bool
@@ -48,7 +48,7 @@ const (
 	overflow
 )
 
-func newCircuit(family *Family, kind keyKind, rules spec.Breaker) *circuit {
+func newCircuit(family *RouteBreakers, kind keyKind, rules spec.Breaker) *circuit {
 	c := &circuit{family: family, kind: kind, breaker: New(rules), state: spec.Closed}
 	c.alarm, c.generation = uptime.NewAlarm(c.tick), c.breaker.Generation()
 	c.closedIn.Store(c.generation)

@@ -8,44 +8,44 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-// Stage admits calls to a route's circuits and counts their outcomes.
-type Stage struct {
-	Family *Family
-	Rules  *spec.Breaker
+// Filter admits calls to a route's circuits and counts their outcomes.
+type Filter struct {
+	Breakers *RouteBreakers
+	Rules    *spec.Breaker
 	// ForcedClosed forwards, uncounted, the calls that the breaker would refuse.
 	ForcedClosed bool
 	// Observing keeps a probe on the connection that it would have had with no policy.
 	Observing bool
-	Next      filter.Stage
+	Next      filter.Filter
 }
 
-// Serve implements filter.Stage.
-func (s *Stage) Serve(x protocol.Exchange, plan filter.Plan) (result filter.Result) {
+// Serve implements filter.Filter.
+func (s *Filter) Serve(x protocol.Exchange, rc filter.Context) (result filter.Result) {
 	a := admissions.Get().(*admission)
 	defer admissions.Put(a)
-	a.circuit, a.outer = s.Family.keyless, plan.Progress
+	a.circuit, a.outer = s.Breakers.keyless, rc.Progress
 	if key := s.Rules.Key; key != nil {
-		if value, found := plan.Key(a.scratch[:0], *key, x); found {
-			a.circuit = s.Family.keys.acquire(s.Family, spec.HashKey(value))
+		if value, found := rc.Key(a.scratch[:0], *key, x); found {
+			a.circuit = s.Breakers.keys.acquire(s.Breakers, spec.HashKey(value))
 			defer a.circuit.users.Add(-1)
 		}
 	}
 	if refusal := a.circuit.admit(&a.ticket); refusal.Message != nil {
 		if s.ForcedClosed {
-			return s.Next.Serve(x, plan)
+			return s.Next.Serve(x, rc)
 		}
 		return filter.Result{Refusal: refusal}
 	}
 	// Deferred, so that a panic further on is an ignored call and returns a probe's slot.
 	defer func() { a.end(result.Verdict) }()
-	plan.Progress, plan.Probe = a, a.ticket.Probe()
-	plan.Fresh = plan.Fresh || plan.Probe && !s.Observing
+	rc.Progress, rc.Probe = a, a.ticket.Probe()
+	rc.Fresh = rc.Fresh || rc.Probe && !s.Observing
 	kind := x.Kind()
 	if kind == protocol.HTTP && !a.circuit.judgesRequests.Load() {
 		a.circuit.judgesRequests.Store(true)
 	}
-	result = s.Next.Serve(x, plan)
-	if result.Verdict == filter.Success && kind == protocol.Silence && a.circuit.judgesRequests.Load() {
+	result = s.Next.Serve(x, rc)
+	if result.Verdict == filter.Success && kind == protocol.Undetected && a.circuit.judgesRequests.Load() {
 		// A server that fails every request still accepts connections, such as a pool's spare ones.
 		result.Verdict = filter.Ignored
 	}

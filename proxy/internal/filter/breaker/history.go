@@ -28,13 +28,13 @@ func increase[K comparable](counts *map[K]uint64, key K, n uint64) {
 }
 
 // AddTo adds the history of the family's circuits to another.
-func (f *Family) AddTo(sum *History) {
+func (f *RouteBreakers) AddTo(sum *History) {
 	f.historyMu.Lock()
 	defer f.historyMu.Unlock()
 	sum.Add(f.history)
 }
 
-func (f *Family) remember(t *transition) {
+func (f *RouteBreakers) remember(t *transition) {
 	f.historyMu.Lock()
 	defer f.historyMu.Unlock()
 	if increase(&f.history.Entered, t.State, 1); t.tripped {

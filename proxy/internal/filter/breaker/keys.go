@@ -30,7 +30,7 @@ type keys struct {
 }
 
 // acquire returns a key's circuit, which is not evicted until the caller takes one from its users.
-func (k *keys) acquire(family *Family, hash spec.KeyHash) *circuit {
+func (k *keys) acquire(family *RouteBreakers, hash spec.KeyHash) *circuit {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	c := k.byHash[hash]
@@ -57,7 +57,7 @@ func (k *keys) find(hash spec.KeyHash) *circuit {
 	return c
 }
 
-func (k *keys) place(family *Family, hash spec.KeyHash) *circuit {
+func (k *keys) place(family *RouteBreakers, hash spec.KeyHash) *circuit {
 	c := k.add(family, hash)
 	if c == nil {
 		c = k.evict(hash)
@@ -72,7 +72,7 @@ func (k *keys) place(family *Family, hash spec.KeyHash) *circuit {
 	return k.overflow
 }
 
-func (k *keys) add(family *Family, hash spec.KeyHash) *circuit {
+func (k *keys) add(family *RouteBreakers, hash spec.KeyHash) *circuit {
 	if len(k.ring) >= MaxKeysPerRoute {
 		return nil
 	}

@@ -15,7 +15,7 @@ import (
 // tenants is a keyed breaker in front of a target that gives whatever outcome it is told to.
 type tenants struct {
 	protocol.Exchange
-	stage   Stage
+	stage   Filter
 	request protocol.Request
 	outcome filter.Verdict
 }
@@ -24,10 +24,10 @@ func newTenants(t *testing.T) *tenants {
 	rules := spectest.Smallest().Breaker
 	rules.Key = &spec.Key{From: spec.FromHeader, Name: "X-Tenant"}
 	rules.Window, rules.OpenFor, rules.MaxOpenFor = spec.Duration(time.Hour), spec.Duration(time.Hour), spec.Duration(time.Hour)
-	family := NewGroup("shop/payments", func(Change) {}).NewFamily(spec.CircuitID{Service: "shop/payments"}, *rules)
+	family := NewPolicyBreakers("shop/payments", func(Change) {}).NewRouteBreakers(spec.CircuitID{Service: "shop/payments"}, *rules)
 	t.Cleanup(family.Retire)
 	n := new(tenants)
-	n.stage = Stage{Family: family, Rules: rules, Next: n}
+	n.stage = Filter{Breakers: family, Rules: rules, Next: n}
 	return n
 }
 
@@ -35,7 +35,7 @@ func (n *tenants) Kind() protocol.Kind { return protocol.HTTP }
 
 func (n *tenants) Request() *protocol.Request { return &n.request }
 
-func (n *tenants) Serve(protocol.Exchange, filter.Plan) filter.Result {
+func (n *tenants) Serve(protocol.Exchange, filter.Context) filter.Result {
 	return filter.Result{Verdict: n.outcome}
 }
 
@@ -45,10 +45,10 @@ func (n *tenants) admits(tenant string, outcome filter.Verdict) bool {
 	if tenant != "" {
 		n.request.Fields = []protocol.Field{protocol.NewField("X-Tenant", tenant)}
 	}
-	return n.stage.Serve(n, filter.NewPlan()).Refusal.Message == nil
+	return n.stage.Serve(n, filter.NewContext()).Refusal.Message == nil
 }
 
-func (n *tenants) tripped() []spec.Circuit { return n.stage.Family.group.Report().Circuits }
+func (n *tenants) tripped() []spec.Circuit { return n.stage.Breakers.group.Report().Circuits }
 
 func heapInUse() int64 {
 	var stats runtime.MemStats
@@ -119,18 +119,18 @@ func TestAnEditKeepsKeyedCircuitsUnlessTheKeyChanges(t *testing.T) {
 	}
 	rules := *n.stage.Rules
 	rules.MinimumCalls, rules.Key = 50, &spec.Key{From: spec.FromHeader, Name: "X-Tenant"}
-	if n.stage.Family.SetRules(rules); n.stage.Family.State() != spec.Open {
+	if n.stage.Breakers.SetRules(rules); n.stage.Breakers.State() != spec.Open {
 		t.Fatal("the edit closed the circuit")
 	}
 	rules.Key = &spec.Key{From: spec.FromPath}
-	if n.stage.Family.SetRules(rules); n.stage.Family.State() != spec.Closed || len(n.tripped()) > 0 {
+	if n.stage.Breakers.SetRules(rules); n.stage.Breakers.State() != spec.Closed || len(n.tripped()) > 0 {
 		t.Fatal("a circuit outlived its key")
 	}
 }
 
 func TestACallThatOutlastsItsRouteIsAdmittedAndTakesNoKeysPlace(t *testing.T) {
 	n := newTenants(t)
-	n.stage.Family.Retire()
+	n.stage.Breakers.Retire()
 	before := keysInSidecar.Load()
 	if admitted := n.admits("late", filter.Success); !admitted || keysInSidecar.Load() != before {
 		t.Errorf("admitted: %t, and the sidecar's keys went from %d to %d", admitted, before, keysInSidecar.Load())

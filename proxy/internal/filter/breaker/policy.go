@@ -12,8 +12,8 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-// Group is the circuits of one policy, as the operator is told of them.
-type Group struct {
+// PolicyBreakers is the circuits of one policy, as the operator is told of them.
+type PolicyBreakers struct {
 	policy  string
 	changed func(Change)
 
@@ -49,13 +49,13 @@ type transition struct {
 	probe   *spec.Probe
 }
 
-// NewGroup returns an empty group. changed is called on the request path, so it must not block.
-func NewGroup(policy string, changed func(Change)) *Group {
-	return &Group{policy: policy, changed: changed, tripped: map[*circuit]spec.Circuit{}, shared: map[spec.CircuitID]*circuit{}}
+// NewPolicyBreakers returns an empty group. changed is called on the request path, so it must not block.
+func NewPolicyBreakers(policy string, changed func(Change)) *PolicyBreakers {
+	return &PolicyBreakers{policy: policy, changed: changed, tripped: map[*circuit]spec.Circuit{}, shared: map[spec.CircuitID]*circuit{}}
 }
 
 // Report returns what the circuits have seen. The caller adds what is known of the policy itself.
-func (g *Group) Report() spec.PolicyReport {
+func (g *PolicyBreakers) Report() spec.PolicyReport {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return spec.PolicyReport{
@@ -78,21 +78,21 @@ func Worst(all []spec.Circuit) []spec.Circuit {
 }
 
 // SeesRequests reports whether the policy has judged an HTTP request or a gRPC call.
-func (g *Group) SeesRequests() bool { return g.requests.Load() }
+func (g *PolicyBreakers) SeesRequests() bool { return g.requests.Load() }
 
 // Saw notes that the policy has judged a call of that kind.
-func (g *Group) Saw(kind protocol.Kind) {
+func (g *PolicyBreakers) Saw(kind protocol.Kind) {
 	seen := &g.requests
 	if kind == protocol.Connection {
 		seen = &g.connections
 	}
-	if kind != protocol.Silence && !seen.Load() {
+	if kind != protocol.Undetected && !seen.Load() {
 		seen.Store(true)
 		g.changed(Change{Policy: g.policy})
 	}
 }
 
-func (g *Group) record(c *circuit, t transition) {
+func (g *PolicyBreakers) record(c *circuit, t transition) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if t.tripped {
@@ -110,11 +110,11 @@ func (g *Group) record(c *circuit, t transition) {
 }
 
 // Ejection announces that ejection has taken an endpoint out, or put it back.
-func (g *Group) Ejection(endpoint spec.Circuit) {
+func (g *PolicyBreakers) Ejection(endpoint spec.Circuit) {
 	g.changed(Change{Policy: g.policy, Circuit: endpoint, Ejection: true})
 }
 
-func (g *Group) forget(c *circuit) {
+func (g *PolicyBreakers) forget(c *circuit) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if _, ok := g.tripped[c]; ok {

@@ -6,31 +6,31 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-// Look refuses early what Stage would refuse, so that calls to an open circuit spend nothing of a rate limit.
-// It reserves nothing, so a call that a limit then refuses was never a probe. Stage must follow it.
-type Look struct {
-	Family *Family
-	Rules  *spec.Breaker
-	Next   filter.Stage
+// Precheck refuses early what Filter would refuse, so that calls to an open circuit spend nothing of a rate limit.
+// It reserves nothing, so a call that a limit then refuses was never a probe. Filter must follow it.
+type Precheck struct {
+	Breakers *RouteBreakers
+	Rules    *spec.Breaker
+	Next     filter.Filter
 }
 
-// Serve implements filter.Stage.
-func (l *Look) Serve(x protocol.Exchange, plan filter.Plan) filter.Result {
-	if l.Family.notClosed.Load() != 0 {
-		if refusal := l.look(x, &plan); refusal.Message != nil {
+// Serve implements filter.Filter.
+func (l *Precheck) Serve(x protocol.Exchange, rc filter.Context) filter.Result {
+	if l.Breakers.notClosed.Load() != 0 {
+		if refusal := l.look(x, &rc); refusal.Message != nil {
 			return filter.Result{Refusal: refusal}
 		}
 	}
-	return l.Next.Serve(x, plan)
+	return l.Next.Serve(x, rc)
 }
 
-func (l *Look) look(x protocol.Exchange, plan *filter.Plan) protocol.Refusal {
-	c := l.Family.keyless
+func (l *Precheck) look(x protocol.Exchange, rc *filter.Context) protocol.Refusal {
+	c := l.Breakers.keyless
 	if key := l.Rules.Key; key != nil {
 		a := admissions.Get().(*admission)
 		defer admissions.Put(a)
-		if value, found := plan.Key(a.scratch[:0], *key, x); found {
-			if c = l.Family.keys.find(spec.HashKey(value)); c == nil {
+		if value, found := rc.Key(a.scratch[:0], *key, x); found {
+			if c = l.Breakers.keys.find(spec.HashKey(value)); c == nil {
 				return protocol.Refusal{}
 			}
 			defer c.users.Add(-1)

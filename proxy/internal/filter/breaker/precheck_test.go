@@ -9,13 +9,15 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-func (n *tenants) look() *Look { return &Look{Family: n.stage.Family, Rules: n.stage.Rules, Next: n} }
+func (n *tenants) look() *Precheck {
+	return &Precheck{Breakers: n.stage.Breakers, Rules: n.stage.Rules, Next: n}
+}
 
 func (n *tenants) looksAt(tenant string) protocol.Refusal {
 	if n.request.Fields = nil; tenant != "" {
 		n.request.Fields = []protocol.Field{protocol.NewField("X-Tenant", tenant)}
 	}
-	return n.look().Serve(n, filter.NewPlan()).Refusal
+	return n.look().Serve(n, filter.NewContext()).Refusal
 }
 
 func TestALookRefusesWhatTheBreakerWouldAndTakesNoProbe(t *testing.T) {
@@ -33,7 +35,7 @@ func TestALookRefusesWhatTheBreakerWouldAndTakesNoProbe(t *testing.T) {
 		}
 		c.is(spec.HalfOpen, 0)
 		var probe Ticket
-		if c.stage.Family.keyless.admit(&probe).Message != nil || c.looksAt("").Message == nil {
+		if c.stage.Breakers.keyless.admit(&probe).Message != nil || c.looksAt("").Message == nil {
 			t.Fatal("the slot was not free, or a call passed once it was taken")
 		}
 	})
@@ -49,11 +51,11 @@ func TestALookRefusesOnlyTheKeyThatIsOpenAndAllocatesNothing(t *testing.T) {
 		if got := n.looksAt(tenant).Message != nil; got != refused {
 			t.Errorf("tenant %q: refused is %v", tenant, got)
 		}
-		if look := n.look(); testing.AllocsPerRun(100, func() { look.Serve(n, filter.NewPlan()) }) > 0 {
+		if look := n.look(); testing.AllocsPerRun(100, func() { look.Serve(n, filter.NewContext()) }) > 0 {
 			t.Errorf("tenant %q: it allocates", tenant)
 		}
 	}
-	if keys := len(n.stage.Family.keys.ring); keys != 2 {
+	if keys := len(n.stage.Breakers.keys.ring); keys != 2 {
 		t.Errorf("%d keys have circuits", keys)
 	}
 }

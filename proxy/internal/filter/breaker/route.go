@@ -7,11 +7,11 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-// Family is the circuits of one route to one target: the one for calls with no key, and one for each key.
+// RouteBreakers is the circuits of one route to one target: the one for calls with no key, and one for each key.
 // It is safe for concurrent use.
-type Family struct {
+type RouteBreakers struct {
 	id      spec.CircuitID
-	group   *Group
+	group   *PolicyBreakers
 	keyless *circuit
 	keys    keys
 	// notClosed counts the half-open circuits in ones and the open in oneOpens, so that one load tells of both.
@@ -23,30 +23,30 @@ type Family struct {
 
 const oneOpen = 1 << 32
 
-// NewFamily returns a route's circuits, all closed. Retire must follow.
-func (g *Group) NewFamily(id spec.CircuitID, rules spec.Breaker) *Family {
-	f := &Family{id: id, group: g, keys: keys{rules: rules}}
+// NewRouteBreakers returns a route's circuits, all closed. Retire must follow.
+func (g *PolicyBreakers) NewRouteBreakers(id spec.CircuitID, rules spec.Breaker) *RouteBreakers {
+	f := &RouteBreakers{id: id, group: g, keys: keys{rules: rules}}
 	f.keyless = newCircuit(f, keyless, rules)
 	g.setShared(f, rules.Shared)
 	return f
 }
 
 // SetRules applies a policy edit. Keyed circuits are kept unless the key itself changes.
-func (f *Family) SetRules(rules spec.Breaker) {
+func (f *RouteBreakers) SetRules(rules spec.Breaker) {
 	f.keyless.setRules(rules)
 	f.keys.setRules(rules)
 	f.group.setShared(f, rules.Shared)
 }
 
 // Retire takes the circuits out of their group. Calls under way may still end on them.
-func (f *Family) Retire() {
+func (f *RouteBreakers) Retire() {
 	f.group.setShared(f, false)
 	f.keyless.retire()
 	f.keys.retire()
 }
 
 // State returns the worst state that any of the circuits is in.
-func (f *Family) State() spec.State {
+func (f *RouteBreakers) State() spec.State {
 	switch n := f.notClosed.Load(); {
 	case n >= oneOpen:
 		return spec.Open
@@ -57,12 +57,12 @@ func (f *Family) State() spec.State {
 }
 
 // moved counts a circuit into its new state before it counts it out of the old, so State never sees it in neither.
-func (f *Family) moved(from, to spec.State) {
+func (f *RouteBreakers) moved(from, to spec.State) {
 	f.count(to, 1)
 	f.count(from, -1)
 }
 
-func (f *Family) count(state spec.State, n int64) {
+func (f *RouteBreakers) count(state spec.State, n int64) {
 	switch state {
 	case spec.Open:
 		f.notClosed.Add(n * oneOpen)

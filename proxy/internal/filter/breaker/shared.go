@@ -21,7 +21,7 @@ type spell struct {
 var spells atomic.Uint64
 
 // Windows returns what the circuits with scope: Namespace hold, in no order. An empty one says that it wants to hear of a trip.
-func (g *Group) Windows() (windows []spec.Window) {
+func (g *PolicyBreakers) Windows() (windows []spec.Window) {
 	g.mu.Lock()
 	shared := slices.Collect(maps.Values(g.shared))
 	g.mu.Unlock()
@@ -34,7 +34,7 @@ func (g *Group) Windows() (windows []spec.Window) {
 }
 
 // Trip opens a circuit on the word of its namespace, unless it has opened since the window that the operator saw.
-func (g *Group) Trip(trip spec.SharedTrip) {
+func (g *PolicyBreakers) Trip(trip spec.SharedTrip) {
 	g.mu.Lock()
 	c := g.shared[trip.CircuitID]
 	g.mu.Unlock()
@@ -49,7 +49,7 @@ func (g *Group) Trip(trip spec.SharedTrip) {
 	}
 }
 
-func (g *Group) setShared(f *Family, shared bool) {
+func (g *PolicyBreakers) setShared(f *RouteBreakers, shared bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if shared {

@@ -14,18 +14,18 @@ import (
 // sharedCircuit is the smallest breaker with scope: Namespace, on fake time.
 type sharedCircuit struct {
 	*tenants
-	*Group
+	*PolicyBreakers
 	t *testing.T
 }
 
 func withSharedCircuit(t *testing.T, test func(t *testing.T, c sharedCircuit)) {
 	synctest.Test(t, func(t *testing.T) {
 		time.Sleep(-uptime.Now())
-		c := sharedCircuit{new(tenants), NewGroup("shop/payments", func(Change) {}), t}
+		c := sharedCircuit{new(tenants), NewPolicyBreakers("shop/payments", func(Change) {}), t}
 		rules := spectest.Smallest().Breaker
 		rules.Shared = true
-		c.stage = Stage{Family: c.NewFamily(spec.CircuitID{Service: "shop/payments"}, *rules), Rules: rules, Next: c.tenants}
-		defer func() { c.stage.Family.Retire() }()
+		c.stage = Filter{Breakers: c.NewRouteBreakers(spec.CircuitID{Service: "shop/payments"}, *rules), Rules: rules, Next: c.tenants}
+		defer func() { c.stage.Breakers.Retire() }()
 		test(t, c)
 	})
 }
@@ -41,8 +41,8 @@ func (c sharedCircuit) only() spec.Window {
 
 func (c sharedCircuit) is(want spec.State, windows int) {
 	c.t.Helper()
-	if synctest.Wait(); c.stage.Family.State() != want || len(c.Windows()) != windows {
-		c.t.Fatalf("%s with %+v, want %s with %d windows", c.stage.Family.State(), c.Windows(), want, windows)
+	if synctest.Wait(); c.stage.Breakers.State() != want || len(c.Windows()) != windows {
+		c.t.Fatalf("%s with %+v, want %s with %d windows", c.stage.Breakers.State(), c.Windows(), want, windows)
 	}
 }
 
@@ -101,14 +101,14 @@ func TestACircuitThatOpenedByItselfReportsItsFailuresUntilTheyAreUsedOrOld(t *te
 
 func TestAnOrderIsForOneCircuitWhileItIsShared(t *testing.T) {
 	withSharedCircuit(t, func(_ *testing.T, c sharedCircuit) {
-		seen, old, rules := c.only(), c.stage.Family, *c.stage.Rules
-		c.stage.Family = c.NewFamily(old.id, rules)
+		seen, old, rules := c.only(), c.stage.Breakers, *c.stage.Rules
+		c.stage.Breakers = c.NewRouteBreakers(old.id, rules)
 		old.Retire()
 		c.order(seen)
 		c.is(spec.Closed, 1)
 
 		seen, rules.Shared = c.only(), false
-		c.stage.Family.SetRules(rules)
+		c.stage.Breakers.SetRules(rules)
 		c.order(seen)
 		c.is(spec.Closed, 0)
 	})

@@ -22,17 +22,17 @@ type measurement struct {
 
 var measurements = sync.Pool{New: func() any { return new(measurement) }}
 
-func (s *Stage) serveMeasured(x protocol.Exchange, plan filter.Plan) filter.Result {
+func (s *Filter) serveMeasured(x protocol.Exchange, rc filter.Context) filter.Result {
 	m := measurements.Get().(*measurement)
-	*m = measurement{Progress: plan.Progress, pool: s.Pool, x: x}
+	*m = measurement{Progress: rc.Progress, pool: s.Pool, x: x}
 	defer m.end()
 	if s.Streaming {
 		m.flowed = true
 		s.Pool.flow()
-		return s.Next.Serve(x, plan)
+		return s.Next.Serve(x, rc)
 	}
-	plan.Progress = m
-	result := s.Next.Serve(x, plan)
+	rc.Progress = m
+	result := s.Next.Serve(x, rc)
 	switch {
 	case showsOverload(&result, m.flowed):
 		m.sample.kind = dropped

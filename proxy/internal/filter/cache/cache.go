@@ -10,29 +10,29 @@ import (
 type cache struct {
 	shelf
 	byTrace bool
-	next    filter.Stage
+	next    filter.Filter
 }
 
-// NewCache returns the stage that answers a repeated request with the response to the first.
-// Stages with the same scope and ignoreHeaders find each other's entries.
-func NewCache(store *Store, scope string, rules spec.Cache, next filter.Stage) filter.Stage {
+// NewCache returns the filter that answers a repeated request with the response to the first.
+// Filters with the same scope and ignoreHeaders find each other's entries.
+func NewCache(store *Store, scope string, rules spec.Cache, next filter.Filter) filter.Filter {
 	return &cache{shelf{store, storeKeyer("cache", scope, rules.IgnoreHeaders), rules.TTL.Std()}, rules.ByTrace, next}
 }
 
-func (c *cache) Serve(x protocol.Exchange, plan filter.Plan) filter.Result {
+func (c *cache) Serve(x protocol.Exchange, rc filter.Context) filter.Result {
 	r := Plain(x)
 	if r == nil {
-		return c.next.Serve(x, plan)
+		return c.next.Serve(x, rc)
 	}
 	var trace []byte
 	if c.byTrace {
 		if trace = traceID(r); len(trace) == 0 {
-			return c.next.Serve(x, plan)
+			return c.next.Serve(x, rc)
 		}
 	}
-	q := c.question(x, plan.From, r, trace)
+	q := c.question(x, rc.From, r, trace)
 	if found := c.find(q, uptime.Now()); found != nil {
 		return filter.Result{Verdict: filter.Success, Response: found.hit}
 	}
-	return c.fill(q, x, plan, c.next)
+	return c.fill(q, x, rc, c.next)
 }

@@ -16,23 +16,23 @@ type coalesce struct {
 	store    *Store
 	keyer    Keyer
 	timedOut *protocol.Message
-	next     filter.Stage
+	next     filter.Filter
 }
 
-// NewCoalesce returns the stage that makes identical requests under way together one call.
+// NewCoalesce returns the filter that makes identical requests under way together one call.
 // timedOut answers a follower whose Budget runs out.
-func NewCoalesce(store *Store, rules spec.Coalesce, timedOut *protocol.Message, next filter.Stage) filter.Stage {
+func NewCoalesce(store *Store, rules spec.Coalesce, timedOut *protocol.Message, next filter.Filter) filter.Filter {
 	return &coalesce{store, Keyer{ignored: rules.IgnoreHeaders}, timedOut, next}
 }
 
-func (c *coalesce) Serve(x protocol.Exchange, plan filter.Plan) filter.Result {
+func (c *coalesce) Serve(x protocol.Exchange, rc filter.Context) filter.Result {
 	r := Plain(x)
 	// A batch does not ask what its sender's request does.
-	if r == nil || plan.Batch != nil || oldestAccepted(r) == 0 {
-		return c.next.Serve(x, plan)
+	if r == nil || rc.Batch != nil || oldestAccepted(r) == 0 {
+		return c.next.Serve(x, rc)
 	}
-	key, at := flightKey{c, c.keyer.Key(plan.From, x.Destination(), r, r.Target)}, c.store.locate(x, r)
-	half := plan.Budget / 2
+	key, at := flightKey{c, c.keyer.Key(rc.From, x.Destination(), r, r.Target)}, c.store.locate(x, r)
+	half := rc.Budget / 2
 	for range maxLeaders {
 		boarded := uptime.Now()
 		f, leads := c.store.board(key, at, boarded)
@@ -40,9 +40,9 @@ func (c *coalesce) Serve(x protocol.Exchange, plan filter.Plan) filter.Result {
 			break
 		}
 		if leads {
-			return c.lead(f, x, plan)
+			return c.lead(f, x, rc)
 		}
-		err := x.Wait(f.landed, plan.Budget)
+		err := x.Wait(f.landed, rc.Budget)
 		f.followers.Add(-1)
 		if errors.Is(err, protocol.ErrCallerLeft) {
 			return filter.Result{Verdict: filter.Ignored, Err: err}
@@ -50,17 +50,17 @@ func (c *coalesce) Serve(x protocol.Exchange, plan filter.Plan) filter.Result {
 		if err == nil && f.landing.response != nil && c.keyer.Variant(r, f.landing.response) == f.landing.variant {
 			return filter.Result{Verdict: filter.Success, Response: f.landing.response}
 		}
-		if plan.Budget = filter.Spend(plan.Budget, uptime.Now()-boarded); err != nil || plan.Budget == 0 {
+		if rc.Budget = filter.Spend(rc.Budget, uptime.Now()-boarded); err != nil || rc.Budget == 0 {
 			return filter.Result{Verdict: filter.Ignored, Err: protocol.ErrPending, Refusal: protocol.Refusal{Message: c.timedOut}}
 		}
-		if plan.Belated = plan.Budget < half; !f.landing.deserted {
+		if rc.Late = rc.Budget < half; !f.landing.deserted {
 			break
 		}
 	}
-	return c.next.Serve(x, plan)
+	return c.next.Serve(x, rc)
 }
 
-func (c *coalesce) lead(f *flight, x protocol.Exchange, plan filter.Plan) filter.Result {
+func (c *coalesce) lead(f *flight, x protocol.Exchange, rc filter.Context) filter.Result {
 	var l landing
 	defer func() {
 		if f.bodyDue != nil {
@@ -68,8 +68,8 @@ func (c *coalesce) lead(f *flight, x protocol.Exchange, plan filter.Plan) filter
 		}
 		f.land(l)
 	}()
-	plan.Keep, plan.Audience = true, f
-	result := c.next.Serve(x, plan)
+	rc.Keep, rc.Waiters = true, f
+	result := c.next.Serve(x, rc)
 	if result.Response != nil && result.Response.Shareable() {
 		l.response, l.variant = result.Response, c.keyer.Variant(x.Request(), result.Response)
 	} else {

@@ -28,9 +28,9 @@ func (patient) Wait(ready <-chan struct{}, _ time.Duration) error {
 // holding answers a call that goes alone at once, and a leader when it is closed.
 type holding chan struct{}
 
-func (h holding) Serve(_ protocol.Exchange, plan filter.Plan) filter.Result {
+func (h holding) Serve(_ protocol.Exchange, rc filter.Context) filter.Result {
 	body := "alone"
-	if plan.Audience != nil {
+	if rc.Waiters != nil {
 		<-h
 		body = "shared"
 	}
@@ -50,7 +50,7 @@ func TestACallPastABoundOfCoalescingGoesAlone(t *testing.T) {
 				upstream, answers := make(holding), make(chan string, c.room)
 				coalescer := NewCoalesce(NewStore(), spec.Coalesce{}, nil, upstream)
 				get := func(i int) string {
-					return string(coalescer.Serve(patient{asking{to: payments}, request(c.target(i))}, filter.NewPlan()).Response.Body)
+					return string(coalescer.Serve(patient{asking{to: payments}, request(c.target(i))}, filter.NewContext()).Response.Body)
 				}
 				for i := range c.room {
 					go func() { answers <- get(i) }()

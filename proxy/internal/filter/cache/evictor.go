@@ -10,21 +10,21 @@ import (
 
 type evictor struct {
 	store *Store
-	next  filter.Stage
+	next  filter.Filter
 }
 
-// NewEvictor returns the stage by which a write ends the sharing of all that was read from its path.
-func NewEvictor(store *Store, next filter.Stage) filter.Stage { return &evictor{store, next} }
+// NewEvictor returns the filter by which a write ends the sharing of all that was read from its path.
+func NewEvictor(store *Store, next filter.Filter) filter.Filter { return &evictor{store, next} }
 
-func (e *evictor) Serve(x protocol.Exchange, plan filter.Plan) filter.Result {
+func (e *evictor) Serve(x protocol.Exchange, rc filter.Context) filter.Result {
 	if x.Kind() != protocol.HTTP || !writes(x.Request()) {
-		return e.next.Serve(x, plan)
+		return e.next.Serve(x, rc)
 	}
 	at := e.store.locate(x, x.Request())
 	w := pooledWrites.Get().(*write)
 	*w = write{Exchange: x, shard: e.store.shardOf(at), at: at}
 	defer w.end()
-	return e.next.Serve(w, plan)
+	return e.next.Serve(w, rc)
 }
 
 func writes(r *protocol.Request) bool {

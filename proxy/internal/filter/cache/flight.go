@@ -23,7 +23,7 @@ type flightKey struct {
 	key   Key
 }
 
-// flight is a call that others may wait on. It is the leader's stage.Audience.
+// flight is a call that others may wait on. It is the leader's filter.Audience.
 type flight struct {
 	store     *Store
 	key       flightKey

@@ -58,7 +58,7 @@ func (s *shelf) entryFor(shard *shard, q question) *entry {
 }
 
 // fill makes the call, and keeps its response unless the path is written to meanwhile.
-func (s *shelf) fill(q question, x protocol.Exchange, plan filter.Plan, next filter.Stage) (result filter.Result) {
+func (s *shelf) fill(q question, x protocol.Exchange, rc filter.Context, next filter.Filter) (result filter.Result) {
 	asked := uptime.Now()
 	shard := s.store.shardOf(q.at)
 	shard.mu.Lock()
@@ -69,8 +69,8 @@ func (s *shelf) fill(q question, x protocol.Exchange, plan filter.Plan, next fil
 		s.settle(q, reading, &result, asked, now)
 		s.store.trim(now)
 	}()
-	plan.Keep = true
-	return next.Serve(x, plan)
+	rc.Keep = true
+	return next.Serve(x, rc)
 }
 
 func (s *shelf) settle(q question, reading read, result *filter.Result, asked, now time.Duration) {
@@ -111,5 +111,5 @@ func withdrawn(result *filter.Result) bool {
 	if result.Response != nil {
 		status = result.Response.Status
 	}
-	return result.Trouble() == "" && (status == 401 || status == 403 || status == 404 || status == 410)
+	return result.FallbackTrigger() == "" && (status == 401 || status == 403 || status == 404 || status == 410)
 }

@@ -16,12 +16,12 @@ func NewStale(store *Store, scope string, rules spec.Stale) *Stale {
 }
 
 // Serve hands the call to next, and remembers its response. A cache hit is remembered with its true age.
-func (s *Stale) Serve(x protocol.Exchange, plan filter.Plan, next filter.Stage) filter.Result {
+func (s *Stale) Serve(x protocol.Exchange, rc filter.Context, next filter.Filter) filter.Result {
 	r := Plain(x)
 	if r == nil {
-		return next.Serve(x, plan)
+		return next.Serve(x, rc)
 	}
-	return s.shelf.fill(s.shelf.question(x, plan.From, r, nil), x, plan, next)
+	return s.shelf.fill(s.shelf.question(x, rc.From, r, nil), x, rc, next)
 }
 
 // Lookup returns the last good response to the call's request, or nil if none is young enough.

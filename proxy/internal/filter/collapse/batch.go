@@ -47,7 +47,7 @@ type turn struct {
 	answer *answer
 }
 
-// member is one caller in a batch. As its sender, it is the stage.Audience.
+// member is one caller in a batch. As its sender, it is the filter.Audience.
 type member struct {
 	batch  *batch
 	key    string

@@ -1,6 +1,6 @@
 // Package ejection balances calls over a Service's endpoints, and takes out those that fail. Each endpoint
 // has a breaker. The Pool decides which tripped endpoints may be out at once, and publishes what is left as
-// an immutable rotation, from which the Stage chooses without the pool's lock.
+// an immutable rotation, from which the Filter chooses without the pool's lock.
 package ejection
 
 import (

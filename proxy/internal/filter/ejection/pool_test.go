@@ -27,7 +27,7 @@ func TestAFailingEndpointIsOutForLongerEachTimeAndReturnsWhenHealed(t *testing.T
 			equal(t, r.traffic()[1], 0)
 			pass(1)
 			equal(t, r.Ejected()[0].State, spec.HalfOpen)
-			equal(t, r.calls(1, filter.NewPlan())[1], 1)
+			equal(t, r.calls(1, filter.NewContext())[1], 1)
 			equal(t, r.Ejected()[0].Trip, first.Trip)
 		}
 		r.set(1, nil)
@@ -56,7 +56,7 @@ func TestChangesAreAnnouncedWithNoTraffic(t *testing.T) {
 func TestAnEndpointThatFailsEveryOtherCallIsEjected(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
 		r, n := newRig(t, defaults, 1, 2), 0
-		r.set(1, func(filter.Plan) filter.Verdict {
+		r.set(1, func(filter.Context) filter.Verdict {
 			n++
 			return []filter.Verdict{filter.Success, filter.Failure}[n%2]
 		})
@@ -115,14 +115,14 @@ func TestStateSurvivesChangesUntilTooFewAreLeft(t *testing.T) {
 func TestALoadedEndpointIsPassedOverAndAHungOneEjected(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
 		r := newRig(t, defaults, 1)
-		r.set(1, func(plan filter.Plan) filter.Verdict {
+		r.set(1, func(rc filter.Context) filter.Verdict {
 			time.Sleep(time.Second)
-			plan.Progress.Slow()
+			rc.Progress.Slow()
 			<-t.Context().Done()
 			return filter.Ignored
 		})
 		for range 5 {
-			go r.calls(1, filter.NewPlan())
+			go r.calls(1, filter.NewContext())
 		}
 		synctest.Wait()
 		r.has(1, 2, 3)
@@ -134,14 +134,14 @@ func TestALoadedEndpointIsPassedOverAndAHungOneEjected(t *testing.T) {
 		// Its load must not keep its probe away.
 		r.set(1, nil)
 		pass(10 * time.Second)
-		r.calls(1, filter.NewPlan())
+		r.calls(1, filter.NewContext())
 		equal(t, len(r.Ejected()), 0)
 	})
 }
 
 func TestARetryAvoidsTheLastEndpointAndIsNoProbe(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
-		r, retry := newRig(t, defaults, 1, 2, 3, 4), filter.NewPlan()
+		r, retry := newRig(t, defaults, 1, 2, 3, 4), filter.NewContext()
 		r.set(1, fails)
 		r.traffic()
 		pass(10 * time.Second)
@@ -161,17 +161,17 @@ func TestAProbeThatPanicsOrStreamsDoesNotStick(t *testing.T) {
 		r.set(1, fails)
 		r.traffic()
 		pass(10 * time.Second)
-		r.set(1, func(filter.Plan) filter.Verdict { panic("a later stage") })
+		r.set(1, func(filter.Context) filter.Verdict { panic("a later stage") })
 		func() {
 			defer func() { equal(t, recover() != nil, true) }()
-			r.calls(1, filter.NewPlan())
+			r.calls(1, filter.NewContext())
 		}()
-		r.set(1, func(plan filter.Plan) filter.Verdict {
-			plan.Progress.Streaming()
+		r.set(1, func(rc filter.Context) filter.Verdict {
+			rc.Progress.Streaming()
 			<-t.Context().Done()
 			return filter.Success
 		})
-		go r.calls(1, filter.NewPlan())
+		go r.calls(1, filter.NewContext())
 		synctest.Wait()
 		equal(t, r.traffic()[1], 0)
 		pass(10 * time.Second)
@@ -181,7 +181,7 @@ func TestAProbeThatPanicsOrStreamsDoesNotStick(t *testing.T) {
 
 type silence struct{ exchange }
 
-func (*silence) Kind() protocol.Kind { return protocol.Silence }
+func (*silence) Kind() protocol.Kind { return protocol.Undetected }
 
 func TestASpareConnectionDoesNotBringBackAnEndpointThatFailedRequests(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
@@ -190,9 +190,9 @@ func TestASpareConnectionDoesNotBringBackAnEndpointThatFailedRequests(t *testing
 		r.traffic()
 		r.set(1, nil)
 		pass(10 * time.Second)
-		r.stage.Serve(new(silence), filter.NewPlan())
+		r.stage.Serve(new(silence), filter.NewContext())
 		equal(t, len(r.Ejected()), 1)
-		r.calls(1, filter.NewPlan())
+		r.calls(1, filter.NewContext())
 		equal(t, len(r.Ejected()), 0)
 	})
 }
@@ -206,7 +206,7 @@ func TestUnderChurnOneIsAlwaysLeftAndAllReturn(t *testing.T) {
 		for range 4 {
 			callers.Go(func() {
 				for range 500 {
-					if r.calls(10, filter.NewPlan())[0] > 0 {
+					if r.calls(10, filter.NewContext())[0] > 0 {
 						t.Error("a call had no endpoint")
 					}
 					time.Sleep(time.Second)
@@ -230,5 +230,5 @@ func TestUnderChurnOneIsAlwaysLeftAndAllReturn(t *testing.T) {
 
 func TestAChoiceAllocatesNothing(t *testing.T) {
 	r, x := newRig(t, defaults, 1, 2, 3), new(exchange)
-	equal(t, testing.AllocsPerRun(1000, func() { r.stage.Serve(x, filter.NewPlan()) }), 0)
+	equal(t, testing.AllocsPerRun(1000, func() { r.stage.Serve(x, filter.NewContext()) }), 0)
 }

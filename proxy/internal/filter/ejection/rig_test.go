@@ -29,15 +29,15 @@ type exchange struct{ protocol.Exchange }
 func (*exchange) Kind() protocol.Kind         { return protocol.HTTP }
 func (*exchange) Destination() netip.AddrPort { return dialled }
 
-type behaviour func(filter.Plan) filter.Verdict
+type behaviour func(filter.Context) filter.Verdict
 
-func fails(filter.Plan) filter.Verdict { return filter.Failure }
+func fails(filter.Context) filter.Verdict { return filter.Failure }
 
-// rig is a stage, and the pods behind it. A pod with no behaviour is healthy.
+// rig is a filter, and the pods behind it. A pod with no behaviour is healthy.
 type rig struct {
 	*Pool
 	t     *testing.T
-	stage *Stage
+	stage *Filter
 	mu    sync.Mutex
 	pods  map[uint16]behaviour
 	heard []spec.State
@@ -51,7 +51,7 @@ func newRig(t *testing.T, rules spec.Ejection, pods ...uint16) *rig {
 		r.heard = append(r.heard, c.State)
 	})
 	t.Cleanup(r.Close)
-	r.stage = &Stage{Pool: r.Pool, Next: r}
+	r.stage = &Filter{Pool: r.Pool, Next: r}
 	r.has(pods...)
 	return r
 }
@@ -63,14 +63,14 @@ func inBubble(t *testing.T, test func(t *testing.T)) {
 	})
 }
 
-func (r *rig) Serve(_ protocol.Exchange, plan filter.Plan) filter.Result {
+func (r *rig) Serve(_ protocol.Exchange, rc filter.Context) filter.Result {
 	r.mu.Lock()
-	behave := r.pods[plan.To.Port()]
+	behave := r.pods[rc.To.Port()]
 	r.mu.Unlock()
 	if behave == nil {
 		return filter.Result{Verdict: filter.Success}
 	}
-	return filter.Result{Verdict: behave(plan)}
+	return filter.Result{Verdict: behave(rc)}
 }
 
 func (r *rig) set(n uint16, behave behaviour) {
@@ -88,15 +88,15 @@ func (r *rig) has(pods ...uint16) {
 }
 
 // calls makes n calls, one after another, and counts them by pod.
-func (r *rig) calls(n int, plan filter.Plan) map[uint16]int {
+func (r *rig) calls(n int, rc filter.Context) map[uint16]int {
 	got := map[uint16]int{}
 	for range n {
-		got[r.stage.Serve(new(exchange), plan).To.Port()]++
+		got[r.stage.Serve(new(exchange), rc).To.Port()]++
 	}
 	return got
 }
 
-func (r *rig) traffic() map[uint16]int { return r.calls(1000, filter.NewPlan()) }
+func (r *rig) traffic() map[uint16]int { return r.calls(1000, filter.NewContext()) }
 
 func (r *rig) announced() []spec.State {
 	r.mu.Lock()

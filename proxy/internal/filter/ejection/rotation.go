@@ -17,15 +17,15 @@ type rotation struct {
 }
 
 // choose returns the endpoint for an attempt, and fills in its ticket.
-func (r rotation) choose(plan *filter.Plan, t *ticket) *endpoint {
-	if len(r.due) > 0 && mayProbe(plan) {
+func (r rotation) choose(rc *filter.Context, t *ticket) *endpoint {
+	if len(r.due) > 0 && mayProbe(rc) {
 		for _, e := range r.due {
 			if e.admit(t) {
 				return e
 			}
 		}
 	}
-	e := r.lessLoadedOfTwo(plan.Avoid)
+	e := r.lessLoadedOfTwo(rc.Avoid)
 	e.admit(t) // If it has tripped this instant, it takes one more call, uncounted.
 	return e
 }
@@ -33,8 +33,8 @@ func (r rotation) choose(plan *filter.Plan, t *ticket) *endpoint {
 // mayProbe keeps a retry, which may be the call's last chance, from an endpoint that was failing.
 // The Service's own probes go either way: the ejected endpoint may be the only bad one, or by now the only good one,
 // and a fixed choice could keep the Service's circuit open for ever.
-func mayProbe(plan *filter.Plan) bool {
-	return !plan.Avoid.IsValid() && (!plan.Probe || rand.N(2) == 0)
+func mayProbe(rc *filter.Context) bool {
+	return !rc.Avoid.IsValid() && (!rc.Probe || rand.N(2) == 0)
 }
 
 func (r rotation) lessLoadedOfTwo(avoid netip.AddrPort) *endpoint {

@@ -47,19 +47,19 @@ func (f *fallback) askService(x protocol.Exchange, request *protocol.Request, tr
 	}
 	defer f.Slots.taken.Add(-1)
 
-	plan := filter.NewPlan()
-	plan.To, plan.Marks = inFamilyOf(x.Destination(), service.Addresses), f.marks(trouble, "service")
+	rc := filter.NewContext()
+	rc.To, rc.ExtraHeaders = inFamilyOf(x.Destination(), service.Addresses), f.marks(trouble, "service")
 	if f.Timeout > 0 {
-		plan.Budget = f.Timeout
+		rc.Budget = f.Timeout
 	}
-	switch result := f.Upstream.Serve(x, plan); {
+	switch result := f.Upstream.Serve(x, rc); {
 	case result.Committed:
 		return served
 	case errors.Is(result.Err, protocol.ErrCallerLeft), errors.Is(result.Err, protocol.ErrBrokenRequest):
 		return moot
 	case result.Err == nil && result.Verdict != filter.Failure:
 		// An ignored status is an answer all the same. Nothing judges the Service, so how it ends is not needed.
-		_, _ = x.Relay(plan.Marks)
+		_, _ = x.Relay(rc.ExtraHeaders)
 		return served
 	}
 	return failed

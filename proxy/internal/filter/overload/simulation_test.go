@@ -97,7 +97,7 @@ func (s *server) change(edit func()) {
 	edit()
 }
 
-func (s *server) Serve(x protocol.Exchange, plan filter.Plan) filter.Result {
+func (s *server) Serve(x protocol.Exchange, rc filter.Context) filter.Result {
 	var hang chan struct{}
 	if s.change(func() { hang = s.hang }); hang != nil {
 		<-hang
@@ -110,7 +110,7 @@ func (s *server) Serve(x protocol.Exchange, plan filter.Plan) filter.Result {
 		return filter.Result{Err: protocol.ErrCallerLeft, Waited: waited}
 	}
 	unwrap(x).waited = waited
-	plan.Progress.Streaming()
+	rc.Progress.Streaming()
 	return filter.Result{Verdict: filter.Success, Committed: true, Waited: waited}
 }
 
@@ -148,17 +148,17 @@ func (s *server) Open(name string) (fs.File, error) {
 // simulation is a server behind a guard.
 type simulation struct {
 	*server
-	guard    *Guard
-	stage    filter.Stage
+	guard    *Shedder
+	stage    filter.Filter
 	arrivals *rand.Rand
 	calls    sync.WaitGroup
 }
 
 func simulate(t *testing.T, s *server, rules spec.Overload) *simulation {
-	sim := &simulation{server: s, guard: NewGuard(slog.New(slog.DiscardHandler)), arrivals: rand.New(rand.NewPCG(3, 4))}
+	sim := &simulation{server: s, guard: NewShedder(slog.New(slog.DiscardHandler)), arrivals: rand.New(rand.NewPCG(3, 4))}
 	sim.guard.node.proc = s
 	sim.guard.SetRules(rules)
-	sim.stage = sim.guard.Stage(Config{Policy: "shop/search"}, s)
+	sim.stage = sim.guard.Filter(Config{Policy: "shop/search"}, s)
 	t.Cleanup(func() {
 		sim.calls.Wait()
 		sim.guard.Close()
@@ -182,7 +182,7 @@ func (s *simulation) push(perSecond float64, seconds int) *tally {
 	second := func() int { return int(time.Since(began) / time.Second) }
 	for second() < seconds {
 		s.calls.Go(func() {
-			result := s.stage.Serve(new(exchange), filter.NewPlan())
+			result := s.stage.Serve(new(exchange), filter.NewContext())
 			t.mu.Lock()
 			defer t.mu.Unlock()
 			switch {

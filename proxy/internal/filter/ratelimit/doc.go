@@ -1,4 +1,4 @@
-// Package ratelimit is the stage that enforces rateLimits, with the algorithms of package limit.
+// Package ratelimit is the filter that enforces rateLimits, with the algorithms of package limit.
 //
 // A Set holds a policy's limiters. A limiter's state is in shards, each with a lock: one shard, or
 // several that divide its keys. A call's ticket has a claim on one shard of each limiter that applies.

@@ -71,8 +71,8 @@ func (g *Gate) RestsAt(r *Rule) time.Duration {
 	return g.bucket.restsAt(r)
 }
 
-// Retune carries the gate over to another rule of the same kind. If the bucket grows, topUp fills the new room.
-func (g *Gate) Retune(from, to *Rule, now time.Duration, topUp bool) {
+// SetRule carries the gate over to another rule of the same kind. If the bucket grows, topUp fills the new room.
+func (g *Gate) SetRule(from, to *Rule, now time.Duration, topUp bool) {
 	if to.concurrent {
 		return
 	}

@@ -64,7 +64,7 @@ func (r *rig) push(perSecond, seconds int) []int {
 
 func (r *rig) retune(l spec.RateLimit, share float64, topUp bool) {
 	rule := ratelimit.NewRule(&l, share)
-	r.Retune(&r.rule, &rule, r.now, topUp)
+	r.SetRule(&r.rule, &rule, r.now, topUp)
 	r.rule = rule
 }
 

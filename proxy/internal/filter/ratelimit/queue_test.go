@@ -99,8 +99,8 @@ func TestSteadyOverloadIsRefusedAndDoesNotTimeOut(t *testing.T) {
 	inFakeTime(t, func(t *testing.T) {
 		const latency = 300 * ms
 		r := newRig(paced(rate("even", 50, time.Second), time.Minute))
-		r.stage = r.Stage(&spec.Route{Name: spec.DefaultRoute}, false, next(func(_ protocol.Exchange, plan filter.Plan) filter.Result {
-			if time.Sleep(min(latency, plan.Budget)); plan.Budget < latency {
+		r.stage = r.Filter(&spec.Route{Name: spec.DefaultRoute}, false, next(func(_ protocol.Exchange, rc filter.Context) filter.Result {
+			if time.Sleep(min(latency, rc.Budget)); rc.Budget < latency {
 				return filter.Result{Verdict: filter.Failure, Err: protocol.ErrPending}
 			}
 			return filter.Result{Verdict: filter.Success, Waited: latency}
@@ -134,7 +134,7 @@ func TestWaitingForOnesOwnKeyHoldsUpNoOther(t *testing.T) {
 func TestObservingDecidesAlikeButNeverWaits(t *testing.T) {
 	inFakeTime(t, func(t *testing.T) {
 		r := newRig(fiveASecond())
-		r.stage = r.Stage(&spec.Route{Name: spec.DefaultRoute}, true, next(answers))
+		r.stage = r.Filter(&spec.Route{Name: spec.DefaultRoute}, true, next(answers))
 		equal(t, r.passes(10), 6)
 		equal(t, uptime.Now(), 0)
 		time.Sleep(400 * ms)
@@ -147,7 +147,7 @@ func TestLeavingsAndExpiriesLoseNoPlaceAndBunchNoCalls(t *testing.T) {
 		r := newRig(byTenant(paced(rate("each", 250, time.Second), 9*ms)), paced(rate("overall", 500, time.Second), 5*ms), concurrent("permits", 6))
 		var mu sync.Mutex
 		last := -time.Hour
-		r.stage = r.Stage(&spec.Route{Name: spec.DefaultRoute}, false, next(func(protocol.Exchange, filter.Plan) filter.Result {
+		r.stage = r.Filter(&spec.Route{Name: spec.DefaultRoute}, false, next(func(protocol.Exchange, filter.Context) filter.Result {
 			mu.Lock()
 			defer mu.Unlock()
 			if uptime.Now()-last < 2*ms {

@@ -21,7 +21,7 @@ type caller struct {
 	protocol.Exchange
 	kind    protocol.Kind
 	request protocol.Request
-	plan    filter.Plan
+	plan    filter.Context
 	// A call with ends is under way until that is closed.
 	leaves, ends chan struct{}
 	release      func()
@@ -49,7 +49,7 @@ func (c *caller) Wait(ready <-chan struct{}, limit time.Duration) error {
 type trait func(*caller)
 
 func newCaller(traits ...trait) *caller {
-	c := &caller{plan: filter.NewPlan(), sentAfter: -1, leaves: make(chan struct{}), result: make(chan filter.Result, 1)}
+	c := &caller{plan: filter.NewContext(), sentAfter: -1, leaves: make(chan struct{}), result: make(chan filter.Result, 1)}
 	for _, trait := range traits {
 		trait(c)
 	}
@@ -81,13 +81,13 @@ func (c *caller) leave() filter.Result {
 	return <-c.result
 }
 
-type next func(protocol.Exchange, filter.Plan) filter.Result
+type next func(protocol.Exchange, filter.Context) filter.Result
 
-func (n next) Serve(x protocol.Exchange, plan filter.Plan) filter.Result { return n(x, plan) }
+func (n next) Serve(x protocol.Exchange, rc filter.Context) filter.Result { return n(x, rc) }
 
-func answers(x protocol.Exchange, plan filter.Plan) filter.Result {
+func answers(x protocol.Exchange, rc filter.Context) filter.Result {
 	c := x.(*caller)
-	if c.sentAfter, c.budgetLeft = uptime.Now()-c.began, plan.Budget; c.ends != nil {
+	if c.sentAfter, c.budgetLeft = uptime.Now()-c.began, rc.Budget; c.ends != nil {
 		<-c.ends
 	}
 	return filter.Result{Verdict: filter.Success}
@@ -128,7 +128,7 @@ func policyOf(limits ...spec.RateLimit) *spec.Policy {
 // rig is one route of a set.
 type rig struct {
 	*Set
-	stage filter.Stage
+	stage filter.Filter
 }
 
 func newRig(limits ...spec.RateLimit) rig { return rigFor(policyOf(limits...)) }
@@ -143,7 +143,7 @@ func (r rig) edit(p *spec.Policy) rig {
 	return r.on(spec.Route{Name: spec.DefaultRoute})
 }
 
-func (r rig) on(route spec.Route) rig { return rig{r.Set, r.Stage(&route, false, next(answers))} }
+func (r rig) on(route spec.Route) rig { return rig{r.Set, r.Filter(&route, false, next(answers))} }
 
 func (r rig) serve(c *caller) filter.Result {
 	c.began = uptime.Now()

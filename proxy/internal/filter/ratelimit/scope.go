@@ -13,31 +13,31 @@ import (
 var seed = maphash.MakeSeed()
 
 // covers reports whether the limit is for this call's caller and entrance. named is the callers that its route's limits name.
-func (l *limiter) covers(plan *filter.Plan, named spec.CallerMatches) bool {
+func (l *limiter) covers(rc *filter.Context, named spec.CallerMatches) bool {
 	switch {
-	case l.Entrance != "" && !entrance.Within(plan.Entrance, l.Entrance):
+	case l.Entrance != "" && !entrance.Within(rc.Entrance, l.Entrance):
 		return false
 	case len(l.Callers) > 0:
-		return plan.From != nil && l.Callers.Has(plan.From.Caller)
+		return rc.From != nil && l.Callers.Has(rc.From.Caller)
 	case l.OtherCallers:
-		return plan.From != nil && !named.Has(plan.From.Caller)
+		return rc.From != nil && !named.Has(rc.From.Caller)
 	}
 	return true
 }
 
 // locate returns where a call is counted, or no shard if it lacks the limit's key.
-func (l *limiter) locate(scratch []byte, x protocol.Exchange, plan *filter.Plan) (s *shard, key uint64) {
+func (l *limiter) locate(scratch []byte, x protocol.Exchange, rc *filter.Context) (s *shard, key uint64) {
 	var value []byte
 	switch {
 	case l.OtherCallers:
 		// Unknown callers are told apart by address, so they neither escape the limit nor crowd into one.
-		if value = plan.From.Name; len(value) == 0 {
-			value = plan.From.IP.AppendTo(scratch)
+		if value = rc.From.Name; len(value) == 0 {
+			value = rc.From.IP.AppendTo(scratch)
 		}
 	case l.Key == nil:
 		return &l.shards[0], 0
 	case x.Kind() == protocol.HTTP || !l.Key.InRequest():
-		value, _ = plan.Key(scratch, *l.Key, x)
+		value, _ = rc.Key(scratch, *l.Key, x)
 	}
 	if len(value) == 0 {
 		return nil, 0

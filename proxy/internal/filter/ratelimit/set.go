@@ -58,9 +58,9 @@ func (s *Set) Use(p *spec.Policy) {
 	slices.SortFunc(s.limiters, func(a, b *limiter) int { return cmp.Compare(a.serial, b.serial) })
 }
 
-// Stage returns a route's stage under the last Use, or next if the route has no limit and none watches it.
-// An observing stage makes no call wait.
-func (s *Set) Stage(route *spec.Route, observing bool, next filter.Stage) filter.Stage {
+// Filter returns a route's filter under the last Use, or next if the route has no limit and none watches it.
+// An observing filter makes no call wait.
+func (s *Set) Filter(route *spec.Route, observing bool, next filter.Filter) filter.Filter {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	st := &routeStage{tickets: &s.tickets, observing: observing, next: next}

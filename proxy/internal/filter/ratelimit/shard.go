@@ -38,10 +38,10 @@ func (s *shard) retune(rule Rule, topUp bool) {
 		return
 	}
 	now := uptime.Now()
-	s.common.Retune(&s.rule, &rule, now, topUp)
+	s.common.SetRule(&s.rule, &rule, now, topUp)
 	if s.keys != nil {
 		for _, a := range s.keys.ring {
-			a.Retune(&s.rule, &rule, now, topUp)
+			a.SetRule(&s.rule, &rule, now, topUp)
 		}
 	}
 	s.rule = rule

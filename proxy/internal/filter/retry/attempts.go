@@ -10,16 +10,16 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/internal/uptime"
 )
 
-// errGivenUp ends an attempt at perTryTimeout. A retry always follows, so no earlier stage sees it.
+// errGivenUp ends an attempt at perTryTimeout. A retry always follows, so no earlier filter sees it.
 var errGivenUp = errors.New("the upstream did not answer within perTryTimeout")
 
 // attempts is one call's way through its attempts. Under perTryTimeout it stands in for the Exchange,
 // and it is pooled because that would otherwise allocate.
 type attempts struct {
 	protocol.Exchange
-	stage *Stage
+	stage *Filter
 	// plan is for the next attempt.
-	plan       filter.Plan
+	plan       filter.Context
 	idempotent bool
 	// timed holds until the attempt's perTryTimeout has passed.
 	timed bool
@@ -27,9 +27,9 @@ type attempts struct {
 
 var spare = sync.Pool{New: func() any { return new(attempts) }}
 
-func begin(s *Stage, x protocol.Exchange, plan filter.Plan) *attempts {
+func begin(s *Filter, x protocol.Exchange, rc filter.Context) *attempts {
 	a := spare.Get().(*attempts)
-	a.Exchange, a.stage, a.plan = x, s, plan
+	a.Exchange, a.stage, a.plan = x, s, rc
 	a.idempotent = x.Kind() == protocol.HTTP && x.Request().Idempotent(s.Idempotent)
 	return a
 }
@@ -40,15 +40,15 @@ func (a *attempts) end() {
 }
 
 func (a *attempts) try(last bool) filter.Result {
-	s, x, plan := a.stage, a.Exchange, a.plan
+	s, x, rc := a.stage, a.Exchange, a.plan
 	if a.idempotent && !last {
-		plan.Withhold = s.Rules
+		rc.Withhold = s.Rules
 	}
 	perTry := s.Rules.PerTryTimeout.Std()
-	if a.timed = perTry > 0 && perTry < plan.Budget && !last && !s.Streaming; a.timed {
+	if a.timed = perTry > 0 && perTry < rc.Budget && !last && !s.Streaming; a.timed {
 		x = a
 	}
-	return s.Next.Serve(x, plan)
+	return s.Next.Serve(x, rc)
 }
 
 // Await gives an attempt up at perTryTimeout only if a retry can take its place there and then.

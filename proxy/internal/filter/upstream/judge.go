@@ -9,7 +9,7 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-func (s *Stage) judgeStatus(status protocol.Status) filter.Verdict {
+func (s *Filter) judgeStatus(status protocol.Status) filter.Verdict {
 	f := &s.Failures
 	var ignored, failed bool
 	if status.HasGRPC {
@@ -26,7 +26,7 @@ func (s *Stage) judgeStatus(status protocol.Status) filter.Verdict {
 	return filter.Success
 }
 
-func (s *Stage) judgeFault(x protocol.Exchange, err error) filter.Verdict {
+func (s *Filter) judgeFault(x protocol.Exchange, err error) filter.Verdict {
 	switch {
 	case errors.Is(err, protocol.ErrCallerLeft) && !s.abandoned(x),
 		errors.Is(err, protocol.ErrBrokenRequest),
@@ -37,7 +37,7 @@ func (s *Stage) judgeFault(x protocol.Exchange, err error) filter.Verdict {
 	return filter.Failure
 }
 
-func (s *Stage) abandoned(x protocol.Exchange) bool {
+func (s *Filter) abandoned(x protocol.Exchange) bool {
 	after := s.Failures.AbandonedAfter.Std()
 	return after > 0 && x.Waited() >= after
 }

@@ -2,7 +2,7 @@
 // it went, and forwards the very bytes that it read: nothing is decoded, rewritten or allocated.
 //
 // head.go, line.go, body.go and chunks.go find the framing. exchange.go, upload.go and download.go present one
-// request as a call.Exchange, and fields.go copies a head for the stages that ask to read one. relay.go takes
+// request as a protocol.Exchange, and fields.go copies a head for the filters that ask to read one. relay.go takes
 // a connection from one request to the next, and answer.go writes the sidecar's own replies.
 //
 // Where framing is in doubt, a connection under a policy is refused and closed, so that no request

@@ -11,7 +11,7 @@ import (
 
 // exchange is one request and its answer. A connection has one, and zeroes it for each request.
 type exchange struct {
-	link *connpair.Link
+	link *connpair.Pair
 	// policy is the one enforced on the request. With none, nothing is refused.
 	policy string
 	// proxied is set if the client speaks to a forward proxy.
@@ -22,7 +22,7 @@ type exchange struct {
 	// requestVetted is the bytes that have been checked and not yet cleared: the head, and the body that came with it.
 	requestVetted int
 	hasBody       bool
-	// copied is nil until a stage asks to read the request, and retained is in use only while retaining.
+	// copied is nil until a filter asks to read the request, and retained is in use only while retaining.
 	copied    *requestCopy
 	retained  protocol.Copy
 	retaining bool

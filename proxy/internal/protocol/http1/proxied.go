@@ -22,7 +22,7 @@ var tunnelGranted = []byte("HTTP/1.1 200 Connection established\r\n\r\n")
 
 // ServeProxied is Serve for a client that speaks to a forward proxy. It returns true once it has granted a CONNECT:
 // what follows on l is the tunnel.
-func ServeProxied(l *connpair.Link, gateway Gateway) (tunnel bool) {
+func ServeProxied(l *connpair.Pair, gateway Gateway) (tunnel bool) {
 	r := &relay{gateway: gateway}
 	var authority []byte
 	for {

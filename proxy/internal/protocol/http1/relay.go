@@ -23,7 +23,7 @@ type relay struct {
 }
 
 // Serve relays requests, one at a time, until the connection is over. The caller closes l.
-func Serve(l *connpair.Link, router protocol.Router) {
+func Serve(l *connpair.Pair, router protocol.Router) {
 	r := &relay{router: router}
 	for {
 		r.exchange = exchange{link: l, attempt: attempt{response: head{isResponse: true}}}

@@ -78,7 +78,7 @@ func (st *stream) renew() {
 	st.replayUpload()
 }
 
-// Untouched implements call.Exchange. An attempt that is yet to be sent is held back until Await, so that true stays true.
+// Untouched implements protocol.Exchange. An attempt that is yet to be sent is held back until Await, so that true stays true.
 func (st *stream) Untouched() bool {
 	st.session.mu.Lock()
 	defer st.session.mu.Unlock()

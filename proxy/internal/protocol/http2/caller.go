@@ -8,7 +8,7 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 )
 
-// Wait implements call.Exchange.
+// Wait implements protocol.Exchange.
 func (st *stream) Wait(ready <-chan struct{}, limit time.Duration) error {
 	leaving := st.watchCaller()
 	if leaving == nil {

@@ -26,7 +26,7 @@ func (st *stream) responseHead() *block {
 	return st.client.out.head
 }
 
-// Response implements call.Exchange.
+// Response implements protocol.Exchange.
 func (st *stream) Response() *protocol.Response {
 	st.session.mu.Lock()
 	defer st.session.mu.Unlock()
@@ -60,7 +60,7 @@ func (st *stream) copyIsWhole() bool {
 	return whole
 }
 
-// Tee implements call.Exchange.
+// Tee implements protocol.Exchange.
 func (st *stream) Tee(into *protocol.Copy) (protocol.Status, error) {
 	s := st.session
 	s.mu.Lock()
@@ -94,7 +94,7 @@ func (st *stream) awaitCopy(limit time.Duration) {
 	}
 }
 
-// Collect implements call.Exchange.
+// Collect implements protocol.Exchange.
 func (st *stream) Collect(into *protocol.Copy, limit time.Duration) error {
 	st.session.mu.Lock()
 	defer st.session.mu.Unlock()

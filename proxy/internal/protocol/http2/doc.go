@@ -1,4 +1,4 @@
-// Package http2 relays h2c and gRPC, and presents each stream as one call.Exchange. It knows no rule.
+// Package http2 relays h2c and gRPC, and presents each stream as one protocol.Exchange. It knows no rule.
 //
 // It ends HTTP/2 on both sides, frame by frame, because net/http would reorder and invent headers and hide
 // RST_STREAM codes. A session is one client connection and the upstream connections that serve it; each

@@ -10,13 +10,13 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 )
 
-// Kind implements call.Exchange.
+// Kind implements protocol.Exchange.
 func (st *stream) Kind() protocol.Kind { return protocol.HTTP }
 
-// Destination implements call.Exchange.
+// Destination implements protocol.Exchange.
 func (st *stream) Destination() netip.AddrPort { return st.session.home.address }
 
-// Send implements call.Exchange.
+// Send implements protocol.Exchange.
 func (st *stream) Send(a protocol.Attempt) {
 	st.session.mu.Lock()
 	defer st.session.mu.Unlock()
@@ -33,12 +33,12 @@ func (st *stream) Send(a protocol.Attempt) {
 	}
 }
 
-// Await implements call.Exchange.
+// Await implements protocol.Exchange.
 func (st *stream) Await(limit time.Duration) (protocol.Status, error) {
 	return st.AwaitWatched(limit, nil)
 }
 
-// AwaitWatched implements call.Uploader.
+// AwaitWatched implements protocol.Uploader.
 func (st *stream) AwaitWatched(limit time.Duration, watcher protocol.UploadWatcher) (protocol.Status, error) {
 	st.session.mu.Lock()
 	defer st.session.mu.Unlock()
@@ -69,7 +69,7 @@ func (st *stream) AwaitWatched(limit time.Duration, watcher protocol.UploadWatch
 	return st.head, nil
 }
 
-// Relay implements call.Exchange. It returns when the upstream is done: the client takes the rest at its own pace.
+// Relay implements protocol.Exchange. It returns when the upstream is done: the client takes the rest at its own pace.
 func (st *stream) Relay(marks []protocol.Field) (protocol.Status, error) {
 	st.session.mu.Lock()
 	defer st.session.mu.Unlock()
@@ -105,7 +105,7 @@ func (st *stream) commit() {
 	}
 }
 
-// Reply implements call.Exchange.
+// Reply implements protocol.Exchange.
 func (st *stream) Reply(r protocol.Refusal) {
 	st.session.mu.Lock()
 	defer st.session.mu.Unlock()
@@ -119,7 +119,7 @@ func (st *stream) Reply(r protocol.Refusal) {
 	st.commit()
 }
 
-// Respond implements call.Exchange.
+// Respond implements protocol.Exchange.
 func (st *stream) Respond(r *protocol.Response) {
 	st.session.mu.Lock()
 	defer st.session.mu.Unlock()
@@ -129,7 +129,7 @@ func (st *stream) Respond(r *protocol.Response) {
 	}
 }
 
-// Waited implements call.Exchange.
+// Waited implements protocol.Exchange.
 func (st *stream) Waited() time.Duration {
 	st.session.mu.Lock()
 	defer st.session.mu.Unlock()

@@ -18,7 +18,7 @@ const (
 var graceful = []byte{0, 0, 8, typeGoAway, 0, 0, 0, 0, 0, 0x7f, 0xff, 0xff, 0xff, 0, 0, 0, 0}
 
 // Passthrough blocks until the connection is over. It sends one GOAWAY, as soon as wanted returns true and the protocol allows.
-func Passthrough(l *connpair.Link, wanted func() bool) {
+func Passthrough(l *connpair.Pair, wanted func() bool) {
 	l.Dial()
 	for f := new(frames); !f.done && !l.Upstream.Ended(); {
 		changed := l.Upstream.Fill()

@@ -11,7 +11,7 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 )
 
-// requestCopy is a request's head in the form that stages read.
+// requestCopy is a request's head in the form that filters read.
 type requestCopy struct {
 	protocol.Request
 	// text holds the bytes of every name and value.
@@ -20,7 +20,7 @@ type requestCopy struct {
 
 var requestCopies = sync.Pool{New: func() any { return new(requestCopy) }}
 
-// Request implements call.Exchange.
+// Request implements protocol.Exchange.
 func (st *stream) Request() *protocol.Request {
 	if st.copied != nil {
 		return &st.copied.Request

@@ -21,7 +21,7 @@ type Config struct {
 	Destination netip.AddrPort
 	// Upstream has been dialled at the Destination and never written to. It may be nil.
 	Upstream net.Conn
-	// Dial dials the Destination, or an Attempt's To. Its errors are call.ErrConnectFailed, call.ErrNoResources or the context's.
+	// Dial dials the Destination, or an Attempt's To. Its errors are protocol.ErrConnectFailed, protocol.ErrNoResources or the context's.
 	Dial func(ctx context.Context, to netip.AddrPort) (net.Conn, error)
 	// Router is asked for each stream. Where it names no handler the call is forwarded unjudged.
 	Router protocol.Router

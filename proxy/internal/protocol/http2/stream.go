@@ -8,7 +8,7 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 )
 
-// stream is one call. It implements call.Exchange.
+// stream is one call. It implements protocol.Exchange.
 type stream struct {
 	session        *session
 	client, server leg

@@ -17,7 +17,7 @@ type pause struct {
 	trailers *block
 }
 
-// Retain implements call.Exchange.
+// Retain implements protocol.Exchange.
 func (st *stream) Retain() {
 	st.session.mu.Lock()
 	defer st.session.mu.Unlock()
@@ -46,7 +46,7 @@ func (st *stream) stopRetaining() {
 	}
 }
 
-// Replayable implements call.Exchange. The upload then stands still until the handler goes on, so that true stays true.
+// Replayable implements protocol.Exchange. The upload then stands still until the handler goes on, so that true stays true.
 func (st *stream) Replayable() bool {
 	st.session.mu.Lock()
 	defer st.session.mu.Unlock()

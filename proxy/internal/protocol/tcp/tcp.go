@@ -1,7 +1,7 @@
 // Package tcp presents a whole connection as one call, which succeeds on connecting.
 //
 // It only judges: no byte passes until Admit has returned, and its caller then splices the link. A refusal can be
-// said only with a reset. What a stage takes for the connection, such as a permit, it keeps through call.Holder.
+// said only with a reset. What a filter takes for the connection, such as a permit, it keeps through protocol.Holder.
 package tcp
 
 import (
@@ -16,7 +16,7 @@ import (
 
 // Admit has handler judge the connection, and reports whether it may go on. A refused one is reset when l closes.
 // A nil handler admits everything.
-func Admit(l *connpair.Link, handler protocol.Handler, kind protocol.Kind) bool {
+func Admit(l *connpair.Pair, handler protocol.Handler, kind protocol.Kind) bool {
 	if handler == nil {
 		return true
 	}
@@ -29,7 +29,7 @@ func Admit(l *connpair.Link, handler protocol.Handler, kind protocol.Kind) bool 
 }
 
 type exchange struct {
-	link          *connpair.Link
+	link          *connpair.Pair
 	kind          protocol.Kind
 	request       protocol.Request
 	waited        time.Duration

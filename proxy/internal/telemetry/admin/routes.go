@@ -65,9 +65,9 @@ func writeCalls(p page, routes []route) {
 	}
 	m = p.begin("fusebox_refusals_total", "counter", "The refused calls, by reason.")
 	for _, r := range routes {
-		for ending := range spec.Endings {
+		for ending := range spec.NumOutcomes {
 			if ending.Refused() {
-				m.count(r.with("reason", ending.String()), r.Ended[ending])
+				m.count(r.with("reason", ending.String()), r.Outcomes[ending])
 			}
 		}
 	}
@@ -77,9 +77,9 @@ func writeCalls(p page, routes []route) {
 		}
 	}
 	each(p.begin("fusebox_timeouts_total", "counter", "The failed calls that ran out of time."),
-		func(r route) uint64 { return r.Ended[spec.EndedTimeout] })
+		func(r route) uint64 { return r.Outcomes[spec.OutcomeTimeout] })
 	each(p.begin("fusebox_shared_responses_total", "counter", "The successful calls that the cache or another call answered."),
-		func(r route) uint64 { return r.Ended[spec.EndedShared] })
+		func(r route) uint64 { return r.Outcomes[spec.OutcomeShared] })
 	each(p.begin("fusebox_fallbacks_total", "counter", "The failed and refused calls that a fallback answered."),
 		func(r route) uint64 { return r.Fallbacks })
 	each(p.begin("fusebox_calls_in_flight", "gauge", "Calls under way, and open connections that were judged as one call."),

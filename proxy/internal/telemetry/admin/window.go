@@ -55,9 +55,9 @@ func (w *window) events(yield func(hystrix.Event) bool) {
 		if bulkheads[id] == nil {
 			bulkheads[id] = w.bulkhead(id, sum.Rules, uses[id])
 		}
-		for e := range spec.Endings {
-			bulkheads[id].Ended[e] += circuit.Ended[e]
-			bulkheads[id].Ever[e] += sum.Ended[e]
+		for e := range spec.NumOutcomes {
+			bulkheads[id].Outcomes[e] += circuit.Outcomes[e]
+			bulkheads[id].Ever[e] += sum.Outcomes[e]
 		}
 	}
 	for _, bulkhead := range bulkheads {
@@ -78,7 +78,7 @@ func (w *window) advance(sums pipeline.Sums, uses map[pipeline.SumID]spec.Bulkhe
 		if last := w.last[id]; last != nil {
 			gain = sum.Since(&last.Totals)
 		}
-		if sum.InFlight > 0 || gain.Ended != (spec.ByEnding{}) || gain.Fallbacks+gain.Latency.Count() > 0 {
+		if sum.InFlight > 0 || gain.Outcomes != (spec.ByOutcome{}) || gain.Fallbacks+gain.Latency.Count() > 0 {
 			newest.routes[id] = &activity{gain, sum.InFlight}
 		}
 	}
@@ -104,7 +104,7 @@ func (w *window) circuit(id pipeline.SumID, sum *pipeline.Sum) hystrix.Circuit {
 			circuit.MaxInFlight = max(circuit.MaxInFlight, a.inFlight)
 		}
 	}
-	circuit.Ended, circuit.Fallbacks, circuit.Latency = recent.Ended, recent.Fallbacks, recent.Latency
+	circuit.Outcomes, circuit.Fallbacks, circuit.Latency = recent.Outcomes, recent.Fallbacks, recent.Latency
 	return circuit
 }
 

@@ -15,7 +15,7 @@ const closed = 1 << 63
 // cell counts the calls of one caller or entrance.
 type cell struct {
 	started, micros atomic.Uint64
-	ended           [spec.Endings]atomic.Uint64
+	ended           [spec.NumOutcomes]atomic.Uint64
 	fallbacks       atomic.Uint64
 	// connections counts those that were judged, and are still open. disconnect is made once, so that none allocates it.
 	connections atomic.Int64
@@ -24,7 +24,7 @@ type cell struct {
 
 	// The rest is guarded by the lock of its Counters.
 	drained struct {
-		ended             spec.ByEnding
+		ended             spec.ByOutcome
 		fallbacks, micros uint64
 		// These wrap, which their differences survive.
 		buckets [spec.LatencyBuckets]uint32
@@ -56,7 +56,7 @@ func (c *cell) end(result *filter.Result) {
 }
 
 // load returns the calls that have ended, and how many have not.
-func (c *cell) load() (ended spec.ByEnding, started, inFlight uint64) {
+func (c *cell) load() (ended spec.ByOutcome, started, inFlight uint64) {
 	var over uint64
 	for e := range ended {
 		ended[e] = c.ended[e].Load()
@@ -67,10 +67,10 @@ func (c *cell) load() (ended spec.ByEnding, started, inFlight uint64) {
 }
 
 // drain adds to into what is new, up to ended.
-func (c *cell) drain(ended spec.ByEnding, into *spec.Stats) {
+func (c *cell) drain(ended spec.ByOutcome, into *spec.Stats) {
 	was := &c.drained
 	for e := range ended {
-		into.Ended[e] += advance(&was.ended[e], ended[e])
+		into.Outcomes[e] += advance(&was.ended[e], ended[e])
 	}
 	into.Fallbacks += advance(&was.fallbacks, c.fallbacks.Load())
 	into.Latency.Micros += advance(&was.micros, c.micros.Load())

@@ -35,16 +35,16 @@ type Counters struct {
 }
 
 // begin counts the start of a call, and returns the cell where it must end.
-func (cs *Counters) begin(plan *filter.Plan) *cell {
+func (cs *Counters) begin(rc *filter.Context) *cell {
 	var c *cell
 	switch {
-	case plan.From != nil && len(plan.From.Name) > 0:
-		if c = cs.names()[string(plan.From.Name)]; c == nil && cs.hasRoom() {
-			c = cs.admit(string(plan.From.Name))
+	case rc.From != nil && len(rc.From.Name) > 0:
+		if c = cs.names()[string(rc.From.Name)]; c == nil && cs.hasRoom() {
+			c = cs.admit(string(rc.From.Name))
 		}
-	case plan.Entrance != "":
-		if c = cs.names()[plan.Entrance]; c == nil && cs.hasRoom() {
-			c = cs.admit(plan.Entrance)
+	case rc.Entrance != "":
+		if c = cs.names()[rc.Entrance]; c == nil && cs.hasRoom() {
+			c = cs.admit(rc.Entrance)
 		}
 	default:
 		c = lazily(&cs.plain)
@@ -57,7 +57,7 @@ func (cs *Counters) begin(plan *filter.Plan) *cell {
 		// Drain holds the lock until the closed cell is out of the map.
 		cs.mu.Lock()
 		cs.mu.Unlock()
-		return cs.begin(plan)
+		return cs.begin(rc)
 	}
 	return c
 }

@@ -61,7 +61,7 @@ func (r *Report) Take() (news []spec.Stats) {
 	// The map's order is random, so none waits for ever.
 	for id, row := range r.rows {
 		level := levels{row.InFlight, row.Bulkhead}
-		counted := row.Ended != (spec.ByEnding{}) || len(row.Limits) > 0
+		counted := row.Outcomes != (spec.ByOutcome{}) || len(row.Limits) > 0
 		due := counted || level != row.told || level != (levels{}) && now-row.toldAt >= spec.StatsRefresh
 		if due && room > 0 {
 			encoded, _ := json.Marshal(&row.Stats) // Strings and integers always encode.

@@ -17,9 +17,9 @@ import (
 )
 
 func TestReportsAddUpToWhatHappened(t *testing.T) {
-	results := map[spec.Ending]filter.Result{
-		spec.EndedSuccess: success, spec.EndedFailure: {Verdict: filter.Failure},
-		spec.EndedTimeout: failure(protocol.Timeout), spec.EndedRateLimited: refusal(protocol.RateLimited),
+	results := map[spec.Outcome]filter.Result{
+		spec.OutcomeSuccess: success, spec.OutcomeFailure: {Verdict: filter.Failure},
+		spec.OutcomeTimeout: failure(protocol.Timeout), spec.OutcomeRateLimited: refusal(protocol.RateLimited),
 	}
 	awaitNamesFreed(t)
 	rapid.Check(t, func(t *rapid.T) {
@@ -34,7 +34,7 @@ func TestReportsAddUpToWhatHappened(t *testing.T) {
 		t.Repeat(map[string]func(*rapid.T){
 			"begin": func(t *rapid.T) {
 				entrance := rapid.SampledFrom([]string{"", "/a", "/b"}).Draw(t, "entrance")
-				open = append(open, begun{pods[rapid.IntRange(0, 1).Draw(t, "pod")].begin(&filter.Plan{Entrance: entrance}), entrance})
+				open = append(open, begun{pods[rapid.IntRange(0, 1).Draw(t, "pod")].begin(&filter.Context{Entrance: entrance}), entrance})
 				model := happened[entrance]
 				model.InFlight++
 				happened[entrance] = model
@@ -44,11 +44,11 @@ func TestReportsAddUpToWhatHappened(t *testing.T) {
 					t.Skip()
 				}
 				i := rapid.IntRange(0, len(open)-1).Draw(t, "call")
-				e := rapid.SampledFrom([]spec.Ending{spec.EndedSuccess, spec.EndedFailure, spec.EndedTimeout, spec.EndedRateLimited}).Draw(t, "ending")
+				e := rapid.SampledFrom([]spec.Outcome{spec.OutcomeSuccess, spec.OutcomeFailure, spec.OutcomeTimeout, spec.OutcomeRateLimited}).Draw(t, "ending")
 				result, micros, model := results[e], rapid.Uint64Max(1<<28).Draw(t, "µs"), happened[open[i].entrance]
 				result.Waited = time.Duration(micros) * time.Microsecond
 				open[i].cell.end(&result)
-				model.InFlight, model.Ended[e], model.Latency.Micros = model.InFlight-1, model.Ended[e]+1, model.Latency.Micros+micros
+				model.InFlight, model.Outcomes[e], model.Latency.Micros = model.InFlight-1, model.Outcomes[e]+1, model.Latency.Micros+micros
 				if micros > 0 || result.Committed {
 					model.Latency.Add(spec.LatencyBucket(micros), 1)
 				}
@@ -58,8 +58,8 @@ func TestReportsAddUpToWhatHappened(t *testing.T) {
 			"report": func(t *rapid.T) {
 				for entrance, news := range take(&report, outbound, &pods[0], &pods[1]) {
 					total := heard[entrance]
-					for e, n := range news.Ended {
-						total.Ended[e] += n
+					for e, n := range news.Outcomes {
+						total.Outcomes[e] += n
 					}
 					for i, n := range news.Latency.Counts {
 						total.Latency.Add(news.Latency.First+i, n)
@@ -78,7 +78,7 @@ func TestReportsAddUpToWhatHappened(t *testing.T) {
 func TestWhatDoesNotFitAReportGoesInALaterOne(t *testing.T) {
 	routes := make([]Counters, 2000)
 	for i := range routes {
-		serve(&routes[i], filter.Plan{}, success)
+		serve(&routes[i], filter.Context{}, success)
 	}
 	var report Report
 	var calls, rounds uint64
@@ -94,7 +94,7 @@ func TestWhatDoesNotFitAReportGoesInALaterOne(t *testing.T) {
 			t.Fatalf("a report has %d bytes", len(encoded))
 		}
 		for _, stats := range news {
-			calls += stats.Ended[spec.EndedSuccess]
+			calls += stats.Outcomes[spec.OutcomeSuccess]
 		}
 	}
 	equal(t, "calls", calls, 2000)
@@ -104,7 +104,7 @@ func TestWhatDoesNotFitAReportGoesInALaterOne(t *testing.T) {
 func TestTheCallsInFlightOfADroppedRouteFallToZero(t *testing.T) {
 	var cs Counters
 	var report Report
-	cs.begin(new(filter.Plan))
+	cs.begin(new(filter.Context))
 	equal(t, "in flight", take(&report, outbound, &cs)[""].InFlight, 1)
 	stats, told := take(&report, outbound)[""]
 	equal(t, "told of zero", told && stats.InFlight == 0, true)

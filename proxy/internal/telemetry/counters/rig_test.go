@@ -35,14 +35,14 @@ func (x *exchange) Hold(release func()) { x.release = release }
 
 type stageFunc func() filter.Result
 
-func (f stageFunc) Serve(protocol.Exchange, filter.Plan) filter.Result { return f() }
+func (f stageFunc) Serve(protocol.Exchange, filter.Context) filter.Result { return f() }
 
-func serve(cs *Counters, plan filter.Plan, result filter.Result) {
-	(&Stage{cs, stageFunc(func() filter.Result { return result })}).Serve(new(exchange), plan)
+func serve(cs *Counters, rc filter.Context, result filter.Result) {
+	(&Filter{cs, stageFunc(func() filter.Result { return result })}).Serve(new(exchange), rc)
 }
 
-func from(account string) filter.Plan {
-	return filter.Plan{From: filter.NewOrigin(netip.IPv6Loopback(), spec.Caller{Namespace: "shop", ServiceAccount: account})}
+func from(account string) filter.Context {
+	return filter.Context{From: filter.NewOrigin(netip.IPv6Loopback(), spec.Caller{Namespace: "shop", ServiceAccount: account})}
 }
 
 func refusal(reason protocol.Reason) filter.Result {

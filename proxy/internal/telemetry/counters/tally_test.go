@@ -47,18 +47,18 @@ func TestAPanicEndsTheCall(t *testing.T) {
 	defer func() {
 		equal(t, "panic", fmt.Sprint(recover()), "broken")
 		stats := take(new(Report), outbound, &cs)[""]
-		equal(t, "ignored", stats.Ended[spec.EndedIgnored], 1)
+		equal(t, "ignored", stats.Outcomes[spec.OutcomeIgnored], 1)
 		equal(t, "in flight", stats.InFlight, 0)
 	}()
-	(&Stage{&cs, stageFunc(func() filter.Result { panic("broken") })}).Serve(new(exchange), filter.Plan{})
+	(&Filter{&cs, stageFunc(func() filter.Result { panic("broken") })}).Serve(new(exchange), filter.Context{})
 }
 
 func TestAConnectionIsInFlightUntilItCloses(t *testing.T) {
 	var cs Counters
 	var report Report
 	x, refused := &exchange{kind: protocol.Connection}, &exchange{kind: protocol.Connection}
-	(&Stage{&cs, stageFunc(func() filter.Result { return success })}).Serve(x, from("a"))
-	(&Stage{&cs, stageFunc(func() filter.Result { return refusal(protocol.Denied) })}).Serve(refused, from("a"))
+	(&Filter{&cs, stageFunc(func() filter.Result { return success })}).Serve(x, from("a"))
+	(&Filter{&cs, stageFunc(func() filter.Result { return refusal(protocol.Denied) })}).Serve(refused, from("a"))
 	equal(t, "in flight", take(&report, inbound, &cs)["shop/a"].InFlight, 1)
 	age(&cs, forgetAfter)
 	equal(t, "news of a level that stands", len(take(&report, inbound, &cs)), 0)
@@ -75,13 +75,13 @@ func TestAConnectionIsInFlightUntilItCloses(t *testing.T) {
 func TestCallsFromAnOutageAreNotReported(t *testing.T) {
 	var cs Counters
 	var report Report
-	serve(&cs, filter.Plan{}, success)
-	cs.begin(new(filter.Plan))
+	serve(&cs, filter.Context{}, success)
+	cs.begin(new(filter.Context))
 	age(&cs, 2*spec.StatsWindow)
 	stats := take(&report, outbound, &cs)[""]
-	equal(t, "old calls", stats.Ended[spec.EndedSuccess]+stats.Latency.Count(), 0)
+	equal(t, "old calls", stats.Outcomes[spec.OutcomeSuccess]+stats.Latency.Count(), 0)
 	equal(t, "in flight", stats.InFlight, 1)
-	serve(&cs, filter.Plan{}, success)
+	serve(&cs, filter.Context{}, success)
 	equal(t, "new calls", take(&report, outbound, &cs)[""].Latency.Micros, 1000)
 	equal(t, "total", cs.Load().Successes, 2)
 }
@@ -93,16 +93,16 @@ func TestCallersPastTheBoundShareACellUntilOthersFallIdle(t *testing.T) {
 	for i := range MaxNames + 10 {
 		serve(&cs, from(fmt.Sprint(i)), success)
 	}
-	serve(&cs, filter.Plan{From: new(filter.Origin)}, success)
+	serve(&cs, filter.Context{From: new(filter.Origin)}, success)
 	news := take(&report, inbound, &cs)
 	equal(t, "rows", len(news), MaxNames+2)
-	equal(t, "overflow", news[spec.StatsOverflow].Ended[spec.EndedSuccess], 10)
-	equal(t, "unknown callers", news[""].Ended[spec.EndedSuccess], 1)
+	equal(t, "overflow", news[spec.StatsOverflow].Outcomes[spec.OutcomeSuccess], 10)
+	equal(t, "unknown callers", news[""].Outcomes[spec.OutcomeSuccess], 1)
 
 	age(&cs, forgetAfter)
 	equal(t, "news when idle", len(take(&report, inbound, &cs)), 0)
 	serve(&cs, from("late"), success)
-	equal(t, "a late caller", take(&report, inbound, &cs)["shop/late"].Ended[spec.EndedSuccess], 1)
+	equal(t, "a late caller", take(&report, inbound, &cs)["shop/late"].Outcomes[spec.OutcomeSuccess], 1)
 	equal(t, "total", cs.Load().Successes, MaxNames+12)
 }
 
@@ -111,7 +111,7 @@ func TestNamesAreBoundedOverAllRoutes(t *testing.T) {
 	routes, names, calls := make([]Counters, 2*MaxNamesInAll/MaxNames), 0, uint64(0)
 	for i := range routes {
 		for name := range MaxNames {
-			serve(&routes[i], filter.Plan{Entrance: fmt.Sprint("/", name)}, success)
+			serve(&routes[i], filter.Context{Entrance: fmt.Sprint("/", name)}, success)
 		}
 		names, calls = names+len(routes[i].names()), calls+routes[i].Load().Successes
 	}
@@ -139,7 +139,7 @@ func TestNoCallIsLostWhileCellsAreDrainedAndDropped(t *testing.T) {
 		cs.cells(func(_ string, c *cell) { c.usedAt, c.drainedAt = -forgetAfter, time.Hour })
 		cs.mu.Unlock()
 		for _, stats := range take(&report, inbound, &cs) {
-			ended, timed, micros = ended+stats.Ended[spec.EndedSuccess], timed+stats.Latency.Count(), micros+stats.Latency.Micros
+			ended, timed, micros = ended+stats.Outcomes[spec.OutcomeSuccess], timed+stats.Latency.Count(), micros+stats.Latency.Micros
 		}
 	}
 	group.Wait()
@@ -150,21 +150,21 @@ func TestNoCallIsLostWhileCellsAreDrainedAndDropped(t *testing.T) {
 
 func TestACallAllocatesNothing(t *testing.T) {
 	awaitNamesFreed(t)
-	s, x := &Stage{new(Counters), stageFunc(func() filter.Result { return success })}, &exchange{kind: protocol.Connection}
+	s, x := &Filter{new(Counters), stageFunc(func() filter.Result { return success })}, &exchange{kind: protocol.Connection}
 	for i := range MaxNames {
 		s.Serve(x, from(fmt.Sprint(i)))
 	}
-	for name, plan := range map[string]filter.Plan{"plain": {}, "a caller": from("1"), "past the bound": from("other"), "an entrance": {Entrance: "/a"}} {
-		equal(t, name, testing.AllocsPerRun(100, func() { s.Serve(x, plan) }), 0)
+	for name, rc := range map[string]filter.Context{"plain": {}, "a caller": from("1"), "past the bound": from("other"), "an entrance": {Entrance: "/a"}} {
+		equal(t, name, testing.AllocsPerRun(100, func() { s.Serve(x, rc) }), 0)
 	}
 }
 
 func BenchmarkStage(b *testing.B) {
-	for name, plan := range map[string]filter.Plan{"plain": {}, "caller": from("checkout")} {
+	for name, rc := range map[string]filter.Context{"plain": {}, "caller": from("checkout")} {
 		b.Run(name, func(b *testing.B) {
-			s, x := &Stage{Counters: new(Counters), Next: stageFunc(func() filter.Result { return success })}, new(exchange)
+			s, x := &Filter{Counters: new(Counters), Next: stageFunc(func() filter.Result { return success })}, new(exchange)
 			for b.Loop() {
-				s.Serve(x, plan)
+				s.Serve(x, rc)
 			}
 		})
 	}

@@ -4,15 +4,15 @@ import "github.com/fusebox-operator/fusebox/proxy/spec"
 
 // Totals is what has become of some calls, whatever their callers and entrances. The zero value is an empty one.
 type Totals struct {
-	Ended     spec.ByEnding
+	Outcomes  spec.ByOutcome
 	Fallbacks uint64
 	Latency   spec.Histogram
 }
 
 // Add adds other totals to t.
 func (t *Totals) Add(other *Totals) {
-	for e, n := range other.Ended {
-		t.Ended[e] += n
+	for e, n := range other.Outcomes {
+		t.Outcomes[e] += n
 	}
 	t.Fallbacks += other.Fallbacks
 	t.Latency.Micros += other.Latency.Micros
@@ -29,8 +29,8 @@ func (t *Totals) Since(earlier *Totals) Totals {
 		return now - then
 	}
 	gain := Totals{Fallbacks: less(t.Fallbacks, earlier.Fallbacks), Latency: spec.Histogram{Micros: less(t.Latency.Micros, earlier.Latency.Micros)}}
-	for e := range gain.Ended {
-		gain.Ended[e] = less(t.Ended[e], earlier.Ended[e])
+	for e := range gain.Outcomes {
+		gain.Outcomes[e] = less(t.Outcomes[e], earlier.Outcomes[e])
 	}
 	for b := range spec.LatencyBuckets {
 		gain.Latency.Add(b, less(inBucket(&t.Latency, b), inBucket(&earlier.Latency, b)))
@@ -51,20 +51,20 @@ func inBucket(h *spec.Histogram, bucket int) uint64 {
 // Counts is calls by their outcome.
 type Counts struct {
 	Successes, Failures, Ignored, Refused uint64
-	// Ended is the same calls in more detail, such as why each was refused.
-	Ended spec.ByEnding
+	// Outcomes is the same calls in more detail, such as why each was refused.
+	Ended spec.ByOutcome
 }
 
 // Counts returns the calls that have ended.
 func (t *Totals) Counts() Counts {
-	counts := Counts{Ended: t.Ended}
-	for e := range spec.Endings {
-		switch n := t.Ended[e]; {
+	counts := Counts{Ended: t.Outcomes}
+	for e := range spec.NumOutcomes {
+		switch n := t.Outcomes[e]; {
 		case e.Refused():
 			counts.Refused += n
 		case e.Failed():
 			counts.Failures += n
-		case e == spec.EndedIgnored:
+		case e == spec.OutcomeIgnored:
 			counts.Ignored += n
 		default:
 			counts.Successes += n
@@ -86,17 +86,17 @@ func (cs *Counters) AddTo(sum *Totals) (inFlight uint64) {
 func (cs *Counters) Load() Counts {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
-	sum := Totals{Ended: cs.forgotten.Ended}
+	sum := Totals{Outcomes: cs.forgotten.Outcomes}
 	cs.cells(func(_ string, c *cell) {
 		ended, _, _ := c.load()
-		sum.Add(&Totals{Ended: ended})
+		sum.Add(&Totals{Outcomes: ended})
 	})
 	return sum.Counts()
 }
 
 func (c *cell) addTo(sum *Totals) (inFlight uint64) {
 	ended, _, inFlight := c.load()
-	sum.Add(&Totals{Ended: ended, Fallbacks: c.fallbacks.Load(), Latency: spec.Histogram{Micros: c.micros.Load()}})
+	sum.Add(&Totals{Outcomes: ended, Fallbacks: c.fallbacks.Load(), Latency: spec.Histogram{Micros: c.micros.Load()}})
 	for b := range c.buckets {
 		sum.Latency.Add(b, c.buckets[b].Load())
 	}

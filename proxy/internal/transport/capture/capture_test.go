@@ -44,7 +44,7 @@ func holdAlive(t *testing.T, installed *table) {
 func startBeating(t *testing.T) (stop func()) {
 	ctx, cancel := context.WithCancel(t.Context())
 	ended := make(chan error, 1)
-	go func() { ended <- Beat(ctx) }()
+	go func() { ended <- Heartbeat(ctx) }()
 	return func() {
 		cancel()
 		must(t, <-ended)

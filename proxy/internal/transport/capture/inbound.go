@@ -17,17 +17,17 @@ var (
 // Inbound is the ports on which the sidecar takes the pod's inbound connections.
 type Inbound struct {
 	Ports []uint16
-	// Guarded reports whether a port is to refuse connections while the sidecar is dead, rather than let them go
+	// HasAccessList reports whether a port is to refuse connections while the sidecar is dead, rather than let them go
 	// straight to the application. It is asked at each beat. Until the first beat every port is guarded.
-	Guarded func(port uint16) bool
+	HasAccessList func(port uint16) bool
 }
 
-// Beat keeps the inbound redirect in force until ctx ends, and then returns nil.
-func (in Inbound) Beat(ctx context.Context) error {
+// Heartbeat keeps the inbound redirect in force until ctx ends, and then returns nil.
+func (in Inbound) Heartbeat(ctx context.Context) error {
 	return repeat(ctx, func(socket *net.UDPConn) {
 		for _, port := range in.Ports {
 			to := unguardAddress
-			if in.Guarded(port) {
+			if in.HasAccessList(port) {
 				to = guardAddress
 			}
 			_, _ = socket.WriteToUDPAddrPort(portKey(port), to)

@@ -81,7 +81,9 @@ func (s server) beatUntilHeard(guarded bool) {
 	s.Helper()
 	ctx, stop := context.WithCancel(s.Context())
 	var beating sync.WaitGroup
-	beating.Go(func() { _ = Inbound{Ports: []uint16{80, 82}, Guarded: func(uint16) bool { return guarded }}.Beat(ctx) })
+	beating.Go(func() {
+		_ = Inbound{Ports: []uint16{80, 82}, HasAccessList: func(uint16) bool { return guarded }}.Heartbeat(ctx)
+	})
 	s.awaitSize(s.table.inbound.serving, 2)
 	stop()
 	beating.Wait()
@@ -135,7 +137,7 @@ func TestAnUnguardedPortIsRedirectedWhileTheSidecarBeats(t *testing.T) {
 	s.beatUntilHeard(false)
 	s.expect("local", podPort80...)
 	go func() {
-		_ = Inbound{Ports: []uint16{80, 82}, Guarded: func(uint16) bool { return false }}.Beat(t.Context())
+		_ = Inbound{Ports: []uint16{80, 82}, HasAccessList: func(uint16) bool { return false }}.Heartbeat(t.Context())
 	}()
 	for _, address := range podPort80 {
 		s.await("the sidecar took "+address, func() bool { return s.whoAnswers(address) == "sidecar" })
@@ -150,7 +152,7 @@ func TestBeatsOfAnotherGroupUnguardNothing(t *testing.T) {
 	s := buildServer(t, families{ipv4: true})
 	installWith(t, otherGroup, inboundPorts)
 	ctx, stop := context.WithCancel(t.Context())
-	must(t, Inbound{Ports: []uint16{80}, Guarded: func(uint16) bool { stop(); return false }}.Beat(ctx))
+	must(t, Inbound{Ports: []uint16{80}, HasAccessList: func(uint16) bool { stop(); return false }}.Heartbeat(ctx))
 	s.expect(refused, podPort80[0])
 }
 

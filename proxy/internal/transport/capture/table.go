@@ -41,7 +41,7 @@ func install(o options) (*table, error) {
 		// Expired elements count towards the size until the kernel collects them.
 		alive: &nftables.Set{
 			Table: fusebox, Name: "alive", KeyType: nftables.TypeInetService,
-			Dynamic: true, HasTimeout: true, Timeout: Lapse, Size: 64,
+			Dynamic: true, HasTimeout: true, Timeout: HeartbeatTimeout, Size: 64,
 		},
 		beat: conn.AddChain(&nftables.Chain{
 			Table: fusebox, Name: "beat", Type: nftables.ChainTypeFilter,

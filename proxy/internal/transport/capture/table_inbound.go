@@ -21,7 +21,7 @@ func (t *table) addInbound(o options) error {
 	fusebox := t.alive.Table
 	t.inbound = inboundSets{
 		captured:  &nftables.Set{Table: fusebox, Name: "inbound_ports", KeyType: nftables.TypeInetService, Interval: true},
-		serving:   &nftables.Set{Table: fusebox, Name: "serving", KeyType: nftables.TypeInetService, Dynamic: true, HasTimeout: true, Timeout: Lapse, Size: size},
+		serving:   &nftables.Set{Table: fusebox, Name: "serving", KeyType: nftables.TypeInetService, Dynamic: true, HasTimeout: true, Timeout: HeartbeatTimeout, Size: size},
 		unguarded: &nftables.Set{Table: fusebox, Name: "unguarded", KeyType: nftables.TypeInetService, Dynamic: true, HasTimeout: true, Size: size},
 	}
 	sets := t.inbound

@@ -7,7 +7,7 @@ import (
 
 // Detach hands both connections to a relay that works with the net package. Each yields its held bytes first.
 // upstream is nil unless it is connected.
-func (l *Link) Detach() (client, upstream net.Conn, err error) {
+func (l *Pair) Detach() (client, upstream net.Conn, err error) {
 	if client, err = l.Client.detach(); err != nil {
 		return nil, nil, err
 	}

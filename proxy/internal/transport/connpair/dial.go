@@ -30,7 +30,7 @@ type dial struct {
 }
 
 // Dial starts connecting, unless that has been done.
-func (l *Link) Dial() {
+func (l *Pair) Dial() {
 	d := &l.dial
 	if d.state != notDialled {
 		return
@@ -43,7 +43,7 @@ func (l *Link) Dial() {
 }
 
 // Reach is Dial on the terms of a call.
-func (l *Link) Reach(attempt protocol.Attempt) {
+func (l *Pair) Reach(attempt protocol.Attempt) {
 	if to := cmp.Or(attempt.To, l.destination); to != l.dial.to {
 		l.switchTo(to)
 	}
@@ -65,7 +65,7 @@ func DialFault(err error) error {
 }
 
 // Connected reports whether there is an upstream connection, or why the dial failed.
-func (l *Link) Connected() (bool, error) {
+func (l *Pair) Connected() (bool, error) {
 	d := &l.dial
 	if d.state == dialing {
 		switch err := d.conn.Connected(); {
@@ -86,7 +86,7 @@ func (d *dial) giveUp(err error) {
 }
 
 // AwaitDial blocks, for d at most, while a dial is under way.
-func (l *Link) AwaitDial(d time.Duration) {
+func (l *Pair) AwaitDial(d time.Duration) {
 	for deadline := uptime.Now() + d; ; {
 		now := uptime.Now()
 		if _, _ = l.Connected(); l.dial.state != dialing || l.Client.Failed() || now >= deadline {
@@ -97,11 +97,11 @@ func (l *Link) AwaitDial(d time.Duration) {
 }
 
 // DialStarted returns when the present upstream connection was dialled.
-func (l *Link) DialStarted() time.Duration { return l.dial.started }
+func (l *Pair) DialStarted() time.Duration { return l.dial.started }
 
 // MarkReused notes that the upstream connection has carried a call or has sat idle, so that the server may close it
 // at any moment without being at fault. A dial that has not succeeded is dropped: the next call makes its own.
-func (l *Link) MarkReused() {
+func (l *Pair) MarkReused() {
 	if l.dial.state == connected {
 		l.dial.reused = true
 	} else {
@@ -110,10 +110,10 @@ func (l *Link) MarkReused() {
 }
 
 // Reused reports whether MarkReused was called for the present upstream connection.
-func (l *Link) Reused() bool { return l.dial.reused }
+func (l *Pair) Reused() bool { return l.dial.reused }
 
 // DropStale forgets an upstream that failed or closed while a call waited to be sent, so that the call dials again.
-func (l *Link) DropStale() {
+func (l *Pair) DropStale() {
 	_, err := l.Connected()
 	if l.Upstream.Fill(); err != nil || l.Upstream.ended {
 		l.DropUpstream()
@@ -121,7 +121,7 @@ func (l *Link) DropStale() {
 }
 
 // DropUpstream closes the upstream connection, or ends the dial. Its held bytes are lost.
-func (l *Link) DropUpstream() {
+func (l *Pair) DropUpstream() {
 	if l.dial.conn != nil {
 		l.dial.conn.Close()
 	}

@@ -16,14 +16,14 @@ type parked struct {
 }
 
 // Retarget makes to the destination, for a client that names one in each request.
-func (l *Link) Retarget(to netip.AddrPort) {
+func (l *Pair) Retarget(to netip.AddrPort) {
 	if l.destination = to; to != l.dial.to {
 		l.switchTo(to)
 	}
 }
 
 // switchTo sets the upstream connection aside, if it is idle, and takes up the one to another address, if there is one.
-func (l *Link) switchTo(to netip.AddrPort) {
+func (l *Pair) switchTo(to netip.AddrPort) {
 	if up := &l.Upstream; l.dial.state == connected && len(up.Held()) == 0 && !up.ended && !up.shut {
 		l.parked = append(l.parked, parked{l.dial.to, up.conn})
 		up.conn = nil

@@ -15,7 +15,7 @@ const (
 )
 
 // Splice passes every byte both ways, held ones first, and blocks until both directions have ended.
-func (l *Link) Splice() {
+func (l *Pair) Splice() {
 	l.Dial()
 	for {
 		changed := l.Upstream.Fill()
@@ -28,7 +28,7 @@ func (l *Link) Splice() {
 
 // SpliceTurn is one turn of Splice, for a caller that fills and clears the upstream's side itself.
 // It reports whether there is more to do.
-func (l *Link) SpliceTurn(changed bool) bool {
+func (l *Pair) SpliceTurn(changed bool) bool {
 	wasConnected := l.dial.state == connected
 	isConnected, err := l.Connected()
 	if err != nil {
@@ -52,7 +52,7 @@ func (l *Link) SpliceTurn(changed bool) bool {
 
 // Say writes the sidecar's own bytes to the client, after the upstream's cleared ones.
 // It blocks until they are written or the client has failed.
-func (l *Link) Say(p []byte) {
+func (l *Pair) Say(p []byte) {
 	for !l.Client.Failed() {
 		l.FlushDown()
 		for !l.Upstream.Unsent() {
@@ -76,7 +76,7 @@ func (l *Link) Say(p []byte) {
 
 // Linger ends the link cleanly once the client has the upstream's cleared bytes. It reads on for a while,
 // because closing with an upload unread would reset the connection and could destroy the answer.
-func (l *Link) Linger() {
+func (l *Pair) Linger() {
 	l.Say(nil)
 	l.DropUpstream()
 	l.Client.closeWrite()

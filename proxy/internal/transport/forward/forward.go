@@ -30,7 +30,7 @@ type Proxy struct {
 }
 
 // Serve relays a client's requests. If it opens a tunnel to an address that is not skipped, relay is given the rest.
-func (p *Proxy) Serve(l *connpair.Link, relay func(*targets.Destination)) {
+func (p *Proxy) Serve(l *connpair.Pair, relay func(*targets.Destination)) {
 	c := &client{Proxy: p, link: l}
 	defer c.forget(func(server) bool { return true })
 	if !http1.ServeProxied(l, c) {
@@ -46,7 +46,7 @@ func (p *Proxy) Serve(l *connpair.Link, relay func(*targets.Destination)) {
 // client is one connection's http1.Gateway.
 type client struct {
 	*Proxy
-	link    *connpair.Link
+	link    *connpair.Pair
 	servers []server
 }
 
@@ -59,11 +59,11 @@ type server struct {
 	checkAt     time.Duration
 }
 
-func (s server) terms(authority []byte) targets.Terms {
+func (s server) terms(authority []byte) targets.ConnOptions {
 	if s.destination == nil {
-		return targets.Terms{}
+		return targets.ConnOptions{}
 	}
-	return s.destination.Terms(authority)
+	return s.destination.ConnOptions(authority)
 }
 
 func (s server) close() {

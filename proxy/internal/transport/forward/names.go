@@ -58,7 +58,7 @@ func NewNames(ctx context.Context, resolver Resolver) *Names {
 	return &Names{ctx: ctx, resolver: resolver, names: map[string]*name{}}
 }
 
-// Lookup returns at least one address, in the order in which to try them. wait is as call.Exchange's Wait.
+// Lookup returns at least one address, in the order in which to try them. wait is as protocol.Exchange's Wait.
 func (n *Names) Lookup(host string, wait func(ready <-chan struct{}, limit time.Duration) error) ([]netip.Addr, error) {
 	if ip, err := netip.ParseAddr(host); err == nil {
 		return []netip.Addr{ip.Unmap()}, nil

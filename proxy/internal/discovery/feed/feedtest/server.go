@@ -20,16 +20,16 @@ func (s *Sidecar) CalledFrom(ip netip.Addr) func() spec.Caller {
 	return func() spec.Caller { return client.Origin(identity.Nothing).Caller }
 }
 
-// SetFleetUse says what the sidecar's shared rules hold.
-func (s *Sidecar) SetFleetUse(use spec.FleetUse) {
+// SetGlobalUsage says what the sidecar's shared rules hold.
+func (s *Sidecar) SetGlobalUsage(use spec.GlobalUsage) {
 	defer s.lock()()
 	s.use = use
 }
 
-// Orders returns every lease and trip received, oldest first.
-func (s *Sidecar) Orders() spec.FleetOrders {
+// GlobalUpdates returns every lease and trip received, oldest first.
+func (s *Sidecar) GlobalUpdates() spec.GlobalUpdate {
 	defer s.lock()()
-	return spec.FleetOrders{Leases: slices.Clone(s.orders.Leases), Trips: slices.Clone(s.orders.Trips)}
+	return spec.GlobalUpdate{Leases: slices.Clone(s.orders.Leases), Trips: slices.Clone(s.orders.Trips)}
 }
 
 // AddStats is what calls do.
@@ -39,23 +39,23 @@ func (s *Sidecar) AddStats(stats ...spec.Stats) {
 }
 
 // Callers implements control.Sidecar.
-func (s *Sidecar) Callers() *identity.Book { return s.callers }
+func (s *Sidecar) Callers() *identity.Cache { return s.callers }
 
-// FleetUse implements control.Sidecar.
-func (s *Sidecar) FleetUse() (use spec.FleetUse, shared bool) {
+// GlobalUsage implements control.Sidecar.
+func (s *Sidecar) GlobalUsage() (use spec.GlobalUsage, shared bool) {
 	defer s.lock()()
 	return s.use, len(s.policies) > 0
 }
 
-// Obey implements control.Sidecar.
-func (s *Sidecar) Obey(orders spec.FleetOrders) {
+// ApplyGlobalUpdate implements control.Sidecar.
+func (s *Sidecar) ApplyGlobalUpdate(orders spec.GlobalUpdate) {
 	defer s.lock()()
 	s.orders.Leases, s.orders.Trips = append(s.orders.Leases, orders.Leases...), append(s.orders.Trips, orders.Trips...)
 }
 
 // Leases implements control.Sidecar.
 func (s *Sidecar) Leases() (last []spec.Lease) {
-	for _, lease := range s.Orders().Leases {
+	for _, lease := range s.GlobalUpdates().Leases {
 		last = append(slices.DeleteFunc(last, func(l spec.Lease) bool { return l.LimitID == lease.LimitID }), lease)
 	}
 	return last

@@ -15,7 +15,7 @@ import (
 // Sidecar implements control.Sidecar.
 type Sidecar struct {
 	subscriptionsChanged, reportChanged chan struct{}
-	callers                             *identity.Book
+	callers                             *identity.Cache
 
 	mu        sync.Mutex
 	answers   map[netip.AddrPort][]spec.Binding
@@ -23,8 +23,8 @@ type Sidecar struct {
 	hosts     []spec.HostBinding
 	inbound   []spec.InboundBinding
 	report    spec.Report
-	use       spec.FleetUse
-	orders    spec.FleetOrders
+	use       spec.GlobalUsage
+	orders    spec.GlobalUpdate
 	stats     []spec.Stats
 	connected bool
 	streams   int
@@ -35,7 +35,7 @@ func NewSidecar() *Sidecar {
 	return &Sidecar{
 		subscriptionsChanged: make(chan struct{}, 1),
 		reportChanged:        make(chan struct{}, 1),
-		callers:              identity.NewBook(),
+		callers:              identity.NewCache(),
 		answers:              map[netip.AddrPort][]spec.Binding{},
 		policies:             map[string]spec.Policy{},
 	}

@@ -2,8 +2,8 @@ package targets
 
 import "github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 
-// Terms is how a connection as a whole is to be treated, under the rules of one moment.
-type Terms struct {
+// ConnOptions is how a connection as a whole is to be treated, under the rules of one moment.
+type ConnOptions struct {
 	// Handler judges the connection. It is nil if no policy applies.
 	Handler protocol.Handler
 	// PerConnection forbids looking at the protocol.
@@ -16,11 +16,11 @@ type Terms struct {
 	Endpoint bool
 }
 
-func termsOf(t *Target) Terms {
+func termsOf(t *Target) ConnOptions {
 	if t == nil {
-		return Terms{DialAhead: true}
+		return ConnOptions{DialAhead: true}
 	}
-	return Terms{
+	return ConnOptions{
 		Handler: t.Handler(), PerConnection: t.PerConnection(), DialAhead: t.MayDialAhead(),
 		SeesRequests: t.SeesRequests(), Endpoint: t.Endpoint(),
 	}

@@ -6,26 +6,26 @@ import (
 	"time"
 )
 
-// FleetInterval is how often a sidecar sends FleetUse, while it has any.
-const FleetInterval = 250 * time.Millisecond
+// GlobalInterval is how often a sidecar sends GlobalUsage, while it has any.
+const GlobalInterval = 250 * time.Millisecond
 
 // FirstShare is what a pod takes of a shared limit until its first Lease.
 const FirstShare = 0.1
 
-// Bounds on one FleetUse. A limit that is left out keeps the share that it has, and a circuit opens only by itself.
+// Bounds on one GlobalUsage. A limit that is left out keeps the share that it has, and a circuit opens only by itself.
 const (
 	MaxDemands = 256
 	MaxWindows = 256
 )
 
-// FleetUse is a sidecar's part in the rules with scope: Namespace. It replaces the one before.
-type FleetUse struct {
+// GlobalUsage is a sidecar's part in the rules with scope: Namespace. It replaces the one before.
+type GlobalUsage struct {
 	Demands []Demand `json:"demands,omitempty"`
 	Windows []Window `json:"windows,omitempty"`
 }
 
 // Trim keeps what the operator will take, the busiest first, in an order that makes equal uses compare equal.
-func (u *FleetUse) Trim() {
+func (u *GlobalUsage) Trim() {
 	slices.SortFunc(u.Demands, func(a, b Demand) int {
 		return cmp.Or(cmp.Compare(b.Wanted, a.Wanted), cmp.Compare(a.Policy, b.Policy), cmp.Compare(a.Target, b.Target),
 			cmp.Compare(a.Route, b.Route), cmp.Compare(a.Name, b.Name))
@@ -36,8 +36,8 @@ func (u *FleetUse) Trim() {
 	u.Demands, u.Windows = u.Demands[:min(len(u.Demands), MaxDemands)], u.Windows[:min(len(u.Windows), MaxWindows)]
 }
 
-// FleetOrders is what the operator makes of all the FleetUse of a namespace.
-type FleetOrders struct {
+// GlobalUpdate is what the operator makes of all the GlobalUsage of a namespace.
+type GlobalUpdate struct {
 	Leases []Lease      `json:"leases,omitempty"`
 	Trips  []SharedTrip `json:"trips,omitempty"`
 }

@@ -16,24 +16,24 @@ import (
 // maxDoublings bounds the growth of the backoff.
 const maxDoublings = 3
 
-// Stage makes a call's attempts.
-type Stage struct {
+// Filter makes a call's attempts.
+type Filter struct {
 	Rules  *spec.Retry
 	Budget *Budget
 	// Idempotent is what the route declares, or nil to go by the method.
 	Idempotent *bool
 	// Streaming calls have no perTryTimeout.
 	Streaming bool
-	Next      filter.Stage
+	Next      filter.Filter
 }
 
-// Serve implements filter.Stage.
-func (s *Stage) Serve(x protocol.Exchange, plan filter.Plan) filter.Result {
-	if plan.Probe || s.Rules.MaxAttempts < 2 {
-		return s.Next.Serve(x, plan)
+// Serve implements filter.Filter.
+func (s *Filter) Serve(x protocol.Exchange, rc filter.Context) filter.Result {
+	if rc.Probe || s.Rules.MaxAttempts < 2 {
+		return s.Next.Serve(x, rc)
 	}
 	s.Budget.deposit(uptime.Now())
-	a := begin(s, x, plan)
+	a := begin(s, x, rc)
 	defer a.end()
 	x.Retain()
 

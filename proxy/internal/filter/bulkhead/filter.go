@@ -9,8 +9,8 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/internal/uptime"
 )
 
-// Stage gives each call a permit of one pool, or refuses it.
-type Stage struct {
+// Filter gives each call a permit of one pool, or refuses it.
+type Filter struct {
 	Pool *Pool
 	// Full is the refusal.
 	Full *protocol.Message
@@ -18,30 +18,30 @@ type Stage struct {
 	CountRejections bool
 	// Streaming marks calls whose latency says nothing about the target's load.
 	Streaming bool
-	Next      filter.Stage
+	Next      filter.Filter
 }
 
-// Serve implements filter.Stage.
-func (s *Stage) Serve(x protocol.Exchange, plan filter.Plan) (result filter.Result) {
+// Serve implements filter.Filter.
+func (s *Filter) Serve(x protocol.Exchange, rc filter.Context) (result filter.Result) {
 	kind := x.Kind()
-	if kind == protocol.Silence {
+	if kind == protocol.Undetected {
 		// It may be a client's spare HTTP connection, which would keep a permit from its own requests.
-		return s.Next.Serve(x, plan)
+		return s.Next.Serve(x, rc)
 	}
 	if !s.Pool.acquire() {
 		var err error
-		if plan.Budget, err = s.queue(x, plan.Budget); err != nil {
-			return s.turnAway(err, plan.Probe)
+		if rc.Budget, err = s.queue(x, rc.Budget); err != nil {
+			return s.turnAway(err, rc.Probe)
 		}
 	}
 	if kind == protocol.Connection {
-		return s.serveConnection(x, plan)
+		return s.serveConnection(x, rc)
 	}
 	if s.Pool.adaptive.Load() {
-		result = s.serveMeasured(x, plan)
+		result = s.serveMeasured(x, rc)
 	} else {
 		defer s.Pool.release()
-		result = s.Next.Serve(x, plan)
+		result = s.Next.Serve(x, rc)
 	}
 	if result.Verdict == filter.Success && !s.Streaming {
 		s.Pool.latency.Note(result.Waited)
@@ -52,7 +52,7 @@ func (s *Stage) Serve(x protocol.Exchange, plan filter.Plan) (result filter.Resu
 var errFull = errors.New("no permit came free")
 
 // queue waits for a permit, and returns what is left of budget. The call holds a permit unless there is an error.
-func (s *Stage) queue(x protocol.Exchange, budget time.Duration) (left time.Duration, err error) {
+func (s *Filter) queue(x protocol.Exchange, budget time.Duration) (left time.Duration, err error) {
 	w := s.Pool.join()
 	if w == nil {
 		return 0, errFull
@@ -78,7 +78,7 @@ func (s *Stage) queue(x protocol.Exchange, budget time.Duration) (left time.Dura
 	return left, nil
 }
 
-func (s *Stage) turnAway(err error, probe bool) filter.Result {
+func (s *Filter) turnAway(err error, probe bool) filter.Result {
 	if errors.Is(err, protocol.ErrCallerLeft) {
 		return filter.Result{Err: err}
 	}
@@ -91,7 +91,7 @@ func (s *Stage) turnAway(err error, probe bool) filter.Result {
 }
 
 // serveConnection keeps the permit for as long as the connection lasts.
-func (s *Stage) serveConnection(x protocol.Exchange, plan filter.Plan) filter.Result {
+func (s *Filter) serveConnection(x protocol.Exchange, rc filter.Context) filter.Result {
 	s.Pool.flow()
 	release, held := func() { s.Pool.finish(true, sample{}) }, false
 	defer func() {
@@ -99,7 +99,7 @@ func (s *Stage) serveConnection(x protocol.Exchange, plan filter.Plan) filter.Re
 			release()
 		}
 	}()
-	result := s.Next.Serve(x, plan)
+	result := s.Next.Serve(x, rc)
 	if result.Reached() {
 		x.(protocol.Holder).Hold(release)
 		held = true

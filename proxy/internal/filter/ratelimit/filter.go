@@ -18,16 +18,16 @@ type routeStage struct {
 	named            spec.CallerMatches
 	observing, paces bool
 	tickets          *sync.Pool
-	next             filter.Stage
+	next             filter.Filter
 	latency          filter.Latency
 }
 
-// Serve implements filter.Stage.
-func (s *routeStage) Serve(x protocol.Exchange, plan filter.Plan) filter.Result {
+// Serve implements filter.Filter.
+func (s *routeStage) Serve(x protocol.Exchange, rc filter.Context) filter.Result {
 	kind := x.Kind()
-	if kind == protocol.Silence {
+	if kind == protocol.Undetected {
 		// It may be a client's spare HTTP connection, whose requests will each be judged.
-		return s.next.Serve(x, plan)
+		return s.next.Serve(x, rc)
 	}
 	t, held := s.tickets.Get().(*ticket), false
 	defer func() {
@@ -35,8 +35,8 @@ func (s *routeStage) Serve(x protocol.Exchange, plan filter.Plan) filter.Result 
 			s.finish(t)
 		}
 	}()
-	s.claim(t, x, &plan)
-	now, patience := uptime.Now(), s.patience(plan.Budget)
+	s.claim(t, x, &rc)
+	now, patience := uptime.Now(), s.patience(rc.Budget)
 	if refusal := t.debit(now, patience, s.observing); refusal.Message != nil {
 		return filter.Result{Refusal: refusal}
 	}
@@ -44,7 +44,7 @@ func (s *routeStage) Serve(x protocol.Exchange, plan filter.Plan) filter.Result 
 		began := now
 		var err error
 		now, err = t.awaitTurn(x, c, t.debitedAt+patience)
-		if plan.Budget = filter.Spend(plan.Budget, now-began); err != nil || plan.Budget == 0 {
+		if rc.Budget = filter.Spend(rc.Budget, now-began); err != nil || rc.Budget == 0 {
 			return c.turnAway(err) // Sent with no time left, it would time out and count against the target.
 		}
 	}
@@ -53,7 +53,7 @@ func (s *routeStage) Serve(x protocol.Exchange, plan filter.Plan) filter.Result 
 		t.showTo(watcher, now)
 	}
 
-	result := s.next.Serve(x, plan)
+	result := s.next.Serve(x, rc)
 	if s.paces && result.Verdict == filter.Success {
 		s.latency.Note(result.Waited)
 	}
@@ -64,12 +64,12 @@ func (s *routeStage) Serve(x protocol.Exchange, plan filter.Plan) filter.Result 
 	return result
 }
 
-func (s *routeStage) claim(t *ticket, x protocol.Exchange, plan *filter.Plan) {
+func (s *routeStage) claim(t *ticket, x protocol.Exchange, rc *filter.Context) {
 	for _, l := range s.limiters {
-		if !l.covers(plan, s.named) {
+		if !l.covers(rc, s.named) {
 			continue
 		}
-		if shard, key := l.locate(t.scratch[:0], x, plan); shard != nil {
+		if shard, key := l.locate(t.scratch[:0], x, rc); shard != nil {
 			t.claims = append(t.claims, claim{limiter: l, shard: shard, key: key})
 		}
 	}

@@ -10,18 +10,18 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-// Stage counts what the stages after it make of each call.
-type Stage struct {
+// Filter counts what the filters after it make of each call.
+type Filter struct {
 	Counters *Counters
-	Next     filter.Stage
+	Next     filter.Filter
 }
 
-// Serve implements filter.Stage.
-func (s *Stage) Serve(x protocol.Exchange, plan filter.Plan) (result filter.Result) {
-	c := s.Counters.begin(&plan)
+// Serve implements filter.Filter.
+func (s *Filter) Serve(x protocol.Exchange, rc filter.Context) (result filter.Result) {
+	c := s.Counters.begin(&rc)
 	// Deferred, so that a panic further on is an ignored call, and not one in flight for ever.
 	defer c.end(&result)
-	result = s.Next.Serve(x, plan)
+	result = s.Next.Serve(x, rc)
 	if x.Kind() == protocol.Connection && result.Reached() {
 		c.connections.Add(1)
 		x.(protocol.Holder).Hold(c.disconnect)
@@ -30,31 +30,31 @@ func (s *Stage) Serve(x protocol.Exchange, plan filter.Plan) (result filter.Resu
 }
 
 // ending agrees with the breaker: an answer of the sidecar's own is a failure only if it was judged to be the target's fault.
-func ending(result *filter.Result) spec.Ending {
+func ending(result *filter.Result) spec.Outcome {
 	refusal := result.Refusal.Message
 	if refusal != nil {
 		switch refusal.Reason.Name {
 		case protocol.CircuitOpen.Name:
-			return spec.EndedCircuitOpen
+			return spec.OutcomeCircuitOpen
 		case protocol.BulkheadFull.Name:
-			return spec.EndedBulkheadFull
+			return spec.OutcomeBulkheadFull
 		case protocol.RateLimited.Name:
-			return spec.EndedRateLimited
+			return spec.OutcomeRateLimited
 		case protocol.Overloaded.Name:
-			return spec.EndedOverloaded
+			return spec.OutcomeOverloaded
 		case protocol.Denied.Name:
-			return spec.EndedDenied
+			return spec.OutcomeDenied
 		}
 	}
 	switch {
 	case result.Verdict == filter.Failure && refusal != nil && refusal.Reason.Name == protocol.Timeout.Name:
-		return spec.EndedTimeout
+		return spec.OutcomeTimeout
 	case result.Verdict == filter.Failure:
-		return spec.EndedFailure
+		return spec.OutcomeFailure
 	case result.Response != nil && !result.Committed && !result.FellBack:
-		return spec.EndedShared
+		return spec.OutcomeShared
 	case result.Verdict == filter.Success:
-		return spec.EndedSuccess
+		return spec.OutcomeSuccess
 	}
-	return spec.EndedIgnored
+	return spec.OutcomeIgnored
 }

@@ -27,9 +27,9 @@ func (*sender) Request() *protocol.Request {
 	return &protocol.Request{Method: []byte("GET"), Target: []byte("/user?id=1")}
 }
 
-type stageFunc func(filter.Plan) filter.Result
+type stageFunc func(filter.Context) filter.Result
 
-func (f stageFunc) Serve(_ protocol.Exchange, plan filter.Plan) filter.Result { return f(plan) }
+func (f stageFunc) Serve(_ protocol.Exchange, rc filter.Context) filter.Result { return f(rc) }
 
 func TestTheSenderOfAUselessBatchCallsForItselfUnlessItHasLeft(t *testing.T) {
 	rules := spec.Collapse{MaxBatch: 1, Key: spec.Key{From: spec.FromQuery, Name: "id"}, BatchPath: "/users?ids={{keys}}", KeyField: "id"}
@@ -43,10 +43,10 @@ func TestTheSenderOfAUselessBatchCallsForItselfUnlessItHasLeft(t *testing.T) {
 	} {
 		var batches []string
 		x := &sender{}
-		result := New(rules, "shop/payments", nil, stageFunc(func(plan filter.Plan) filter.Result {
-			batches, x.gone = append(batches, string(plan.Batch)), c.gone
+		result := New(rules, "shop/payments", nil, stageFunc(func(rc filter.Context) filter.Result {
+			batches, x.gone = append(batches, string(rc.Batch)), c.gone
 			return filter.Result{Verdict: filter.Success, Response: &protocol.Response{Status: 400}}
-		})).Serve(x, filter.NewPlan())
+		})).Serve(x, filter.NewContext())
 		if !errors.Is(result.Err, c.gone) || result.Verdict != c.outcome || !slices.Equal(batches, c.batches) {
 			t.Errorf("got %+v after %q, want %+v", result, batches, c)
 		}

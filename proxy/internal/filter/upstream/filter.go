@@ -1,6 +1,6 @@
-// Package upstream is the last stage: it makes one attempt and says what its outcome was.
+// Package upstream is the last filter: it makes one attempt and says what its outcome was.
 //
-// It carries out what earlier stages have put in the filter.Plan: where to call, how long to wait, and whether to keep a copy.
+// It carries out what earlier filters have put in the filter.Context: where to call, how long to wait, and whether to keep a copy.
 // It commits a healthy response, and returns any other uncommitted. judge.go is the one place where a status or
 // a fault becomes a success, a failure or neither, so the breaker, ejection and the counts agree.
 package upstream
@@ -22,8 +22,8 @@ const (
 	longestCollect = 10 * time.Second
 )
 
-// Stage forwards calls. It holds no state.
-type Stage struct {
+// Filter forwards calls. It holds no state.
+type Filter struct {
 	// Passive cuts no attempt short.
 	Passive        bool
 	ConnectTimeout time.Duration
@@ -32,41 +32,41 @@ type Stage struct {
 	Answers map[error]*protocol.Message
 }
 
-// Serve implements stage.Stage.
-func (s *Stage) Serve(x protocol.Exchange, plan filter.Plan) filter.Result {
-	attempt := protocol.Attempt{Fresh: plan.Fresh, To: plan.To, Target: plan.Batch, Outlive: plan.Audience != nil}
+// Serve implements filter.Filter.
+func (s *Filter) Serve(x protocol.Exchange, rc filter.Context) filter.Result {
+	attempt := protocol.Attempt{Fresh: rc.Fresh, To: rc.To, Target: rc.Batch, Outlive: rc.Waiters != nil}
 	if !s.Passive {
-		attempt.ConnectTimeout, attempt.Timeout = s.ConnectTimeout, plan.Budget
+		attempt.ConnectTimeout, attempt.Timeout = s.ConnectTimeout, rc.Budget
 	}
 	x.Send(attempt)
-	result := filter.Result{To: plan.To}
-	result.Status, result.Err = await(x, &plan)
+	result := filter.Result{To: rc.To}
+	result.Status, result.Err = await(x, &rc)
 	result.Waited = x.Waited()
 	if result.Err == nil {
-		if result.Verdict = s.judgeStatus(result.Status); result.Verdict != filter.Success || filter.Retries(plan.Withhold, result.Status) {
+		if result.Verdict = s.judgeStatus(result.Status); result.Verdict != filter.Success || filter.Retries(rc.Withhold, result.Status) {
 			return result
 		}
-		plan.Progress.Streaming()
-		if plan.Batch == nil {
-			s.commit(x, &plan, &result)
+		rc.Progress.Streaming()
+		if rc.Batch == nil {
+			s.commit(x, &rc, &result)
 			return result
 		}
-		result.Response, result.Err = collect(x, filter.Spend(plan.Budget, result.Waited))
+		result.Response, result.Err = collect(x, filter.Spend(rc.Budget, result.Waited))
 	}
 	if result.Err != nil {
 		result.Verdict, result.Refusal.Message = s.judgeFault(x, result.Err), s.Answers[result.Err]
 	}
-	if plan.Belated && errors.Is(result.Err, protocol.ErrPending) {
+	if rc.Late && errors.Is(result.Err, protocol.ErrPending) {
 		result.Verdict = filter.Ignored
 	}
 	return result
 }
 
 // await returns protocol.ErrPending only when the plan's budget has run out.
-func await(x protocol.Exchange, plan *filter.Plan) (protocol.Status, error) {
-	slowAfter, callerLeft := plan.SlowAfter, false
+func await(x protocol.Exchange, rc *filter.Context) (protocol.Status, error) {
+	slowAfter, callerLeft := rc.SlowAfter, false
 	for {
-		limit := min(slowAfter, plan.Budget)
+		limit := min(slowAfter, rc.Budget)
 		if callerLeft {
 			limit = min(limit, x.Waited()+audiencePoll)
 		}
@@ -74,37 +74,37 @@ func await(x protocol.Exchange, plan *filter.Plan) (protocol.Status, error) {
 		switch {
 		case err == nil:
 			return head, nil
-		case errors.Is(err, protocol.ErrCallerLeft) && !callerLeft && plan.Audience != nil:
+		case errors.Is(err, protocol.ErrCallerLeft) && !callerLeft && rc.Waiters != nil:
 			callerLeft = true
 		case !errors.Is(err, protocol.ErrPending):
 			return head, err
 		}
 		if x.Waited() >= slowAfter {
-			plan.Progress.Slow()
+			rc.Progress.Slow()
 			slowAfter = protocol.Forever
 		}
-		if callerLeft && !plan.Audience.Waiting() {
+		if callerLeft && !rc.Waiters.Waiting() {
 			return head, protocol.ErrCallerLeft
 		}
-		if x.Waited() >= plan.Budget {
+		if x.Waited() >= rc.Budget {
 			return head, protocol.ErrPending
 		}
 	}
 }
 
-func (s *Stage) commit(x protocol.Exchange, plan *filter.Plan, result *filter.Result) {
+func (s *Filter) commit(x protocol.Exchange, rc *filter.Context, result *filter.Result) {
 	var kept *protocol.Response
-	if plan.Keep && plan.Marks == nil && protocol.MayLend() {
+	if rc.Keep && rc.ExtraHeaders == nil && protocol.MayLend() {
 		if head := x.Response(); head.Shareable() && (head.Length <= protocol.MaxShared || string(x.Request().Method) == "HEAD") {
 			kept = head
 		}
 	}
-	if plan.Audience != nil {
-		plan.Audience.Answered(kept != nil)
+	if rc.Waiters != nil {
+		rc.Waiters.Answered(kept != nil)
 	}
 	result.Committed = true
 	if kept == nil {
-		result.Status, result.Err = x.Relay(plan.Marks)
+		result.Status, result.Err = x.Relay(rc.ExtraHeaders)
 	} else {
 		body := &protocol.Copy{Max: protocol.MaxShared}
 		defer body.Release()

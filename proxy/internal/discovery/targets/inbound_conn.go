@@ -14,32 +14,32 @@ const noPolicy = "none"
 var notReady = protocol.NewMessage(protocol.NotReady, noPolicy, "", "this pod's sidecar has not yet had its rules from the Fusebox operator")
 
 // unjudged forwards a call as the relay would, but within Serve, so that it is an entrance until it has been answered.
-var unjudged = upstream.Stage{Passive: true}
+var unjudged = upstream.Filter{Passive: true}
 
-// Visit is one inbound connection. It is both the call.Router and the protocol.Handler of its calls.
-type Visit struct {
+// InboundConn is one inbound connection. It is both the protocol.Router and the protocol.Handler of its calls.
+type InboundConn struct {
 	table  *Table
 	port   *port
 	client *identity.Client
 	probes *PortProbes
 }
 
-// Visit begins a connection to a captured port. probes is nil unless the client may be the kubelet.
-func (t *Table) Visit(port uint16, client *identity.Client, probes *PortProbes) *Visit {
-	return &Visit{table: t, port: t.ports[port], client: client, probes: probes}
+// InboundConn begins a connection to a captured port. probes is nil unless the client may be the kubelet.
+func (t *Table) OpenInbound(port uint16, client *identity.Client, probes *PortProbes) *InboundConn {
+	return &InboundConn{table: t, port: t.ports[port], client: client, probes: probes}
 }
 
 // Denied reports whether an access rule keeps the client out, having waited to learn who a new one is.
-func (v *Visit) Denied() bool {
+func (v *InboundConn) Denied() bool {
 	r := v.port.ruling.Load()
 	return r != nil && r.target != nil && r.target.Denies(v.client, true)
 }
 
-// Terms says how to treat the connection.
-func (v *Visit) Terms([]byte) Terms {
+// ConnOptions says how to treat the connection.
+func (v *InboundConn) ConnOptions([]byte) ConnOptions {
 	r := v.port.ruling.Load()
 	if r == nil {
-		return Terms{Handler: v}
+		return ConnOptions{Handler: v}
 	}
 	terms := termsOf(r.target)
 	if r.target != nil {
@@ -52,20 +52,20 @@ func (v *Visit) Terms([]byte) Terms {
 	return terms
 }
 
-// Route implements call.Router.
-func (v *Visit) Route([]byte) protocol.Handler { return v }
+// Route implements protocol.Router.
+func (v *InboundConn) Route([]byte) protocol.Handler { return v }
 
 // JudgesRequests reports whether an HTTP/2 connection's calls should be told apart.
-func (v *Visit) JudgesRequests() bool {
+func (v *InboundConn) JudgesRequests() bool {
 	r := v.port.ruling.Load()
 	return r == nil || r.target != nil || v.table.wantsEntrances.Load()
 }
 
 // NeedsHost is false: the port alone decides the policy.
-func (v *Visit) NeedsHost() bool { return false }
+func (v *InboundConn) NeedsHost() bool { return false }
 
 // Serve implements protocol.Handler.
-func (v *Visit) Serve(x protocol.Exchange) {
+func (v *InboundConn) Serve(x protocol.Exchange) {
 	if v.probes.Has(x) {
 		return
 	}
@@ -85,19 +85,19 @@ func (v *Visit) Serve(x protocol.Exchange) {
 		}
 	}
 	if ticket != (entrance.Ticket{}) {
-		unjudged.Serve(x, filter.NewPlan())
+		unjudged.Serve(x, filter.NewContext())
 	}
 }
 
 // successor waits out the change of rules that retired a target, so that no call slips between two policies.
-func (v *Visit) successor() *ruling {
+func (v *InboundConn) successor() *ruling {
 	v.table.mu.Lock()
 	defer v.table.mu.Unlock()
 	return v.port.ruling.Load()
 }
 
 // Policy implements protocol.Handler.
-func (v *Visit) Policy() string {
+func (v *InboundConn) Policy() string {
 	if r := v.port.ruling.Load(); r != nil && r.target != nil {
 		return r.target.Handler().Policy()
 	}
@@ -105,7 +105,7 @@ func (v *Visit) Policy() string {
 }
 
 // Passive implements protocol.Handler. Under Bypass it is false for a denied client, or a relay would splice what it cannot parse.
-func (v *Visit) Passive() bool {
+func (v *InboundConn) Passive() bool {
 	r := v.port.ruling.Load()
 	return r != nil && (r.target == nil || r.target.Handler().Passive() && !r.target.Denies(v.client, false))
 }

@@ -17,8 +17,8 @@ import (
 // busyTurns is how many turns a link takes without waiting before it lets others run.
 const busyTurns = 8
 
-// Link is one client connection and the upstream connection that is in use, if any.
-type Link struct {
+// Pair is one client connection and the upstream connection that is in use, if any.
+type Pair struct {
 	Client, Upstream Side
 
 	poller      *socket.Poller
@@ -35,21 +35,21 @@ type Link struct {
 }
 
 // New takes over an accepted socket whose calls go to destination.
-func New(poller *socket.Poller, fd int, destination netip.AddrPort) (*Link, error) {
-	l := &Link{poller: poller, waiter: socket.NewWaiter(), destination: destination, dial: dial{to: destination}}
+func New(poller *socket.Poller, fd int, destination netip.AddrPort) (*Pair, error) {
+	l := &Pair{poller: poller, waiter: socket.NewWaiter(), destination: destination, dial: dial{to: destination}}
 	var err error
 	l.Client.conn, err = poller.Adopt(fd, l.waiter)
 	return l, err
 }
 
 // Destination returns the address that the client dialled.
-func (l *Link) Destination() netip.AddrPort { return l.destination }
+func (l *Pair) Destination() netip.AddrPort { return l.destination }
 
 // Hold has release called when the link closes.
-func (l *Link) Hold(release func()) { l.releases = append(l.releases, release) }
+func (l *Pair) Hold(release func()) { l.releases = append(l.releases, release) }
 
 // Release gives up at once what Hold was given.
-func (l *Link) Release() {
+func (l *Pair) Release() {
 	for _, release := range l.releases {
 		release()
 	}
@@ -57,41 +57,41 @@ func (l *Link) Release() {
 }
 
 // HoldFIN says whether to keep the client's FIN from the upstream, which might take it as the end of the call.
-func (l *Link) HoldFIN(hold bool) { l.holdsFIN = hold }
+func (l *Pair) HoldFIN(hold bool) { l.holdsFIN = hold }
 
 // Wake makes the relay look again at the rules. Any goroutine may call it.
-func (l *Link) Wake() { l.waiter.Wake() }
+func (l *Pair) Wake() { l.waiter.Wake() }
 
 // Drain asks the relay to end at the first moment when that cuts no call. Any goroutine may call it.
-func (l *Link) Drain() {
+func (l *Pair) Drain() {
 	l.draining.Store(true)
 	l.Wake()
 }
 
 // Draining reports whether Drain was called.
-func (l *Link) Draining() bool { return l.draining.Load() }
+func (l *Pair) Draining() bool { return l.draining.Load() }
 
 // Abort makes the relay end as if the client had been reset. Any goroutine may call it.
-func (l *Link) Abort() {
+func (l *Pair) Abort() {
 	l.aborting.Store(true)
 	l.Wake()
 }
 
 // AbortIfClosed is Abort for a client that has closed its side, now or later. Any goroutine may call it.
-func (l *Link) AbortIfClosed() {
+func (l *Pair) AbortIfClosed() {
 	l.impatient.Store(true)
 	l.Wake()
 }
 
 // EndWithUpstream makes a splice end cleanly once the upstream's FIN has been passed on, now or later,
 // though the client keeps its side open. Any goroutine may call it.
-func (l *Link) EndWithUpstream() {
+func (l *Pair) EndWithUpstream() {
 	l.endsWithUpstream.Store(true)
 	l.Wake()
 }
 
 // Pause ends a turn of a relay's loop. If the turn changed nothing, it blocks until something may have.
-func (l *Link) Pause(changed bool) {
+func (l *Pair) Pause(changed bool) {
 	if changed || l.dial.state == dialing {
 		l.PauseUntil(changed, uptime.Now(), uptime.Never)
 		return
@@ -101,7 +101,7 @@ func (l *Link) Pause(changed bool) {
 }
 
 // PauseUntil is Pause that returns by the deadline.
-func (l *Link) PauseUntil(changed bool, now, deadline time.Duration) {
+func (l *Pair) PauseUntil(changed bool, now, deadline time.Duration) {
 	if l.dial.state == dialing {
 		deadline = min(deadline, l.dial.deadline)
 	}
@@ -114,8 +114,8 @@ func (l *Link) PauseUntil(changed bool, now, deadline time.Duration) {
 	}
 }
 
-// Wait is call.Exchange's Wait. The client's FIN counts as its leaving only if finLeaves.
-func (l *Link) Wait(ready <-chan struct{}, limit time.Duration, finLeaves bool) error {
+// Wait is protocol.Exchange's Wait. The client's FIN counts as its leaving only if finLeaves.
+func (l *Pair) Wait(ready <-chan struct{}, limit time.Duration, finLeaves bool) error {
 	now := uptime.Now()
 	for deadline := uptime.After(now, limit); ; now = uptime.Now() {
 		switch {
@@ -131,7 +131,7 @@ func (l *Link) Wait(ready <-chan struct{}, limit time.Duration, finLeaves bool) 
 	}
 }
 
-func (l *Link) resume() {
+func (l *Pair) resume() {
 	l.turns = 0
 	if l.aborting.Load() || l.impatient.Load() && l.Client.ended {
 		l.Client.aborted, l.Client.ended = true, true
@@ -139,7 +139,7 @@ func (l *Link) resume() {
 }
 
 // FlushUp sends the client's cleared bytes to the upstream, and after the last of them its FIN.
-func (l *Link) FlushUp() (changed bool) {
+func (l *Pair) FlushUp() (changed bool) {
 	if l.dial.state != connected {
 		return false
 	}
@@ -151,13 +151,13 @@ func (l *Link) FlushUp() (changed bool) {
 }
 
 // FlushDown sends the upstream's cleared bytes to the client. It passes no FIN, since a relay may yet answer itself.
-func (l *Link) FlushDown() (changed bool) { return l.Upstream.flushTo(&l.Client) }
+func (l *Pair) FlushDown() (changed bool) { return l.Upstream.flushTo(&l.Client) }
 
 // PassUpstreamFIN half-closes the client if the upstream has half-closed and all of its bytes have gone.
-func (l *Link) PassUpstreamFIN() { l.Upstream.passFIN(&l.Client) }
+func (l *Pair) PassUpstreamFIN() { l.Upstream.passFIN(&l.Client) }
 
 // Close closes what is still open. A side whose peer failed is reset, so that a failure never looks like a clean end.
-func (l *Link) Close() {
+func (l *Pair) Close() {
 	failed := l.Client.broken() || l.Upstream.broken() || l.dial.state == dialFailed
 	for _, side := range []*Side{&l.Client, &l.Upstream} {
 		side.close(failed)
@@ -172,4 +172,4 @@ func (l *Link) Close() {
 }
 
 // Reset makes Close reset the client.
-func (l *Link) Reset() { l.Client.aborted = true }
+func (l *Pair) Reset() { l.Client.aborted = true }

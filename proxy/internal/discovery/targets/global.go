@@ -6,12 +6,12 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-// FleetUse returns the sidecar's part in the rules with scope: Namespace, and whether there is any such rule.
-func (t *Table) FleetUse() (use spec.FleetUse, shared bool) {
+// GlobalUsage returns the sidecar's part in the rules with scope: Namespace, and whether there is any such rule.
+func (t *Table) GlobalUsage() (use spec.GlobalUsage, shared bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, p := range t.policies {
-		if !p.usable() || !p.blueprint.Pooled() {
+		if !p.usable() || !p.blueprint.HasGlobalRules() {
 			continue
 		}
 		shared = true
@@ -24,8 +24,8 @@ func (t *Table) FleetUse() (use spec.FleetUse, shared bool) {
 	return use, shared
 }
 
-// Obey takes the operator's leases and trips, or the leases that were saved. Those for rules that have gone are dropped.
-func (t *Table) Obey(orders spec.FleetOrders) {
+// ApplyGlobalUpdate takes the operator's leases and trips, or the leases that were saved. Those for rules that have gone are dropped.
+func (t *Table) ApplyGlobalUpdate(orders spec.GlobalUpdate) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, lease := range orders.Leases {

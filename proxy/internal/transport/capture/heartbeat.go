@@ -10,15 +10,15 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-// Lapse is how long the redirect outlives the last beat.
-const Lapse = time.Second
+// HeartbeatTimeout is how long the redirect outlives the last beat.
+const HeartbeatTimeout = time.Second
 
-const beatInterval = Lapse / 4
+const beatInterval = HeartbeatTimeout / 4
 
 var heartbeatAddress = netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), spec.HeartbeatPort)
 
-// Beat keeps the redirect in force until ctx ends, and then returns nil.
-func Beat(ctx context.Context) error {
+// Heartbeat keeps the redirect in force until ctx ends, and then returns nil.
+func Heartbeat(ctx context.Context) error {
 	return repeat(ctx, func(socket *net.UDPConn) { _, _ = socket.WriteToUDPAddrPort(nil, heartbeatAddress) })
 }
 

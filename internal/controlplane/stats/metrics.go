@@ -7,14 +7,14 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-// Figures is the recent calls of one node of the tree.
-type Figures struct {
+// Metrics is the recent calls of one node of the tree.
+type Metrics struct {
 	// Pods is how many have lately reported such calls.
 	Pods      int    `json:"pods"`
 	InFlight  uint64 `json:"inFlight"`
 	PerSecond Rates  `json:"perSecond"`
-	// Ended counts the window's calls by the name of their spec.Ending, and leaves out those with none.
-	Ended map[string]uint64 `json:"ended,omitempty"`
+	// Outcomes counts the window's calls by the name of their spec.Ending, and leaves out those with none.
+	Outcomes map[string]uint64 `json:"ended,omitempty"`
 	// Fallbacks is how many of those a fallback answered.
 	Fallbacks uint64 `json:"fallbacks,omitempty"`
 	// Latency is nil if no call waited on its target.
@@ -46,7 +46,7 @@ type Latency struct {
 
 // sum is any number of rows, added up.
 type sum struct {
-	ended               spec.ByEnding
+	ended               spec.ByOutcome
 	fallbacks, inFlight uint64
 	latency             spec.Histogram
 	pods                int
@@ -60,11 +60,11 @@ func (s *sum) addLevel(p *pod, l level) {
 	}
 }
 
-func (s *sum) figures() Figures {
-	f := Figures{Pods: s.pods, InFlight: s.inFlight, PerSecond: ratesOf(&s.ended), Ended: map[string]uint64{}, Fallbacks: s.fallbacks}
-	for e := range spec.Endings {
+func (s *sum) figures() Metrics {
+	f := Metrics{Pods: s.pods, InFlight: s.inFlight, PerSecond: ratesOf(&s.ended), Outcomes: map[string]uint64{}, Fallbacks: s.fallbacks}
+	for e := range spec.NumOutcomes {
 		if n := s.ended[e]; n > 0 {
-			f.Ended[e.String()] = n
+			f.Outcomes[e.String()] = n
 		}
 	}
 	if h := &s.latency; h.Count() > 0 {
@@ -73,9 +73,9 @@ func (s *sum) figures() Figures {
 	return f
 }
 
-func ratesOf(ended *spec.ByEnding) Rates {
+func ratesOf(ended *spec.ByOutcome) Rates {
 	var passed, refused, failed uint64
-	for e := range spec.Endings {
+	for e := range spec.NumOutcomes {
 		n := ended[e]
 		if e.Refused() {
 			refused += n

@@ -101,7 +101,7 @@ func (t *Table) Overloads() map[string]overload.Stats {
 	defer t.mu.Unlock()
 	all := map[string]overload.Stats{}
 	for name, p := range t.policies {
-		if guard := p.blueprint.Guard(); guard != nil {
+		if guard := p.blueprint.Shedder(); guard != nil {
 			all[name] = guard.Stats()
 		}
 	}

@@ -16,10 +16,10 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-// Pools is what all calls to one Service or host draw on, whichever of its addresses they dial. It outlives policy edits.
-type Pools struct {
+// ServiceState is what all calls to one Service or host draw on, whichever of its addresses they dial. It outlives policy edits.
+type ServiceState struct {
 	service string
-	group   *breaker.Group
+	group   *breaker.PolicyBreakers
 	retries retry.Budget
 	limits  *ratelimit.Set
 
@@ -34,19 +34,19 @@ type Pools struct {
 	drainedAt, busyUntil time.Duration
 }
 
-// NewPools returns empty pools. Use must come before any pipeline is built on them, and Close must follow.
-func NewPools(policy, service string, group *breaker.Group) *Pools {
-	return &Pools{
+// NewServiceState returns empty pools. Use must come before any pipeline is built on them, and Close must follow.
+func NewServiceState(policy, service string, group *breaker.PolicyBreakers) *ServiceState {
+	return &ServiceState{
 		service: service, group: group, limits: ratelimit.NewSet(policy, service), drainedAt: uptime.Now(),
 		bulkheads: map[string]*bulkhead.Pool{}, fallbackSlots: map[string]*fallback.Slots{}, retired: map[string]*Counted{},
 	}
 }
 
 // Limits returns the rate limits.
-func (p *Pools) Limits() *ratelimit.Set { return p.limits }
+func (p *ServiceState) Limits() *ratelimit.Set { return p.limits }
 
-// Use resizes the pools for a blueprint, and drops those that it has no use for.
-func (p *Pools) Use(b *Blueprint) {
+// Use resizes the pools for an effective policy, and drops those that it has no use for.
+func (p *ServiceState) Use(b *EffectivePolicy) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.limits.Use(b.policy)
@@ -76,14 +76,14 @@ func (p *Pools) Use(b *Blueprint) {
 }
 
 // SetEndpoints says where each of the Service's addresses leads.
-func (p *Pools) SetEndpoints(endpoints map[netip.AddrPort][]netip.AddrPort) {
+func (p *ServiceState) SetEndpoints(endpoints map[netip.AddrPort][]netip.AddrPort) {
 	if pool := p.endpoints(); pool != nil {
 		pool.SetEndpoints(endpoints)
 	}
 }
 
 // Ejected returns the endpoints that are out or being probed.
-func (p *Pools) Ejected() []spec.Circuit {
+func (p *ServiceState) Ejected() []spec.Circuit {
 	if pool := p.endpoints(); pool != nil {
 		return pool.Ejected()
 	}
@@ -98,7 +98,7 @@ type BulkheadStats struct {
 }
 
 // Bulkheads returns the use of each bulkhead that has had a call.
-func (p *Pools) Bulkheads(policy string) (all []BulkheadStats) {
+func (p *ServiceState) Bulkheads(policy string) (all []BulkheadStats) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for owner, pool := range p.bulkheads {
@@ -110,26 +110,26 @@ func (p *Pools) Bulkheads(policy string) (all []BulkheadStats) {
 }
 
 // Close stops the pools' timers. Calls under way may still end on them.
-func (p *Pools) Close() {
+func (p *ServiceState) Close() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.closeEjection()
 }
 
-func (p *Pools) closeEjection() {
+func (p *ServiceState) closeEjection() {
 	if p.ejection != nil {
 		p.ejection.Close()
 		p.ejection = nil
 	}
 }
 
-func (p *Pools) endpoints() *ejection.Pool {
+func (p *ServiceState) endpoints() *ejection.Pool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.ejection
 }
 
-func (p *Pools) bulkhead(r *routeRules) *bulkhead.Pool {
+func (p *ServiceState) bulkhead(r *routeRules) *bulkhead.Pool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.bulkheads[r.bulkheadOwner] == nil {
@@ -138,7 +138,7 @@ func (p *Pools) bulkhead(r *routeRules) *bulkhead.Pool {
 	return p.bulkheads[r.bulkheadOwner]
 }
 
-func (p *Pools) slots(r *routeRules) *fallback.Slots {
+func (p *ServiceState) slots(r *routeRules) *fallback.Slots {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.fallbackSlots[r.fallbackOwner] == nil {

@@ -21,8 +21,8 @@ type Config struct {
 	// Stale is nil unless Rules has it.
 	Stale *cache.Stale
 	Slots *Slots
-	// Upstream is the bare last stage, through which the fallback Service is called.
-	Upstream filter.Stage
+	// Upstream is the bare last filter, through which the fallback Service is called.
+	Upstream filter.Filter
 	// Timeout is the route's, which the Service is given afresh. It is 0 for none.
 	Timeout time.Duration
 	Policy  string
@@ -31,40 +31,40 @@ type Config struct {
 type fallback struct {
 	Config
 	response *response
-	next     filter.Stage
+	next     filter.Filter
 }
 
-// New returns the stage for the rules of a valid policy.
-func New(config Config, next filter.Stage) filter.Stage {
+// New returns the filter for the rules of a valid policy.
+func New(config Config, next filter.Filter) filter.Filter {
 	return &fallback{Config: config, response: newResponse(config.Rules.Response), next: next}
 }
 
-func (f *fallback) Serve(x protocol.Exchange, plan filter.Plan) (result filter.Result) {
+func (f *fallback) Serve(x protocol.Exchange, rc filter.Context) (result filter.Result) {
 	if x.Kind() != protocol.HTTP {
-		return f.next.Serve(x, plan)
+		return f.next.Serve(x, rc)
 	}
 	request := x.Request()
 	if f.Inherited && !request.Reads() {
-		return f.next.Serve(x, plan)
+		return f.next.Serve(x, rc)
 	}
 	if f.Rules.Service != nil {
 		x.Retain()
 	}
 	if f.Stale != nil {
-		result = f.Stale.Serve(x, plan, f.next)
+		result = f.Stale.Serve(x, rc, f.next)
 	} else {
-		result = f.next.Serve(x, plan)
+		result = f.next.Serve(x, rc)
 	}
-	if !slices.Contains(f.Rules.When, result.Trouble()) {
+	if !slices.Contains(f.Rules.When, result.FallbackTrigger()) {
 		return result
 	}
-	return f.answer(x, plan, request, result)
+	return f.answer(x, rc, request, result)
 }
 
 // answer changes only what the caller is given. The rest of the result still says what the target did.
-func (f *fallback) answer(x protocol.Exchange, plan filter.Plan, request *protocol.Request, result filter.Result) filter.Result {
+func (f *fallback) answer(x protocol.Exchange, rc filter.Context, request *protocol.Request, result filter.Result) filter.Result {
 	if f.Stale != nil {
-		if last := f.Stale.Lookup(x, plan.From); last != nil {
+		if last := f.Stale.Lookup(x, rc.From); last != nil {
 			result.Response, result.FellBack = remarked(last, f.marks(&result, "stale")), true
 			return result
 		}
@@ -77,7 +77,7 @@ func (f *fallback) answer(x protocol.Exchange, plan filter.Plan, request *protoc
 		result.Refusal = protocol.Refusal{}
 	case f.response.answers(request):
 		result.FellBack = true
-		result.Response = f.response.render(values{request, plan.Match, reasonOf(&result)}, f.marks(&result, "response"))
+		result.Response = f.response.render(values{request, rc.Match, reasonOf(&result)}, f.marks(&result, "response"))
 	case verdict == failed && result.Refusal.Message == nil:
 		result.Refusal.Message = f.bothFailed(result.Status)
 	}

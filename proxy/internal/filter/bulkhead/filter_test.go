@@ -18,7 +18,7 @@ import (
 type caller struct {
 	protocol.Exchange
 	leaves, ends chan struct{}
-	// budget is what the next stage was given, once it has been reached.
+	// budget is what the next filter was given, once it has been reached.
 	budget atomic.Int64
 	result chan filter.Result
 }
@@ -37,19 +37,19 @@ func (c *caller) Wait(ready <-chan struct{}, limit time.Duration) error {
 	}
 }
 
-type next func(protocol.Exchange, filter.Plan) filter.Result
+type next func(protocol.Exchange, filter.Context) filter.Result
 
-func (n next) Serve(x protocol.Exchange, plan filter.Plan) filter.Result { return n(x, plan) }
+func (n next) Serve(x protocol.Exchange, rc filter.Context) filter.Result { return n(x, rc) }
 
-func succeeds(_ protocol.Exchange, plan filter.Plan) filter.Result {
-	plan.Progress.Streaming()
+func succeeds(_ protocol.Exchange, rc filter.Context) filter.Result {
+	rc.Progress.Streaming()
 	return filter.Result{Verdict: filter.Success}
 }
 
-func holds(x protocol.Exchange, plan filter.Plan) filter.Result {
-	x.(*caller).budget.Store(int64(plan.Budget))
+func holds(x protocol.Exchange, rc filter.Context) filter.Result {
+	x.(*caller).budget.Store(int64(rc.Budget))
 	<-x.(*caller).ends
-	return succeeds(x, plan)
+	return succeeds(x, rc)
 }
 
 func sized(concurrent, queued int) spec.Bulkhead {
@@ -62,16 +62,16 @@ func adapting(floor, concurrent, queued int) spec.Bulkhead {
 	return rules
 }
 
-func newStage(rules spec.Bulkhead, n next) *Stage {
-	return &Stage{Pool: NewPool(rules), Full: protocol.NewMessage(protocol.BulkheadFull, "shop/payments", "", "full"), Next: n}
+func newStage(rules spec.Bulkhead, n next) *Filter {
+	return &Filter{Pool: NewPool(rules), Full: protocol.NewMessage(protocol.BulkheadFull, "shop/payments", "", "full"), Next: n}
 }
 
-func start(t *testing.T, s *Stage, budget time.Duration) *caller {
+func start(t *testing.T, s *Filter, budget time.Duration) *caller {
 	c := &caller{leaves: make(chan struct{}), ends: make(chan struct{}, 1), result: make(chan filter.Result, 1)}
 	t.Cleanup(func() { close(c.leaves); close(c.ends) })
-	plan := filter.NewPlan()
-	plan.Budget = budget
-	go func() { c.result <- s.Serve(c, plan) }()
+	rc := filter.NewContext()
+	rc.Budget = budget
+	go func() { c.result <- s.Serve(c, rc) }()
 	synctest.Wait()
 	return c
 }
@@ -88,7 +88,7 @@ func equal[T comparable](t *testing.T, got, want T) {
 	}
 }
 
-func uses(t *testing.T, s *Stage, want ...int) {
+func uses(t *testing.T, s *Filter, want ...int) {
 	t.Helper()
 	inFlight, queued, limit := s.Pool.Use()
 	equal(t, [3]int{inFlight, queued, limit}, [3]int(want))
@@ -127,12 +127,12 @@ func TestExpiryInTheQueueIsARefusal(t *testing.T) {
 }
 
 func TestCountedRejectionsSpareAProbe(t *testing.T) {
-	s, plan := newStage(sized(1, 0), succeeds), filter.NewPlan()
+	s, rc := newStage(sized(1, 0), succeeds), filter.NewContext()
 	s.CountRejections = true
 	s.Pool.acquire()
-	equal(t, s.Serve(new(caller), plan).Verdict, filter.Failure)
-	plan.Probe = true
-	equal(t, s.Serve(new(caller), plan).Verdict, filter.Ignored)
+	equal(t, s.Serve(new(caller), rc).Verdict, filter.Failure)
+	rc.Probe = true
+	equal(t, s.Serve(new(caller), rc).Verdict, filter.Ignored)
 }
 
 func TestLimitsChangeLive(t *testing.T) {
@@ -154,7 +154,7 @@ func TestNoPermitIsLostToARaceOrAPanic(t *testing.T) {
 	for _, rules := range []spec.Bulkhead{sized(3, 4), adapting(3, 3, 4)} {
 		synctest.Test(t, func(t *testing.T) {
 			var inside, admitted atomic.Int64
-			s := newStage(rules, func(x protocol.Exchange, plan filter.Plan) filter.Result {
+			s := newStage(rules, func(x protocol.Exchange, rc filter.Context) filter.Result {
 				defer inside.Add(-1)
 				if inside.Add(1) > 3 {
 					t.Error("more calls than permits")
@@ -163,19 +163,19 @@ func TestNoPermitIsLostToARaceOrAPanic(t *testing.T) {
 				if time.Sleep(ms); admitted.Add(1)%10 == 0 {
 					panic("a later stage")
 				}
-				return succeeds(x, plan)
+				return succeeds(x, rc)
 			})
 			var callers sync.WaitGroup
 			for seed := range uint64(12) {
 				callers.Go(func() {
 					random := rand.New(rand.NewPCG(seed, 1))
 					for range 500 {
-						c, plan := &caller{leaves: make(chan struct{})}, filter.NewPlan()
-						plan.Budget = time.Duration(1+random.IntN(3)) * ms
+						c, rc := &caller{leaves: make(chan struct{})}, filter.NewContext()
+						rc.Budget = time.Duration(1+random.IntN(3)) * ms
 						time.AfterFunc(time.Duration(random.IntN(4))*ms, func() { close(c.leaves) })
 						func() {
 							defer func() { _ = recover() }()
-							s.Serve(c, plan)
+							s.Serve(c, rc)
 						}()
 						time.Sleep(time.Duration(random.IntN(2)) * ms)
 					}
@@ -191,9 +191,9 @@ func TestNoPermitIsLostToARaceOrAPanic(t *testing.T) {
 func TestStreamsNeitherMoveTheAdaptiveLimitNorFillIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		time.Sleep(-uptime.Now())
-		s := newStage(adapting(1, 10, 0), func(x protocol.Exchange, plan filter.Plan) filter.Result {
-			plan.Progress.Streaming()
-			return holds(x, plan)
+		s := newStage(adapting(1, 10, 0), func(x protocol.Exchange, rc filter.Context) filter.Result {
+			rc.Progress.Streaming()
+			return holds(x, rc)
 		})
 		s.Pool.limiter.set(1)
 		s.Pool.SetRules(adapting(1, 10, 0))
@@ -201,10 +201,10 @@ func TestStreamsNeitherMoveTheAdaptiveLimitNorFillIt(t *testing.T) {
 			start(t, s, time.Hour)
 		}
 		uses(t, s, 3, 0, 4)
-		declared := &Stage{Pool: s.Pool, Streaming: true, Next: next(succeeds)}
+		declared := &Filter{Pool: s.Pool, Streaming: true, Next: next(succeeds)}
 		for range 10 * roundCalls {
 			time.Sleep(roundLength)
-			equal(t, declared.Serve(new(caller), filter.NewPlan()).Verdict, filter.Success)
+			equal(t, declared.Serve(new(caller), filter.NewContext()).Verdict, filter.Success)
 		}
 		uses(t, s, 3, 0, 4)
 	})
@@ -213,9 +213,9 @@ func TestStreamsNeitherMoveTheAdaptiveLimitNorFillIt(t *testing.T) {
 func BenchmarkAFreePermit(b *testing.B) {
 	for name, rules := range map[string]spec.Bulkhead{"fixed": sized(10, 5), "adaptive": adapting(4, 10, 5)} {
 		b.Run(name, func(b *testing.B) {
-			s, x, plan := newStage(rules, succeeds), new(caller), filter.NewPlan()
+			s, x, rc := newStage(rules, succeeds), new(caller), filter.NewContext()
 			for b.ReportAllocs(); b.Loop(); {
-				s.Serve(x, plan)
+				s.Serve(x, rc)
 			}
 		})
 	}
@@ -224,15 +224,15 @@ func BenchmarkAFreePermit(b *testing.B) {
 func TestAFreePermitAllocatesNothing(t *testing.T) {
 	for _, rules := range []spec.Bulkhead{sized(10, 5), adapting(4, 10, 5)} {
 		s, x := newStage(rules, succeeds), new(caller)
-		equal(t, testing.AllocsPerRun(1000, func() { s.Serve(x, filter.NewPlan()) }), 0)
+		equal(t, testing.AllocsPerRun(1000, func() { s.Serve(x, filter.NewContext()) }), 0)
 	}
 }
 
 func TestSteadyOverloadIsRefusedInTheQueueAndDoesNotTimeOut(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const latency = 200 * ms
-		s := newStage(sized(10, 100), func(_ protocol.Exchange, plan filter.Plan) filter.Result {
-			if time.Sleep(min(latency, plan.Budget)); plan.Budget < latency {
+		s := newStage(sized(10, 100), func(_ protocol.Exchange, rc filter.Context) filter.Result {
+			if time.Sleep(min(latency, rc.Budget)); rc.Budget < latency {
 				return filter.Result{Verdict: filter.Failure, Err: protocol.ErrPending}
 			}
 			return filter.Result{Verdict: filter.Success, Waited: latency}

@@ -16,25 +16,25 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-type next func(protocol.Exchange, filter.Plan) filter.Result
+type next func(protocol.Exchange, filter.Context) filter.Result
 
-func (n next) Serve(x protocol.Exchange, plan filter.Plan) filter.Result { return n(x, plan) }
+func (n next) Serve(x protocol.Exchange, rc filter.Context) filter.Result { return n(x, rc) }
 
-var succeeds next = func(_ protocol.Exchange, plan filter.Plan) filter.Result {
-	plan.Progress.Streaming()
+var succeeds next = func(_ protocol.Exchange, rc filter.Context) filter.Result {
+	rc.Progress.Streaming()
 	return filter.Result{Committed: true}
 }
 
-func guarding(t testing.TB, rules spec.Overload) *Guard {
-	g := NewGuard(slog.New(slog.DiscardHandler))
+func guarding(t testing.TB, rules spec.Overload) *Shedder {
+	g := NewShedder(slog.New(slog.DiscardHandler))
 	g.SetRules(rules)
 	t.Cleanup(g.Close)
 	return g
 }
 
-func passing(s filter.Stage, calls int) (passed int) {
+func passing(s filter.Filter, calls int) (passed int) {
 	for range calls {
-		if s.Serve(new(exchange), filter.NewPlan()).Committed {
+		if s.Serve(new(exchange), filter.NewContext()).Committed {
 			passed++
 		}
 	}
@@ -44,7 +44,7 @@ func passing(s filter.Stage, calls int) (passed int) {
 func TestExactlyMaxConcurrentCallsRunAtOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g, end := guarding(t, spec.Overload{MaxConcurrent: 3}), make(chan struct{})
-		s := g.Stage(Config{Policy: "shop/search"}, next(func(protocol.Exchange, filter.Plan) filter.Result {
+		s := g.Filter(Config{Policy: "shop/search"}, next(func(protocol.Exchange, filter.Context) filter.Result {
 			<-end
 			return filter.Result{}
 		}))
@@ -54,7 +54,7 @@ func TestExactlyMaxConcurrentCallsRunAtOnce(t *testing.T) {
 		synctest.Wait()
 		equal(t, g.Stats(), Stats{InFlight: 3, Shed: [thresholds]uint64{Concurrency: 97}})
 		g.SetRules(spec.Overload{MaxConcurrent: 2})
-		refusal := s.Serve(new(exchange), filter.NewPlan()).Refusal
+		refusal := s.Serve(new(exchange), filter.NewContext()).Refusal
 		equal(t, refusal.Reason, protocol.Overloaded)
 		equal(t, refusal.Policy, "shop/search")
 		equal(t, strings.Contains(refusal.Detail, "maxConcurrent"), true)
@@ -67,9 +67,9 @@ func TestExactlyMaxConcurrentCallsRunAtOnce(t *testing.T) {
 func TestTheRateHoldsHoweverManyPush(t *testing.T) {
 	for perSecond, burst := range map[int]int{1: 1, 5: 5, 50: 10, 1000: 100} {
 		synctest.Test(t, func(t *testing.T) {
-			s := guarding(t, spec.Overload{MaxPerSecond: perSecond}).Stage(Config{}, succeeds)
+			s := guarding(t, spec.Overload{MaxPerSecond: perSecond}).Filter(Config{}, succeeds)
 			equal(t, passing(s, 2000), burst)
-			equal(t, s.Serve(new(exchange), filter.NewPlan()).Refusal.RetryAfter, time.Second/time.Duration(perSecond))
+			equal(t, s.Serve(new(exchange), filter.NewContext()).Refusal.RetryAfter, time.Second/time.Duration(perSecond))
 			var passed atomic.Int64
 			var callers sync.WaitGroup
 			for range 8 {
@@ -90,27 +90,27 @@ func TestACallThatALaterRuleRefusesUsesNoneOfTheRate(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := guarding(t, spec.Overload{MaxPerSecond: 5})
 		limited := protocol.NewMessage(protocol.RateLimited, "shop/search", "", "")
-		passing(g.Stage(Config{}, next(func(protocol.Exchange, filter.Plan) filter.Result {
+		passing(g.Filter(Config{}, next(func(protocol.Exchange, filter.Context) filter.Result {
 			return filter.Result{Refusal: protocol.Refusal{Message: limited}}
 		})), 100)
-		equal(t, passing(g.Stage(Config{}, succeeds), 100), 5)
+		equal(t, passing(g.Filter(Config{}, succeeds), 100), 5)
 	})
 }
 
 func TestObservingCountsAndShedsNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := guarding(t, spec.Overload{MaxPerSecond: 5})
-		equal(t, passing(g.Stage(Config{Observing: true}, succeeds), 20), 20)
+		equal(t, passing(g.Filter(Config{Observing: true}, succeeds), 20), 20)
 		equal(t, g.Stats(), Stats{Shed: [thresholds]uint64{Rate: 15}})
 	})
 }
 
 func TestAConnectionCountsUntilItEndsAndASilentOneNever(t *testing.T) {
-	s := guarding(t, spec.Overload{MaxConcurrent: 1}).Stage(Config{}, succeeds)
+	s := guarding(t, spec.Overload{MaxConcurrent: 1}).Filter(Config{}, succeeds)
 	connection := &exchange{kind: protocol.Connection}
-	s.Serve(connection, filter.NewPlan())
+	s.Serve(connection, filter.NewContext())
 	equal(t, passing(s, 1), 0)
-	equal(t, s.Serve(&exchange{kind: protocol.Silence}, filter.NewPlan()).Committed, true)
+	equal(t, s.Serve(&exchange{kind: protocol.Undetected}, filter.NewContext()).Committed, true)
 	connection.release()
 	equal(t, passing(s, 1), 1)
 }
@@ -118,7 +118,7 @@ func TestAConnectionCountsUntilItEndsAndASilentOneNever(t *testing.T) {
 func TestStreamsAreNotMeasured(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := simulate(t, newServer(1000, about(5*time.Second), time.Minute), byLatency)
-		s.stage = s.guard.Stage(Config{Streaming: true}, s.server)
+		s.stage = s.guard.Filter(Config{Streaming: true}, s.server)
 		equal(t, s.push(100, 20).shed, 0)
 	})
 }
@@ -130,13 +130,13 @@ func TestAPanicLeavesNothingCounted(t *testing.T) {
 		equal(t, g.Stats().InFlight, 0)
 		equal(t, g.governor.cohorts.Load().waiting(), 0)
 	}()
-	passing(g.Stage(Config{}, next(func(protocol.Exchange, filter.Plan) filter.Result { panic("bug") })), 1)
+	passing(g.Filter(Config{}, next(func(protocol.Exchange, filter.Context) filter.Result { panic("bug") })), 1)
 }
 
 func TestTheNodeIsSampledEachSecondAndOnlyForItsThresholds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var log strings.Builder
-		g, proc := NewGuard(slog.New(slog.NewTextHandler(&log, nil))), &countingFS{FS: fstest.MapFS{"loadavg": {Data: []byte("16.01 1 1")}}}
+		g, proc := NewShedder(slog.New(slog.NewTextHandler(&log, nil))), &countingFS{FS: fstest.MapFS{"loadavg": {Data: []byte("16.01 1 1")}}}
 		g.node.proc = proc
 		opensUnder := func(rules spec.Overload) int64 {
 			g.SetRules(rules)
@@ -173,9 +173,9 @@ func TestTheRealProcCanBeRead(t *testing.T) {
 
 func BenchmarkEveryThreshold(b *testing.B) {
 	rules := spec.Overload{MaxConcurrent: 100, MaxPerSecond: 1e9, MaxMeanLatency: byLatency.MaxMeanLatency, MaxNodeCPUPercent: 90, MaxNodeLoad: 16}
-	s, x, plan := guarding(b, rules).Stage(Config{}, succeeds), new(exchange), filter.NewPlan()
+	s, x, rc := guarding(b, rules).Filter(Config{}, succeeds), new(exchange), filter.NewContext()
 	b.ReportAllocs()
 	for b.Loop() {
-		s.Serve(x, plan)
+		s.Serve(x, rc)
 	}
 }

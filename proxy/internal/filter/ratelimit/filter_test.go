@@ -94,7 +94,7 @@ func TestNoLimitOvershootsUnderConcurrencyAndEdits(t *testing.T) {
 	for i := range 16 {
 		slices.Reverse(limits)
 		r.Use(policyOf(limits...))
-		mine := rig{r.Set, r.Stage(&spec.Route{Name: spec.DefaultRoute}, false, next(func(protocol.Exchange, filter.Plan) filter.Result {
+		mine := rig{r.Set, r.Filter(&spec.Route{Name: spec.DefaultRoute}, false, next(func(protocol.Exchange, filter.Context) filter.Result {
 			defer inside.Add(-1)
 			if passed[i%4].Add(1); inside.Add(1) > 3 {
 				t.Error("more calls than permits")
@@ -115,7 +115,7 @@ func TestNoLimitOvershootsUnderConcurrencyAndEdits(t *testing.T) {
 
 func TestAPanicFurtherOnReturnsThePermit(t *testing.T) {
 	r := newRig(concurrent("permits", 1))
-	broken := rig{r.Set, r.Stage(&spec.Route{Name: spec.DefaultRoute}, false, next(func(protocol.Exchange, filter.Plan) filter.Result { panic("a later stage") }))}
+	broken := rig{r.Set, r.Filter(&spec.Route{Name: spec.DefaultRoute}, false, next(func(protocol.Exchange, filter.Context) filter.Result { panic("a later stage") }))}
 	func() {
 		defer func() { equal(t, recover(), "a later stage") }()
 		broken.call()
@@ -131,7 +131,7 @@ func TestAConnectionKeepsItsPermitAndSkipsKeysOfRequests(t *testing.T) {
 	first := newCaller(connection)
 	equal(t, r.serve(first).Verdict, filter.Success)
 	refusedBy(t, r.call(connection), "permits", 0)
-	equal(t, r.passes(1, func(c *caller) { c.kind = protocol.Silence }), 1)
+	equal(t, r.passes(1, func(c *caller) { c.kind = protocol.Undetected }), 1)
 	first.release()
 	equal(t, r.passes(2, connection), 1)
 }

@@ -1,6 +1,6 @@
 // Package identity knows which pod each client address belongs to. Only the operator says so, never a header.
 //
-// Opening and closing a connection take the Book's lock. A call takes none: it loads its origin from an atomic pointer.
+// Opening and closing a connection take the Cache's lock. A call takes none: it loads its origin from an atomic pointer.
 // Nothing here is saved, because an address may have changed hands by the time that a sidecar restarts.
 package identity
 
@@ -23,8 +23,8 @@ const (
 	keepIdle = 10 * time.Minute
 )
 
-// Book is the addresses that have lately called this pod, up to spec.MaxIdentified. It is safe for concurrent use.
-type Book struct {
+// Cache is the addresses that have lately called this pod, up to spec.MaxIdentified. It is safe for concurrent use.
+type Cache struct {
 	changed chan struct{}
 	down    atomic.Bool
 
@@ -36,25 +36,25 @@ type Book struct {
 	forget, identify map[netip.Addr]struct{}
 }
 
-// NewBook returns an empty book.
-func NewBook() *Book {
-	return &Book{
+// NewCache returns an empty book.
+func NewCache() *Cache {
+	return &Cache{
 		changed: make(chan struct{}, 1), clients: map[netip.Addr]*Client{},
 		forget: map[netip.Addr]struct{}{}, identify: map[netip.Addr]struct{}{},
 	}
 }
 
 // Open returns the client of a new connection. Its Close must follow.
-func (b *Book) Open(ip netip.Addr) *Client {
+func (b *Cache) Open(ip netip.Addr) *Client {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	now := uptime.Now()
 	c := b.clients[ip]
 	if c == nil {
 		if len(b.clients) >= spec.MaxIdentified && !b.evictOne() {
-			return Stranger(ip)
+			return Unknown(ip)
 		}
-		c = Stranger(ip)
+		c = Unknown(ip)
 		c.book, c.lastUsed, c.doubted = b, now, uptime.Never
 		b.clients[ip], b.identify[ip] = c, struct{}{}
 		b.raise()
@@ -72,7 +72,7 @@ func (b *Book) Open(ip netip.Addr) *Client {
 	return c
 }
 
-func (b *Book) release(c *Client) {
+func (b *Cache) release(c *Client) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if c.users--; c.users > 0 {
@@ -91,7 +91,7 @@ func (c *Client) leaveIdle() {
 	}
 }
 
-func (b *Book) evictOne() bool {
+func (b *Cache) evictOne() bool {
 	for _, idle := range []*list.List{&b.idleStrangers, &b.idleNamed} {
 		if idle.Len() > 0 {
 			b.drop(idle.Front().Value.(*Client))
@@ -102,7 +102,7 @@ func (b *Book) evictOne() bool {
 }
 
 // Expire drops the addresses that have long had no connection.
-func (b *Book) Expire() {
+func (b *Cache) Expire() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, idle := range []*list.List{&b.idleStrangers, &b.idleNamed} {
@@ -112,7 +112,7 @@ func (b *Book) Expire() {
 	}
 }
 
-func (b *Book) drop(c *Client) {
+func (b *Cache) drop(c *Client) {
 	ip := c.known.Load().origin.IP
 	c.leaveIdle()
 	delete(b.clients, ip)

@@ -7,28 +7,28 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 )
 
-// Stage sends each attempt to one of a pool's endpoints, and counts its outcome there.
-type Stage struct {
+// Filter sends each attempt to one of a pool's endpoints, and counts its outcome there.
+type Filter struct {
 	Pool *Pool
-	Next filter.Stage
+	Next filter.Filter
 }
 
-// Serve implements filter.Stage.
-func (s *Stage) Serve(x protocol.Exchange, plan filter.Plan) filter.Result {
+// Serve implements filter.Filter.
+func (s *Filter) Serve(x protocol.Exchange, rc filter.Context) filter.Result {
 	r := s.Pool.view.Load().rotations[x.Destination()]
 	if len(r.serving) == 0 {
-		return s.Next.Serve(x, plan)
+		return s.Next.Serve(x, rc)
 	}
 	v := visits.Get().(*visit)
-	e := r.choose(&plan, &v.ticket)
-	v.Progress, v.endpoint = plan.Progress, e
+	e := r.choose(&rc, &v.ticket)
+	v.Progress, v.endpoint = rc.Progress, e
 	e.load.Add(1)
 	// Deferred, so that a panic further on is an ignored call and returns a probe's slot.
 	outcome := filter.Ignored
 	defer func() { v.end(outcome) }()
 
-	plan.To, plan.Progress, plan.Fresh = e.address, v, plan.Fresh || v.ticket.Probe()
-	result := s.Next.Serve(x, plan)
+	rc.To, rc.Progress, rc.Fresh = e.address, v, rc.Fresh || v.ticket.Probe()
+	result := s.Next.Serve(x, rc)
 	result.To = e.address
 	outcome = s.Pool.judge(x.Kind(), result.Verdict)
 	if x.Kind() == protocol.Connection && result.Reached() {
@@ -43,7 +43,7 @@ func (p *Pool) judge(kind protocol.Kind, outcome filter.Verdict) filter.Verdict 
 	switch seen := p.seesRequests.Load(); {
 	case kind == protocol.HTTP && !seen:
 		p.seesRequests.Store(true)
-	case kind == protocol.Silence && seen && outcome == filter.Success:
+	case kind == protocol.Undetected && seen && outcome == filter.Success:
 		return filter.Ignored
 	}
 	return outcome

@@ -11,7 +11,7 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-// Config is what a stage knows of its route.
+// Config is what a filter knows of its route.
 type Config struct {
 	// Policy is "namespace/name".
 	Policy string
@@ -23,13 +23,13 @@ type Config struct {
 
 type gate struct {
 	Config
-	guard    *Guard
+	guard    *Shedder
 	refusals [thresholds]*protocol.Message
-	next     filter.Stage
+	next     filter.Filter
 }
 
-// Stage returns one route's stage.
-func (g *Guard) Stage(config Config, next filter.Stage) filter.Stage {
+// Filter returns one route's filter.
+func (g *Shedder) Filter(config Config, next filter.Filter) filter.Filter {
 	s := &gate{Config: config, guard: g, next: next}
 	for t, detail := range [thresholds]string{
 		Concurrency: "the server has overload.maxConcurrent calls under way",
@@ -42,27 +42,27 @@ func (g *Guard) Stage(config Config, next filter.Stage) filter.Stage {
 	return s
 }
 
-// Serve implements filter.Stage.
-func (s *gate) Serve(x protocol.Exchange, plan filter.Plan) filter.Result {
-	if x.Kind() == protocol.Silence {
+// Serve implements filter.Filter.
+func (s *gate) Serve(x protocol.Exchange, rc filter.Context) filter.Result {
+	if x.Kind() == protocol.Undetected {
 		// It may be a client's spare HTTP connection, which would keep a place from its own requests.
-		return s.next.Serve(x, plan)
+		return s.next.Serve(x, rc)
 	}
 	v := visits.Get().(*visit)
-	*v = visit{Progress: plan.Progress, guard: s.guard, rules: s.guard.rules.Load(), watched: watched{Exchange: x, governor: &s.guard.governor}}
+	*v = visit{Progress: rc.Progress, guard: s.guard, rules: s.guard.rules.Load(), watched: watched{Exchange: x, governor: &s.guard.governor}}
 	defer v.end()
 	if by, wait, admitted := v.admit(x.Kind() == protocol.HTTP && !s.Streaming); !admitted {
 		v.release()
 		s.guard.shed[by].Add(1)
 		if s.Observing {
-			return s.next.Serve(x, plan)
+			return s.next.Serve(x, rc)
 		}
 		return filter.Result{Refusal: protocol.Refusal{Message: s.refusals[by], RetryAfter: wait}}
 	}
-	if plan.Progress = v; v.cohort != nil {
+	if rc.Progress = v; v.cohort != nil {
 		x = &v.watched
 	}
-	result := s.next.Serve(x, plan)
+	result := s.next.Serve(x, rc)
 	v.settle(&result)
 	return result
 }
@@ -71,7 +71,7 @@ func (s *gate) Serve(x protocol.Exchange, plan filter.Plan) filter.Result {
 type visit struct {
 	filter.Progress
 	watched
-	guard   *Guard
+	guard   *Shedder
 	rules   *spec.Overload
 	entered bool
 }

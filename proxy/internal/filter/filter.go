@@ -1,8 +1,8 @@
-// Package filter is what the stages of a pipeline have in common. Each stage holds the next and calls it,
-// so what a stage takes on the way in it gives back on the way out, from its own stack.
+// Package filter is what the filters of a pipeline have in common. Each filter holds the next and calls it,
+// so what a filter takes on the way in it gives back on the way out, from its own stack.
 //
 // Only a healthy response is committed at the far end. A failure or a refusal travels back
-// uncommitted, so that it is counted before the caller sees it and an earlier stage may replace it.
+// uncommitted, so that it is counted before the caller sees it and an earlier filter may replace it.
 package filter
 
 import (
@@ -14,23 +14,23 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-// Stage is one rule's part in a call.
-type Stage interface {
-	Serve(x protocol.Exchange, plan Plan) Result
+// Filter is one rule's part in a call.
+type Filter interface {
+	Serve(x protocol.Exchange, rc Context) Result
 }
 
-// Plan is what earlier stages ask of later ones. A stage passes on its own copy.
-type Plan struct {
+// Context is what earlier filters ask of later ones. A filter passes on its own copy.
+type Context struct {
 	Match match.Match
 	// From is the client of an inbound call, and nil for an outbound one.
 	From *Origin
 	// Entrance is a prefix of the path of the inbound call that an outbound one is made for, or empty.
 	Entrance string
 	// Budget is what is left of the timeout, and SlowAfter of the time until the call is slow. Either may be protocol.Forever.
-	// A stage that waits takes that from Budget, through Spend.
+	// A filter that waits takes that from Budget, through Spend.
 	Budget, SlowAfter time.Duration
-	// Belated marks a call that has spent most of its timeout waiting on another, so its timing out is no failure.
-	Belated bool
+	// Late marks a call that has spent most of its timeout waiting on another, so its timing out is no failure.
+	Late bool
 	// Probe marks a half-open circuit's probe, and Fresh asks for a new connection.
 	Probe, Fresh bool
 	// Progress is never nil.
@@ -40,22 +40,22 @@ type Plan struct {
 	Withhold *spec.Retry
 	// To is the address to call, if not the one dialled. Avoid is where the attempt before went.
 	To, Avoid netip.AddrPort
-	// Marks are added to the head of a response that is relayed.
-	Marks []protocol.Field
+	// ExtraHeaders are added to the head of a response that is relayed.
+	ExtraHeaders []protocol.Field
 
 	// Keep asks for a copy of a shareable response, in Result.Response.
 	Keep bool
 	// Batch, if not nil, is sent as the request's target. A healthy response to it is not forwarded
 	// but returned, uncommitted, in Result.Response, with Body if it is shareable.
-	// One that is cut or over call.MaxShared is a failure.
+	// One that is cut or over protocol.MaxShared is a failure.
 	Batch []byte
-	// Audience, if not nil, is other callers who wait on this call.
-	Audience Audience
+	// Waiters, if not nil, is other callers who wait on this call.
+	Waiters Waiters
 }
 
-// NewPlan returns a plan that asks for nothing.
-func NewPlan() Plan {
-	return Plan{Budget: protocol.Forever, SlowAfter: protocol.Forever, Progress: unwatched{}}
+// NewContext returns a plan that asks for nothing.
+func NewContext() Context {
+	return Context{Budget: protocol.Forever, SlowAfter: protocol.Forever, Progress: unwatched{}}
 }
 
 // Spend returns what is left of a limit after d.
@@ -66,7 +66,7 @@ func Spend(limit, d time.Duration) time.Duration {
 	return max(0, limit-d)
 }
 
-// Progress hears of a call while it is still under way. A stage that puts its own in the plan passes each word on.
+// Progress hears of a call while it is still under way. A filter that puts its own in the plan passes each word on.
 type Progress interface {
 	// Slow is called when the call has waited slowCalls.longerThan for its response's head.
 	Slow()
@@ -82,8 +82,8 @@ func (unwatched) Slow()         {}
 func (unwatched) Streaming()    {}
 func (unwatched) Tripped() bool { return false }
 
-// Audience is the callers who wait on another's call.
-type Audience interface {
+// Waiters is the callers who wait on another's call.
+type Waiters interface {
 	// Waiting reports whether any is left. While one is, the call goes on though its own caller leaves.
 	Waiting() bool
 	// Answered is called when a head is about to be committed, and says whether a copy is being kept.

@@ -28,9 +28,9 @@ type Common struct {
 	Log       *slog.Logger
 }
 
-// Blueprint is a policy's rules as they stand until it is edited or an override expires. It never changes,
+// EffectivePolicy is a policy's rules as they stand until it is edited or an override expires. It never changes,
 // and all of the policy's targets build their pipelines from it.
-type Blueprint struct {
+type EffectivePolicy struct {
 	Common
 	policy  *spec.Policy
 	matcher *match.Matcher
@@ -43,9 +43,9 @@ type Blueprint struct {
 	// era names the stored responses that are still good. Writes made while nothing was shared evicted none.
 	era                    uint64
 	bulkheadFull, timedOut *protocol.Message
-	// guard is nil unless the policy has overload. Each blueprint hands it on to the next.
-	guard *overload.Guard
-	// A stage that panics on every call must not fill the node's disk.
+	// guard is nil unless the policy has overload. Each effective policy hands it on to the next.
+	guard *overload.Shedder
+	// A filter that panics on every call must not fill the node's disk.
 	panics rate.Sometimes
 }
 
@@ -64,7 +64,7 @@ type routeRules struct {
 	// passive is set where no call may be changed.
 	passive           bool
 	budget, slowAfter time.Duration
-	upstream          *upstream.Stage
+	upstream          *upstream.Filter
 }
 
 func (r *routeRules) overridden(state spec.OverrideState) bool {
@@ -73,11 +73,11 @@ func (r *routeRules) overridden(state spec.OverrideState) bool {
 
 var eras atomic.Uint64
 
-// NewBlueprint works out a valid policy's rules at a moment. before is the blueprint that it replaces, or nil.
+// NewEffectivePolicy works out a valid policy's rules at a moment. before is the effective policy that it replaces, or nil.
 // The last of a policy's blueprints must be closed.
-func NewBlueprint(policy *spec.Policy, now time.Time, before *Blueprint, common Common) *Blueprint {
+func NewEffectivePolicy(policy *spec.Policy, now time.Time, before *EffectivePolicy, common Common) *EffectivePolicy {
 	override := policy.OverrideAt(now)
-	b := &Blueprint{
+	b := &EffectivePolicy{
 		Common: common, policy: policy, panics: rate.Sometimes{Interval: time.Second},
 		passive:      policy.Observe || override != nil && override.State == spec.Bypass,
 		bulkheadFull: protocol.NewMessage(protocol.BulkheadFull, policy.Name, "", "too many calls are under way"),
@@ -104,7 +104,7 @@ func NewBlueprint(policy *spec.Policy, now time.Time, before *Blueprint, common 
 	return b
 }
 
-func (b *Blueprint) enforce(written *spec.Route, rules spec.RuleSet) routeRules {
+func (b *EffectivePolicy) enforce(written *spec.Route, rules spec.RuleSet) routeRules {
 	r := routeRules{
 		RuleSet: rules, written: written, name: written.Name, scope: fmt.Sprint(b.era, " ", written.Name),
 		keptBreaker: rules.Breaker, bulkheadOwner: spec.DefaultRoute, fallbackOwner: spec.DefaultRoute,
@@ -136,21 +136,21 @@ func (r *routeRules) setClocks(policy *spec.Policy, faults map[error]*protocol.M
 	if r.Breaker != nil && r.Breaker.SlowCalls.Percent > 0 {
 		r.slowAfter = r.Breaker.SlowCalls.LongerThan.Std()
 	}
-	r.upstream = &upstream.Stage{Passive: r.passive, ConnectTimeout: policy.ConnectTimeout.Std(), Failures: *r.Failures, Answers: faults}
+	r.upstream = &upstream.Filter{Passive: r.passive, ConnectTimeout: policy.ConnectTimeout.Std(), Failures: *r.Failures, Answers: faults}
 	if r.streaming {
 		r.budget, r.slowAfter, r.upstream.Failures.AbandonedAfter = protocol.Forever, protocol.Forever, 0
 	}
 }
 
-func (b *Blueprint) route(name string) *routeRules {
+func (b *EffectivePolicy) route(name string) *routeRules {
 	if i := slices.IndexFunc(b.routes, func(r routeRules) bool { return r.name == name }); i >= 0 {
 		return &b.routes[i]
 	}
 	return nil
 }
 
-// Pooled reports whether any rule has scope: Namespace.
-func (b *Blueprint) Pooled() bool {
+// HasGlobalRules reports whether any rule has scope: Namespace.
+func (b *EffectivePolicy) HasGlobalRules() bool {
 	return slices.ContainsFunc(b.routes, func(r routeRules) bool {
 		limits := slices.Concat(b.policy.LimitsOf(r.written))
 		return r.sharesTrips() || slices.ContainsFunc(limits, func(limit spec.RateLimit) bool { return limit.Shared })

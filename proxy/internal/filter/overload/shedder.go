@@ -1,5 +1,5 @@
-// Package overload sheds the calls that a server has no room for. A Guard holds one pod's counts and outlives
-// policy edits; a stage asks it about each call.
+// Package overload sheds the calls that a server has no room for. A Shedder holds one pod's counts and outlives
+// policy edits; a filter asks it about each call.
 //
 // Concurrency and rate are plain limits. Latency and the node's CPU and load are not switches, which would
 // swing between refusing everything and nothing: each moves a ceiling on the calls that may wait on the server.
@@ -31,8 +31,8 @@ func (t Threshold) String() string {
 	return [thresholds]string{"concurrency", "rate", "latency", "node"}[t]
 }
 
-// Guard is the state of one overload rule. It is safe for concurrent use.
-type Guard struct {
+// Shedder is the state of one overload rule. It is safe for concurrent use.
+type Shedder struct {
 	rules    atomic.Pointer[spec.Overload]
 	inFlight atomic.Int64
 	pace     pace
@@ -43,16 +43,16 @@ type Guard struct {
 	node nodeWatch
 }
 
-// NewGuard returns a guard that sheds nothing until it has rules. Close must follow.
-func NewGuard(log *slog.Logger) *Guard {
-	g := &Guard{node: nodeWatch{proc: os.DirFS("/proc"), log: log}}
+// NewShedder returns a guard that sheds nothing until it has rules. Close must follow.
+func NewShedder(log *slog.Logger) *Shedder {
+	g := &Shedder{node: nodeWatch{proc: os.DirFS("/proc"), log: log}}
 	g.rules.Store(new(spec.Overload))
 	g.governor.init()
 	return g
 }
 
 // SetRules applies a policy edit. Calls under way still count, and what is known of the server is kept.
-func (g *Guard) SetRules(rules spec.Overload) {
+func (g *Shedder) SetRules(rules spec.Overload) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	old := g.rules.Swap(&rules)
@@ -69,7 +69,7 @@ func (g *Guard) SetRules(rules spec.Overload) {
 }
 
 // Close turns every threshold off, which stops the sampling of the node.
-func (g *Guard) Close() { g.SetRules(spec.Overload{}) }
+func (g *Shedder) Close() { g.SetRules(spec.Overload{}) }
 
 // Stats is a guard's figures for /metrics.
 type Stats struct {
@@ -81,7 +81,7 @@ type Stats struct {
 }
 
 // Stats returns the present figures.
-func (g *Guard) Stats() Stats {
+func (g *Shedder) Stats() Stats {
 	stats := Stats{InFlight: int(g.inFlight.Load())}
 	if limit := min(g.governor.latency.limit.Load(), g.governor.node.limit.Load()); limit != lifted {
 		stats.Ceiling = int(limit)
@@ -97,7 +97,7 @@ func watchesNode(rules *spec.Overload) bool {
 }
 
 // enter counts a call in, unless most are under way already.
-func (g *Guard) enter(most int) bool {
+func (g *Shedder) enter(most int) bool {
 	for {
 		n := g.inFlight.Load()
 		if most > 0 && n >= int64(most) {
@@ -109,4 +109,4 @@ func (g *Guard) enter(most int) bool {
 	}
 }
 
-func (g *Guard) leave() { g.inFlight.Add(-1) }
+func (g *Shedder) leave() { g.inFlight.Add(-1) }

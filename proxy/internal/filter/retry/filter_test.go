@@ -68,19 +68,19 @@ func (s *script) Wait(_ <-chan struct{}, limit time.Duration) error {
 	return protocol.ErrPending
 }
 
-func newStage() *Stage {
-	return &Stage{
+func newStage() *Filter {
+	return &Filter{
 		Rules: &spec.Retry{MaxAttempts: 3, PerTryTimeout: spec.Duration(300 * ms), Backoff: spec.Duration(20 * ms), BudgetPercent: 20,
 			HTTPStatuses: []spec.StatusRange{{From: 502, To: 504}, {From: 429, To: 429}}},
 		Budget: new(Budget),
-		Next:   &upstream.Stage{Failures: *spectest.Smallest().Failures},
+		Next:   &upstream.Filter{Failures: *spectest.Smallest().Failures},
 	}
 }
 
-func calling(method string, answers ...answer) (*script, filter.Plan) {
-	x, plan := &script{request: protocol.Request{Method: []byte(method)}, answers: answers}, filter.NewPlan()
-	plan.Progress = x
-	return x, plan
+func calling(method string, answers ...answer) (*script, filter.Context) {
+	x, rc := &script{request: protocol.Request{Method: []byte(method)}, answers: answers}, filter.NewContext()
+	rc.Progress = x
+	return x, rc
 }
 
 func inBubble(t *testing.T, test func(t *testing.T)) {
@@ -104,9 +104,9 @@ var (
 
 func TestWhatIsRetried(t *testing.T) {
 	type setting struct {
-		*Stage
+		*Filter
 		x    *script
-		plan *filter.Plan
+		plan *filter.Context
 	}
 	type end struct {
 		attempts, status int
@@ -157,11 +157,11 @@ func TestWhatIsRetried(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			inBubble(t, func(t *testing.T) {
 				s := newStage()
-				x, plan := calling(c.method, c.answers...)
+				x, rc := calling(c.method, c.answers...)
 				if c.edit != nil {
-					c.edit(setting{s, x, &plan})
+					c.edit(setting{s, x, &rc})
 				}
-				r := s.Serve(x, plan)
+				r := s.Serve(x, rc)
 				equal(t, end{len(x.sent), r.Status.HTTP, r.Verdict, r.Err}, c.want)
 			})
 		})
@@ -170,16 +170,16 @@ func TestWhatIsRetried(t *testing.T) {
 
 func TestTheTimeoutAndTheSlowClockRunAcrossAttempts(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
-		x, plan := calling("GET", slowOK)
-		plan.Budget, plan.SlowAfter = 700*ms, 650*ms
+		x, rc := calling("GET", slowOK)
+		rc.Budget, rc.SlowAfter = 700*ms, 650*ms
 		began := time.Now()
-		equal(t, newStage().Serve(x, plan).Err, protocol.ErrPending)
+		equal(t, newStage().Serve(x, rc).Err, protocol.ErrPending)
 		equal(t, time.Since(began), 700*ms)
 		equal(t, x.slowAt.Sub(began), 650*ms)
 
-		x, plan = calling("GET", answer{after: 100 * ms, status: 503}, slowOK)
-		plan.Budget, began = 250*ms, time.Now()
-		equal(t, newStage().Serve(x, plan).Err, protocol.ErrPending)
+		x, rc = calling("GET", answer{after: 100 * ms, status: 503}, slowOK)
+		rc.Budget, began = 250*ms, time.Now()
+		equal(t, newStage().Serve(x, rc).Err, protocol.ErrPending)
 		equal(t, time.Since(began), 250*ms)
 	})
 }
@@ -187,9 +187,9 @@ func TestTheTimeoutAndTheSlowClockRunAcrossAttempts(t *testing.T) {
 func TestARetryIsFreshUnlessAnEndpointWasChosen(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
 		for to, fresh := range map[netip.AddrPort]bool{{}: true, netip.MustParseAddrPort("127.0.0.1:1"): false} {
-			x, plan := calling("GET", busy, ok)
-			plan.To = to
-			newStage().Serve(x, plan)
+			x, rc := calling("GET", busy, ok)
+			rc.To = to
+			newStage().Serve(x, rc)
 			equal(t, [2]bool{x.sent[0].Fresh, x.sent[1].Fresh}, [2]bool{false, fresh})
 		}
 	})
@@ -231,9 +231,9 @@ func TestTheBudgetIsAShareOfRecentCallsWithAFloor(t *testing.T) {
 
 func TestAFirstAttemptThatSucceedsAllocatesNothing(t *testing.T) {
 	s := newStage()
-	x, plan := calling("GET", ok)
+	x, rc := calling("GET", ok)
 	equal(t, testing.AllocsPerRun(1000, func() {
 		x.sent = x.sent[:0]
-		s.Serve(x, plan)
+		s.Serve(x, rc)
 	}), 0)
 }
