@@ -123,7 +123,7 @@ func TestAFollowerTakesOverFromALeaderThatNeverSent(t *testing.T) {
 		r.start("/busy")
 		busy := r.next()
 		leader := r.start("/")
-		r.holds(1, "share.(*coalesce).lead(")
+		r.holds(1, "cache.(*coalesce).lead(")
 		followers := r.startMany(3, "/")
 		r.hasFollowers(4)
 		leader.leave()

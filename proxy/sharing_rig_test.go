@@ -166,7 +166,7 @@ func (r *sharingRig) holds(n int, function string) {
 	eventually(r.t, "calls in "+function, func() bool {
 		parked := 0
 		for stack := range strings.SplitSeq(string(stacks[:runtime.Stack(stacks, true)]), "\n\n") {
-			if strings.Contains(stack, function) && strings.Contains(stack, ").Wait(") && !strings.Contains(stack, "proxy/upstream.") {
+			if strings.Contains(stack, function) && strings.Contains(stack, ").Wait(") && !strings.Contains(stack, "filter/upstream.") {
 				parked++
 			}
 		}
@@ -176,7 +176,7 @@ func (r *sharingRig) holds(n int, function string) {
 
 func (r *sharingRig) hasFollowers(n int) {
 	r.t.Helper()
-	r.holds(n, "share.(*coalesce).Serve(")
+	r.holds(n, "cache.(*coalesce).Serve(")
 }
 
 func cachesFor(ttl time.Duration, ignored ...string) edit {

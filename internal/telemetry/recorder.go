@@ -1,5 +1,3 @@
-// Package telemetry records Events. Unlike the manager's own recorder, it gives no error
-// for one whose namespace is being deleted: that is routine, and nobody could act on it.
 package telemetry
 
 import (
@@ -13,6 +11,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 )
+
+// This file records Events. Unlike the manager's own recorder, it gives no error
+// for one whose namespace is being deleted: that is routine, and nobody could act on it.
 
 // NewRecorder returns a recorder for the named controller, which works until the manager stops.
 func NewRecorder(mgr manager.Manager, controller string) (events.EventRecorder, error) {

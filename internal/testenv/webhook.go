@@ -1,5 +1,3 @@
-// Package testenv gives a Ginkgo suite a real API server that calls a manager's webhook server
-// as config/webhook tells it to.
 package testenv
 
 import (
@@ -15,6 +13,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 	"sigs.k8s.io/yaml"
 )
+
+// This file gives a Ginkgo suite a real API server that calls a manager's webhook server
+// as config/webhook tells it to.
 
 // manifest is relative to a package directly under controllers/.
 const manifest = "../../config/webhook/webhook.yaml"

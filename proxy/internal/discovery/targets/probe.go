@@ -1,7 +1,3 @@
-// Package targets tells the kubelet's probes from other inbound calls, so that they can pass every rule.
-//
-// A node's addresses are also those of traffic that it has masqueraded, such as a NodePort's. So no more
-// passes than the pod has declared, and nothing that could carry another call behind it.
 package targets
 
 import (
@@ -13,6 +9,11 @@ import (
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 )
+
+// This file tells the kubelet's probes from other inbound calls, so that they can pass every rule.
+//
+// A node's addresses are also those of traffic that it has masqueraded, such as a NodePort's. So no more
+// passes than the pod has declared, and nothing that could carry another call behind it.
 
 const grpcHealthCheck = "/grpc.health.v1.Health/Check"
 

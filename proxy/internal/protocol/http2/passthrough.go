@@ -1,9 +1,10 @@
-// Package http2 passes an HTTP/2 connection through untouched, following only where the server's frames end.
-// That is enough to ask the client, when a policy arrives or the sidecar drains, to finish its calls
-// and make its next ones on a new connection.
 package http2
 
 import "github.com/fusebox-operator/fusebox/proxy/internal/transport/connpair"
+
+// This file passes an HTTP/2 connection through untouched, following only where the server's frames end.
+// That is enough to ask the client, when a policy arrives or the sidecar drains, to finish its calls
+// and make its next ones on a new connection.
 
 const (
 	typeHeaders      = 1
