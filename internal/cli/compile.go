@@ -44,7 +44,7 @@ reads the output. Objects of other kinds in the file are skipped.`,
 		},
 	}
 	flags := command.Flags()
-	flags.StringVarP(&options.filename, "filename", "f", "", "the policy, in YAML or JSON; - is standard input")
+	flags.StringVarP(&options.filename, "filename", "f", "", "the policy, in up to 10 MiB of YAML or JSON; - is standard input")
 	flags.StringVarP(&options.namespace, "namespace", "n", metav1.NamespaceDefault, "the namespace of a policy that names none")
 	flags.StringVar(&options.name, "name", "", "which policy, as NAME or NAMESPACE/NAME, if the file holds several")
 	return command

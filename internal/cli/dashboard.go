@@ -34,7 +34,10 @@ func newDashboardCommand(cl *kube.Cluster) *cobra.Command {
 		Use:   "dashboard",
 		Short: "Open the live dashboard",
 		Long: `Serve the operator's dashboard and /turbine.stream on this machine's loopback until Ctrl-C,
-through a port-forward that follows the leader.`,
+through a port-forward that follows the leader. On a terminal it opens your browser.
+
+It has no authentication, so other users of this machine can read it. It passes on only GET and
+HEAD, and never the operator's profiles.`,
 		Example: `  kubectl fusebox dashboard
   kubectl fusebox dashboard --port 9000 --no-browser`,
 		Args: func(_ *cobra.Command, args []string) error {

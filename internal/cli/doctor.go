@@ -24,7 +24,17 @@ func newDoctorCommand(cl *kube.Cluster) *cobra.Command {
 in one namespace or, with -A, in all. It changes nothing.
 
 A step that you lack the permission for is skipped. It exits with 1 if it finds a fault; warnings
-and skipped steps do not fail it.`,
+and skipped steps do not fail it. The checks are:
+
+  install    the CRD, replicas, leader, Service and the operator's permissions
+  webhook    its configuration and caBundle, by a trial pod in a dry run
+  injection  pods that opted in and have no sidecar, sidecars that are down, and bad annotations
+  capture    missing nftables rules, ports that are not captured, and unprotected target pods
+  feed       running sidecars that are not connected when checked twice, 3s apart
+  versions   Kubernetes before 1.30, sidecars too old for a policy, and mixed releases
+  policies   those that are not Ready or too large to send, and overrides in force
+
+Text shows 20 findings of each check and 3 pods of each finding; -o has them all.`,
 		Example: `  kubectl fusebox doctor -n shop
   kubectl fusebox doctor -A -o json`,
 		Args:              namespaceOnly,

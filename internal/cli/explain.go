@@ -31,7 +31,12 @@ func newExplainCommand(cl *kube.Cluster) *cobra.Command {
 target, with defaults filled in, and why each other candidate lost. No call is made.
 
 POD is a name, or pod/, deployment/, statefulset/ or daemonset/ and a name.
-The URL's scheme is http (the default), grpc, https for anything in TLS, or tcp.`,
+The URL's scheme is http (the default), grpc, https for anything in TLS, or tcp.
+A workload stands for its newest running pod, and a headless Service for its first ready one.
+
+Names are worked out from the cluster's Services, not from DNS, so give --address for an
+ExternalName, hostAliases or a pod's own dnsConfig. The path and headers stay on this machine.
+The exit code is 0 whether or not a policy applies; -o json has .caller.applies.`,
 		Example: `  kubectl fusebox explain deploy/checkout http://payments:8080/charge -X POST -H 'X-Tier: gold'
   kubectl fusebox explain checkout-0 grpc://stock.warehouse:9090/shop.Stock/Reserve
   kubectl fusebox explain checkout-0 https://api.example.com`,

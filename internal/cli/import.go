@@ -23,7 +23,12 @@ func newImportCommand() *cobra.Command {
 		Use:   "import hystrix|sentinel|resilience4j|istio -f FILE --service NAME",
 		Short: "Turn another system's settings into policies",
 		Long: `Print policies that behave as another system's settings did, with its defaults written out. It needs no cluster.
-Each setting that has no equal, or needs you, is named on standard error with what to do.`,
+Each setting that has no equal, or needs you, is named on standard error with what to do.
+That is only a warning, as is a number or a list that had to be cut to fit a policy. Istio gives at most 32 policies.
+
+Files are UTF-8, or UTF-16 with a byte-order mark, and JSON may have comments and trailing commas.
+Broken syntax or an unreadable value is an error, and no policy is printed. So is nesting over 64 deep,
+a chain of over 16 placeholders or base configs, or input that expands past 64 MiB.`,
 		// The flags are those of a system, and naming one is the first cure.
 		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
 		RunE: func(*cobra.Command, []string) error {

@@ -19,7 +19,10 @@ import (
 const waitsForSidecars = `
 
 It then waits until every sidecar concerned has confirmed the change. If some have not by
---timeout, it names them and fails; the change stands, and reaches them when they connect.`
+--timeout, it names them and fails; the change stands, and reaches them when they connect. Run it
+again to wait again. It fails at once if the policy is invalid or another edit undoes the change.
+
+POLICY is NAME, cb/NAME or NAMESPACE/NAME.`
 
 type overrideOptions struct {
 	kube *kube.Cluster
@@ -34,9 +37,10 @@ type overrideOptions struct {
 func newOverrideCommands(cl *kube.Cluster) []*cobra.Command {
 	return []*cobra.Command{
 		newOverrideCommand(cl, spec.ForceOpen, &cobra.Command{
-			Use:     "open POLICY",
-			Short:   "Refuse every call under a policy or route",
-			Long:    "Force a policy's circuits open: every call is refused, or gets its fallback.",
+			Use:   "open POLICY",
+			Short: "Refuse every call under a policy or route",
+			Long: "Force a policy's circuits open: every call is refused, or gets its fallback.\n" +
+				"A Service owner's open also reaches callers with a policy of their own, and waits 2s more for them.",
 			Example: `  kubectl fusebox open payments --for 10m --reason "database failover"`,
 		}),
 		newOverrideCommand(cl, spec.ForceClosed, &cobra.Command{
@@ -74,7 +78,7 @@ func newOverrideCommand(cl *kube.Cluster, state spec.OverrideState, command *cob
 	flags.DurationVar(&o.timeout, "timeout", 30*time.Second, "how long to wait for them")
 	if state != "" {
 		flags.DurationVar(&o.lasts, "for", 0, "end by itself after this long, such as 10m, even if the operator is down (default: until resume)")
-		flags.StringVar(&o.reason, "reason", "", "why, for status, Events and refusals")
+		flags.StringVar(&o.reason, "reason", "", "why, for status, Events and refusals; up to 256 characters")
 	}
 	if state == "" || state == spec.Bypass {
 		flags.BoolVar(&o.all, "all", false, "the cluster-wide bypass, which covers every policy in every namespace")

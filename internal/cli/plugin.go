@@ -27,7 +27,12 @@ func NewCommand(version string) *cobra.Command {
 		Short: "See and steer Fusebox's circuit breakers",
 		Long: `See and steer Fusebox's circuit breakers.
 
-Commands that use a cluster also take the connection flags of "kubectl options", such as --as and --request-timeout.`,
+Commands that use a cluster also take the connection flags of "kubectl options", such as --as and --request-timeout.
+They go after "fusebox". An unreachable cluster fails after 8s, and the operator has 30s to answer;
+--request-timeout replaces both. A command waits 3s for a new leader.
+
+An error is one line on standard error, with exit code 1. A pipe gets no colour, and NO_COLOR
+turns it off on a terminal.`,
 		Version:       version,
 		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl fusebox"},
 		SilenceErrors: true,

@@ -32,7 +32,11 @@ func newTopCommand(cl *kube.Cluster) *cobra.Command {
 		Long: `Show each circuit's state, rate, errors, refusals and latency, summed over its pods, worst first.
 On a terminal the table is live until Ctrl-C; in a pipe it is printed once.
 
-NAME keeps the circuits whose policy, target or route contains it.`,
+NAME keeps the circuits whose policy, target or route contains it. -n keeps those whose policy,
+target or any pod is in that namespace.
+
+Rates cover the last 10s. ERRORS is failures and timeouts as a share of those and successes, and
+P50 and P99 are the wait for the target. If the operator stops answering, the table is marked STALE.`,
 		Example: `  kubectl fusebox top -A
   kubectl fusebox top payments -n shop -o json`,
 		Args:              optionalName,

@@ -22,7 +22,10 @@ func newTreeCommand(cl *kube.Cluster) *cobra.Command {
 		Use:   "tree [WORKLOAD]",
 		Short: "Show the call tree, from each entrance to its outbound routes",
 		Long: `Show each workload's recent calls: those that it makes, by the inbound path that it was serving,
-and those that it takes under Server policies, by caller. Only calls under a policy are counted.`,
+and those that it takes under Server policies, by caller. Only calls under a policy are counted.
+
+A workload's own row sums its outbound calls. "(no entrance)" holds those that are linked to no
+inbound call.`,
 		Example: `  kubectl fusebox tree -A
   kubectl fusebox tree checkout -n shop`,
 		Args:              optionalName,

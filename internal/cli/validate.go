@@ -35,7 +35,20 @@ func newValidateCommand() *cobra.Command {
 		Short: "Check policies offline, and warn of rules that can never act",
 		Long: `Check every CircuitBreakerPolicy in some files as the API server and the operator would, with no
 cluster, and warn of rules that can never act. Objects of other kinds are skipped.
-It exits with 1 if there is an error or no policy, and under --strict if there is a warning.`,
+It exits with 1 if there is an error or no policy, and under --strict if there is a warning. The warnings are:
+
+  unreachable-route      a route or match that no call can reach, as behind an earlier route
+  unreachable-threshold  a wait that timeout ends first, or a trip rule that cannot be met
+  idle-override          an override that has expired, or that the policy's own outlasts
+  needs-http             a rule that reads requests, under protocol TCP or on port 443
+  no-effect              a setting that changes nothing, such as a retry with one attempt
+  rival-policy           a policy that another of the set replaces or beats
+
+In a folder it reads .yaml, .yml and .json files of up to 10 MiB, and skips hidden ones. All the
+files count as one cluster's, so render templates and overlays first. It cannot see Services or
+pods. Fixing an error may uncover further errors and warnings.
+
+-o gives the counts, and findings with severity, warning, file, line, policy, field and message.`,
 		Example: `  kubectl fusebox validate -f policies/ --strict
   kustomize build overlays/prod | kubectl fusebox validate -f - -o json`,
 		RunE: func(command *cobra.Command, args []string) error {
