@@ -150,21 +150,24 @@ deepcopy = $(TOOLS)/controller-gen object paths=./api/v1alpha1 output:object:dir
 crd = $(TOOLS)/controller-gen crd paths=./api/... output:crd:dir=$(1)/config/crd
 rbac = $(TOOLS)/controller-gen rbac:roleName=fusebox-operator paths=./controllers/... paths=./internal/... output:rbac:dir=$(1)/config/rbac
 alerts = mkdir -p $(1)/config/monitoring && hack/prometheusrule >$(1)/config/monitoring/prometheusrule.yaml
-reference = mkdir -p $(1)/docs && $(TOOLS)/crd-ref-docs --log-level error --config hack/apidocs/config.yaml --renderer markdown \
-  --templates-dir hack/apidocs/templates --source-path api --output-path $(1)/docs/api.md
+reference = mkdir -p $(1)/docs/reference && $(TOOLS)/crd-ref-docs --log-level error --config hack/apidocs/config.yaml --renderer markdown \
+  --templates-dir hack/apidocs/templates --source-path api --output-path $(1)/docs/reference/api.md
+commands = mkdir -p $(1)/docs/reference && help=$$(go run ./hack/clidocs) && printf '%s\n' "$$help" >$(1)/docs/reference/cli.md
 
 generate: $(TOOLS)/controller-gen ## Regenerate the deepcopy code
 	$(call deepcopy,.)
 
-manifests: $(TOOLS)/controller-gen $(TOOLS)/crd-ref-docs ## Regenerate the CRD, docs/api.md, the RBAC role and the PrometheusRule
+manifests: $(TOOLS)/controller-gen $(TOOLS)/crd-ref-docs ## Regenerate the CRD, the API and CLI references, the RBAC role and the PrometheusRule
 	$(call crd,.)
 	$(call reference,.)
+	$(call commands,.)
 	$(call rbac,.)
 	$(call alerts,.)
 
 check-generated: $(TOOLS)/controller-gen $(TOOLS)/crd-ref-docs ## Fail if a generated file or go.mod is out of date
 	@fresh=$$(mktemp -d); trap 'rm -r "$$fresh"' EXIT; \
-	$(call deepcopy,$$fresh); $(call crd,$$fresh); $(call reference,$$fresh); $(call rbac,$$fresh); $(call alerts,$$fresh); \
+	$(call deepcopy,$$fresh); $(call crd,$$fresh); $(call rbac,$$fresh); $(call alerts,$$fresh); \
+	$(call reference,$$fresh); $(call commands,$$fresh); \
 	for file in $$(cd "$$fresh" && find . -type f); do \
 	  diff -u "$$file" "$$fresh/$$file" || { echo "$$file is out of date: run 'make generate manifests'" >&2; exit 1; }; \
 	done

@@ -1,4 +1,4 @@
-# The limit on calls under way follows the target's latency. When the target loses capacity, the excess is refused
+# The limit on calls in flight follows the target's latency. When the target loses capacity, the excess is refused
 # at once rather than queued there, and the calls that are admitted stay fast.
 apiVersion: fusebox.dev/v1alpha1
 kind: CircuitBreakerPolicy

@@ -1,4 +1,4 @@
-# Keeps a hung reviews Service from taking every worker of its callers. docs/avalanche.md measures it.
+# Keeps a hung reviews Service from taking every worker of its callers. docs/guides/cascading-failure.md explains it.
 apiVersion: fusebox.dev/v1alpha1
 kind: CircuitBreakerPolicy
 metadata:

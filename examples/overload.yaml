@@ -1,4 +1,4 @@
-# Sheds what a pod of payments cannot answer within 300 ms on average. docs/overload.md measures it.
+# Sheds what a pod of payments cannot answer within 300 ms on average. docs/guides/load-shedding.md explains it.
 # The pods of payments need fusebox.dev/inject: "true" and fusebox.dev/inbound-ports: "8080,9090".
 apiVersion: fusebox.dev/v1alpha1
 kind: CircuitBreakerPolicy

@@ -53,7 +53,7 @@ var _ = Describe("The manual", func() {
 			By(fmt.Sprintf("policy %d:\n%s", i+1, policy))
 			expectAccepted(ctx, []byte(policy))
 		}
-	}, append(manifests("../../docs/*.md"), Entry("README.md", "../../README.md")))
+	}, manifests("../../docs/*.md"), manifests("../../docs/*/*.md"), Entry("README.md", "../../README.md"))
 
 	It("has its policies found, however they are shown", func() {
 		const fragment = "spec:\n  target: {service: a}\n"
@@ -65,7 +65,7 @@ var _ = Describe("The manual", func() {
 	})
 
 	It("lists every Fusebox-Reason that the sidecar gives", func() {
-		_, section, _ := strings.Cut(string(read("../../docs/policy.md")), "## What a refused caller sees")
+		_, section, _ := strings.Cut(string(read("../../docs/reference/policy.md")), "## What a refused caller sees")
 		var reasons []string
 		Expect(filepath.WalkDir("../../proxy", func(path string, _ fs.DirEntry, err error) error {
 			if err == nil && strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go") {

@@ -1,4 +1,4 @@
-# For crd-ref-docs, which writes docs/api.md from the types in api/ and the templates beside this file.
+# For crd-ref-docs, which writes docs/reference/api.md from the types in api/ and the templates beside this file.
 processor:
   ignoreTypes: [CircuitBreakerPolicyList$]
   maxDepth: 20

@@ -1,7 +1,7 @@
 //go:build linux
 
 // Command bench measures the sidecar beside HAProxy, nginx and Traefik. Run it with `make bench`;
-// docs/performance.md gives the method.
+// docs/internals/benchmarks.md gives the method.
 //
 // scenarios.go lists what is measured, proxies.go and peers/ how each proxy is started, and targets.go
 // what Fusebox should reach. A trial is one fresh proxy under one scenario. A wrong response fails

@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	pagePath  = "docs/performance.md"
-	chartPath = "docs/performance.svg"
+	pagePath  = "docs/internals/benchmarks.md"
+	chartPath = "docs/internals/benchmarks.svg"
 )
 
 // writeDocs replaces the chart, and the part of the page between the markers.
@@ -21,5 +21,5 @@ func writeDocs(report, chart string) error {
 		return err
 	}
 	picture := fmt.Sprintf("![CPU, added latency and memory of Fusebox and its peers](%s)", filepath.Base(chartPath))
-	return measure.WriteFigures(pagePath, picture+"\n\n"+report)
+	return measure.WriteFigures(pagePath, "sidecar", picture+"\n\n"+report)
 }

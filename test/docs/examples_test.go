@@ -19,14 +19,19 @@ func TestEveryExampleIsListedAndApplied(t *testing.T) {
 		}
 		return content
 	}
-	listed := parse(read("docs/getting-started.md")).links
+	var listed []string
+	for _, page := range pagesIn(t, tree) {
+		for _, link := range parse(read(page)).links {
+			listed = append(listed, path.Join(path.Dir(page), link))
+		}
+	}
 	specs, _ := fs.Glob(tree, "test/e2e/*_test.go")
 	err := fs.WalkDir(tree, "examples", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
-		if !slices.Contains(listed, "../"+name) {
-			t.Errorf("%s: link to it from docs/getting-started.md", name)
+		if !slices.Contains(listed, name) {
+			t.Errorf("%s: link to it from a page of the manual", name)
 		}
 		submitted, _ := path.Match("examples/*.yaml", name)
 		if !submitted && !slices.ContainsFunc(specs, func(spec string) bool { return strings.Contains(string(read(spec)), name) }) {

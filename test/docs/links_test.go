@@ -75,11 +75,25 @@ func visit(node ast.Node, do func(ast.Node)) {
 	}
 }
 
+// pagesIn names the README, and every page in docs and its folders.
+func pagesIn(t *testing.T, tree fs.FS) []string {
+	names := []string{"README.md"}
+	err := fs.WalkDir(tree, "docs", func(name string, _ fs.DirEntry, err error) error {
+		if path.Ext(name) == ".md" {
+			names = append(names, name)
+		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return names
+}
+
 // faults names each broken link, and each page that cannot be reached from the README.
 func faults(t *testing.T, tree fs.FS) (found []string) {
-	names, _ := fs.Glob(tree, "docs/*.md")
 	pages := map[string]page{}
-	for _, name := range append(names, "README.md") {
+	for _, name := range pagesIn(t, tree) {
 		source, err := fs.ReadFile(tree, name)
 		if err != nil {
 			t.Fatal(err)
@@ -132,12 +146,12 @@ func TestEachKindOfBrokenLinkIsFound(t *testing.T) {
 	got := faults(t, fstest.MapFS{
 		"README.md": {Data: []byte("[a](docs/a.md#the-top-command-twice-1) [b](docs/a.md#gone) [c](https://example.com/#x) [d](docs)\n" +
 			"`[code](none.md)` <img src=\"none.png\">\n\n| x |\n|---|\n| ![e](none.svg) |\n")},
-		"docs/a.md":     {Data: []byte("# The `top` command, twice\n## The `top` command, twice\n```sh\n# comment\n```\n[f](#comment) [g](../README.md)\n")},
-		"docs/alone.md": {Data: []byte("# Alone\n[h](#alone)\n")},
+		"docs/a.md":            {Data: []byte("# The `top` command, twice\n## The `top` command, twice\n```sh\n# comment\n```\n[f](#comment) [g](../README.md)\n")},
+		"docs/folder/alone.md": {Data: []byte("# Alone\n[h](#alone)\n")},
 	})
 	want := []string{
 		"README.md: docs/a.md#gone leads to no heading", "README.md: none.png leads to no file", "README.md: none.svg leads to no file",
-		"docs/a.md: #comment leads to no heading", "docs/alone.md: no link leads here from the README",
+		"docs/a.md: #comment leads to no heading", "docs/folder/alone.md: no link leads here from the README",
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q", got)

@@ -14,7 +14,7 @@ import (
 	"github.com/fusebox-operator/fusebox/test/sample/storefront"
 )
 
-// docs/avalanche.md quotes what this prints.
+// docs/internals/benchmarks.md quotes what this prints.
 var _ = It("The avalanche: a hung Service takes a healthy one's callers with it, but not under a policy", Serial, Label("rules"), func() {
 	const (
 		goodsURL, reviewsURL = "http://storefront/goods?id=7", "http://storefront/reviews?id=7"

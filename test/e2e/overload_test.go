@@ -13,7 +13,7 @@ import (
 	"github.com/fusebox-operator/fusebox/test/sample/payments"
 )
 
-// docs/overload.md quotes what this prints.
+// docs/internals/benchmarks.md quotes what this prints.
 var _ = It("A server pushed to three times its capacity keeps its goodput with overload set, and loses it without", Label("limits"), func() {
 	const (
 		workers, seconds = 3, 10

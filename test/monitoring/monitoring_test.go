@@ -60,7 +60,7 @@ var _ = Describe("The alert rules", func() {
 	It("are each seen to fire, and documented", func() {
 		for _, rule := range alerts() {
 			Expect(text("testdata/alerts.yaml")).To(MatchRegexp(`alertname: %s\n.*\n *exp_alerts:`, rule.Alert))
-			Expect(text("../../docs/metrics.md")).To(ContainSubstring("`%s`", rule.Alert))
+			Expect(text("../../docs/operate/monitoring.md")).To(ContainSubstring("`%s`", rule.Alert))
 		}
 	})
 
@@ -155,7 +155,7 @@ var _ = Describe("Prometheus", Ordered, ContinueOnFailure, func() {
 			check.Stdin = bytes.NewReader(page)
 			succeeds(check)
 			for _, name := range regexp.MustCompile(`# TYPE (\w+)`).FindAllSubmatch(page, -1) {
-				Expect(text("../../docs/metrics.md")).To(ContainSubstring("`%s`", name[1]))
+				Expect(text("../../docs/reference/metrics.md")).To(ContainSubstring("`%s`", name[1]))
 			}
 		}
 	})

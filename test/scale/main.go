@@ -1,6 +1,6 @@
 //go:build linux
 
-// Command scale measures the operator under thousands of sidecars. Run it with `make scale`; docs/scale.md gives the method.
+// Command scale measures the operator under thousands of sidecars. Run it with `make scale`; docs/internals/benchmarks.md gives the method.
 //
 // A trial is one fresh API server and operator at one size. phases.go lists what it goes through, and report.go
 // what the operator should reach. A wrong result fails the command; a missed target does not.
@@ -23,7 +23,7 @@ import (
 )
 
 const (
-	pagePath = "docs/scale.md"
+	pagePath = "docs/internals/benchmarks.md"
 	// gcPercent spends memory so that this process takes less of the CPU that it shares with the operator.
 	gcPercent = 200
 )
@@ -83,7 +83,7 @@ func run(ctx context.Context) error {
 	text := fmt.Sprintf("Hardware: %s.\n\n%s", hardware, report(tenth, full))
 	fmt.Print("\n", text)
 	if o.write {
-		return measure.WriteFigures(pagePath, text)
+		return measure.WriteFigures(pagePath, "operator", text)
 	}
 	return nil
 }

@@ -81,7 +81,7 @@ func (e *exam) replicas(ctx context.Context, c *Check, deployment *appsv1.Deploy
 
 // replica reports whether it found why a pod of the operator is down.
 func replica(c *Check, result Result, pod *corev1.Pod) bool {
-	const moreMemory = "raise the Deployment's memory limit: docs/scale.md has sizes"
+	const moreMemory = "raise the Deployment's memory limit: docs/operate/upgrades.md has sizes"
 	if pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded {
 		return false // It has been replaced.
 	}

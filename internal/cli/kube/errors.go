@@ -27,7 +27,7 @@ func WithCure(err error) error {
 	var certificate *tls.CertificateVerificationError
 	switch {
 	case apierrors.IsForbidden(err):
-		return fmt.Errorf("%w: ask the cluster's administrator for that permission (docs/plugin.md lists what each command needs)", err)
+		return fmt.Errorf("%w: ask the cluster's administrator for that permission (docs/operate/security.md lists what each command needs)", err)
 	case apierrors.IsUnauthorized(err):
 		return errors.New("the cluster does not accept your credentials: log in again, or choose another --context")
 	case meta.IsNoMatchError(err):

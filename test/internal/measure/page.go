@@ -9,13 +9,10 @@ import (
 	"unicode/utf8"
 )
 
-const (
-	startMarker = "<!-- figures: start -->"
-	endMarker   = "<!-- figures: end -->"
-)
-
-// WriteFigures replaces the part of a page between the markers.
-func WriteFigures(path, figures string) error {
+// WriteFigures replaces the part of a page between the markers that name the subject.
+func WriteFigures(path, subject, figures string) error {
+	startMarker := "<!-- " + subject + " figures: start -->"
+	endMarker := "<!-- " + subject + " figures: end -->"
 	page, err := os.ReadFile(path)
 	if err != nil {
 		return err

@@ -13,7 +13,7 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-// docs/overload.md quotes what this prints.
+// docs/internals/benchmarks.md quotes what this prints.
 func TestGoodputAtThreeTimesCapacity(t *testing.T) {
 	for _, c := range []struct {
 		name        string
