@@ -187,5 +187,5 @@ func dialFor(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	}
-	return nil, connpair.DialFault(err)
+	return nil, connpair.DialError(err)
 }

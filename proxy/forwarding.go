@@ -10,8 +10,8 @@ import (
 
 // forwardDoor takes the connections of an application that has the sidecar as its HTTP proxy.
 // It would relay for anyone, so it belongs on loopback.
-func (s *Server) forwardDoor(names *forward.Names, skips func(netip.AddrPort) bool) door {
-	proxy := &forward.Proxy{Table: s.table, Names: names, Skips: skips}
+func (s *Server) forwardDoor(names *forward.DNSCache, skips func(netip.AddrPort) bool) door {
+	proxy := &forward.Proxy{Table: s.table, DNS: names, Skips: skips}
 	return door{
 		arrive: func(int, netip.AddrPort) (arrival, error) { return arrival{}, nil },
 		serve: func(l *connpair.Pair, _ arrival) {

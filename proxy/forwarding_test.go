@@ -33,7 +33,7 @@ func (loopbackNames) LookupNetIP(_ context.Context, _, host string) ([]netip.Add
 func startForwardProxy(t testing.TB, upstream string, skipped ...string) *sidecar {
 	skips := func(to netip.AddrPort) bool { return len(skipped) > 0 && to.String() == skipped[0] }
 	s := newSidecar(t, upstream)
-	s.address = s.listen("127.0.0.1:0", s.server.forwardDoor(forward.NewNames(s.server.aborting, loopbackNames{}), skips))
+	s.address = s.listen("127.0.0.1:0", s.server.forwardDoor(forward.NewDNSCache(s.server.aborting, loopbackNames{}), skips))
 	return s.start()
 }
 
@@ -229,7 +229,7 @@ func (h heldNames) LookupNetIP(ctx context.Context, network, host string) ([]net
 func TestAServerThatClosesDuringALookupIsDialledAgain(t *testing.T) {
 	upstream, dns := listen(t), make(heldNames)
 	s := newSidecar(t, upstream.address())
-	s.address = s.listen("127.0.0.1:0", s.server.forwardDoor(forward.NewNames(s.server.aborting, dns), func(netip.AddrPort) bool { return false }))
+	s.address = s.listen("127.0.0.1:0", s.server.forwardDoor(forward.NewDNSCache(s.server.aborting, dns), func(netip.AddrPort) bool { return false }))
 	client, authority := s.start().dial(), named("payments", upstream.address())
 	client.send(proxyGet(upstream.address()))
 	server := upstream.accept()

@@ -60,7 +60,7 @@ func (c Sidecar) Run(ctx context.Context) error {
 	s.fed = true
 	outbound := s.outboundDoor(originalDestination)
 	if c.Forward {
-		outbound = s.forwardDoor(forward.NewNames(s.aborting, forward.SystemResolver()), c.Skips.Has)
+		outbound = s.forwardDoor(forward.NewDNSCache(s.aborting, forward.SystemResolver()), c.Skips.Has)
 	}
 	port := cmp.Or(c.OutboundPort, spec.OutboundPort)
 	if err := s.listen(ctx, fmt.Sprintf("127.0.0.1:%d", port), outbound); err != nil {

@@ -5,7 +5,7 @@ import "time"
 // Alarm calls a function by the earliest moment that it has been set for. It is never put back, so a state machine
 // can set it after every step at the cost of one comparison. Its owner's lock guards it.
 type Alarm struct {
-	ring  func()
+	fire  func()
 	timer *time.Timer
 	at    time.Duration
 }
@@ -13,8 +13,8 @@ type Alarm struct {
 // stopped is earlier than every moment, so that Set does nothing.
 const stopped = -Never
 
-// NewAlarm returns an alarm that is not set. ring runs on a goroutine of its own, and must call Rang.
-func NewAlarm(ring func()) Alarm { return Alarm{ring: ring, at: Never} }
+// NewAlarm returns an alarm that is not set. ring runs on a goroutine of its own, and must call Fired.
+func NewAlarm(fire func()) Alarm { return Alarm{fire: fire, at: Never} }
 
 // Set has the alarm ring at a moment, unless it will sooner or the moment is Never.
 func (a *Alarm) Set(now, at time.Duration) {
@@ -22,14 +22,14 @@ func (a *Alarm) Set(now, at time.Duration) {
 		return
 	}
 	if a.at = at; a.timer == nil {
-		a.timer = time.AfterFunc(at-now, a.ring)
+		a.timer = time.AfterFunc(at-now, a.fire)
 	} else {
 		a.timer.Reset(at - now)
 	}
 }
 
-// Rang lets the alarm be set again.
-func (a *Alarm) Rang() {
+// Fired lets the alarm be set again.
+func (a *Alarm) Fired() {
 	if a.at != stopped {
 		a.at = Never
 	}

@@ -16,11 +16,11 @@ func TestAnAlarmRingsAtItsEarliestMomentUntilItIsStopped(t *testing.T) {
 				alarm.Set(0, at)
 			}
 			time.Sleep(10 * time.Nanosecond)
-			alarm.Rang()
+			alarm.Fired()
 		}
 		alarm.Set(0, 1)
 		alarm.Stop()
-		alarm.Rang() // A ring may have been waiting for the owner's lock.
+		alarm.Fired() // A ring may have been waiting for the owner's lock.
 		alarm.Set(0, 1)
 		time.Sleep(10 * time.Nanosecond)
 		var got []time.Duration

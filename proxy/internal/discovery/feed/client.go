@@ -20,8 +20,8 @@ import (
 
 const (
 	firstReconnectDelay = 100 * time.Millisecond
-	// distrustDelay keeps the sidecars of an earlier install, which can never connect, from using up the feed's handshakes.
-	distrustDelay = time.Minute
+	// untrustedReconnectDelay keeps the sidecars of an earlier install, which can never connect, from using up the feed's handshakes.
+	untrustedReconnectDelay = time.Minute
 )
 
 // Config says where the operator is and how the two know each other.
@@ -60,7 +60,7 @@ type Sidecar interface {
 	// Callers returns the addresses that call the pod.
 	Callers() *identity.Cache
 	// GlobalUsage is asked each spec.FleetInterval for as long as there is a shared rule, and after new rules.
-	GlobalUsage() (use spec.GlobalUsage, shared bool)
+	GlobalUsage() (usage spec.GlobalUsage, shared bool)
 	// ApplyGlobalUpdate is given the operator's orders, and before the stream is up the saved leases.
 	ApplyGlobalUpdate(spec.GlobalUpdate)
 	// Leases returns those in force, for saving.
@@ -76,7 +76,7 @@ type Client struct {
 	trust   atomic.Pointer[trust]
 	// unsaved is for rules, and leased for leases, which change too often to save each time.
 	unsaved, leased signal
-	ease            ease
+	backpressure    backpressure
 }
 
 // New returns a client, having given sidecar the saved rules if there are any that it can read.
@@ -103,8 +103,8 @@ func (c *Client) Run(ctx context.Context) {
 	defer saver.Wait()
 	defer stopSaving()
 
-	ceiling := firstReconnectDelay
-	var lastFault string
+	maxDelay := firstReconnectDelay
+	var lastCause string
 	for {
 		began := time.Now()
 		connected, err := c.runStream(ctx)
@@ -112,24 +112,24 @@ func (c *Client) Run(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
-		if fault := rootCause(err).Error(); connected || fault != lastFault {
+		if cause := rootCause(err).Error(); connected || cause != lastCause {
 			c.config.Log.Warn("no stream to the operator; the last rules stay in force", "address", c.config.Address, "error", err)
-			lastFault = fault
+			lastCause = cause
 		}
 		// A stream that is cut off as soon as it opens must not earn a quick retry.
 		if connected && time.Since(began) > spec.MaxReconnectDelay {
-			ceiling = firstReconnectDelay
+			maxDelay = firstReconnectDelay
 		}
-		if !pause(ctx, ceiling/4+rand.N(ceiling*3/4)) {
+		if !sleep(ctx, maxDelay/4+rand.N(maxDelay*3/4)) {
 			return
 		}
-		ceiling = min(2*ceiling, longestDelay(err))
+		maxDelay = min(2*maxDelay, longestDelay(err))
 	}
 }
 
 func longestDelay(cause error) time.Duration {
 	if _, distrusted := errors.AsType[*tls.CertificateVerificationError](cause); distrusted {
-		return distrustDelay
+		return untrustedReconnectDelay
 	}
 	return spec.MaxReconnectDelay
 }
@@ -159,7 +159,7 @@ func rootCause(err error) error {
 }
 
 // pause reports whether d passed before ctx ended.
-func pause(ctx context.Context, d time.Duration) bool {
+func sleep(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-ctx.Done():
 		return false
@@ -173,7 +173,7 @@ type signal chan struct{}
 
 func newSignal() signal { return make(signal, 1) }
 
-func (s signal) raise() {
+func (s signal) notify() {
 	select {
 	case s <- struct{}{}:
 	default:

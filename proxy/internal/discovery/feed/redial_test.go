@@ -49,7 +49,7 @@ func TestAnOperatorOfAnotherInstallIsSeldomRedialled(t *testing.T) {
 	defer operator.Close()
 	c := &Client{config: Config{Address: operator.Listener.Addr().String(), TokenFile: os.DevNull}}
 	c.trust.Store(&trust{roots: x509.NewCertPool()})
-	if _, err := c.runStream(t.Context()); longestDelay(err) != distrustDelay {
+	if _, err := c.runStream(t.Context()); longestDelay(err) != untrustedReconnectDelay {
 		t.Errorf("after %v, waits grow to %s", err, longestDelay(err))
 	}
 }

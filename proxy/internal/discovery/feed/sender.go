@@ -25,8 +25,8 @@ type sender struct {
 	// keepalive fires only after a quiet spell, since any message will do as one.
 	keepalive *time.Ticker
 	// use is the last that was sent. New rules put it in doubt, since it may have been discarded too.
-	use        spec.GlobalUsage
-	useInDoubt bool
+	usage       spec.GlobalUsage
+	resendUsage bool
 }
 
 func newSender(conn net.Conn, sidecar Sidecar, unsaved signal) *sender {
@@ -38,21 +38,21 @@ func newSender(conn net.Conn, sidecar Sidecar, unsaved signal) *sender {
 }
 
 // run sends the whole state, and then changes to it, until ctx ends or a write fails.
-func (s *sender) run(ctx context.Context, ease *ease) error {
+func (s *sender) run(ctx context.Context, pressure *backpressure) error {
 	// The subscriptions go first, so that the rest is judged against their bindings.
 	if _, err := s.send(ctx, s.subscriptionChanges()); err != nil {
 		return err
 	}
-	report := &topic{gap: reportGap, bytesPerSecond: spec.BytesPerSecond / 4, ease: ease, send: s.sendReport, due: true}
-	clients := &topic{gap: clientsGap, bytesPerSecond: spec.BytesPerSecond / 16, send: s.sendClients, due: true}
-	fleet := &topic{gap: spec.GlobalInterval, bytesPerSecond: spec.BytesPerSecond / 16, send: s.sendFleetUse, due: true}
-	stats := &topic{gap: spec.StatsInterval, bytesPerSecond: spec.BytesPerSecond / 8, ease: ease, send: s.sendStats, due: true}
+	report := &topic{interval: reportInterval, bytesPerSecond: spec.BytesPerSecond / 4, backpressure: pressure, send: s.sendReport, due: true}
+	clients := &topic{interval: clientsInterval, bytesPerSecond: spec.BytesPerSecond / 16, send: s.sendClients, due: true}
+	global := &topic{interval: spec.GlobalInterval, bytesPerSecond: spec.BytesPerSecond / 16, send: s.sendGlobalUsage, due: true}
+	stats := &topic{interval: spec.StatsInterval, bytesPerSecond: spec.BytesPerSecond / 8, backpressure: pressure, send: s.sendStats, due: true}
 	stats.notBefore = time.Now().Add(spec.StatsInterval)
 
 	next := time.NewTimer(0)
 	for {
 		wait := spec.KeepaliveInterval
-		for _, t := range []*topic{report, clients, fleet, stats} {
+		for _, t := range []*topic{report, clients, global, stats} {
 			if err := t.sendIfDue(ctx); err != nil {
 				return err
 			}
@@ -74,7 +74,7 @@ func (s *sender) run(ctx context.Context, ease *ease) error {
 		case <-s.sidecar.Callers().Changed():
 			clients.due = true
 		case <-s.applied:
-			report.due, fleet.due, s.useInDoubt = true, true, true
+			report.due, global.due, s.resendUsage = true, true, true
 		case <-next.C:
 		case <-s.keepalive.C:
 			_, err = s.send(ctx, spec.SidecarMessage{})
@@ -98,7 +98,7 @@ func (s *sender) subscriptionChanges() spec.SidecarMessage {
 	for address := range s.subscribed {
 		if _, kept := current[address]; !kept {
 			changes.Unsubscribe = append(changes.Unsubscribe, address)
-			s.unsaved.raise()
+			s.unsaved.notify()
 		}
 	}
 	s.subscribed = current
@@ -116,7 +116,7 @@ func (s *sender) send(ctx context.Context, message spec.SidecarMessage) (size in
 func (s *sender) sendLine(ctx context.Context, line []byte) error {
 	now := time.Now()
 	wait := max(s.messages.ReserveN(now, 1).DelayFrom(now), s.bytes.ReserveN(now, len(line)).DelayFrom(now))
-	if wait > 0 && !pause(ctx, wait) {
+	if wait > 0 && !sleep(ctx, wait) {
 		return ctx.Err()
 	}
 	s.keepalive.Reset(spec.KeepaliveInterval)

@@ -70,7 +70,7 @@ func TestATransitionGoesAtOnceAndThoseBehindItTogether(t *testing.T) {
 		}
 		sidecar.Subscribe(address)
 	})
-	if len(got) != 3 || got[0].at != 0 || got[2].at != reportGap || got[2].Report.Policies[0].Generation != 9 {
+	if len(got) != 3 || got[0].at != 0 || got[2].at != reportInterval || got[2].Report.Policies[0].Generation != 9 {
 		t.Fatalf("got %+v", got)
 	}
 	if got[1].at != 10*time.Millisecond || !slices.Equal(got[1].Subscribe, []netip.AddrPort{address}) {
@@ -87,7 +87,7 @@ func TestAnOperatorThatIsBehindHearsLessOftenUntilItStopsAsking(t *testing.T) {
 			t.Fatal(err)
 		}
 		var sent []int
-		stats := &topic{gap: time.Second, bytesPerSecond: 1, ease: &client.ease, due: true, send: func(context.Context) (int, bool, error) {
+		stats := &topic{interval: time.Second, bytesPerSecond: 1, backpressure: &client.backpressure, due: true, send: func(context.Context) (int, bool, error) {
 			sent = append(sent, int(time.Since(start).Seconds()))
 			return 0, true, nil
 		}}
@@ -158,10 +158,10 @@ func TestASilentOperatorIsGivenUp(t *testing.T) {
 }
 
 func TestFleetUseGoesWhenItChangesAndStatsWhenThereAreAny(t *testing.T) {
-	use := spec.GlobalUsage{Demands: []spec.Demand{{Wanted: 1}}}
+	usage := spec.GlobalUsage{Demands: []spec.Demand{{Wanted: 1}}}
 	got := recordOf(t, sharing, func(sidecar *feedtest.Sidecar) {
 		time.Sleep(time.Millisecond)
-		sidecar.SetGlobalUsage(use)
+		sidecar.SetGlobalUsage(usage)
 		sidecar.AddStats(spec.Stats{InFlight: 1})
 		time.Sleep(2 * time.Second)
 		sidecar.SetGlobalUsage(spec.GlobalUsage{})
@@ -169,7 +169,7 @@ func TestFleetUseGoesWhenItChangesAndStatsWhenThereAreAny(t *testing.T) {
 	if len(got) != 3 || got[0].at != spec.GlobalInterval || got[1].at != spec.StatsInterval {
 		t.Fatalf("got %+v", got)
 	}
-	if !slices.Equal(got[0].Global.Demands, use.Demands) || len(got[1].Stats) != 1 || len(got[2].Global.Demands) != 0 {
+	if !slices.Equal(got[0].Global.Demands, usage.Demands) || len(got[1].Stats) != 1 || len(got[2].Global.Demands) != 0 {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -18,8 +18,8 @@ const (
 	stateFile = "state.json"
 	// maxStateBytes is above what spec.MaxSubscriptions of the largest policies need.
 	maxStateBytes = 16 << 20
-	// saveGap is the least time between saves, each of which writes all of the rules.
-	saveGap = 250 * time.Millisecond
+	// saveInterval is the least time between saves, each of which writes all of the rules.
+	saveInterval = 250 * time.Millisecond
 	// leaseSaveDelay is how long a new lease may go unsaved.
 	leaseSaveDelay = 2 * time.Second
 )
@@ -80,7 +80,7 @@ func (c *Client) keepSaved(ctx context.Context) {
 		select {
 		case <-c.unsaved:
 			save()
-			pause(ctx, saveGap)
+			sleep(ctx, saveInterval)
 		case <-c.leased:
 			if leasesDue == nil {
 				leasesDue = time.After(leaseSaveDelay)

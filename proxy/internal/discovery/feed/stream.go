@@ -39,7 +39,7 @@ func (c *Client) runStream(ctx context.Context) (connected bool, err error) {
 	from := bufio.NewReader(conn)
 
 	stopWatching := context.AfterFunc(ctx, hangUp)
-	err = c.greet(conn, from, strings.TrimSpace(string(token)))
+	err = c.handshake(conn, from, strings.TrimSpace(string(token)))
 	stopWatching()
 	if err != nil {
 		return false, err
@@ -60,7 +60,7 @@ func (c *Client) runStream(ctx context.Context) (connected bool, err error) {
 			}
 		}
 	})
-	end(out.run(stream, &c.ease))
+	end(out.run(stream, &c.backpressure))
 	if ctx.Err() == nil {
 		hangUp()
 	} else {
@@ -71,7 +71,7 @@ func (c *Client) runStream(ctx context.Context) (connected bool, err error) {
 	return true, context.Cause(stream)
 }
 
-func (c *Client) greet(conn *tls.Conn, from *bufio.Reader, token string) error {
+func (c *Client) handshake(conn *tls.Conn, from *bufio.Reader, token string) error {
 	conn.NetConn().SetDeadline(time.Now().Add(spec.HandshakeTimeout))
 	if err := conn.Handshake(); err != nil {
 		return err
@@ -95,25 +95,25 @@ func (c *Client) receive(conn net.Conn, from *bufio.Reader, applied signal) erro
 		return errors.New("the operator refused the stream: " + message.Refusal)
 	}
 	if message.Backpressure {
-		c.ease.ask()
+		c.backpressure.extend()
 	}
 	if message.CA != "" {
 		if !c.trustOnly(message.CA) {
 			c.config.Log.Warn("the operator sent a CA bundle with no certificate; keeping the last")
 		}
-		c.unsaved.raise()
+		c.unsaved.notify()
 	}
 	if len(message.Identities) > 0 { // Before the rules, which may deny those who are not known.
 		c.sidecar.Callers().Identify(message.Identities)
 	}
 	if message.Rules != nil {
 		c.sidecar.Apply(*message.Rules)
-		c.unsaved.raise()
-		applied.raise()
+		c.unsaved.notify()
+		applied.notify()
 	}
-	if orders := message.Global; orders != nil {
-		if c.sidecar.ApplyGlobalUpdate(*orders); len(orders.Leases) > 0 {
-			c.leased.raise()
+	if update := message.Global; update != nil {
+		if c.sidecar.ApplyGlobalUpdate(*update); len(update.Leases) > 0 {
+			c.leased.notify()
 		}
 	}
 	return nil

@@ -11,19 +11,19 @@ import (
 )
 
 const (
-	// reportGap is the least time between reports. Transitions within it travel together.
-	reportGap = 50 * time.Millisecond
-	// clientsGap is the same for new clients, whose first calls may be waiting.
-	clientsGap = 20 * time.Millisecond
+	// reportInterval is the least time between reports. Transitions within it travel together.
+	reportInterval = 50 * time.Millisecond
+	// clientsInterval is the same for new clients, whose first calls may be waiting.
+	clientsInterval = 20 * time.Millisecond
 )
 
 // topic is one kind of message, sent at a pace of its own. Together they stay within the sender's
 // limits, so that none holds up a subscription, whatever the pod's clients do.
 type topic struct {
-	gap            time.Duration
+	interval       time.Duration
 	bytesPerSecond int
 	// ease is nil for a topic that calls wait on.
-	ease *ease
+	backpressure *backpressure
 	// send returns the size of what it sent, if anything, and whether the topic is due again by itself.
 	send func(context.Context) (size int, again bool, err error)
 
@@ -32,11 +32,11 @@ type topic struct {
 }
 
 // ease is the operator's request to hear less often. It lapses unless it is repeated.
-type ease struct{ until atomic.Pointer[time.Time] }
+type backpressure struct{ until atomic.Pointer[time.Time] }
 
-func (e *ease) ask() { e.until.Store(new(time.Now().Add(spec.IdleTimeout))) }
+func (e *backpressure) extend() { e.until.Store(new(time.Now().Add(spec.IdleTimeout))) }
 
-func (e *ease) gap() time.Duration {
+func (e *backpressure) interval() time.Duration {
 	if e == nil || e.until.Load() == nil || !time.Now().Before(*e.until.Load()) {
 		return 0
 	}
@@ -49,7 +49,7 @@ func (t *topic) sendIfDue(ctx context.Context) error {
 	}
 	size, again, err := t.send(ctx)
 	if t.due = again; size > 0 || again {
-		t.notBefore = time.Now().Add(max(t.gap, t.ease.gap(), time.Duration(size)*time.Second/time.Duration(t.bytesPerSecond)))
+		t.notBefore = time.Now().Add(max(t.interval, t.backpressure.interval(), time.Duration(size)*time.Second/time.Duration(t.bytesPerSecond)))
 	}
 	return err
 }
@@ -73,13 +73,13 @@ func (s *sender) sendClients(ctx context.Context) (size int, again bool, err err
 	return size, false, err
 }
 
-func (s *sender) sendFleetUse(ctx context.Context) (size int, again bool, err error) {
-	use, shared := s.sidecar.GlobalUsage()
-	same := slices.Equal(use.Demands, s.use.Demands) && slices.Equal(use.Windows, s.use.Windows)
-	if !same || s.useInDoubt && len(use.Demands)+len(use.Windows) > 0 {
-		size, err = s.send(ctx, spec.SidecarMessage{Global: &use})
+func (s *sender) sendGlobalUsage(ctx context.Context) (size int, again bool, err error) {
+	usage, shared := s.sidecar.GlobalUsage()
+	same := slices.Equal(usage.Demands, s.usage.Demands) && slices.Equal(usage.Windows, s.usage.Windows)
+	if !same || s.resendUsage && len(usage.Demands)+len(usage.Windows) > 0 {
+		size, err = s.send(ctx, spec.SidecarMessage{Global: &usage})
 	}
-	s.use, s.useInDoubt = use, false
+	s.usage, s.resendUsage = usage, false
 	return size, shared, err
 }
 

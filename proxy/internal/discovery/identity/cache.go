@@ -17,21 +17,21 @@ import (
 )
 
 const (
-	// handOver is how long an address must have had no connection before it is taken to be another pod's, perhaps.
-	handOver = 30 * time.Second
+	// addressReuseAfter is how long an address must have had no connection before it is taken to be another pod's, perhaps.
+	addressReuseAfter = 30 * time.Second
 	// keepIdle is how long the operator is asked to follow an address with no connection.
 	keepIdle = 10 * time.Minute
 )
 
 // Cache is the addresses that have lately called this pod, up to spec.MaxIdentified. It is safe for concurrent use.
 type Cache struct {
-	changed chan struct{}
-	down    atomic.Bool
+	changed      chan struct{}
+	disconnected atomic.Bool
 
 	mu      sync.Mutex
 	clients map[netip.Addr]*Client
 	// Those with no connection, the longest idle first. Strangers make way first, so a scan pushes out no pod.
-	idleStrangers, idleNamed list.List
+	idleUnknown, idleKnown list.List
 	// What the operator has yet to be told.
 	forget, identify map[netip.Addr]struct{}
 }
@@ -45,56 +45,56 @@ func NewCache() *Cache {
 }
 
 // Open returns the client of a new connection. Its Close must follow.
-func (b *Cache) Open(ip netip.Addr) *Client {
-	b.mu.Lock()
-	defer b.mu.Unlock()
+func (c *Cache) Open(ip netip.Addr) *Client {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	now := uptime.Now()
-	c := b.clients[ip]
-	if c == nil {
-		if len(b.clients) >= spec.MaxIdentified && !b.evictOne() {
+	client := c.clients[ip]
+	if client == nil {
+		if len(c.clients) >= spec.MaxIdentified && !c.evictOne() {
 			return Unknown(ip)
 		}
-		c = Unknown(ip)
-		c.book, c.lastUsed, c.doubted = b, now, uptime.Never
-		b.clients[ip], b.identify[ip] = c, struct{}{}
-		b.raise()
+		client = Unknown(ip)
+		client.cache, client.lastUsed, client.staleSince = c, now, uptime.Never
+		c.clients[ip], c.identify[ip] = client, struct{}{}
+		c.notify()
 	}
-	k, idle := *c.known.Load(), c.users == 0
-	if idle && max(c.lastUsed, c.doubted) < now-handOver {
-		k = knowledge{origin: filter.NewOrigin(ip, spec.Caller{}), awaitedFrom: notAwaited}
+	k, idle := *client.current.Load(), client.connections == 0
+	if idle && max(client.lastUsed, client.staleSince) < now-addressReuseAfter {
+		k = snapshot{origin: filter.NewOrigin(ip, spec.Caller{}), awaitedFrom: notAwaited}
 	}
-	if !k.named() && (k.awaitedFrom == notAwaited || idle && now-c.lastUsed > handOver) {
+	if !k.identified() && (k.awaitedFrom == notAwaited || idle && now-client.lastUsed > addressReuseAfter) {
 		k.awaitedFrom = now
-		c.learn(k)
+		client.update(k)
 	}
-	c.users++
-	c.leaveIdle()
-	return c
+	client.connections++
+	client.leaveIdle()
+	return client
 }
 
-func (b *Cache) release(c *Client) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if c.users--; c.users > 0 {
+func (c *Cache) release(client *Client) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if client.connections--; client.connections > 0 {
 		return
 	}
-	if c.lastUsed, c.idleIn = uptime.Now(), &b.idleStrangers; c.known.Load().named() {
-		c.idleIn = &b.idleNamed
+	if client.lastUsed, client.idleIn = uptime.Now(), &c.idleUnknown; client.current.Load().identified() {
+		client.idleIn = &c.idleKnown
 	}
-	c.place = c.idleIn.PushBack(c)
+	client.element = client.idleIn.PushBack(client)
 }
 
-func (c *Client) leaveIdle() {
-	if c.place != nil {
-		c.idleIn.Remove(c.place)
-		c.place = nil
+func (client *Client) leaveIdle() {
+	if client.element != nil {
+		client.idleIn.Remove(client.element)
+		client.element = nil
 	}
 }
 
-func (b *Cache) evictOne() bool {
-	for _, idle := range []*list.List{&b.idleStrangers, &b.idleNamed} {
+func (c *Cache) evictOne() bool {
+	for _, idle := range []*list.List{&c.idleUnknown, &c.idleKnown} {
 		if idle.Len() > 0 {
-			b.drop(idle.Front().Value.(*Client))
+			c.drop(idle.Front().Value.(*Client))
 			return true
 		}
 	}
@@ -102,23 +102,23 @@ func (b *Cache) evictOne() bool {
 }
 
 // Expire drops the addresses that have long had no connection.
-func (b *Cache) Expire() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for _, idle := range []*list.List{&b.idleStrangers, &b.idleNamed} {
+func (c *Cache) Expire() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, idle := range []*list.List{&c.idleUnknown, &c.idleKnown} {
 		for idle.Len() > 0 && uptime.Now()-idle.Front().Value.(*Client).lastUsed > keepIdle {
-			b.drop(idle.Front().Value.(*Client))
+			c.drop(idle.Front().Value.(*Client))
 		}
 	}
 }
 
-func (b *Cache) drop(c *Client) {
-	ip := c.known.Load().origin.IP
-	c.leaveIdle()
-	delete(b.clients, ip)
-	if _, untold := b.identify[ip]; !untold {
-		b.forget[ip] = struct{}{}
-		b.raise()
+func (c *Cache) drop(client *Client) {
+	ip := client.current.Load().origin.IP
+	client.leaveIdle()
+	delete(c.clients, ip)
+	if _, unsent := c.identify[ip]; !unsent {
+		c.forget[ip] = struct{}{}
+		c.notify()
 	}
-	delete(b.identify, ip)
+	delete(c.identify, ip)
 }

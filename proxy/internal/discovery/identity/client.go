@@ -34,21 +34,21 @@ const (
 // Client is one address that calls this pod. It is safe for concurrent use.
 type Client struct {
 	// book is nil for a client that nobody will identify.
-	book  *Cache
-	known atomic.Pointer[knowledge]
+	cache   *Cache
+	current atomic.Pointer[snapshot]
 
 	// Guarded by the book's lock.
-	users    int
-	lastUsed time.Duration
+	connections int
+	lastUsed    time.Duration
 	// doubted is when the feed stopped vouching for the identity, or uptime.Never while it does.
-	doubted time.Duration
+	staleSince time.Duration
 	// place is where the client is in idleIn, while it has no connection.
-	place  *list.Element
-	idleIn *list.List
+	element *list.Element
+	idleIn  *list.List
 }
 
 // knowledge never changes: it is replaced, and then outdated is closed.
-type knowledge struct {
+type snapshot struct {
 	origin   *filter.Origin
 	answered bool
 	// awaitedFrom is when calls began to wait for it, or notAwaited.
@@ -60,16 +60,16 @@ const notAwaited = -longWait
 
 // Unknown returns a client that stays unknown, and for which nothing waits.
 func Unknown(ip netip.Addr) *Client {
-	c := new(Client)
-	c.learn(knowledge{origin: filter.NewOrigin(ip, spec.Caller{}), awaitedFrom: notAwaited})
-	return c
+	client := new(Client)
+	client.update(snapshot{origin: filter.NewOrigin(ip, spec.Caller{}), awaitedFrom: notAwaited})
+	return client
 }
 
 // Origin returns who the client is, having waited as need says if that is not known yet.
-func (c *Client) Origin(need Need) *filter.Origin {
+func (client *Client) Origin(need Need) *filter.Origin {
 	for {
-		k := c.known.Load()
-		if need == Nothing || k.named() || k.awaitedFrom == notAwaited || need != Name && (k.answered || c.book.down.Load()) {
+		k := client.current.Load()
+		if need == Nothing || k.identified() || k.awaitedFrom == notAwaited || need != Name && (k.answered || client.cache.disconnected.Load()) {
 			return k.origin
 		}
 		wait := longWait
@@ -87,17 +87,17 @@ func (c *Client) Origin(need Need) *filter.Origin {
 }
 
 // Close ends one connection's use of c.
-func (c *Client) Close() {
-	if c.book != nil {
-		c.book.release(c)
+func (client *Client) Close() {
+	if client.cache != nil {
+		client.cache.release(client)
 	}
 }
 
-func (c *Client) learn(k knowledge) {
+func (client *Client) update(k snapshot) {
 	k.outdated = make(chan struct{})
-	if before := c.known.Swap(&k); before != nil {
+	if before := client.current.Swap(&k); before != nil {
 		close(before.outdated)
 	}
 }
 
-func (k *knowledge) named() bool { return len(k.origin.Name) > 0 }
+func (k *snapshot) identified() bool { return len(k.origin.Name) > 0 }

@@ -11,72 +11,72 @@ import (
 )
 
 // Changed signals that Changes has something to return.
-func (b *Cache) Changed() <-chan struct{} { return b.changed }
+func (c *Cache) Changed() <-chan struct{} { return c.changed }
 
-func (b *Cache) raise() {
+func (c *Cache) notify() {
 	select {
-	case b.changed <- struct{}{}:
+	case c.changed <- struct{}{}:
 	default:
 	}
 }
 
 // Changes returns what the operator has yet to be told on this stream. An address in both is to be forgotten first.
-func (b *Cache) Changes() (forget, identify []netip.Addr) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	defer clear(b.forget)
-	defer clear(b.identify)
-	return slices.Collect(maps.Keys(b.forget)), slices.Collect(maps.Keys(b.identify))
+func (c *Cache) Changes() (forget, identify []netip.Addr) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	defer clear(c.forget)
+	defer clear(c.identify)
+	return slices.Collect(maps.Keys(c.forget)), slices.Collect(maps.Keys(c.identify))
 }
 
 // Identify takes the operator's word on whose the addresses now are. It holds for open connections too.
-func (b *Cache) Identify(identities []spec.Identity) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
+func (c *Cache) Identify(identities []spec.Identity) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	for _, identity := range identities {
-		c := b.clients[identity.IP]
-		if c == nil {
+		client := c.clients[identity.IP]
+		if client == nil {
 			continue
 		}
-		k := knowledge{origin: filter.NewOrigin(identity.IP, identity.Caller), answered: true, awaitedFrom: c.known.Load().awaitedFrom}
-		if k.named() {
+		k := snapshot{origin: filter.NewOrigin(identity.IP, identity.Caller), answered: true, awaitedFrom: client.current.Load().awaitedFrom}
+		if k.identified() {
 			k.awaitedFrom = notAwaited // Should it turn unknown, the next connection may be a new pod's, and waits afresh.
 		}
-		c.doubted = uptime.Never
-		c.learn(k)
+		client.staleSince = uptime.Never
+		client.update(k)
 	}
 }
 
 // SetConnected says whether the feed is up. Each stream is asked about every address again.
-func (b *Cache) SetConnected(connected bool) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.down.Store(!connected)
-	clear(b.forget)
+func (c *Cache) SetConnected(connected bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.disconnected.Store(!connected)
+	clear(c.forget)
 	now := uptime.Now()
-	for ip, c := range b.clients {
-		b.identify[ip] = struct{}{}
+	for ip, client := range c.clients {
+		c.identify[ip] = struct{}{}
 		if !connected {
-			c.doubted = min(c.doubted, now)
+			client.staleSince = min(client.staleSince, now)
 		}
 	}
-	b.raise()
+	c.notify()
 }
 
 // AskAgain treats each unknown address as a new one. The operator names callers only to a pod under a Server policy,
 // so when the first arrives the calls on open connections must wait for their names, and not be denied.
-func (b *Cache) AskAgain() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for ip, c := range b.clients {
-		k := c.known.Load()
-		if k.named() {
+func (c *Cache) AskAgain() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for ip, client := range c.clients {
+		k := client.current.Load()
+		if k.identified() {
 			continue
 		}
-		c.learn(knowledge{origin: k.origin, awaitedFrom: uptime.Now()})
-		if _, untold := b.identify[ip]; !untold {
-			b.forget[ip], b.identify[ip] = struct{}{}, struct{}{}
+		client.update(snapshot{origin: k.origin, awaitedFrom: uptime.Now()})
+		if _, unsent := c.identify[ip]; !unsent {
+			c.forget[ip], c.identify[ip] = struct{}{}, struct{}{}
 		}
 	}
-	b.raise()
+	c.notify()
 }

@@ -141,7 +141,7 @@ func (c *circuit) unlock(now time.Duration) {
 
 func (c *circuit) tick() {
 	defer c.unlock(c.lock())
-	c.alarm.Rang()
+	c.alarm.Fired()
 }
 
 func (c *circuit) announce() {

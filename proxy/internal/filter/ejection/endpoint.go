@@ -68,7 +68,7 @@ func (e *endpoint) end(t *ticket, outcome filter.Verdict) {
 
 func (e *endpoint) tick() {
 	defer e.unlockAndSettle(e.lock())
-	e.alarm.Rang()
+	e.alarm.Fired()
 }
 
 // news returns the breaker's state, and whether that has changed since it was last asked.

@@ -37,7 +37,7 @@ func (r *relay) answer(a localAnswer) (reusable bool) {
 		r.gateway.Unreachable()
 	}
 	r.dropAttempt()
-	l.Client.Clear(r.requestVetted)
+	l.Client.Forward(r.requestVetted)
 	l.Client.Discard()
 	r.say(a, reusable)
 	r.local = localAnswer{} // What follows may take seconds, and must not pin a body that is no longer counted as lent.
@@ -52,7 +52,7 @@ func (r *relay) drainUpload() bool {
 	for drained := 0; !r.upload.done(); {
 		changed := client.Fill()
 		n, err := r.upload.scan(client.Held(), nil)
-		client.Clear(n)
+		client.Forward(n)
 		drained += client.Discard()
 		if r.upload.done() {
 			break
@@ -86,8 +86,8 @@ func (r *relay) say(a localAnswer, reusable bool) {
 	protocol.Lend(len(body))
 	defer protocol.Lend(-len(body))
 	together := min(len(body), cap(p)-len(p))
-	r.link.Say(append(p, body[:together]...))
-	r.link.Say(body[together:])
+	r.link.WriteToClient(append(p, body[:together]...))
+	r.link.WriteToClient(body[together:])
 }
 
 func (r *relay) appendResponse(p []byte, response *protocol.Response) (head, body []byte) {

@@ -25,7 +25,7 @@ func (x *exchange) readResponseHead() (changed bool) {
 			continue
 		case err == nil && x.response.interim():
 			x.continued = x.continued || x.response.status == http.StatusContinue
-			upstream.Clear(x.response.size)
+			upstream.Forward(x.response.size)
 			x.response = head{isResponse: true}
 			continue
 		case err == nil:
@@ -80,11 +80,11 @@ func (x *exchange) commit(marks []protocol.Field) {
 	}
 	if len(marks) > 0 {
 		fields := x.response.size - len("\r\n")
-		x.link.Upstream.Clear(fields)
-		x.link.Say(appendFields(nil, marks))
+		x.link.Upstream.Forward(fields)
+		x.link.WriteToClient(appendFields(nil, marks))
 		x.responseVetted -= fields
 	}
-	x.link.Upstream.Clear(x.responseVetted)
+	x.link.Upstream.Forward(x.responseVetted)
 }
 
 func (x *exchange) relayBody(into *protocol.Copy) (protocol.Status, error) {
@@ -116,8 +116,8 @@ func (x *exchange) Collect(into *protocol.Copy, limit time.Duration) error {
 	l := x.link
 	x.setOutlive(true)
 	x.startCopy(into)
-	l.Say(nil) // Any interim response, which Discard would cut.
-	l.Upstream.Clear(x.responseVetted)
+	l.WriteToClient(nil) // Any interim response, which Discard would cut.
+	l.Upstream.Forward(x.responseVetted)
 	for deadline := uptime.After(uptime.Now(), limit); ; {
 		changed := x.pumpDownload(into)
 		l.Upstream.Discard()
@@ -142,14 +142,14 @@ func (x *exchange) pumpDownload(into *protocol.Copy) (changed bool) {
 	upstream := &x.link.Upstream
 	changed = upstream.Fill()
 	n, err := x.download.scan(upstream.Held(), into)
-	if upstream.Clear(n); n > 0 {
+	if upstream.Forward(n); n > 0 {
 		x.waited = 0
 	}
 	switch {
 	case err != nil:
 		x.fault = protocol.ErrBrokenResponse
 	case x.download.done() || !upstream.Ended():
-	case x.download.framing == byClose && !upstream.Cut():
+	case x.download.framing == byClose && !upstream.ReadFailed():
 		x.download.closed = true
 	case x.outlive || x.leaveReported || !x.clientFinished(): // Otherwise the client's leaving came first.
 		x.fault = protocol.ErrCut

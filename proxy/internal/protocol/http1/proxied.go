@@ -49,9 +49,9 @@ func ServeProxied(l *connpair.Pair, gateway Gateway) (tunnel bool) {
 				return false
 			}
 		case r.request.isCONNECT:
-			l.Client.Clear(r.request.size)
+			l.Client.Forward(r.request.size)
 			l.Client.Discard()
-			l.Say(tunnelGranted)
+			l.WriteToClient(tunnelGranted)
 			return true
 		case !r.serveRequest():
 			return false
@@ -66,7 +66,7 @@ func (r *relay) takeAuthority(p []byte) ([]byte, error) {
 	if p = append(p, target.authority...); err != nil || r.request.isCONNECT {
 		return p, err
 	}
-	client.Clear(target.toOriginForm(client.Held()[:r.request.size]))
+	client.Forward(target.toOriginForm(client.Held()[:r.request.size]))
 	client.Discard()
 	r.request = head{}
 	if err := r.request.read(client.Held()); err != nil {

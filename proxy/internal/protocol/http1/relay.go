@@ -93,7 +93,7 @@ func (r *relay) readRequest() bool {
 			r.rejectRequest(errHeadCut)
 			return false
 		case l.Client.Ended():
-			l.Client.ClearAll()
+			l.Client.ForwardAll()
 			l.FlushUp()
 			return false
 		case l.Draining() && isBlank(held):
@@ -116,8 +116,8 @@ func (r *relay) upstreamActedAlone() bool {
 		if !isBlank(held) {
 			return true
 		}
-		upstream.ClearAll()
-		r.link.Say(nil)
+		upstream.ForwardAll()
+		r.link.WriteToClient(nil)
 	}
 	return upstream.Ended()
 }
@@ -235,9 +235,9 @@ func (r *relay) passOnClose() {
 		r.link.Splice()
 		return
 	}
-	r.link.Upstream.ClearAll()
-	r.link.Say(nil)
-	if !r.link.Upstream.Cut() {
+	r.link.Upstream.ForwardAll()
+	r.link.WriteToClient(nil)
+	if !r.link.Upstream.ReadFailed() {
 		r.link.Linger()
 	}
 }
@@ -245,7 +245,7 @@ func (r *relay) passOnClose() {
 // endEarly closes after a committed response. Only a reset tells a client that a body framed by the close was cut.
 func (r *relay) endEarly() {
 	if r.download.framing == byClose && !r.download.done() {
-		r.link.Say(nil)
+		r.link.WriteToClient(nil)
 		r.link.Reset()
 		return
 	}

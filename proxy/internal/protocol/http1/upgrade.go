@@ -16,7 +16,7 @@ func (x *exchange) declineUpgrade() {
 	}), nil)
 	dropped := len(whole) - len(kept)
 	copy(whole[dropped:], kept)
-	client.Clear(dropped)
+	client.Forward(dropped)
 	client.Discard()
 	x.request, x.requestVetted = head{}, x.requestVetted-dropped
 	_ = x.request.read(client.Held()) // Each of its lines has been read before.

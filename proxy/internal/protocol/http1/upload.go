@@ -47,10 +47,10 @@ func (x *exchange) Send(attempt protocol.Attempt) {
 		x.Request()
 	}
 	x.dropAttempt()
-	x.link.Reach(attempt)
+	x.link.DialFor(attempt)
 	x.setOutlive(attempt.Outlive)
 	x.timeout = attempt.Timeout
-	client.Clear(x.requestVetted)
+	client.Forward(x.requestVetted)
 	x.sent, x.requestVetted = true, 0
 	if attempt.Target != nil {
 		client.Replace(x.copied.withTarget(attempt.Target))
@@ -82,7 +82,7 @@ func (x *exchange) pumpUpload() (changed bool) {
 		if x.retaining {
 			x.retained.Add(client.Held()[:n])
 		}
-		client.Clear(n)
+		client.Forward(n)
 		x.uploadBegun = x.uploadBegun || n > 0
 		if err != nil {
 			x.fault = protocol.ErrBrokenRequest
@@ -101,11 +101,11 @@ func (x *exchange) pumpUpload() (changed bool) {
 func (x *exchange) vetSurplus() {
 	client := &x.link.Client
 	for bytes.HasPrefix(client.Held(), []byte("\r\n")) {
-		client.Clear(len("\r\n"))
+		client.Forward(len("\r\n"))
 	}
 	switch {
 	case x.committed && x.download.framing == byClose && !x.proxied: // No other response can follow, so this is no longer HTTP.
-		client.ClearAll()
+		client.ForwardAll()
 	case x.maySplice() && !isBlank(client.Held()) && Recognize(client.Held()) == Unlike:
 		x.fault = protocol.ErrBrokenRequest
 	}

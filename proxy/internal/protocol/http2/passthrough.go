@@ -24,9 +24,9 @@ func Passthrough(l *connpair.Pair, wanted func() bool) {
 	for f := new(frames); !f.done && !l.Upstream.Ended(); {
 		changed := l.Upstream.Fill()
 		stop := wanted()
-		l.Upstream.Clear(f.scan(l.Upstream.Held(), stop))
+		l.Upstream.Forward(f.scan(l.Upstream.Held(), stop))
 		if stop && f.atRest() {
-			l.Say(graceful)
+			l.WriteToClient(graceful)
 			break
 		}
 		if !l.SpliceTurn(changed || f.done) {

@@ -63,7 +63,7 @@ func (x *exchange) Send(attempt protocol.Attempt) {
 		x.link.DropUpstream()
 	}
 	x.sent, x.waited = true, 0
-	x.link.Reach(attempt)
+	x.link.DialFor(attempt)
 }
 
 // Await sees the dial through even if the client has closed, since one that writes and closes at once has not given up.

@@ -206,7 +206,7 @@ func TestRunEndsOnceLive(t *testing.T) {
 	buildPod(t, families{ipv4: true})
 	installWith(t, ownGroup) // as when a pod's containers are all started again
 	defer startBeating(t)()
-	if message, err := runCapture(t, ownGroup, "--wait", patience.String()); message != "" || err != nil {
+	if message, err := runCapture(t, ownGroup, "--wait", waitTimeout.String()); message != "" || err != nil {
 		t.Fatalf("Run gave %q, %v", message, err)
 	}
 }

@@ -16,7 +16,7 @@ func TestEnvCaptureHoldsThePodUntilTheSidecarBeats(t *testing.T) {
 		t.Fatalf("with no sidecar Run gave %q, %v", message, err)
 	}
 	defer startBeating(t)()
-	if message, err := runCapture(t, "--env", "--wait", patience.String()); message != "" || err != nil {
+	if message, err := runCapture(t, "--env", "--wait", waitTimeout.String()); message != "" || err != nil {
 		t.Fatalf("Run gave %q, %v", message, err)
 	}
 }

@@ -10,8 +10,8 @@ import (
 
 // An inbound beat holds a port's number. Where it is sent says what becomes of that port if the beats stop.
 var (
-	guardAddress   = netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 2}), spec.HeartbeatPort)
-	unguardAddress = netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 3}), spec.HeartbeatPort)
+	failClosedAddress = netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 2}), spec.HeartbeatPort)
+	failOpenAddress   = netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 3}), spec.HeartbeatPort)
 )
 
 // Inbound is the ports on which the sidecar takes the pod's inbound connections.
@@ -26,9 +26,9 @@ type Inbound struct {
 func (in Inbound) Heartbeat(ctx context.Context) error {
 	return repeat(ctx, func(socket *net.UDPConn) {
 		for _, port := range in.Ports {
-			to := unguardAddress
+			to := failOpenAddress
 			if in.HasAccessList(port) {
-				to = guardAddress
+				to = failClosedAddress
 			}
 			_, _ = socket.WriteToUDPAddrPort(portKey(port), to)
 		}

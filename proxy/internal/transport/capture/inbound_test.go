@@ -61,7 +61,7 @@ func (s server) expect(want string, addresses ...string) {
 
 func (s server) await(what string, holds func() bool) {
 	s.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(waitTimeout); !holds(); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			s.Fatalf("it never happened that %s", what)
 		}

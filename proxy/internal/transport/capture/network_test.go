@@ -19,7 +19,7 @@ import (
 )
 
 // patience bounds every wait. It is long because a loaded machine must not fail a test.
-const patience = time.Minute
+const waitTimeout = time.Minute
 
 const insideVariable = "FUSEBOX_TEST_IN_NAMESPACE"
 
@@ -211,11 +211,11 @@ func serve(t *testing.T, address string, greeting func(*net.TCPConn) string) err
 
 // dial returns the connection and the greeting of whoever accepted it.
 func dial(address string) (net.Conn, string, error) {
-	conn, err := net.DialTimeout("tcp", address, patience)
+	conn, err := net.DialTimeout("tcp", address, waitTimeout)
 	if err != nil {
 		return nil, "", err
 	}
-	_ = conn.SetDeadline(time.Now().Add(patience))
+	_ = conn.SetDeadline(time.Now().Add(waitTimeout))
 	greeting, err := bufio.NewReader(conn).ReadString('\n')
 	return conn, strings.TrimSpace(greeting), err
 }
@@ -231,7 +231,7 @@ func whoAnswers(address string) string {
 
 func eventually(t *testing.T, address, want string) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); ; time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(waitTimeout); ; time.Sleep(20 * time.Millisecond) {
 		got := whoAnswers(address)
 		if got == want {
 			return

@@ -16,7 +16,7 @@ type options struct {
 	group        uint32
 	env          bool
 	skips        Skips
-	inboundPorts []span
+	inboundPorts []keyRange
 	wait         time.Duration
 	messageFile  string
 }
@@ -36,7 +36,7 @@ func parseOptions(args []string) (options, error) {
 	o.skips.AddFlags(flags)
 	flags.BoolVar(&o.env, "env", false, "install nothing, and only wait for a sidecar that the proxy variables name")
 	flags.Func("inbound-ports", "the pod's own `ports` whose connections go to the sidecar too", func(text string) (err error) {
-		o.inboundPorts, err = parseList(text, parsePortSpan)
+		o.inboundPorts, err = parseList(text, parsePortRange)
 		return err
 	})
 	flags.DurationVar(&o.wait, "wait", 10*time.Second, "how long to wait for the sidecar's heartbeat")
@@ -69,7 +69,7 @@ func parseList[T any](text string, parse func(string) (T, error)) ([]T, error) {
 	return entries, nil
 }
 
-func parsePortSpan(text string) (span, error) {
+func parsePortRange(text string) (keyRange, error) {
 	from, to, isRange := strings.Cut(text, "-")
 	if !isRange {
 		to = from
@@ -77,7 +77,7 @@ func parsePortSpan(text string) (span, error) {
 	first, firstErr := strconv.ParseUint(from, 10, 16)
 	last, lastErr := strconv.ParseUint(to, 10, 16)
 	if firstErr != nil || lastErr != nil || first > last {
-		return span{}, fmt.Errorf("%q is not a port or a rising range of ports", text)
+		return keyRange{}, fmt.Errorf("%q is not a port or a rising range of ports", text)
 	}
-	return span{portKey(uint16(first)), portKey(uint16(last))}, nil
+	return keyRange{portKey(uint16(first)), portKey(uint16(last))}, nil
 }

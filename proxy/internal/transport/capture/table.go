@@ -78,18 +78,18 @@ func (t *table) addRedirect(o options) error {
 	// Every local address is routed over loopback. "fib" says the same, but some kernels lack it.
 	t.addRule(out, outputDeviceType, isLoopback, leaveAlone)
 
-	var ipv4, ipv6 []span
+	var ipv4, ipv6 []keyRange
 	for _, network := range slices.Concat(linkLocal, o.skips.networks) {
 		if network.Addr().Is4() {
-			ipv4 = append(ipv4, networkSpan(network))
+			ipv4 = append(ipv4, networkRange(network))
 		} else {
-			ipv6 = append(ipv6, networkSpan(network))
+			ipv6 = append(ipv6, networkRange(network))
 		}
 	}
 	for _, skip := range []struct {
 		name    string
 		keyType nftables.SetDatatype
-		spans   []span
+		ranges  []keyRange
 		key     clause
 	}{
 		{"skip_ipv4", nftables.TypeIPAddr, ipv4, slices.Concat(familyIs(unix.NFPROTO_IPV4), ipv4Destination)},
@@ -97,7 +97,7 @@ func (t *table) addRedirect(o options) error {
 		{"skip_ports", nftables.TypeInetService, o.skips.ports, slices.Concat(protocolIs(unix.IPPROTO_TCP), destinationPort)},
 	} {
 		set := &nftables.Set{Table: out.Table, Name: skip.name, KeyType: skip.keyType, Interval: true}
-		if err := t.conn.AddSet(set, intervalElements(skip.spans)); err != nil {
+		if err := t.conn.AddSet(set, intervalElements(skip.ranges)); err != nil {
 			return err
 		}
 		t.addRule(out, skip.key, isIn(set), leaveAlone)

@@ -12,7 +12,7 @@ import (
 // inboundSets is the state of inbound capture.
 type inboundSets struct {
 	// captured never changes. The sidecar's beats fill the others: serving lapses, and unguarded outlives the sidecar.
-	captured, serving, unguarded *nftables.Set
+	captured, serving, failOpen *nftables.Set
 }
 
 func (t *table) addInbound(o options) error {
@@ -20,13 +20,13 @@ func (t *table) addInbound(o options) error {
 	const size = 64 * spec.MaxInboundPorts
 	fusebox := t.alive.Table
 	t.inbound = inboundSets{
-		captured:  &nftables.Set{Table: fusebox, Name: "inbound_ports", KeyType: nftables.TypeInetService, Interval: true},
-		serving:   &nftables.Set{Table: fusebox, Name: "serving", KeyType: nftables.TypeInetService, Dynamic: true, HasTimeout: true, Timeout: HeartbeatTimeout, Size: size},
-		unguarded: &nftables.Set{Table: fusebox, Name: "unguarded", KeyType: nftables.TypeInetService, Dynamic: true, HasTimeout: true, Size: size},
+		captured: &nftables.Set{Table: fusebox, Name: "inbound_ports", KeyType: nftables.TypeInetService, Interval: true},
+		serving:  &nftables.Set{Table: fusebox, Name: "serving", KeyType: nftables.TypeInetService, Dynamic: true, HasTimeout: true, Timeout: HeartbeatTimeout, Size: size},
+		failOpen: &nftables.Set{Table: fusebox, Name: "unguarded", KeyType: nftables.TypeInetService, Dynamic: true, HasTimeout: true, Size: size},
 	}
 	sets := t.inbound
 	for set, elements := range map[*nftables.Set][]nftables.SetElement{
-		sets.captured: intervalElements(o.inboundPorts), sets.serving: nil, sets.unguarded: nil,
+		sets.captured: intervalElements(o.inboundPorts), sets.serving: nil, sets.failOpen: nil,
 	} {
 		if err := t.conn.AddSet(set, elements); err != nil {
 			return err
@@ -39,7 +39,7 @@ func (t *table) addInbound(o options) error {
 		Table: fusebox, Name: "in", Type: nftables.ChainTypeNAT,
 		Hooknum: nftables.ChainHookPrerouting, Priority: nftables.ChainPriorityNATDest,
 	})
-	t.addRule(in, protocolIs(unix.IPPROTO_TCP), destinationPort, isIn(sets.unguarded), destinationPort, isNotIn(sets.serving), leaveAlone)
+	t.addRule(in, protocolIs(unix.IPPROTO_TCP), destinationPort, isIn(sets.failOpen), destinationPort, isNotIn(sets.serving), leaveAlone)
 	// The sidecar could not dial such an address, since it is not told the interface.
 	t.addRule(in, isToIPv6LinkLocal, leaveAlone)
 	// With no listener the connection is left to be refused, so that a probe which only connects still finds the application dead.
@@ -51,12 +51,12 @@ func (t *table) addInbound(o options) error {
 		Hooknum: nftables.ChainHookInput, Priority: nftables.ChainPriorityFilter,
 	})
 	t.addRule(guard, inputDeviceType, isLoopback, leaveAlone)
-	t.addRule(guard, opensCapturedPort, destinationPort, isNotIn(sets.unguarded), refuse)
+	t.addRule(guard, opensCapturedPort, destinationPort, isNotIn(sets.failOpen), refuse)
 	return nil
 }
 
 func (t *table) acceptInboundBeatsFrom(group uint32) {
 	sets := t.inbound
-	t.addRule(t.beat, isBeat(group, guardAddress), beatPort, refresh(sets.serving), beatPort, removeFrom(sets.unguarded))
-	t.addRule(t.beat, isBeat(group, unguardAddress), beatPort, refresh(sets.serving), beatPort, refresh(sets.unguarded))
+	t.addRule(t.beat, isBeat(group, failClosedAddress), beatPort, refresh(sets.serving), beatPort, removeFrom(sets.failOpen))
+	t.addRule(t.beat, isBeat(group, failOpenAddress), beatPort, refresh(sets.serving), beatPort, refresh(sets.failOpen))
 }

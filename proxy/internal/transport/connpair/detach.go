@@ -7,14 +7,14 @@ import (
 
 // Detach hands both connections to a relay that works with the net package. Each yields its held bytes first.
 // upstream is nil unless it is connected.
-func (l *Pair) Detach() (client, upstream net.Conn, err error) {
-	if client, err = l.Client.detach(); err != nil {
+func (p *Pair) Detach() (client, upstream net.Conn, err error) {
+	if client, err = p.Client.detach(); err != nil {
 		return nil, nil, err
 	}
-	if l.dial.state == connected && !l.Upstream.ended {
-		upstream, _ = l.Upstream.detach() // Without it the relay dials for itself.
+	if p.dial.state == connected && !p.Upstream.ended {
+		upstream, _ = p.Upstream.detach() // Without it the relay dials for itself.
 	}
-	l.DropUpstream()
+	p.DropUpstream()
 	return client, upstream, nil
 }
 
@@ -34,12 +34,12 @@ type replaying struct {
 	held []byte
 }
 
-func (r *replaying) Read(p []byte) (int, error) {
+func (r *replaying) Read(data []byte) (int, error) {
 	if len(r.held) == 0 {
 		r.held = nil
-		return r.TCPConn.Read(p)
+		return r.TCPConn.Read(data)
 	}
-	n := copy(p, r.held)
+	n := copy(data, r.held)
 	r.held = r.held[n:]
 	return n, nil
 }

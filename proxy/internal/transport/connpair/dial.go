@@ -30,34 +30,34 @@ type dial struct {
 }
 
 // Dial starts connecting, unless that has been done.
-func (l *Pair) Dial() {
-	d := &l.dial
+func (p *Pair) Dial() {
+	d := &p.dial
 	if d.state != notDialled {
 		return
 	}
 	d.state, d.started, d.deadline = dialing, uptime.Now(), uptime.Never
 	var err error
-	if d.conn, err = l.poller.Dial(d.to, l.waiter); err != nil {
-		d.state, d.err = dialFailed, DialFault(err)
+	if d.conn, err = p.poller.Dial(d.to, p.waiter); err != nil {
+		d.state, d.err = dialFailed, DialError(err)
 	}
 }
 
-// Reach is Dial on the terms of a call.
-func (l *Pair) Reach(attempt protocol.Attempt) {
-	if to := cmp.Or(attempt.To, l.destination); to != l.dial.to {
-		l.switchTo(to)
+// DialFor is Dial on the terms of a call.
+func (p *Pair) DialFor(attempt protocol.Attempt) {
+	if to := cmp.Or(attempt.To, p.destination); to != p.dial.to {
+		p.switchTo(to)
 	}
-	if attempt.Fresh && l.dial.reused {
-		l.DropUpstream()
+	if attempt.Fresh && p.dial.reused {
+		p.DropUpstream()
 	}
-	l.Dial()
+	p.Dial()
 	if attempt.ConnectTimeout > 0 {
-		l.dial.deadline = l.dial.started + attempt.ConnectTimeout
+		p.dial.deadline = p.dial.started + attempt.ConnectTimeout
 	}
 }
 
-// DialFault names a failed dial as package call does.
-func DialFault(err error) error {
+// DialError names a failed dial as package call does.
+func DialError(err error) error {
 	if socket.Exhausted(err) {
 		return protocol.ErrNoResources
 	}
@@ -65,66 +65,66 @@ func DialFault(err error) error {
 }
 
 // Connected reports whether there is an upstream connection, or why the dial failed.
-func (l *Pair) Connected() (bool, error) {
-	d := &l.dial
+func (p *Pair) Connected() (bool, error) {
+	d := &p.dial
 	if d.state == dialing {
 		switch err := d.conn.Connected(); {
 		case err == nil:
-			d.state, l.Upstream.conn, d.conn = connected, d.conn, nil
+			d.state, p.Upstream.conn, d.conn = connected, d.conn, nil
 		case !errors.Is(err, socket.ErrNotReady):
-			d.giveUp(DialFault(err))
+			d.fail(DialError(err))
 		case uptime.Now() >= d.deadline:
-			d.giveUp(protocol.ErrConnectTimeout)
+			d.fail(protocol.ErrConnectTimeout)
 		}
 	}
 	return d.state == connected, d.err
 }
 
-func (d *dial) giveUp(err error) {
+func (d *dial) fail(err error) {
 	d.conn.Close()
 	d.state, d.conn, d.err = dialFailed, nil, err
 }
 
 // AwaitDial blocks, for d at most, while a dial is under way.
-func (l *Pair) AwaitDial(d time.Duration) {
+func (p *Pair) AwaitDial(d time.Duration) {
 	for deadline := uptime.Now() + d; ; {
 		now := uptime.Now()
-		if _, _ = l.Connected(); l.dial.state != dialing || l.Client.Failed() || now >= deadline {
+		if _, _ = p.Connected(); p.dial.state != dialing || p.Client.Failed() || now >= deadline {
 			return
 		}
-		l.PauseUntil(false, now, deadline)
+		p.PauseUntil(false, now, deadline)
 	}
 }
 
 // DialStarted returns when the present upstream connection was dialled.
-func (l *Pair) DialStarted() time.Duration { return l.dial.started }
+func (p *Pair) DialStarted() time.Duration { return p.dial.started }
 
 // MarkReused notes that the upstream connection has carried a call or has sat idle, so that the server may close it
 // at any moment without being at fault. A dial that has not succeeded is dropped: the next call makes its own.
-func (l *Pair) MarkReused() {
-	if l.dial.state == connected {
-		l.dial.reused = true
+func (p *Pair) MarkReused() {
+	if p.dial.state == connected {
+		p.dial.reused = true
 	} else {
-		l.DropUpstream()
+		p.DropUpstream()
 	}
 }
 
 // Reused reports whether MarkReused was called for the present upstream connection.
-func (l *Pair) Reused() bool { return l.dial.reused }
+func (p *Pair) Reused() bool { return p.dial.reused }
 
 // DropStale forgets an upstream that failed or closed while a call waited to be sent, so that the call dials again.
-func (l *Pair) DropStale() {
-	_, err := l.Connected()
-	if l.Upstream.Fill(); err != nil || l.Upstream.ended {
-		l.DropUpstream()
+func (p *Pair) DropStale() {
+	_, err := p.Connected()
+	if p.Upstream.Fill(); err != nil || p.Upstream.ended {
+		p.DropUpstream()
 	}
 }
 
 // DropUpstream closes the upstream connection, or ends the dial. Its held bytes are lost.
-func (l *Pair) DropUpstream() {
-	if l.dial.conn != nil {
-		l.dial.conn.Close()
+func (p *Pair) DropUpstream() {
+	if p.dial.conn != nil {
+		p.dial.conn.Close()
 	}
-	l.Upstream.close(false)
-	l.dial = dial{to: l.dial.to}
+	p.Upstream.close(false)
+	p.dial = dial{to: p.dial.to}
 }

@@ -16,7 +16,7 @@ func TestADialThatFailsForWantOfResourcesIsNotTheTargetsFault(t *testing.T) {
 		syscall.ECONNREFUSED: protocol.ErrConnectFailed, syscall.ENETUNREACH: protocol.ErrConnectFailed,
 	} {
 		for _, err := range []error{errno, &net.OpError{Op: "dial", Err: os.NewSyscallError("connect", errno)}} {
-			if got := DialFault(err); !errors.Is(got, want) {
+			if got := DialError(err); !errors.Is(got, want) {
 				t.Errorf("%v: got %q, want %q", err, got, want)
 			}
 		}

@@ -25,151 +25,151 @@ type Pair struct {
 	waiter      *socket.Waiter
 	destination netip.AddrPort
 	dial        dial
-	parked      []parked
+	idle        []idleConn
 	turns       int
 	// holdsFIN keeps the client's FIN from the upstream.
 	holdsFIN bool
 	releases []func()
 
-	draining, aborting, impatient, endsWithUpstream atomic.Bool
+	draining, aborting, abortsIfClosed, endsWithUpstream atomic.Bool
 }
 
 // New takes over an accepted socket whose calls go to destination.
 func New(poller *socket.Poller, fd int, destination netip.AddrPort) (*Pair, error) {
-	l := &Pair{poller: poller, waiter: socket.NewWaiter(), destination: destination, dial: dial{to: destination}}
+	p := &Pair{poller: poller, waiter: socket.NewWaiter(), destination: destination, dial: dial{to: destination}}
 	var err error
-	l.Client.conn, err = poller.Adopt(fd, l.waiter)
-	return l, err
+	p.Client.conn, err = poller.Adopt(fd, p.waiter)
+	return p, err
 }
 
 // Destination returns the address that the client dialled.
-func (l *Pair) Destination() netip.AddrPort { return l.destination }
+func (p *Pair) Destination() netip.AddrPort { return p.destination }
 
 // Hold has release called when the link closes.
-func (l *Pair) Hold(release func()) { l.releases = append(l.releases, release) }
+func (p *Pair) Hold(release func()) { p.releases = append(p.releases, release) }
 
 // Release gives up at once what Hold was given.
-func (l *Pair) Release() {
-	for _, release := range l.releases {
+func (p *Pair) Release() {
+	for _, release := range p.releases {
 		release()
 	}
-	l.releases = nil
+	p.releases = nil
 }
 
 // HoldFIN says whether to keep the client's FIN from the upstream, which might take it as the end of the call.
-func (l *Pair) HoldFIN(hold bool) { l.holdsFIN = hold }
+func (p *Pair) HoldFIN(hold bool) { p.holdsFIN = hold }
 
 // Wake makes the relay look again at the rules. Any goroutine may call it.
-func (l *Pair) Wake() { l.waiter.Wake() }
+func (p *Pair) Wake() { p.waiter.Wake() }
 
 // Drain asks the relay to end at the first moment when that cuts no call. Any goroutine may call it.
-func (l *Pair) Drain() {
-	l.draining.Store(true)
-	l.Wake()
+func (p *Pair) Drain() {
+	p.draining.Store(true)
+	p.Wake()
 }
 
 // Draining reports whether Drain was called.
-func (l *Pair) Draining() bool { return l.draining.Load() }
+func (p *Pair) Draining() bool { return p.draining.Load() }
 
 // Abort makes the relay end as if the client had been reset. Any goroutine may call it.
-func (l *Pair) Abort() {
-	l.aborting.Store(true)
-	l.Wake()
+func (p *Pair) Abort() {
+	p.aborting.Store(true)
+	p.Wake()
 }
 
 // AbortIfClosed is Abort for a client that has closed its side, now or later. Any goroutine may call it.
-func (l *Pair) AbortIfClosed() {
-	l.impatient.Store(true)
-	l.Wake()
+func (p *Pair) AbortIfClosed() {
+	p.abortsIfClosed.Store(true)
+	p.Wake()
 }
 
 // EndWithUpstream makes a splice end cleanly once the upstream's FIN has been passed on, now or later,
 // though the client keeps its side open. Any goroutine may call it.
-func (l *Pair) EndWithUpstream() {
-	l.endsWithUpstream.Store(true)
-	l.Wake()
+func (p *Pair) EndWithUpstream() {
+	p.endsWithUpstream.Store(true)
+	p.Wake()
 }
 
 // Pause ends a turn of a relay's loop. If the turn changed nothing, it blocks until something may have.
-func (l *Pair) Pause(changed bool) {
-	if changed || l.dial.state == dialing {
-		l.PauseUntil(changed, uptime.Now(), uptime.Never)
+func (p *Pair) Pause(changed bool) {
+	if changed || p.dial.state == dialing {
+		p.PauseUntil(changed, uptime.Now(), uptime.Never)
 		return
 	}
-	l.waiter.Wait()
-	l.resume()
+	p.waiter.Wait()
+	p.resume()
 }
 
 // PauseUntil is Pause that returns by the deadline.
-func (l *Pair) PauseUntil(changed bool, now, deadline time.Duration) {
-	if l.dial.state == dialing {
-		deadline = min(deadline, l.dial.deadline)
+func (p *Pair) PauseUntil(changed bool, now, deadline time.Duration) {
+	if p.dial.state == dialing {
+		deadline = min(deadline, p.dial.deadline)
 	}
 	if !changed && deadline > now {
-		l.waiter.WaitUntil(now, deadline)
-		l.resume()
-	} else if l.turns++; l.turns >= busyTurns {
-		l.poller.Yield()
-		l.resume()
+		p.waiter.WaitUntil(now, deadline)
+		p.resume()
+	} else if p.turns++; p.turns >= busyTurns {
+		p.poller.Yield()
+		p.resume()
 	}
 }
 
 // Wait is protocol.Exchange's Wait. The client's FIN counts as its leaving only if finLeaves.
-func (l *Pair) Wait(ready <-chan struct{}, limit time.Duration, finLeaves bool) error {
+func (p *Pair) Wait(ready <-chan struct{}, limit time.Duration, finLeaves bool) error {
 	now := uptime.Now()
 	for deadline := uptime.After(now, limit); ; now = uptime.Now() {
 		switch {
-		case l.Client.Failed(), finLeaves && l.Client.Closing():
+		case p.Client.Failed(), finLeaves && p.Client.Closing():
 			return protocol.ErrCallerLeft
 		case now >= deadline:
 			return protocol.ErrPending
 		}
-		received := l.waiter.WaitFor(ready, now, deadline)
-		if l.resume(); received {
+		received := p.waiter.WaitFor(ready, now, deadline)
+		if p.resume(); received {
 			return nil
 		}
 	}
 }
 
-func (l *Pair) resume() {
-	l.turns = 0
-	if l.aborting.Load() || l.impatient.Load() && l.Client.ended {
-		l.Client.aborted, l.Client.ended = true, true
+func (p *Pair) resume() {
+	p.turns = 0
+	if p.aborting.Load() || p.abortsIfClosed.Load() && p.Client.ended {
+		p.Client.aborted, p.Client.ended = true, true
 	}
 }
 
 // FlushUp sends the client's cleared bytes to the upstream, and after the last of them its FIN.
-func (l *Pair) FlushUp() (changed bool) {
-	if l.dial.state != connected {
+func (p *Pair) FlushUp() (changed bool) {
+	if p.dial.state != connected {
 		return false
 	}
-	changed = l.Client.flushTo(&l.Upstream)
-	if !l.holdsFIN {
-		l.Client.passFIN(&l.Upstream)
+	changed = p.Client.flushTo(&p.Upstream)
+	if !p.holdsFIN {
+		p.Client.passFIN(&p.Upstream)
 	}
 	return changed
 }
 
 // FlushDown sends the upstream's cleared bytes to the client. It passes no FIN, since a relay may yet answer itself.
-func (l *Pair) FlushDown() (changed bool) { return l.Upstream.flushTo(&l.Client) }
+func (p *Pair) FlushDown() (changed bool) { return p.Upstream.flushTo(&p.Client) }
 
 // PassUpstreamFIN half-closes the client if the upstream has half-closed and all of its bytes have gone.
-func (l *Pair) PassUpstreamFIN() { l.Upstream.passFIN(&l.Client) }
+func (p *Pair) PassUpstreamFIN() { p.Upstream.passFIN(&p.Client) }
 
 // Close closes what is still open. A side whose peer failed is reset, so that a failure never looks like a clean end.
-func (l *Pair) Close() {
-	failed := l.Client.broken() || l.Upstream.broken() || l.dial.state == dialFailed
-	for _, side := range []*Side{&l.Client, &l.Upstream} {
+func (p *Pair) Close() {
+	failed := p.Client.broken() || p.Upstream.broken() || p.dial.state == dialFailed
+	for _, side := range []*Side{&p.Client, &p.Upstream} {
 		side.close(failed)
 		side.Discard()
 	}
-	l.DropUpstream() // A dial may still be under way.
-	for _, p := range l.parked {
-		p.conn.Close()
+	p.DropUpstream() // A dial may still be under way.
+	for _, data := range p.idle {
+		data.conn.Close()
 	}
-	l.waiter.Stop()
-	l.Release()
+	p.waiter.Stop()
+	p.Release()
 }
 
 // Reset makes Close reset the client.
-func (l *Pair) Reset() { l.Client.aborted = true }
+func (p *Pair) Reset() { p.Client.aborted = true }

@@ -30,8 +30,8 @@ var (
 type Side struct {
 	conn *socket.Conn
 	// buffer is nil when there is nothing in it. [start:cleared] is cleared, and [cleared:end] is held.
-	buffer              []byte
-	start, cleared, end int
+	buffer                []byte
+	start, forwarded, end int
 	// replay goes to the other side ahead of the cleared bytes.
 	replay []byte
 	// bulk is set while reads are large, so that the next one starts with a large buffer.
@@ -39,7 +39,7 @@ type Side struct {
 	// ended is set when there is nothing more to read, and shut when a FIN has been sent.
 	ended, shut bool
 	// aborted is set when reading failed, and unheard when writing did.
-	aborted, unheard bool
+	aborted, writeFailed bool
 }
 
 // Fill reads what has arrived, if there is room, and reports whether anything changed.
@@ -65,9 +65,9 @@ func (s *Side) makeRoom() bool {
 		s.enlarge()
 	case s.buffer == nil:
 		s.buffer = smallBuffers.Get().(*[smallBuffer]byte)[:]
-	case s.start > 0 && s.start == s.cleared:
+	case s.start > 0 && s.start == s.forwarded:
 		s.end = copy(s.buffer, s.Held())
-		s.start, s.cleared = 0, 0
+		s.start, s.forwarded = 0, 0
 	default:
 		return false
 	}
@@ -103,31 +103,31 @@ func (s *Side) releaseIfEmpty() {
 		largeInUse.Add(-1)
 		largeBuffers.Put((*[MaxHeld]byte)(s.buffer))
 	}
-	s.buffer, s.start, s.cleared, s.end = nil, 0, 0, 0
+	s.buffer, s.start, s.forwarded, s.end = nil, 0, 0, 0
 }
 
 // Held returns the bytes that have been read and not cleared. They are valid until the side next changes.
-func (s *Side) Held() []byte { return s.buffer[s.cleared:s.end] }
+func (s *Side) Held() []byte { return s.buffer[s.forwarded:s.end] }
 
-// Clear lets the first n held bytes go to the other side.
-func (s *Side) Clear(n int) { s.cleared += n }
+// Forward lets the first n held bytes go to the other side.
+func (s *Side) Forward(n int) { s.forwarded += n }
 
-// ClearAll lets all held bytes go to the other side.
-func (s *Side) ClearAll() { s.cleared = s.end }
+// ForwardAll lets all held bytes go to the other side.
+func (s *Side) ForwardAll() { s.forwarded = s.end }
 
 // Unsent reports whether cleared bytes are waiting for the other side to take them.
-func (s *Side) Unsent() bool { return s.start < s.cleared || len(s.replay) > 0 }
+func (s *Side) Unsent() bool { return s.start < s.forwarded || len(s.replay) > 0 }
 
 // Replace drops the cleared bytes and has p sent in their place.
-func (s *Side) Replace(p []byte) {
+func (s *Side) Replace(data []byte) {
 	s.Discard()
-	s.replay = p
+	s.replay = data
 }
 
 // Discard drops the cleared bytes and returns how many there were.
 func (s *Side) Discard() int {
-	n := s.cleared - s.start
-	s.start, s.replay = s.cleared, nil
+	n := s.forwarded - s.start
+	s.start, s.replay = s.forwarded, nil
 	s.releaseIfEmpty()
 	return n
 }
@@ -138,8 +138,8 @@ func (s *Side) Ended() bool { return s.ended }
 // Closing reports whether the peer has closed its side, though not all that it sent may have been read.
 func (s *Side) Closing() bool { return s.ended || s.conn.PeerClosed() }
 
-// Cut reports whether the reading ended in a failure rather than a FIN.
-func (s *Side) Cut() bool { return s.aborted }
+// ReadFailed reports whether the reading ended in a failure rather than a FIN.
+func (s *Side) ReadFailed() bool { return s.aborted }
 
 // Failed reports whether the connection is dead and nothing more is owed on its behalf. A peer that sent all
 // it had and closed is soon forgotten by its own kernel, but a slow reader must still be given those bytes.
@@ -149,8 +149,8 @@ func (s *Side) Failed() bool {
 
 // broken reports whether the connection died with something unsaid or unheard.
 func (s *Side) broken() bool {
-	if s.aborted || s.unheard || s.conn == nil {
-		return s.aborted || s.unheard
+	if s.aborted || s.writeFailed || s.conn == nil {
+		return s.aborted || s.writeFailed
 	}
 	failure := s.conn.Failure()
 	return failure != nil && !errors.Is(failure, syscall.EPIPE)
@@ -161,14 +161,14 @@ func (s *Side) flushTo(other *Side) (changed bool) {
 	for s.Unsent() && other.conn != nil {
 		next := s.replay
 		if len(next) == 0 {
-			next = s.buffer[s.start:s.cleared]
+			next = s.buffer[s.start:s.forwarded]
 		}
 		n, err := other.conn.Write(next)
 		switch {
 		case errors.Is(err, socket.ErrNotReady):
 			return changed
 		case err != nil:
-			other.unheard = true
+			other.writeFailed = true
 			s.Discard()
 		case len(s.replay) > 0:
 			s.replay = s.replay[n:]
@@ -204,6 +204,6 @@ func (s *Side) close(reset bool) {
 	default:
 		s.conn.Close()
 	}
-	s.conn, s.end, s.ended, s.shut, s.aborted, s.unheard = nil, s.cleared, false, false, false, false
+	s.conn, s.end, s.ended, s.shut, s.aborted, s.writeFailed = nil, s.forwarded, false, false, false, false
 	s.releaseIfEmpty()
 }

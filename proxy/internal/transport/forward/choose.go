@@ -20,10 +20,10 @@ func (c *client) choose(authority []byte, addresses []netip.Addr, port uint16, t
 		if !c.Skips(s.address) {
 			s.destination = c.Table.Open(s.address)
 		}
-		if c.link.Retarget(s.address); tunnel {
-			c.link.DropUpstream() // A connection that has carried requests is no place to begin a tunnel.
+		if c.pair.Retarget(s.address); tunnel {
+			c.pair.DropUpstream() // A connection that has carried requests is no place to begin a tunnel.
 		}
-		isLast, handler := i == len(addresses)-1, s.terms(authority).Handler
+		isLast, handler := i == len(addresses)-1, s.options(authority).Handler
 		switch {
 		case handler != nil && (isLast || !handler.Passive()), isLast && !tunnel:
 			return s, nil
@@ -36,7 +36,7 @@ func (c *client) choose(authority []byte, addresses []netip.Addr, port uint16, t
 			return s, nil
 		}
 		s.close()
-		if c.link.DropUpstream(); errors.Is(err, protocol.ErrCallerLeft) {
+		if c.pair.DropUpstream(); errors.Is(err, protocol.ErrCallerLeft) {
 			break
 		}
 	}
@@ -44,19 +44,19 @@ func (c *client) choose(authority []byte, addresses []netip.Addr, port uint16, t
 }
 
 func (c *client) dial(limit time.Duration, finLeaves bool) error {
-	l := c.link
-	l.Dial()
+	pair := c.pair
+	pair.Dial()
 	for deadline := uptime.After(uptime.Now(), limit); ; {
-		connected, err := l.Connected()
+		connected, err := pair.Connected()
 		now := uptime.Now()
 		switch {
 		case connected || err != nil:
 			return err
-		case l.Client.Failed(), finLeaves && l.Client.Closing():
+		case pair.Client.Failed(), finLeaves && pair.Client.Closing():
 			return protocol.ErrCallerLeft
 		case now >= deadline:
 			return protocol.ErrConnectFailed
 		}
-		l.PauseUntil(false, now, deadline)
+		pair.PauseUntil(false, now, deadline)
 	}
 }

@@ -24,29 +24,29 @@ const maxServers = 16
 // Proxy is what the forward proxy's connections share.
 type Proxy struct {
 	Table *targets.Table
-	Names *Names
+	DNS   *DNSCache
 	// Skips reports whether calls to an address are under no policy, as when capture leaves them alone.
 	Skips func(netip.AddrPort) bool
 }
 
 // Serve relays a client's requests. If it opens a tunnel to an address that is not skipped, relay is given the rest.
-func (p *Proxy) Serve(l *connpair.Pair, relay func(*targets.Destination)) {
-	c := &client{Proxy: p, link: l}
+func (p *Proxy) Serve(pair *connpair.Pair, relay func(*targets.Destination)) {
+	c := &client{Proxy: p, pair: pair}
 	defer c.forget(func(server) bool { return true })
-	if !http1.ServeProxied(l, c) {
+	if !http1.ServeProxied(pair, c) {
 		return
 	}
 	if destination := c.servers[0].destination; destination != nil {
 		relay(destination)
 	} else {
-		l.Splice()
+		pair.Splice()
 	}
 }
 
 // client is one connection's http1.Gateway.
 type client struct {
 	*Proxy
-	link    *connpair.Pair
+	pair    *connpair.Pair
 	servers []server
 }
 
@@ -59,7 +59,7 @@ type server struct {
 	checkAt     time.Duration
 }
 
-func (s server) terms(authority []byte) targets.ConnOptions {
+func (s server) options(authority []byte) targets.ConnOptions {
 	if s.destination == nil {
 		return targets.ConnOptions{}
 	}
@@ -77,16 +77,16 @@ func (c *client) Direct(authority []byte) (protocol.Router, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.address != c.link.Destination() {
-		c.link.Retarget(s.address)
+	if s.address != c.pair.Destination() {
+		c.pair.Retarget(s.address)
 	}
 	if s.destination == nil {
 		return nil, nil
 	}
-	if terms := s.terms(authority); terms.PerConnection {
+	if options := s.options(authority); options.PerConnection {
 		// The calls are the connections that the client would have made: here, those to the server.
-		if !c.link.Reused() {
-			if c.link.Release(); !tcp.Admit(c.link, terms.Handler, protocol.Connection) {
+		if !c.pair.Reused() {
+			if c.pair.Release(); !tcp.Admit(c.pair, options.Handler, protocol.Connection) {
 				return nil, protocol.ErrCallerLeft
 			}
 		}
@@ -95,7 +95,7 @@ func (c *client) Direct(authority []byte) (protocol.Router, error) {
 }
 
 func (c *client) Unreachable() {
-	c.forget(func(s server) bool { return s.address == c.link.Destination() })
+	c.forget(func(s server) bool { return s.address == c.pair.Destination() })
 }
 
 func (c *client) Tunnel(authority []byte) error {
@@ -111,13 +111,13 @@ func (c *client) find(authority []byte, tunnel bool) (server, error) {
 		return c.servers[known], nil
 	}
 	host, port, _ := http1.SplitAuthority(authority) // The relay has checked it.
-	addresses, err := c.Names.Lookup(string(host), func(ready <-chan struct{}, limit time.Duration) error {
-		return c.link.Wait(ready, limit, tunnel)
+	addresses, err := c.DNS.Lookup(string(host), func(ready <-chan struct{}, limit time.Duration) error {
+		return c.pair.Wait(ready, limit, tunnel)
 	})
 	if err != nil {
 		return server{}, err
 	}
-	c.link.DropStale() // The server may have closed its connection during the wait.
+	c.pair.DropStale() // The server may have closed its connection during the wait.
 	checkAt := uptime.Now() + freshFor
 	if known >= 0 && slices.Contains(addresses, c.servers[known].address.Addr()) {
 		c.servers[known].checkAt = checkAt

@@ -78,7 +78,7 @@ func TestNames(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				server := &dns{}
-				names := NewNames(t.Context(), server)
+				names := NewDNSCache(t.Context(), server)
 				for i, step := range steps {
 					time.Sleep(step.after)
 					server.set(step.answer)
@@ -100,7 +100,7 @@ func TestNames(t *testing.T) {
 func TestNamesAndLookupsAreBounded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server := &dns{answer: "192.0.2.1"}
-		names := NewNames(t.Context(), server)
+		names := NewDNSCache(t.Context(), server)
 		for i := range 2 * maxNames {
 			if _, err := names.Lookup(fmt.Sprint("known-", i), wait); err != nil || len(names.names) > maxNames {
 				t.Fatalf("%d names are kept: %v", len(names.names), err)

@@ -30,7 +30,7 @@ type Conn struct {
 }
 
 // After one of these a short read no longer proves that there is nothing more to read.
-const unusual = unix.EPOLLRDHUP | unix.EPOLLHUP | unix.EPOLLERR | unix.EPOLLPRI
+const exceptional = unix.EPOLLRDHUP | unix.EPOLLHUP | unix.EPOLLERR | unix.EPOLLPRI
 
 func (c *Conn) has(events uint32) bool {
 	if c.events.Load() != 0 {
@@ -69,7 +69,7 @@ func (c *Conn) Read(p []byte) (int, error) {
 		return 0, c.failure
 	case n == 0:
 		return 0, io.EOF
-	case int(n) < len(p) && c.ready&unusual == 0:
+	case int(n) < len(p) && c.ready&exceptional == 0:
 		c.ready &^= unix.EPOLLIN
 	}
 	return int(n), nil

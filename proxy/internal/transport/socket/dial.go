@@ -14,7 +14,7 @@ func (p *Poller) Dial(to netip.AddrPort, w *Waiter) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	tune(fd)
+	setOptions(fd)
 	if err := unix.Connect(fd, address); err != nil && !errors.Is(err, unix.EINPROGRESS) {
 		_ = unix.Close(fd)
 		return nil, err
@@ -57,7 +57,7 @@ func sockaddr(a netip.AddrPort) (family int, address unix.Sockaddr) {
 
 // tune turns off Nagle's delay and turns on keepalives. The application's own keepalives stop at the sidecar,
 // so these are what ends a connection whose peer has vanished, after about a minute.
-func tune(fd int) {
+func setOptions(fd int) {
 	_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1)
 	_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_KEEPIDLE, 15)
 	_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_KEEPINTVL, 5)

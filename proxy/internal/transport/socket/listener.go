@@ -37,7 +37,7 @@ func (p *Poller) Listen(ctx context.Context, address string) (*Listener, error) 
 	if err := errors.Join(err, dupErr); err != nil {
 		return nil, err
 	}
-	tune(fd) // Accepted sockets inherit these.
+	setOptions(fd) // Accepted sockets inherit these.
 	own := bound.Addr().(*net.TCPAddr).AddrPort()
 	if own.Addr().IsLoopback() {
 		// Loopback has no congestion to model, and Reno, which any process may choose, does the least work for each packet.

@@ -33,8 +33,8 @@ type Poller struct {
 	sockets [maxDescriptors / pageSize]atomic.Pointer[[pageSize]atomic.Pointer[Conn]]
 	serial  atomic.Int32
 
-	helping sync.Mutex
-	spare   [batchSize]unix.EpollEvent
+	yielding    sync.Mutex
+	yieldEvents [batchSize]unix.EpollEvent
 }
 
 // NewPoller starts a poller.
@@ -74,9 +74,9 @@ func (p *Poller) Close() {
 // Yield lets other connections run. A goroutine that has not had to wait for a while calls it,
 // because the runtime looks for ready sockets only when it has nothing else to do.
 func (p *Poller) Yield() {
-	if p.helping.TryLock() {
-		p.deliver(&p.spare)
-		p.helping.Unlock()
+	if p.yielding.TryLock() {
+		p.deliver(&p.yieldEvents)
+		p.yielding.Unlock()
 	}
 	runtime.Gosched()
 }

@@ -23,8 +23,8 @@ type Sidecar struct {
 	hosts     []spec.HostBinding
 	inbound   []spec.InboundBinding
 	report    spec.Report
-	use       spec.GlobalUsage
-	orders    spec.GlobalUpdate
+	usage     spec.GlobalUsage
+	updates   spec.GlobalUpdate
 	stats     []spec.Stats
 	connected bool
 	streams   int
@@ -43,7 +43,7 @@ func NewSidecar() *Sidecar {
 
 // Subscribe is what the first connection to each address does.
 func (s *Sidecar) Subscribe(addresses ...netip.AddrPort) {
-	defer raise(s.subscriptionsChanged)
+	defer notify(s.subscriptionsChanged)
 	defer s.lock()()
 	for _, address := range addresses {
 		if _, subscribed := s.answers[address]; !subscribed {
@@ -54,14 +54,14 @@ func (s *Sidecar) Subscribe(addresses ...netip.AddrPort) {
 
 // Unsubscribe is what an idle address's expiry does.
 func (s *Sidecar) Unsubscribe(address netip.AddrPort) {
-	defer raise(s.subscriptionsChanged)
+	defer notify(s.subscriptionsChanged)
 	defer s.lock()()
 	delete(s.answers, address)
 }
 
 // SetReport is what a transition does.
 func (s *Sidecar) SetReport(policies ...spec.PolicyReport) {
-	defer raise(s.reportChanged)
+	defer notify(s.reportChanged)
 	defer s.lock()()
 	s.report = spec.Report{Policies: policies}
 }
@@ -168,7 +168,7 @@ func (s *Sidecar) lock() (unlock func()) {
 	return s.mu.Unlock
 }
 
-func raise(signal chan struct{}) {
+func notify(signal chan struct{}) {
 	select {
 	case signal <- struct{}{}:
 	default:

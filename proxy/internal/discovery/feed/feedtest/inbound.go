@@ -21,15 +21,15 @@ func (s *Sidecar) CalledFrom(ip netip.Addr) func() spec.Caller {
 }
 
 // SetGlobalUsage says what the sidecar's shared rules hold.
-func (s *Sidecar) SetGlobalUsage(use spec.GlobalUsage) {
+func (s *Sidecar) SetGlobalUsage(usage spec.GlobalUsage) {
 	defer s.lock()()
-	s.use = use
+	s.usage = usage
 }
 
 // GlobalUpdates returns every lease and trip received, oldest first.
 func (s *Sidecar) GlobalUpdates() spec.GlobalUpdate {
 	defer s.lock()()
-	return spec.GlobalUpdate{Leases: slices.Clone(s.orders.Leases), Trips: slices.Clone(s.orders.Trips)}
+	return spec.GlobalUpdate{Leases: slices.Clone(s.updates.Leases), Trips: slices.Clone(s.updates.Trips)}
 }
 
 // AddStats is what calls do.
@@ -42,15 +42,15 @@ func (s *Sidecar) AddStats(stats ...spec.Stats) {
 func (s *Sidecar) Callers() *identity.Cache { return s.callers }
 
 // GlobalUsage implements control.Sidecar.
-func (s *Sidecar) GlobalUsage() (use spec.GlobalUsage, shared bool) {
+func (s *Sidecar) GlobalUsage() (usage spec.GlobalUsage, shared bool) {
 	defer s.lock()()
-	return s.use, len(s.policies) > 0
+	return s.usage, len(s.policies) > 0
 }
 
 // ApplyGlobalUpdate implements control.Sidecar.
-func (s *Sidecar) ApplyGlobalUpdate(orders spec.GlobalUpdate) {
+func (s *Sidecar) ApplyGlobalUpdate(update spec.GlobalUpdate) {
 	defer s.lock()()
-	s.orders.Leases, s.orders.Trips = append(s.orders.Leases, orders.Leases...), append(s.orders.Trips, orders.Trips...)
+	s.updates.Leases, s.updates.Trips = append(s.updates.Leases, update.Leases...), append(s.updates.Trips, update.Trips...)
 }
 
 // Leases implements control.Sidecar.

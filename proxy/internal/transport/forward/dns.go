@@ -31,39 +31,39 @@ const (
 
 var errTooManyLookups = fmt.Errorf("%d names are waiting for DNS: check the cluster's DNS", maxNames)
 
-// Resolver is the part of net.Resolver that Names needs.
+// Resolver is the part of net.Resolver that DNSCache needs.
 type Resolver interface {
 	LookupNetIP(ctx context.Context, network, host string) ([]netip.Addr, error)
 }
 
-// Names resolves names and briefly remembers the answers. A failure is not remembered.
-type Names struct {
+// DNSCache resolves names and briefly remembers the answers. A failure is not remembered.
+type DNSCache struct {
 	ctx      context.Context
 	resolver Resolver
 	mu       sync.Mutex
-	names    map[string]*name
+	names    map[string]*dnsEntry
 }
 
-type name struct {
+type dnsEntry struct {
 	addresses             []netip.Addr
 	err                   error
 	asked, answered, used time.Duration
-	turn                  int
+	next                  int
 	// asking is closed when the lookup under way ends, and is nil if there is none.
-	asking chan struct{}
+	inFlight chan struct{}
 }
 
-// NewNames returns a cache whose lookups end with ctx.
-func NewNames(ctx context.Context, resolver Resolver) *Names {
-	return &Names{ctx: ctx, resolver: resolver, names: map[string]*name{}}
+// NewDNSCache returns a cache whose lookups end with ctx.
+func NewDNSCache(ctx context.Context, resolver Resolver) *DNSCache {
+	return &DNSCache{ctx: ctx, resolver: resolver, names: map[string]*dnsEntry{}}
 }
 
 // Lookup returns at least one address, in the order in which to try them. wait is as protocol.Exchange's Wait.
-func (n *Names) Lookup(host string, wait func(ready <-chan struct{}, limit time.Duration) error) ([]netip.Addr, error) {
+func (c *DNSCache) Lookup(host string, wait func(ready <-chan struct{}, limit time.Duration) error) ([]netip.Addr, error) {
 	if ip, err := netip.ParseAddr(host); err == nil {
 		return []netip.Addr{ip.Unmap()}, nil
 	}
-	entry, ready, limit := n.refresh(strings.ToLower(host))
+	entry, ready, limit := c.refresh(strings.ToLower(host))
 	if entry == nil {
 		return nil, errTooManyLookups
 	}
@@ -72,24 +72,24 @@ func (n *Names) Lookup(host string, wait func(ready <-chan struct{}, limit time.
 			return nil, err
 		}
 	}
-	n.mu.Lock()
-	defer n.mu.Unlock()
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	if len(entry.addresses) == 0 {
 		return nil, fmt.Errorf("the sidecar could not resolve %q (%w): check the name and its namespace", host, entry.err)
 	}
-	return entry.inTurn(), nil
+	return entry.roundRobin(), nil
 }
 
 // refresh starts a lookup if one is due, and says what to wait for.
-func (n *Names) refresh(host string) (entry *name, ready <-chan struct{}, limit time.Duration) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if entry = n.names[host]; entry == nil {
-		if !n.makeRoom() {
+func (c *DNSCache) refresh(host string) (entry *dnsEntry, ready <-chan struct{}, limit time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if entry = c.names[host]; entry == nil {
+		if !c.evict() {
 			return nil, nil, 0
 		}
-		entry = &name{}
-		n.names[host] = entry
+		entry = &dnsEntry{}
+		c.names[host] = entry
 	}
 	now := uptime.Now()
 	if now-entry.used > inUseFor {
@@ -99,52 +99,52 @@ func (n *Names) refresh(host string) (entry *name, ready <-chan struct{}, limit 
 	if len(entry.addresses) > 0 && now-entry.answered < freshFor {
 		return entry, nil, 0
 	}
-	if entry.asking == nil {
-		entry.asking, entry.asked = make(chan struct{}), now
-		go n.ask(host, entry)
+	if entry.inFlight == nil {
+		entry.inFlight, entry.asked = make(chan struct{}), now
+		go c.resolve(host, entry)
 	}
 	if len(entry.addresses) == 0 {
-		return entry, entry.asking, protocol.Forever
+		return entry, entry.inFlight, protocol.Forever
 	}
-	return entry, entry.asking, max(0, entry.asked+staleAfter-now)
+	return entry, entry.inFlight, max(0, entry.asked+staleAfter-now)
 }
 
-func (n *Names) makeRoom() bool {
-	for host, entry := range n.names {
-		if len(n.names) < maxNames {
+func (c *DNSCache) evict() bool {
+	for host, entry := range c.names {
+		if len(c.names) < maxNames {
 			break
 		}
-		if entry.asking == nil {
-			delete(n.names, host)
+		if entry.inFlight == nil {
+			delete(c.names, host)
 		}
 	}
-	return len(n.names) < maxNames
+	return len(c.names) < maxNames
 }
 
-func (n *Names) ask(host string, entry *name) {
-	ctx, cancel := context.WithTimeout(n.ctx, lookupTimeout)
+func (c *DNSCache) resolve(host string, entry *dnsEntry) {
+	ctx, cancel := context.WithTimeout(c.ctx, lookupTimeout)
 	defer cancel()
-	found, err := n.resolver.LookupNetIP(ctx, "ip", host)
+	found, err := c.resolver.LookupNetIP(ctx, "ip", host)
 
-	n.mu.Lock()
-	defer n.mu.Unlock()
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	if err == nil || notFound(err) {
 		entry.addresses = nil
 	}
 	for _, ip := range found[:min(len(found), maxAddresses)] {
 		entry.addresses = append(entry.addresses, ip.Unmap())
 	}
-	close(entry.asking)
-	entry.err, entry.answered, entry.asking = err, uptime.Now(), nil
+	close(entry.inFlight)
+	entry.err, entry.answered, entry.inFlight = err, uptime.Now(), nil
 }
 
-// inTurn starts each caller at a different address, as DNS would have, but keeps to the family that the resolver put first.
-func (e *name) inTurn() []netip.Addr {
+// roundRobin starts each caller at a different address, as DNS would have, but keeps to the family that the resolver put first.
+func (e *dnsEntry) roundRobin() []netip.Addr {
 	preferred := slices.IndexFunc(e.addresses, func(ip netip.Addr) bool { return ip.Is4() != e.addresses[0].Is4() })
 	if preferred < 0 {
 		preferred = len(e.addresses)
 	}
-	first := e.turn % preferred
-	e.turn = first + 1
+	first := e.next % preferred
+	e.next = first + 1
 	return slices.Concat(e.addresses[first:preferred], e.addresses[:first], e.addresses[preferred:])
 }

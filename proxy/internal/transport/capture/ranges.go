@@ -10,28 +10,28 @@ import (
 )
 
 // A span is an inclusive range of big-endian keys: ports or addresses.
-type span struct{ first, last []byte }
+type keyRange struct{ first, last []byte }
 
 func portKey(port uint16) []byte { return binary.BigEndian.AppendUint16(nil, port) }
 
-func networkSpan(network netip.Prefix) span {
+func networkRange(network netip.Prefix) keyRange {
 	first := network.Masked().Addr().AsSlice()
 	last := slices.Clone(first)
 	for bit := network.Bits(); bit < len(last)*8; bit++ {
 		last[bit/8] |= 0x80 >> (bit % 8)
 	}
-	return span{first, last}
+	return keyRange{first, last}
 }
 
 // intervalElements writes spans as the kernel wants them: disjoint, each closed by the key after its last.
-func intervalElements(spans []span) []nftables.SetElement {
-	spans = slices.SortedFunc(slices.Values(spans), func(a, b span) int { return bytes.Compare(a.first, b.first) })
+func intervalElements(ranges []keyRange) []nftables.SetElement {
+	ranges = slices.SortedFunc(slices.Values(ranges), func(a, b keyRange) int { return bytes.Compare(a.first, b.first) })
 	var elements []nftables.SetElement
-	for i := 0; i < len(spans); {
-		elements = append(elements, nftables.SetElement{Key: spans[i].first})
-		end := spans[i].first
-		for ; i < len(spans) && bytes.Compare(spans[i].first, end) <= 0; i++ {
-			next, exists := successor(spans[i].last)
+	for i := 0; i < len(ranges); {
+		elements = append(elements, nftables.SetElement{Key: ranges[i].first})
+		end := ranges[i].first
+		for ; i < len(ranges) && bytes.Compare(ranges[i].first, end) <= 0; i++ {
+			next, exists := successor(ranges[i].last)
 			if !exists {
 				return elements // an interval left open runs to the highest key
 			}
