@@ -53,7 +53,8 @@ type Server struct {
 
 	draining, aborting context.Context
 	drain, abort       context.CancelFunc
-	warnings           rate.Sometimes
+	// Each has a limit of its own, so that a flood of warnings cannot hide a panic.
+	warnings, panics rate.Sometimes
 
 	outbound, inbound *room
 	serving           sync.WaitGroup
@@ -73,6 +74,7 @@ func newServer(options Options, table *targets.Table) (*Server, error) {
 		options: options, table: table, poller: poller,
 		patience: 250 * time.Millisecond,
 		warnings: rate.Sometimes{Interval: 10 * time.Second},
+		panics:   rate.Sometimes{Interval: 10 * time.Second},
 		outbound: newRoom(options.MaxConnections, func() bool { return true }),
 		// A flood must not be the way round the rules that are there to meet it.
 		inbound: newRoom(inboundLimit(options.MaxConnections), func() bool { return !table.Protects() }),
@@ -111,10 +113,13 @@ func (s *Server) accept(l listener) {
 	}
 }
 
-var errTooManyConnections = errors.New("--max-connections is reached")
+var (
+	errTooManyConnections = errors.New("--max-connections is reached")
+	errPanicked           = errors.New("the sidecar panicked while accepting it")
+)
 
 func (s *Server) admit(fd int, at listener) {
-	a, err := at.arrive(fd, at.Address())
+	a, err := s.inspect(fd, at)
 	if err != nil {
 		_ = unix.Close(fd)
 		s.warn("refused a connection", err)
@@ -133,16 +138,24 @@ func (s *Server) admit(fd int, at listener) {
 	}
 	s.serving.Go(func() {
 		defer at.room.leave(l)
+		defer s.recoverPanic(func() {}) // Closing runs the filters' releases, which may panic too.
 		defer l.Close()
-		defer s.survivePanic(l)
+		defer s.recoverPanic(l.Reset)
 		at.serve(l, a)
 	})
 }
 
-func (s *Server) survivePanic(l *connpair.Pair) {
+// inspect runs on the listener's goroutine, where a panic would end the process.
+func (s *Server) inspect(fd int, at listener) (a arrival, err error) {
+	defer s.recoverPanic(func() { err = errPanicked })
+	return at.arrive(fd, at.Address())
+}
+
+// recoverPanic, when deferred, turns a panic into a call of then and a line in the log.
+func (s *Server) recoverPanic(then func()) {
 	if cause := recover(); cause != nil {
-		l.Reset()
-		s.warnings.Do(func() {
+		then()
+		s.panics.Do(func() {
 			s.options.Log.Error("a relay panicked, so its connection is reset", "panic", cause, "stack", string(debug.Stack()))
 		})
 	}

@@ -13,15 +13,16 @@ type Alarm struct {
 // stopped is earlier than every moment, so that Set does nothing.
 const stopped = -Never
 
-// NewAlarm returns an alarm that is not set. ring runs on a goroutine of its own, and must call Fired.
+// NewAlarm returns an alarm that is not set. fire runs on a goroutine of its own, and must call Fired.
 func NewAlarm(fire func()) Alarm { return Alarm{fire: fire, at: Never} }
 
-// Set has the alarm ring at a moment, unless it will sooner or the moment is Never.
+// Set has the alarm fire at a moment, unless it will sooner or the moment is Never.
 func (a *Alarm) Set(now, at time.Duration) {
 	if at >= a.at {
 		return
 	}
-	if a.at = at; a.timer == nil {
+	a.at = at
+	if a.timer == nil {
 		a.timer = time.AfterFunc(at-now, a.fire)
 	} else {
 		a.timer.Reset(at - now)
@@ -37,7 +38,8 @@ func (a *Alarm) Fired() {
 
 // Stop turns the alarm off for good.
 func (a *Alarm) Stop() {
-	if a.at = stopped; a.timer != nil {
+	a.at = stopped
+	if a.timer != nil {
 		a.timer.Stop()
 	}
 }

@@ -59,9 +59,9 @@ type Sidecar interface {
 
 	// Callers returns the addresses that call the pod.
 	Callers() *identity.Cache
-	// GlobalUsage is asked each spec.FleetInterval for as long as there is a shared rule, and after new rules.
+	// GlobalUsage is asked each spec.GlobalInterval for as long as there is a shared rule, and after new rules.
 	GlobalUsage() (usage spec.GlobalUsage, shared bool)
-	// ApplyGlobalUpdate is given the operator's orders, and before the stream is up the saved leases.
+	// ApplyGlobalUpdate is given the operator's leases and trips, and before the stream is up the saved leases.
 	ApplyGlobalUpdate(spec.GlobalUpdate)
 	// Leases returns those in force, for saving.
 	Leases() []spec.Lease
@@ -158,7 +158,7 @@ func rootCause(err error) error {
 	return err
 }
 
-// pause reports whether d passed before ctx ended.
+// sleep reports whether d passed before ctx ended.
 func sleep(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-ctx.Done():
@@ -168,7 +168,7 @@ func sleep(ctx context.Context, d time.Duration) bool {
 	}
 }
 
-// signal says that there is work, however many times it was raised.
+// signal says that there is work, however many times it was notified.
 type signal chan struct{}
 
 func newSignal() signal { return make(signal, 1) }

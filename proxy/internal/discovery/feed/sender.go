@@ -22,9 +22,9 @@ type sender struct {
 	subscribed map[netip.AddrPort]struct{}
 	messages   *rate.Limiter
 	bytes      *rate.Limiter
-	// keepalive fires only after a quiet spell, since any message will do as one.
+	// keepalive fires only after a quiet period, since any message will do as one.
 	keepalive *time.Ticker
-	// use is the last that was sent. New rules put it in doubt, since it may have been discarded too.
+	// usage is the last that was sent. It is sent again after new rules, since the operator may have discarded it too.
 	usage       spec.GlobalUsage
 	resendUsage bool
 }

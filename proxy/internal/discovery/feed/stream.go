@@ -82,7 +82,7 @@ func (c *Client) handshake(conn *tls.Conn, from *bufio.Reader, token string) err
 	return c.receive(conn, from, nil)
 }
 
-// receive acts on the operator's next message, and raises applied if that held rules.
+// receive acts on the operator's next message, and notifies applied if that held rules.
 func (c *Client) receive(conn net.Conn, from *bufio.Reader, applied signal) error {
 	if err := conn.SetReadDeadline(time.Now().Add(spec.IdleTimeout)); err != nil {
 		return err
@@ -112,7 +112,8 @@ func (c *Client) receive(conn net.Conn, from *bufio.Reader, applied signal) erro
 		applied.notify()
 	}
 	if update := message.Global; update != nil {
-		if c.sidecar.ApplyGlobalUpdate(*update); len(update.Leases) > 0 {
+		c.sidecar.ApplyGlobalUpdate(*update)
+		if len(update.Leases) > 0 {
 			c.leased.notify()
 		}
 	}

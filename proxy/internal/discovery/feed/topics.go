@@ -22,7 +22,7 @@ const (
 type topic struct {
 	interval       time.Duration
 	bytesPerSecond int
-	// ease is nil for a topic that calls wait on.
+	// backpressure is nil for a topic that calls wait on.
 	backpressure *backpressure
 	// send returns the size of what it sent, if anything, and whether the topic is due again by itself.
 	send func(context.Context) (size int, again bool, err error)
@@ -31,13 +31,16 @@ type topic struct {
 	notBefore time.Time
 }
 
-// ease is the operator's request to hear less often. It lapses unless it is repeated.
+// backpressure is the operator's request to hear less often. It lapses unless it is repeated.
 type backpressure struct{ until atomic.Pointer[time.Time] }
 
-func (e *backpressure) extend() { e.until.Store(new(time.Now().Add(spec.IdleTimeout))) }
+func (b *backpressure) extend() { b.until.Store(new(time.Now().Add(spec.IdleTimeout))) }
 
-func (e *backpressure) interval() time.Duration {
-	if e == nil || e.until.Load() == nil || !time.Now().Before(*e.until.Load()) {
+func (b *backpressure) interval() time.Duration {
+	if b == nil {
+		return 0
+	}
+	if until := b.until.Load(); until == nil || !time.Now().Before(*until) {
 		return 0
 	}
 	return spec.BackpressureInterval
@@ -48,8 +51,10 @@ func (t *topic) sendIfDue(ctx context.Context) error {
 		return nil
 	}
 	size, again, err := t.send(ctx)
-	if t.due = again; size > 0 || again {
-		t.notBefore = time.Now().Add(max(t.interval, t.backpressure.interval(), time.Duration(size)*time.Second/time.Duration(t.bytesPerSecond)))
+	t.due = again
+	if size > 0 || again {
+		paced := time.Duration(size) * time.Second / time.Duration(t.bytesPerSecond)
+		t.notBefore = time.Now().Add(max(t.interval, t.backpressure.interval(), paced))
 	}
 	return err
 }
@@ -76,7 +81,8 @@ func (s *sender) sendClients(ctx context.Context) (size int, again bool, err err
 func (s *sender) sendGlobalUsage(ctx context.Context) (size int, again bool, err error) {
 	usage, shared := s.sidecar.GlobalUsage()
 	same := slices.Equal(usage.Demands, s.usage.Demands) && slices.Equal(usage.Windows, s.usage.Windows)
-	if !same || s.resendUsage && len(usage.Demands)+len(usage.Windows) > 0 {
+	empty := len(usage.Demands)+len(usage.Windows) == 0
+	if !same || s.resendUsage && !empty {
 		size, err = s.send(ctx, spec.SidecarMessage{Global: &usage})
 	}
 	s.usage, s.resendUsage = usage, false

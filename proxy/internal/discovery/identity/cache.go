@@ -30,13 +30,13 @@ type Cache struct {
 
 	mu      sync.Mutex
 	clients map[netip.Addr]*Client
-	// Those with no connection, the longest idle first. Strangers make way first, so a scan pushes out no pod.
+	// Those with no connection, the longest idle first. Unknown ones are evicted first, so a port scan pushes out no pod.
 	idleUnknown, idleKnown list.List
 	// What the operator has yet to be told.
 	forget, identify map[netip.Addr]struct{}
 }
 
-// NewCache returns an empty book.
+// NewCache returns an empty cache.
 func NewCache() *Cache {
 	return &Cache{
 		changed: make(chan struct{}, 1), clients: map[netip.Addr]*Client{},
@@ -63,7 +63,8 @@ func (c *Cache) Open(ip netip.Addr) *Client {
 	if idle && max(client.lastUsed, client.staleSince) < now-addressReuseAfter {
 		k = snapshot{origin: filter.NewOrigin(ip, spec.Caller{}), awaitedFrom: notAwaited}
 	}
-	if !k.identified() && (k.awaitedFrom == notAwaited || idle && now-client.lastUsed > addressReuseAfter) {
+	mayBeNewPod := idle && now-client.lastUsed > addressReuseAfter
+	if !k.identified() && (k.awaitedFrom == notAwaited || mayBeNewPod) {
 		k.awaitedFrom = now
 		client.update(k)
 	}
@@ -78,7 +79,8 @@ func (c *Cache) release(client *Client) {
 	if client.connections--; client.connections > 0 {
 		return
 	}
-	if client.lastUsed, client.idleIn = uptime.Now(), &c.idleUnknown; client.current.Load().identified() {
+	client.lastUsed, client.idleIn = uptime.Now(), &c.idleUnknown
+	if client.current.Load().identified() {
 		client.idleIn = &c.idleKnown
 	}
 	client.element = client.idleIn.PushBack(client)

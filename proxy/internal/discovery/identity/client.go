@@ -33,21 +33,21 @@ const (
 
 // Client is one address that calls this pod. It is safe for concurrent use.
 type Client struct {
-	// book is nil for a client that nobody will identify.
+	// cache is nil for a client that nobody will identify.
 	cache   *Cache
 	current atomic.Pointer[snapshot]
 
-	// Guarded by the book's lock.
+	// Guarded by the cache's lock.
 	connections int
 	lastUsed    time.Duration
-	// doubted is when the feed stopped vouching for the identity, or uptime.Never while it does.
+	// staleSince is when the feed stopped vouching for the identity, or uptime.Never while it does.
 	staleSince time.Duration
-	// place is where the client is in idleIn, while it has no connection.
+	// element is where the client is in idleIn, while it has no connection.
 	element *list.Element
 	idleIn  *list.List
 }
 
-// knowledge never changes: it is replaced, and then outdated is closed.
+// snapshot is what is known of a client. It never changes: it is replaced, and then outdated is closed.
 type snapshot struct {
 	origin   *filter.Origin
 	answered bool
@@ -69,7 +69,11 @@ func Unknown(ip netip.Addr) *Client {
 func (client *Client) Origin(need Need) *filter.Origin {
 	for {
 		k := client.current.Load()
-		if need == Nothing || k.identified() || k.awaitedFrom == notAwaited || need != Name && (k.answered || client.cache.disconnected.Load()) {
+		if need == Nothing || k.identified() || k.awaitedFrom == notAwaited {
+			return k.origin
+		}
+		noAnswerComing := k.answered || client.cache.disconnected.Load()
+		if need != Name && noAnswerComing {
 			return k.origin
 		}
 		wait := longWait
@@ -86,7 +90,7 @@ func (client *Client) Origin(need Need) *filter.Origin {
 	}
 }
 
-// Close ends one connection's use of c.
+// Close ends one connection's use of the client.
 func (client *Client) Close() {
 	if client.cache != nil {
 		client.cache.release(client)

@@ -29,7 +29,7 @@ func (c *Cache) Changes() (forget, identify []netip.Addr) {
 	return slices.Collect(maps.Keys(c.forget)), slices.Collect(maps.Keys(c.identify))
 }
 
-// Identify takes the operator's word on whose the addresses now are. It holds for open connections too.
+// Identify records which caller each address now belongs to, as the operator says. That holds for open connections too.
 func (c *Cache) Identify(identities []spec.Identity) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -2,7 +2,8 @@
 //
 // Run, in an init container with NET_ADMIN, installs one nftables table. Its redirect holds only
 // while the set "alive" has an element, and the element expires unless the unprivileged sidecar
-// keeps calling Beat. OriginalDestination tells the sidecar where a redirected connection was going.
+// keeps calling Heartbeat. OriginalDestination tells the sidecar where a redirected connection was going.
 //
-// The inbound redirect lapses in the same way, but only for the ports that Inbound.Beat last called unguarded.
+// The inbound redirect lapses in the same way, but only for the ports that had no access list at the last Inbound.Heartbeat.
+// The others fail closed.
 package capture

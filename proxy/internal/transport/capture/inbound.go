@@ -18,7 +18,7 @@ var (
 type Inbound struct {
 	Ports []uint16
 	// HasAccessList reports whether a port is to refuse connections while the sidecar is dead, rather than let them go
-	// straight to the application. It is asked at each beat. Until the first beat every port is guarded.
+	// straight to the application. It is asked at each beat. Until the first beat every port fails closed.
 	HasAccessList func(port uint16) bool
 }
 

@@ -9,7 +9,7 @@ import (
 	"github.com/google/nftables"
 )
 
-// A span is an inclusive range of big-endian keys: ports or addresses.
+// A keyRange is an inclusive range of big-endian keys: ports or addresses.
 type keyRange struct{ first, last []byte }
 
 func portKey(port uint16) []byte { return binary.BigEndian.AppendUint16(nil, port) }
@@ -23,7 +23,7 @@ func networkRange(network netip.Prefix) keyRange {
 	return keyRange{first, last}
 }
 
-// intervalElements writes spans as the kernel wants them: disjoint, each closed by the key after its last.
+// intervalElements writes ranges as the kernel wants them: disjoint, each closed by the key after its last.
 func intervalElements(ranges []keyRange) []nftables.SetElement {
 	ranges = slices.SortedFunc(slices.Values(ranges), func(a, b keyRange) int { return bytes.Compare(a.first, b.first) })
 	var elements []nftables.SetElement

@@ -11,7 +11,7 @@ import (
 
 // inboundSets is the state of inbound capture.
 type inboundSets struct {
-	// captured never changes. The sidecar's beats fill the others: serving lapses, and unguarded outlives the sidecar.
+	// captured never changes. The sidecar's beats fill the others: serving lapses, and failOpen outlives the sidecar.
 	captured, serving, failOpen *nftables.Set
 }
 

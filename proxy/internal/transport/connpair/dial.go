@@ -42,7 +42,7 @@ func (p *Pair) Dial() {
 	}
 }
 
-// DialFor is Dial on the terms of a call.
+// DialFor is Dial with an attempt's address, connect timeout and need for a fresh connection.
 func (p *Pair) DialFor(attempt protocol.Attempt) {
 	if to := cmp.Or(attempt.To, p.destination); to != p.dial.to {
 		p.switchTo(to)
@@ -56,7 +56,7 @@ func (p *Pair) DialFor(attempt protocol.Attempt) {
 	}
 }
 
-// DialError names a failed dial as package call does.
+// DialError turns a failed dial into an error of package protocol.
 func DialError(err error) error {
 	if socket.Exhausted(err) {
 		return protocol.ErrNoResources
@@ -85,7 +85,7 @@ func (d *dial) fail(err error) {
 	d.state, d.conn, d.err = dialFailed, nil, err
 }
 
-// AwaitDial blocks, for d at most, while a dial is under way.
+// AwaitDial blocks, for d at most, while a dial is in flight.
 func (p *Pair) AwaitDial(d time.Duration) {
 	for deadline := uptime.Now() + d; ; {
 		now := uptime.Now()

@@ -7,7 +7,7 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/internal/transport/socket"
 )
 
-// maxIdle bounds the idle upstream connections that a link keeps when its calls go to several addresses.
+// maxIdle bounds the idle upstream connections that a pair keeps when its calls go to several addresses.
 const maxIdle = 16
 
 type idleConn struct {
@@ -24,19 +24,22 @@ func (p *Pair) Retarget(to netip.AddrPort) {
 
 // switchTo sets the upstream connection aside, if it is idle, and takes up the one to another address, if there is one.
 func (p *Pair) switchTo(to netip.AddrPort) {
-	if up := &p.Upstream; p.dial.state == connected && len(up.Held()) == 0 && !up.ended && !up.shut {
+	up := &p.Upstream
+	reusable := len(up.Held()) == 0 && !up.ended && !up.shut
+	if p.dial.state == connected && reusable {
 		p.idle = append(p.idle, idleConn{p.dial.to, up.conn})
 		up.conn = nil
 	}
 	p.DropUpstream()
 	p.dial.to = to
 
-	p.idle = slices.DeleteFunc(p.idle, func(data idleConn) bool {
+	p.idle = slices.DeleteFunc(p.idle, func(idle idleConn) bool {
 		switch {
-		case data.conn.Readable(): // The server has closed it, or is about to.
-			data.conn.Close()
-		case data.to == to:
-			p.Upstream.conn, p.dial.state, p.dial.reused = data.conn, connected, true
+		case idle.conn.Readable(): // The server has closed it, or is about to.
+			idle.conn.Close()
+		case idle.to == to:
+			p.Upstream.conn = idle.conn
+			p.dial.state, p.dial.reused = connected, true
 		default:
 			return false
 		}

@@ -1,7 +1,7 @@
 // Package connpair is a client's connection together with its upstream connection, driven by one goroutine.
 //
-// Nothing here blocks unless it says so. A relay loops: it fills both sides, clears the bytes that may pass,
-// flushes, and calls Pause with whether anything changed.
+// Nothing here blocks unless it says so. A relay loops: it reads both sides (Fill), marks the bytes that may pass
+// (Forward), writes them (FlushUp, FlushDown), and calls Pause with whether anything changed.
 package connpair
 
 import (
@@ -14,7 +14,7 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/internal/uptime"
 )
 
-// busyTurns is how many turns a link takes without waiting before it lets others run.
+// busyTurns is how many turns a pair takes without waiting before it lets others run.
 const busyTurns = 8
 
 // Pair is one client connection and the upstream connection that is in use, if any.
@@ -45,15 +45,16 @@ func New(poller *socket.Poller, fd int, destination netip.AddrPort) (*Pair, erro
 // Destination returns the address that the client dialled.
 func (p *Pair) Destination() netip.AddrPort { return p.destination }
 
-// Hold has release called when the link closes.
+// Hold has release called when the pair closes.
 func (p *Pair) Hold(release func()) { p.releases = append(p.releases, release) }
 
 // Release gives up at once what Hold was given.
 func (p *Pair) Release() {
-	for _, release := range p.releases {
+	releases := p.releases
+	p.releases = nil
+	for _, release := range releases {
 		release()
 	}
-	p.releases = nil
 }
 
 // HoldFIN says whether to keep the client's FIN from the upstream, which might take it as the end of the call.
@@ -133,12 +134,13 @@ func (p *Pair) Wait(ready <-chan struct{}, limit time.Duration, finLeaves bool) 
 
 func (p *Pair) resume() {
 	p.turns = 0
-	if p.aborting.Load() || p.abortsIfClosed.Load() && p.Client.ended {
+	closedAtExit := p.abortsIfClosed.Load() && p.Client.ended
+	if p.aborting.Load() || closedAtExit {
 		p.Client.aborted, p.Client.ended = true, true
 	}
 }
 
-// FlushUp sends the client's cleared bytes to the upstream, and after the last of them its FIN.
+// FlushUp sends the client's forwarded bytes to the upstream, and after the last of them its FIN.
 func (p *Pair) FlushUp() (changed bool) {
 	if p.dial.state != connected {
 		return false
@@ -150,7 +152,7 @@ func (p *Pair) FlushUp() (changed bool) {
 	return changed
 }
 
-// FlushDown sends the upstream's cleared bytes to the client. It passes no FIN, since a relay may yet answer itself.
+// FlushDown sends the upstream's forwarded bytes to the client. It passes no FIN, since a relay may yet answer itself.
 func (p *Pair) FlushDown() (changed bool) { return p.Upstream.flushTo(&p.Client) }
 
 // PassUpstreamFIN half-closes the client if the upstream has half-closed and all of its bytes have gone.
@@ -163,10 +165,11 @@ func (p *Pair) Close() {
 		side.close(failed)
 		side.Discard()
 	}
-	p.DropUpstream() // A dial may still be under way.
-	for _, data := range p.idle {
-		data.conn.Close()
+	p.DropUpstream() // A dial may still be in flight.
+	for _, idle := range p.idle {
+		idle.conn.Close()
 	}
+	p.idle = nil
 	p.waiter.Stop()
 	p.Release()
 }

@@ -25,20 +25,20 @@ var (
 	largeInUse   atomic.Int32
 )
 
-// Side is one end of a link, with the bytes that have been read from it. They are held until
-// a relay clears them, and cleared bytes go to the other side.
+// Side is one end of a pair, with the bytes that have been read from it. They are held until
+// a relay forwards them, and the next flush then writes them to the other side.
 type Side struct {
 	conn *socket.Conn
-	// buffer is nil when there is nothing in it. [start:cleared] is cleared, and [cleared:end] is held.
+	// buffer is nil when there is nothing in it. [start:forwarded] waits to be written, and [forwarded:end] is held.
 	buffer                []byte
 	start, forwarded, end int
-	// replay goes to the other side ahead of the cleared bytes.
+	// replay goes to the other side ahead of the forwarded bytes.
 	replay []byte
 	// bulk is set while reads are large, so that the next one starts with a large buffer.
 	bulk bool
 	// ended is set when there is nothing more to read, and shut when a FIN has been sent.
 	ended, shut bool
-	// aborted is set when reading failed, and unheard when writing did.
+	// aborted is set when reading failed, and writeFailed when writing did.
 	aborted, writeFailed bool
 }
 
@@ -49,7 +49,9 @@ func (s *Side) Fill() (changed bool) {
 		s.end += n
 		if err != nil {
 			s.ended = !errors.Is(err, socket.ErrNotReady)
-			s.aborted = s.aborted || s.ended && !errors.Is(err, io.EOF)
+			if s.ended && !errors.Is(err, io.EOF) {
+				s.aborted = true
+			}
 			s.releaseIfEmpty()
 			return changed || s.ended
 		}
@@ -59,9 +61,10 @@ func (s *Side) Fill() (changed bool) {
 }
 
 func (s *Side) makeRoom() bool {
+	wantsLarge := len(s.buffer) < MaxHeld && (s.bulk || s.buffer != nil)
 	switch {
 	case s.end < len(s.buffer):
-	case len(s.buffer) < MaxHeld && (s.bulk || s.buffer != nil) && largeInUse.Load() < maxLargeBuffers:
+	case wantsLarge && largeInUse.Load() < maxLargeBuffers:
 		s.enlarge()
 	case s.buffer == nil:
 		s.buffer = smallBuffers.Get().(*[smallBuffer]byte)[:]
@@ -74,7 +77,7 @@ func (s *Side) makeRoom() bool {
 	return true
 }
 
-// FillHead is Fill for a relay that can clear nothing until it has read more, and so is always given the room.
+// FillHead is Fill for a relay that can forward nothing until it has read more, and so is always given the room.
 func (s *Side) FillHead() (changed bool) {
 	if len(s.buffer) == smallBuffer && s.end == smallBuffer {
 		s.enlarge()
@@ -106,7 +109,7 @@ func (s *Side) releaseIfEmpty() {
 	s.buffer, s.start, s.forwarded, s.end = nil, 0, 0, 0
 }
 
-// Held returns the bytes that have been read and not cleared. They are valid until the side next changes.
+// Held returns the bytes that have been read and not forwarded. They are valid until the side next changes.
 func (s *Side) Held() []byte { return s.buffer[s.forwarded:s.end] }
 
 // Forward lets the first n held bytes go to the other side.
@@ -115,16 +118,16 @@ func (s *Side) Forward(n int) { s.forwarded += n }
 // ForwardAll lets all held bytes go to the other side.
 func (s *Side) ForwardAll() { s.forwarded = s.end }
 
-// Unsent reports whether cleared bytes are waiting for the other side to take them.
+// Unsent reports whether forwarded bytes are waiting for the other side to take them.
 func (s *Side) Unsent() bool { return s.start < s.forwarded || len(s.replay) > 0 }
 
-// Replace drops the cleared bytes and has p sent in their place.
+// Replace drops the forwarded bytes and has p sent in their place.
 func (s *Side) Replace(data []byte) {
 	s.Discard()
 	s.replay = data
 }
 
-// Discard drops the cleared bytes and returns how many there were.
+// Discard drops the forwarded bytes and returns how many there were.
 func (s *Side) Discard() int {
 	n := s.forwarded - s.start
 	s.start, s.replay = s.forwarded, nil
@@ -144,19 +147,26 @@ func (s *Side) ReadFailed() bool { return s.aborted }
 // Failed reports whether the connection is dead and nothing more is owed on its behalf. A peer that sent all
 // it had and closed is soon forgotten by its own kernel, but a slow reader must still be given those bytes.
 func (s *Side) Failed() bool {
-	return s.broken() || s.ended && !s.Unsent() && s.conn != nil && s.conn.Failure() != nil
+	if s.broken() {
+		return true
+	}
+	delivered := s.ended && !s.Unsent()
+	return delivered && s.conn != nil && s.conn.Failure() != nil
 }
 
-// broken reports whether the connection died with something unsaid or unheard.
+// broken reports whether the connection died before all of its bytes had passed.
 func (s *Side) broken() bool {
-	if s.aborted || s.writeFailed || s.conn == nil {
-		return s.aborted || s.writeFailed
+	if s.aborted || s.writeFailed {
+		return true
+	}
+	if s.conn == nil {
+		return false
 	}
 	failure := s.conn.Failure()
 	return failure != nil && !errors.Is(failure, syscall.EPIPE)
 }
 
-// flushTo sends the cleared bytes, and drops them if the other side can never take them.
+// flushTo sends the forwarded bytes, and drops them if the other side can never take them.
 func (s *Side) flushTo(other *Side) (changed bool) {
 	for s.Unsent() && other.conn != nil {
 		next := s.replay
@@ -195,7 +205,7 @@ func (s *Side) closeWrite() {
 	}
 }
 
-// close closes the socket and keeps the cleared bytes, which the other side is still owed.
+// close closes the socket and keeps the forwarded bytes, which the other side is still owed.
 func (s *Side) close(reset bool) {
 	switch {
 	case s.conn == nil:
@@ -204,6 +214,8 @@ func (s *Side) close(reset bool) {
 	default:
 		s.conn.Close()
 	}
-	s.conn, s.end, s.ended, s.shut, s.aborted, s.writeFailed = nil, s.forwarded, false, false, false, false
+	s.conn, s.end = nil, s.forwarded
+	s.ended, s.shut = false, false
+	s.aborted, s.writeFailed = false, false
 	s.releaseIfEmpty()
 }

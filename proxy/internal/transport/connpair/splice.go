@@ -26,7 +26,7 @@ func (p *Pair) Splice() {
 	}
 }
 
-// SpliceTurn is one turn of Splice, for a caller that fills and clears the upstream's side itself.
+// SpliceTurn is one turn of Splice, for a caller that fills and forwards the upstream's side itself.
 // It reports whether there is more to do.
 func (p *Pair) SpliceTurn(changed bool) bool {
 	wasConnected := p.dial.state == connected
@@ -41,16 +41,18 @@ func (p *Pair) SpliceTurn(changed bool) bool {
 	p.PassUpstreamFIN()
 	// After a failure, what can be delivered without waiting is delivered first. Only a dial is waited for,
 	// since a client that had dialled for itself would not have written until it was through.
-	failed := p.Client.aborted || !changed && (p.Client.Failed() || p.Upstream.Failed())
-	owed := !isConnected && p.Client.Unsent() && !p.aborting.Load()
-	if p.Client.shut && (p.Upstream.shut || p.endsWithUpstream.Load()) || failed && !owed {
+	stalledOnFailure := !changed && (p.Client.Failed() || p.Upstream.Failed())
+	failed := p.Client.aborted || stalledOnFailure
+	awaitsDial := !isConnected && p.Client.Unsent() && !p.aborting.Load()
+	finished := p.Client.shut && (p.Upstream.shut || p.endsWithUpstream.Load())
+	if finished || failed && !awaitsDial {
 		return false
 	}
 	p.Pause(changed)
 	return true
 }
 
-// WriteToClient writes the sidecar's own bytes to the client, after the upstream's cleared ones.
+// WriteToClient writes the sidecar's own bytes to the client, after the upstream's forwarded ones.
 // It blocks until they are written or the client has failed.
 func (p *Pair) WriteToClient(data []byte) {
 	for !p.Client.Failed() {
@@ -74,7 +76,7 @@ func (p *Pair) WriteToClient(data []byte) {
 	}
 }
 
-// Linger ends the link cleanly once the client has the upstream's cleared bytes. It reads on for a while,
+// Linger ends the pair cleanly once the client has the upstream's forwarded bytes. It reads on for a while,
 // because closing with an upload unread would reset the connection and could destroy the answer.
 func (p *Pair) Linger() {
 	p.WriteToClient(nil)

@@ -20,12 +20,15 @@ func (c *client) choose(authority []byte, addresses []netip.Addr, port uint16, t
 		if !c.Skips(s.address) {
 			s.destination = c.Table.Open(s.address)
 		}
-		if c.pair.Retarget(s.address); tunnel {
+		c.pair.Retarget(s.address)
+		if tunnel {
 			c.pair.DropUpstream() // A connection that has carried requests is no place to begin a tunnel.
 		}
-		isLast, handler := i == len(addresses)-1, s.options(authority).Handler
+		isLast := i == len(addresses)-1
+		handler := s.options(authority).Handler
+		policyDials := handler != nil && (isLast || !handler.Passive())
 		switch {
-		case handler != nil && (isLast || !handler.Passive()), isLast && !tunnel:
+		case policyDials, isLast && !tunnel:
 			return s, nil
 		case isLast:
 			err = c.dial(protocol.Forever, tunnel)
@@ -36,7 +39,8 @@ func (c *client) choose(authority []byte, addresses []netip.Addr, port uint16, t
 			return s, nil
 		}
 		s.close()
-		if c.pair.DropUpstream(); errors.Is(err, protocol.ErrCallerLeft) {
+		c.pair.DropUpstream()
+		if errors.Is(err, protocol.ErrCallerLeft) {
 			break
 		}
 	}

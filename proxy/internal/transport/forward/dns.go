@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// maxNames bounds the cache, and with it the lookups under way. A new name pushes out any that is not being looked up.
+	// maxNames bounds the cache, and with it the lookups in flight. A new name pushes out any that is not being looked up.
 	maxNames = 1024
 	// maxAddresses bounds what is kept of one answer.
 	maxAddresses = 64
@@ -49,7 +49,7 @@ type dnsEntry struct {
 	err                   error
 	asked, answered, used time.Duration
 	next                  int
-	// asking is closed when the lookup under way ends, and is nil if there is none.
+	// inFlight is closed when the lookup in flight ends, and is nil if there is none.
 	inFlight chan struct{}
 }
 
@@ -124,7 +124,7 @@ func (c *DNSCache) evict() bool {
 func (c *DNSCache) resolve(host string, entry *dnsEntry) {
 	ctx, cancel := context.WithTimeout(c.ctx, lookupTimeout)
 	defer cancel()
-	found, err := c.resolver.LookupNetIP(ctx, "ip", host)
+	found, err := c.lookUp(ctx, host)
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -136,6 +136,16 @@ func (c *DNSCache) resolve(host string, entry *dnsEntry) {
 	}
 	close(entry.inFlight)
 	entry.err, entry.answered, entry.inFlight = err, uptime.Now(), nil
+}
+
+// lookUp turns a panic into a failed lookup. It runs on a goroutine of its own, where one would end the process.
+func (c *DNSCache) lookUp(ctx context.Context, host string) (found []netip.Addr, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("the resolver panicked: %v", cause)
+		}
+	}()
+	return c.resolver.LookupNetIP(ctx, "ip", host)
 }
 
 // roundRobin starts each caller at a different address, as DNS would have, but keeps to the family that the resolver put first.

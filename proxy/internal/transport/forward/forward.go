@@ -83,12 +83,11 @@ func (c *client) Direct(authority []byte) (protocol.Router, error) {
 	if s.destination == nil {
 		return nil, nil
 	}
-	if options := s.options(authority); options.PerConnection {
-		// The calls are the connections that the client would have made: here, those to the server.
-		if !c.pair.Reused() {
-			if c.pair.Release(); !tcp.Admit(c.pair, options.Handler, protocol.Connection) {
-				return nil, protocol.ErrCallerLeft
-			}
+	// Under target.protocol: TCP a call is a connection, so each new connection to the server is judged as one.
+	if options := s.options(authority); options.PerConnection && !c.pair.Reused() {
+		c.pair.Release()
+		if !tcp.Admit(c.pair, options.Handler, protocol.Connection) {
+			return nil, protocol.ErrCallerLeft
 		}
 	}
 	return s.destination, nil

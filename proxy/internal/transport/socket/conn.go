@@ -16,20 +16,22 @@ import (
 // ErrNotReady means that the operation would block. The socket's waiter is woken when that may have changed.
 var ErrNotReady = errors.New("the socket is not ready")
 
+const closedFD = -1
+
 // Conn is a TCP socket. It belongs to the goroutine that waits on its Waiter.
 type Conn struct {
 	fd     int
 	serial int32
 	poller *Poller
 	waiter *Waiter
-	// events is where the poller leaves news, and ready is what the owner has made of it.
+	// The poller adds epoll events to events. The owner moves them to ready, and clears them there as it drains the socket.
 	events atomic.Uint32
 	ready  uint32
 	// failure is kept because the kernel reports an error only once.
 	failure error
 }
 
-// After one of these a short read no longer proves that there is nothing more to read.
+// After one of these events a short read no longer proves that there is nothing more to read.
 const exceptional = unix.EPOLLRDHUP | unix.EPOLLHUP | unix.EPOLLERR | unix.EPOLLPRI
 
 func (c *Conn) has(events uint32) bool {
@@ -102,10 +104,21 @@ func (c *Conn) fail(errno unix.Errno) {
 // CloseWrite sends a FIN. If the connection has failed, the next Read says so.
 func (c *Conn) CloseWrite() { _ = unix.Shutdown(c.fd, unix.SHUT_WR) }
 
-// Close closes the socket.
+// Close closes the socket. A second Close does nothing, and any other use then fails with EBADF.
 func (c *Conn) Close() {
-	c.poller.slot(c.fd).Store(nil)
-	_ = unix.Close(c.fd)
+	if fd := c.disown(); fd != closedFD {
+		_ = unix.Close(fd)
+	}
+}
+
+// disown forgets the descriptor and returns it. The kernel reuses a closed one's number at once,
+// so keeping it would let a later call act on another connection's socket.
+func (c *Conn) disown() (fd int) {
+	fd, c.fd = c.fd, closedFD
+	if fd != closedFD {
+		c.poller.slot(fd).Store(nil)
+	}
+	return fd
 }
 
 // Reset closes the socket with an RST.
@@ -116,9 +129,12 @@ func (c *Conn) Reset() {
 
 // Detach hands the socket to the net package. c is closed, whether or not that works.
 func (c *Conn) Detach() (net.Conn, error) {
-	c.poller.slot(c.fd).Store(nil)
-	_ = unix.EpollCtl(c.poller.fd, unix.EPOLL_CTL_DEL, c.fd, nil)
-	file := os.NewFile(uintptr(c.fd), "socket")
+	fd := c.disown()
+	if fd == closedFD {
+		return nil, net.ErrClosed
+	}
+	_ = unix.EpollCtl(c.poller.fd, unix.EPOLL_CTL_DEL, fd, nil)
+	file := os.NewFile(uintptr(fd), "socket")
 	defer file.Close()
 	return net.FileConn(file)
 }

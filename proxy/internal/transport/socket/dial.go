@@ -26,14 +26,14 @@ func (p *Poller) Dial(to netip.AddrPort, w *Waiter) (*Conn, error) {
 	return c, err
 }
 
-// Connected returns nil once a dial has succeeded, and ErrNotReady while it is under way.
+// Connected returns nil once a dial has succeeded, and ErrNotReady while it is in progress.
 func (c *Conn) Connected() error {
 	if !c.has(unix.EPOLLOUT | unix.EPOLLERR | unix.EPOLLHUP) {
 		return ErrNotReady
 	}
 	err := c.Failure()
 	if errors.Is(err, unix.ECONNRESET) || errors.Is(err, unix.EPIPE) {
-		return nil // It was accepted first, and may have said something.
+		return nil // The server accepted it before resetting it, and may have sent something.
 	}
 	return err
 }
@@ -44,8 +44,11 @@ func Exhausted(err error) bool {
 	if !errors.As(err, &errno) {
 		return false
 	}
-	return errno == unix.EMFILE || errno == unix.ENFILE || errno == unix.ENOBUFS || errno == unix.ENOMEM ||
-		errno == unix.ENOSPC || errno == unix.EADDRNOTAVAIL
+	switch errno {
+	case unix.EMFILE, unix.ENFILE, unix.ENOBUFS, unix.ENOMEM, unix.ENOSPC, unix.EADDRNOTAVAIL:
+		return true
+	}
+	return false
 }
 
 func sockaddr(a netip.AddrPort) (family int, address unix.Sockaddr) {
@@ -55,7 +58,7 @@ func sockaddr(a netip.AddrPort) (family int, address unix.Sockaddr) {
 	return unix.AF_INET6, &unix.SockaddrInet6{Addr: a.Addr().As16(), Port: int(a.Port())}
 }
 
-// tune turns off Nagle's delay and turns on keepalives. The application's own keepalives stop at the sidecar,
+// setOptions turns off Nagle's delay and turns on keepalives. The application's own keepalives stop at the sidecar,
 // so these are what ends a connection whose peer has vanished, after about a minute.
 func setOptions(fd int) {
 	_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1)

@@ -45,8 +45,9 @@ func (w *Waiter) WaitFor(ready <-chan struct{}, now, deadline time.Duration) boo
 }
 
 func (w *Waiter) arm(now, deadline time.Duration) {
-	// A timer that will ring sooner is left alone, so a busy connection sets it once per deadline, not once per call.
-	if deadline == uptime.Never || now < w.timerAt && w.timerAt <= deadline {
+	// A timer that will fire sooner is left alone, so a busy connection sets it once per deadline, not once per call.
+	firesInTime := now < w.timerAt && w.timerAt <= deadline
+	if deadline == uptime.Never || firesInTime {
 		return
 	}
 	w.timerAt = deadline

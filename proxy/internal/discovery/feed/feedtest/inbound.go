@@ -38,22 +38,22 @@ func (s *Sidecar) AddStats(stats ...spec.Stats) {
 	s.stats = append(s.stats, stats...)
 }
 
-// Callers implements control.Sidecar.
+// Callers implements feed.Sidecar.
 func (s *Sidecar) Callers() *identity.Cache { return s.callers }
 
-// GlobalUsage implements control.Sidecar.
+// GlobalUsage implements feed.Sidecar.
 func (s *Sidecar) GlobalUsage() (usage spec.GlobalUsage, shared bool) {
 	defer s.lock()()
 	return s.usage, len(s.policies) > 0
 }
 
-// ApplyGlobalUpdate implements control.Sidecar.
+// ApplyGlobalUpdate implements feed.Sidecar.
 func (s *Sidecar) ApplyGlobalUpdate(update spec.GlobalUpdate) {
 	defer s.lock()()
 	s.updates.Leases, s.updates.Trips = append(s.updates.Leases, update.Leases...), append(s.updates.Trips, update.Trips...)
 }
 
-// Leases implements control.Sidecar.
+// Leases implements feed.Sidecar.
 func (s *Sidecar) Leases() (last []spec.Lease) {
 	for _, lease := range s.GlobalUpdates().Leases {
 		last = append(slices.DeleteFunc(last, func(l spec.Lease) bool { return l.LimitID == lease.LimitID }), lease)
@@ -61,7 +61,7 @@ func (s *Sidecar) Leases() (last []spec.Lease) {
 	return last
 }
 
-// Stats implements control.Sidecar.
+// Stats implements feed.Sidecar.
 func (s *Sidecar) Stats() (stats []spec.Stats) {
 	defer s.lock()()
 	stats, s.stats = s.stats, nil

@@ -12,7 +12,7 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-// Sidecar implements control.Sidecar.
+// Sidecar implements feed.Sidecar.
 type Sidecar struct {
 	subscriptionsChanged, reportChanged chan struct{}
 	callers                             *identity.Cache
@@ -104,13 +104,13 @@ func (s *Sidecar) Streams() int {
 	return s.streams
 }
 
-// Subscriptions implements control.Sidecar.
+// Subscriptions implements feed.Sidecar.
 func (s *Sidecar) Subscriptions() []netip.AddrPort {
 	defer s.lock()()
 	return slices.Collect(maps.Keys(s.answers))
 }
 
-// Apply implements control.Sidecar.
+// Apply implements feed.Sidecar.
 func (s *Sidecar) Apply(rules spec.Rules) {
 	defer s.lock()()
 	for _, policy := range rules.Policies {
@@ -129,7 +129,7 @@ func (s *Sidecar) Apply(rules spec.Rules) {
 	}
 }
 
-// Rules implements control.Sidecar.
+// Rules implements feed.Sidecar.
 func (s *Sidecar) Rules() spec.Rules {
 	defer s.lock()()
 	rules := spec.Rules{Policies: slices.Collect(maps.Values(s.policies)), Hosts: s.hosts, Inbound: s.inbound}
@@ -141,19 +141,19 @@ func (s *Sidecar) Rules() spec.Rules {
 	return rules
 }
 
-// Report implements control.Sidecar.
+// Report implements feed.Sidecar.
 func (s *Sidecar) Report() spec.Report {
 	defer s.lock()()
 	return s.report
 }
 
-// SubscriptionsChanged implements control.Sidecar.
+// SubscriptionsChanged implements feed.Sidecar.
 func (s *Sidecar) SubscriptionsChanged() <-chan struct{} { return s.subscriptionsChanged }
 
-// ReportChanged implements control.Sidecar.
+// ReportChanged implements feed.Sidecar.
 func (s *Sidecar) ReportChanged() <-chan struct{} { return s.reportChanged }
 
-// SetConnected implements control.Sidecar.
+// SetConnected implements feed.Sidecar.
 func (s *Sidecar) SetConnected(connected bool) {
 	defer s.lock()()
 	s.connected = connected

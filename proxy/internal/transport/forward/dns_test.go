@@ -22,7 +22,7 @@ type dns struct {
 	queries int
 }
 
-const missing, failing, silent = "missing", "failing", "silent"
+const missing, failing, silent, panicking = "missing", "failing", "silent", "panicked"
 
 func (d *dns) set(answer string) {
 	d.mu.Lock()
@@ -35,6 +35,9 @@ func (d *dns) LookupNetIP(ctx context.Context, _, _ string) (found []netip.Addr,
 	answer := d.answer
 	d.queries++
 	d.mu.Unlock()
+	if answer == panicking {
+		panic("a bug")
+	}
 	if answer == silent {
 		<-ctx.Done()
 	}
@@ -58,7 +61,7 @@ func wait(ready <-chan struct{}, limit time.Duration) error {
 
 func leave(<-chan struct{}, time.Duration) error { return protocol.ErrCallerLeft }
 
-func TestNames(t *testing.T) {
+func TestDNSCache(t *testing.T) {
 	type step struct {
 		after        time.Duration
 		answer, want string
@@ -68,6 +71,7 @@ func TestNames(t *testing.T) {
 	for name, steps := range map[string][]step{
 		"an answer lasts five seconds":     {{0, a, a, 0}, {4 * s, b, a, 0}, {s, b, b, 0}},
 		"a failure is not remembered":      {{0, missing, missing, 0}, {0, failing, failing, 0}, {0, a, a, 0}},
+		"a panic costs one lookup":         {{0, panicking, panicking, 0}, {0, a, a, 0}},
 		"a deleted name is forgotten":      {{0, a, a, 0}, {5 * s, missing, missing, 0}},
 		"a name in use outlasts an outage": {{0, a, a, 0}, {20 * s, failing, a, 0}, {20 * s, silent, a, staleAfter}, {s, silent, a, 0}},
 		"an idle one does not":             {{0, a, a, 0}, {31 * s, silent, silent, lookupTimeout}},
