@@ -29,7 +29,10 @@ const (
 	staleAfter = 250 * time.Millisecond
 )
 
-var errTooManyLookups = fmt.Errorf("%d names are waiting for DNS: check the cluster's DNS", maxNames)
+var (
+	errTooManyLookups   = fmt.Errorf("%d names are waiting for DNS: check the cluster's DNS", maxNames)
+	errResolverPanicked = errors.New("the resolver panicked")
+)
 
 // Resolver is the part of net.Resolver that DNSCache needs.
 type Resolver interface {
@@ -142,7 +145,7 @@ func (c *DNSCache) resolve(host string, entry *dnsEntry) {
 func (c *DNSCache) lookUp(ctx context.Context, host string) (found []netip.Addr, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = fmt.Errorf("the resolver panicked: %v", cause)
+			err = fmt.Errorf("%w: %v", errResolverPanicked, cause)
 		}
 	}()
 	return c.resolver.LookupNetIP(ctx, "ip", host)

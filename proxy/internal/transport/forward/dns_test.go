@@ -91,6 +91,8 @@ func TestDNSCache(t *testing.T) {
 					got := strings.Trim(fmt.Sprint(found), "[]")
 					if failure, ok := errors.AsType[*net.DNSError](err); ok {
 						got = failure.Err
+					} else if errors.Is(err, errResolverPanicked) {
+						got = panicking
 					}
 					if took := time.Since(start); got != step.want || took != step.takes {
 						t.Fatalf("step %d gave %q after %s, want %q after %s", i, got, took, step.want, step.takes)
