@@ -50,7 +50,7 @@ func (t *podTable) set(pod *corev1.Pod) bool {
 		running:        pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil,
 		capturedPorts:  webhook.CapturedPorts(pod.Annotations),
 		skipList:       webhook.SkipList(pod.Annotations),
-		captureFailure: webhook.CaptureFailure(pod),
+		captureFailure: webhook.CaptureFailureOf(pod).Message,
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -60,7 +60,7 @@ func (t *podTable) set(pod *corev1.Pod) bool {
 	previous := t.byNamespace[pod.Namespace][pod.Name]
 	t.byNamespace[pod.Namespace][pod.Name] = next
 	t.forgetTableless(previous)
-	if next.running && webhook.LacksTable(pod) {
+	if next.running && webhook.CaptureFailureOf(pod).Permanent {
 		if t.tableless == nil {
 			t.tableless = map[string][]*callerPod{}
 		}

@@ -104,7 +104,7 @@ func (r *policyReconciler) podHandler() handler.TypedEventHandler[*corev1.Pod, r
 			return
 		}
 		r.ledger.eachIn(pod.Namespace, func(entry *ledgerEntry, _ *compile.Result) {
-			if entry.watchesPods.Load() || webhook.LacksTable(pod) {
+			if entry.watchesPods.Load() || webhook.CaptureFailureOf(pod).Permanent {
 				queue.AddAfter(reconcile.Request{NamespacedName: entry.name}, podBatch)
 			}
 		})

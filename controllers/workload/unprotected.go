@@ -24,7 +24,7 @@ func examine(pod *corev1.Pod, namespaceLabels map[string]string) finding {
 		return finding{}
 	}
 	if webhook.HasSidecar(pod) {
-		if failure := webhook.CaptureFailure(pod); failure != "" {
+		if failure := webhook.CaptureFailureOf(pod).Message; failure != "" {
 			return finding{reasonNotCaptured, failure}
 		}
 		if gaps := pod.Annotations[v1alpha1.AnnotationPartlyCaptured]; gaps != "" {

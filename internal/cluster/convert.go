@@ -57,7 +57,7 @@ func podOf(pod *corev1.Pod) resolve.Pod {
 		Terminating:    pod.DeletionTimestamp != nil,
 		Injected:       webhook.HasSidecar(pod),
 		Inbound:        InboundPorts(pod),
-		CaptureFailure: webhook.CaptureFailure(pod),
+		CaptureFailure: webhook.CaptureFailureOf(pod).Message,
 		Obstacle:       pod.Annotations[v1alpha1.AnnotationNotInjected],
 	}
 	if result.Injected {

@@ -19,18 +19,29 @@ func HasSidecar(pod *corev1.Pod) bool {
 	return has(v1alpha1.ProxyContainer) && has(v1alpha1.CaptureContainer)
 }
 
-// CaptureFailure returns why a pod's calls bypass its sidecar, or why capture keeps it from starting. It returns
-// "" if capture is in place or has yet to run.
-func CaptureFailure(pod *corev1.Pod) string {
-	for _, status := range pod.Status.InitContainerStatuses {
-		// Capture leaves a message only when it gave up. If it then failed, the kubelet is waiting to run it again.
-		ended := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated)
-		if status.Name == v1alpha1.CaptureContainer && ended != nil && (ended.ExitCode == 0 || ended.ExitCode == 1) {
-			return ended.Message
-		}
-	}
-	return ""
+// CaptureFailure is why a pod's calls bypass its sidecar, or why capture keeps the pod from starting.
+// The zero value means that capture is in place, or has yet to run.
+type CaptureFailure struct {
+	// Message is for people, and is empty if nothing has failed.
+	Message string
+	// Permanent is set if the nftables rules could not be installed. Otherwise the sidecar was only late,
+	// and capture begins with its first heartbeat.
+	Permanent bool
 }
 
-// LacksTable reports whether capture has failed for good. A sidecar that was only late takes over when it beats.
-func LacksTable(pod *corev1.Pod) bool { return strings.HasPrefix(CaptureFailure(pod), spec.NoTable) }
+// CaptureFailureOf decodes the capture container's termination message. That message is all that the container can
+// leave behind, and running pods carry it, so the prefix spec.NoTable is a stored format. Only this function reads it.
+func CaptureFailureOf(pod *corev1.Pod) CaptureFailure {
+	for _, status := range pod.Status.InitContainerStatuses {
+		// A container that failed is waiting to be run again, so its message is in its previous state.
+		ended := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated)
+		if status.Name != v1alpha1.CaptureContainer || ended == nil {
+			continue
+		}
+		// With any other exit code the container was killed or crashed, and the message is not its own.
+		if ended.ExitCode == 0 || ended.ExitCode == 1 {
+			return CaptureFailure{Message: ended.Message, Permanent: strings.HasPrefix(ended.Message, spec.NoTable)}
+		}
+	}
+	return CaptureFailure{}
+}

@@ -67,9 +67,9 @@ func (e *exam) capture(_ context.Context, c *Check) {
 		whole := 0
 		for _, pod := range pods {
 			gaps := pod.Annotations[v1alpha1.AnnotationPartlyCaptured]
-			switch failure := webhook.CaptureFailure(pod); {
+			switch failure := webhook.CaptureFailureOf(pod).Message; {
 			case !webhook.HasSidecar(pod):
-			case webhook.LacksTable(pod):
+			case webhook.CaptureFailureOf(pod).Permanent:
 				c.add(Fault, podName(pod), failure, "mend node "+pod.Spec.NodeName+" or keep the pod off it, then "+recreate(pod))
 			case failure != "":
 				c.add(Warning, podName(pod), "at its start: "+failure, "none if its sidecar runs now; otherwise see "+logsOf(pod, v1alpha1.ProxyContainer))

@@ -85,8 +85,8 @@ func obstacle(pod *corev1.Pod, place resolve.Place) string {
 		return "the pod has no sidecar: " + why
 	case !webhook.HasSidecar(pod):
 		return "the pod has no sidecar: annotate its workload with " + v1alpha1.AnnotationInject + "=true"
-	case webhook.LacksTable(pod):
-		return "the pod's calls are not captured: " + webhook.CaptureFailure(pod)
+	case webhook.CaptureFailureOf(pod).Permanent:
+		return "the pod's calls are not captured: " + webhook.CaptureFailureOf(pod).Message
 	}
 	return webhook.Skipped(pod, place.IP, place.Port)
 }
