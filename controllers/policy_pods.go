@@ -9,9 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/fusebox-operator/fusebox/internal/cluster"
 	"github.com/fusebox-operator/fusebox/internal/cluster/resolve"
-	"github.com/fusebox-operator/fusebox/internal/webhook"
+	"github.com/fusebox-operator/fusebox/internal/injection"
 )
 
 // podTable holds the little that status needs of each pod that has not ended. Listing from the
@@ -33,7 +32,7 @@ type callerPod struct {
 	// running means that a sidecar, if the pod has one, ought to be connected.
 	running        bool
 	capturedPorts  []uint16
-	skipList       webhook.PortList
+	skipList       injection.PortList
 	captureFailure string
 }
 
@@ -45,12 +44,12 @@ func (t *podTable) set(pod *corev1.Pod) bool {
 	next := &callerPod{
 		Caller:         resolve.Caller{Namespace: pod.Namespace, Name: pod.Name, Labels: pod.Labels},
 		uid:            pod.UID,
-		injected:       webhook.HasSidecar(pod),
-		inbound:        len(cluster.InboundPorts(pod)) > 0,
+		injected:       injection.HasSidecar(pod),
+		inbound:        len(injection.InboundPorts(pod)) > 0,
 		running:        pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil,
-		capturedPorts:  webhook.CapturedPorts(pod.Annotations),
-		skipList:       webhook.SkipList(pod.Annotations),
-		captureFailure: webhook.CaptureFailureOf(pod).Message,
+		capturedPorts:  injection.CapturedPorts(pod.Annotations),
+		skipList:       injection.SkipList(pod.Annotations),
+		captureFailure: injection.CaptureFailureOf(pod).Message,
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -60,7 +59,7 @@ func (t *podTable) set(pod *corev1.Pod) bool {
 	previous := t.byNamespace[pod.Namespace][pod.Name]
 	t.byNamespace[pod.Namespace][pod.Name] = next
 	t.forgetTableless(previous)
-	if next.running && webhook.CaptureFailureOf(pod).Permanent {
+	if next.running && injection.CaptureFailureOf(pod).Permanent {
 		if t.tableless == nil {
 			t.tableless = map[string][]*callerPod{}
 		}

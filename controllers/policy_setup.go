@@ -22,8 +22,8 @@ import (
 	"github.com/fusebox-operator/fusebox/internal/cluster/resolve"
 	"github.com/fusebox-operator/fusebox/internal/compile"
 	"github.com/fusebox-operator/fusebox/internal/controlplane/reports"
+	"github.com/fusebox-operator/fusebox/internal/injection"
 	"github.com/fusebox-operator/fusebox/internal/telemetry"
-	"github.com/fusebox-operator/fusebox/internal/webhook"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -104,7 +104,7 @@ func (r *policyReconciler) podHandler() handler.TypedEventHandler[*corev1.Pod, r
 			return
 		}
 		r.ledger.eachIn(pod.Namespace, func(entry *ledgerEntry, _ *compile.Result) {
-			if entry.watchesPods.Load() || webhook.CaptureFailureOf(pod).Permanent {
+			if entry.watchesPods.Load() || injection.CaptureFailureOf(pod).Permanent {
 				queue.AddAfter(reconcile.Request{NamespacedName: entry.name}, podBatch)
 			}
 		})

@@ -1,3 +1,5 @@
+// Package bypass records an Event on the bypass ConfigMap when the cluster-wide bypass starts, changes or ends.
+// The bypass itself does not depend on this controller: package cluster reads the ConfigMap and adds it to every policy.
 package bypass
 
 import (
@@ -16,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
+	"github.com/fusebox-operator/fusebox/internal/cluster"
 	"github.com/fusebox-operator/fusebox/internal/telemetry"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
@@ -36,7 +39,7 @@ type announcer struct {
 
 // SetupWithManager has the leader record an Event when the bypass starts, changes or ends.
 func SetupWithManager(mgr manager.Manager) error {
-	ours := predicate.NewPredicateFuncs(func(object client.Object) bool { return client.ObjectKeyFromObject(object) == Key })
+	ours := predicate.NewPredicateFuncs(func(object client.Object) bool { return client.ObjectKeyFromObject(object) == cluster.BypassKey })
 	return builder.ControllerManagedBy(mgr).
 		Named("bypass").
 		For(&corev1.ConfigMap{}, builder.WithPredicates(ours)).
@@ -44,9 +47,9 @@ func SetupWithManager(mgr manager.Manager) error {
 }
 
 func (a *announcer) Reconcile(ctx context.Context, _ reconcile.Request) (result reconcile.Result, err error) {
-	config, asked := &corev1.ConfigMap{}, Switch{}
-	if err := a.client.Get(ctx, Key, config); err == nil {
-		asked = Of(config)
+	config, asked := &corev1.ConfigMap{}, cluster.Bypass{}
+	if err := a.client.Get(ctx, cluster.BypassKey, config); err == nil {
+		asked = cluster.BypassOf(config)
 	} else if !apierrors.IsNotFound(err) {
 		return result, err
 	}
@@ -59,7 +62,7 @@ func (a *announcer) Reconcile(ctx context.Context, _ reconcile.Request) (result 
 			result.RequeueAfter = until.Sub(now)
 		}
 		err = a.record(ctx, config, corev1.EventTypeWarning, v1alpha1.EventBypassStarted,
-			fmt.Sprintf("Every rule but access is off, by the %s. To end it: %s", asked, EndCommand()))
+			fmt.Sprintf("Every rule but access is off, by the %s. To end it: %s", asked, cluster.BypassEndCommand()))
 	case asked.Override != nil:
 		a.on = nil
 		err = a.record(ctx, config, corev1.EventTypeNormal, v1alpha1.EventBypassEnded,
@@ -80,8 +83,8 @@ func (a *announcer) record(ctx context.Context, config *corev1.ConfigMap, eventT
 		return nil
 	}
 	recorded, err := telemetry.RecordOnce(ctx, a.client, telemetry.Event{
-		Name:  Key.Name + "." + spec.HashKey([]byte(string(config.UID)+message)).String(),
-		About: corev1.ObjectReference{APIVersion: "v1", Kind: "ConfigMap", Namespace: Key.Namespace, Name: Key.Name, UID: config.UID},
+		Name:  cluster.BypassKey.Name + "." + spec.HashKey([]byte(string(config.UID)+message)).String(),
+		About: corev1.ObjectReference{APIVersion: "v1", Kind: "ConfigMap", Namespace: cluster.BypassKey.Namespace, Name: cluster.BypassKey.Name, UID: config.UID},
 		Type:  eventType, Reason: reason, Message: message,
 	})
 	if recorded {

@@ -11,7 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/fusebox-operator/fusebox/internal/webhook"
+	"github.com/fusebox-operator/fusebox/internal/injection"
 )
 
 const optIn = `fusebox.dev/inject: "true"`
@@ -144,7 +144,7 @@ var _ = Describe("A Deployment's pods", func() {
 			var pods corev1.PodList
 			g.Expect(cluster.Client.List(ctx, &pods, client.InNamespace(s))).To(Succeed())
 			g.Expect(pods.Items).To(HaveLen(1))
-			g.Expect(webhook.HasSidecar(&pods.Items[0])).To(Equal(injected))
+			g.Expect(injection.HasSidecar(&pods.Items[0])).To(Equal(injected))
 			var history appsv1.ReplicaSetList
 			g.Expect(cluster.Client.List(ctx, &history, client.InNamespace(s))).To(Succeed())
 			for _, revision := range history.Items {

@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
+	"github.com/fusebox-operator/fusebox/internal/injection"
 	"github.com/fusebox-operator/fusebox/internal/webhook"
 )
 
@@ -23,8 +24,8 @@ func examine(pod *corev1.Pod, namespaceLabels map[string]string) finding {
 	if pod.DeletionTimestamp != nil {
 		return finding{}
 	}
-	if webhook.HasSidecar(pod) {
-		if failure := webhook.CaptureFailureOf(pod).Message; failure != "" {
+	if injection.HasSidecar(pod) {
+		if failure := injection.CaptureFailureOf(pod).Message; failure != "" {
 			return finding{reasonNotCaptured, failure}
 		}
 		if gaps := pod.Annotations[v1alpha1.AnnotationPartlyCaptured]; gaps != "" {

@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/fusebox-operator/fusebox/controllers/bypass"
 	"github.com/fusebox-operator/fusebox/internal/cluster/resolve"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
@@ -46,7 +45,7 @@ func BenchmarkOneChange(b *testing.B) {
 	})
 	b.Run("bypass", func(b *testing.B) {
 		for i := 0; b.Loop(); i++ {
-			store.setBypass(bypass.Switch{Override: &spec.Override{State: spec.Bypass, Reason: fmt.Sprint(i)}})
+			store.setBypass(Bypass{Override: &spec.Override{State: spec.Bypass, Reason: fmt.Sprint(i)}})
 		}
 	})
 }

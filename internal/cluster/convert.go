@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"net/netip"
 	"slices"
-	"strconv"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -14,8 +12,7 @@ import (
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
 	"github.com/fusebox-operator/fusebox/internal/cluster/resolve"
 	"github.com/fusebox-operator/fusebox/internal/controlplane/stats"
-	"github.com/fusebox-operator/fusebox/internal/webhook"
-	"github.com/fusebox-operator/fusebox/proxy/spec"
+	"github.com/fusebox-operator/fusebox/internal/injection"
 )
 
 // ServiceOf returns what matching needs of a Service: only addresses that Kubernetes assigned to it.
@@ -55,9 +52,9 @@ func podOf(pod *corev1.Pod) resolve.Pod {
 		Running:        pod.Status.Phase == corev1.PodRunning,
 		Ready:          hasCondition(pod, corev1.PodReady, corev1.ConditionTrue),
 		Terminating:    pod.DeletionTimestamp != nil,
-		Injected:       webhook.HasSidecar(pod),
-		Inbound:        InboundPorts(pod),
-		CaptureFailure: webhook.CaptureFailureOf(pod).Message,
+		Injected:       injection.HasSidecar(pod),
+		Inbound:        injection.InboundPorts(pod),
+		CaptureFailure: injection.CaptureFailureOf(pod).Message,
 		Obstacle:       pod.Annotations[v1alpha1.AnnotationNotInjected],
 	}
 	if result.Injected {
@@ -73,20 +70,6 @@ func podOf(pod *corev1.Pod) resolve.Pod {
 
 func hasCondition(pod *corev1.Pod, kind corev1.PodConditionType, status corev1.ConditionStatus) bool {
 	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind && c.Status == status })
-}
-
-// InboundPorts returns, in order, the ports whose inbound calls a pod's sidecar was made to capture.
-func InboundPorts(pod *corev1.Pod) (ports []uint16) {
-	if !webhook.HasSidecar(pod) {
-		return nil
-	}
-	for field := range strings.SplitSeq(pod.Annotations[v1alpha1.AnnotationCapturedInbound], ",") {
-		if port, err := strconv.ParseUint(field, 10, 16); err == nil && port != 0 && len(ports) < spec.MaxInboundPorts {
-			ports = append(ports, uint16(port))
-		}
-	}
-	slices.Sort(ports)
-	return slices.Compact(ports)
 }
 
 func namedPorts(pod *corev1.Pod) (ports map[string]uint16) {

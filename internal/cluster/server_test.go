@@ -14,6 +14,7 @@ import (
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
 	"github.com/fusebox-operator/fusebox/internal/cluster/resolve"
+	"github.com/fusebox-operator/fusebox/internal/injection"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -25,12 +26,12 @@ func capturing(ports string) *corev1.Pod {
 }
 
 func TestInboundPorts(t *testing.T) {
-	if got := InboundPorts(capturing("9090,0,web,70000,,80,80")); !slices.Equal(got, []uint16{80, 9090}) {
+	if got := injection.InboundPorts(capturing("9090,0,web,70000,,80,80")); !slices.Equal(got, []uint16{80, 9090}) {
 		t.Errorf("an edited annotation gives %v", got)
 	}
 	copied := capturing("80")
 	copied.Spec.InitContainers = nil
-	if got := InboundPorts(copied); got != nil {
+	if got := injection.InboundPorts(copied); got != nil {
 		t.Errorf("a pod with no sidecar captures %v", got)
 	}
 }

@@ -7,7 +7,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/fusebox-operator/fusebox/controllers/bypass"
 	"github.com/fusebox-operator/fusebox/internal/cluster/resolve"
 	"github.com/fusebox-operator/fusebox/internal/controlplane/stats"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
@@ -31,7 +30,7 @@ type Store struct {
 	workloads map[types.UID]stats.Workload
 	// lapses holds a timer for each pod that is being deleted.
 	lapses    map[types.UID]*time.Timer
-	bypass    bypass.Switch
+	bypass    Bypass
 	listeners []func(Change)
 
 	// decided holds the policies published or withdrawn so far. It is nil once awaitPolicies is done with it.

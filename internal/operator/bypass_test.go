@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
-	"github.com/fusebox-operator/fusebox/controllers/bypass"
+	"github.com/fusebox-operator/fusebox/internal/cluster"
 	"github.com/fusebox-operator/fusebox/internal/operator"
 	"github.com/fusebox-operator/fusebox/proxy/proxytest"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
@@ -36,7 +36,7 @@ var _ = Describe("Two replicas with a Server policy, and only their own rights",
 		leader, follower *replica
 		served, idle     *v1alpha1.CircuitBreakerPolicy
 		sidecar          *proxytest.Sidecar
-		config           = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: operator.Namespace, Name: bypass.Key.Name}}
+		config           = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: operator.Namespace, Name: cluster.BypassKey.Name}}
 	)
 	statusOf := func(policy *v1alpha1.CircuitBreakerPolicy) (v1alpha1.PolicyStatus, error) {
 		var stored v1alpha1.CircuitBreakerPolicy

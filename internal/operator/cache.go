@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
-	"github.com/fusebox-operator/fusebox/controllers/bypass"
+	"github.com/fusebox-operator/fusebox/internal/cluster"
 )
 
 func cacheOptions() cache.Options {
@@ -26,7 +26,7 @@ func cacheOptions() cache.Options {
 			&discoveryv1.EndpointSlice{}:     {Transform: trimSlice},
 			&v1alpha1.CircuitBreakerPolicy{}: {Transform: trimPolicy},
 			&coordinationv1.Lease{}:          only(lease),
-			&corev1.ConfigMap{}:              only(bypass.Key),
+			&corev1.ConfigMap{}:              only(cluster.BypassKey),
 		},
 	}
 }

@@ -11,6 +11,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/fusebox-operator/fusebox/internal/injection"
 )
 
 // answerTimeout is config/webhook's timeoutSeconds, after which nobody waits for the answer.
@@ -53,7 +55,7 @@ func (h *handler) Handle(ctx context.Context, request admission.Request) admissi
 	}
 
 	var ns namespace
-	if !HasSidecar(pod) {
+	if !injection.HasSidecar(pod) {
 		var err error
 		if ns, err = h.gather(ctx, request.Namespace); err != nil {
 			return admitted(skip(pod, fmt.Errorf("the operator could not read the namespace's limits (%w): check its RBAC, then recreate the pod", err)))

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
+	"github.com/fusebox-operator/fusebox/internal/injection"
 	"github.com/fusebox-operator/fusebox/internal/testenv"
 )
 
@@ -87,7 +88,7 @@ var _ = Describe("The webhook", func() {
 			ObjectMeta: metav1.ObjectMeta{Name: "copy", Labels: first.Labels, Annotations: first.Annotations}, Spec: first.Spec,
 		})
 		Expect(warnings).To(BeEmpty())
-		Expect(HasSidecar(first)).To(BeTrue())
+		Expect(injection.HasSidecar(first)).To(BeTrue())
 		Expect(second.Spec).To(Equal(first.Spec))
 	})
 
@@ -98,7 +99,7 @@ var _ = Describe("The webhook", func() {
 				labels[v1alpha1.LabelInject] = label
 			}
 			pod, warnings := create(ctx, newNamespace(ctx, labels), newPod(option))
-			Expect(HasSidecar(pod)).To(Equal(injected))
+			Expect(injection.HasSidecar(pod)).To(Equal(injected))
 			if warning == "" {
 				Expect(warnings).To(BeEmpty())
 			} else {
@@ -137,7 +138,7 @@ var _ = Describe("The webhook", func() {
 		Expect(err).To(MatchError(ContainSubstring("violates PodSecurity")))
 
 		pod, warnings := create(ctx, ns, newPod(restricted))
-		Expect(HasSidecar(pod)).To(BeTrue())
+		Expect(injection.HasSidecar(pod)).To(BeTrue())
 		Expect(pod.Spec.Containers[0].Env).To(ContainElement(corev1.EnvVar{Name: "http_proxy", Value: proxyURL}))
 		Expect(warnings).To(ConsistOf(ContainSubstring("enforces " + level + " Pod Security")))
 	}, Entry(nil, "baseline"), Entry(nil, "restricted"))
@@ -161,7 +162,7 @@ var _ = Describe("The webhook", func() {
 			byDefault, insistent := newPod(), newPod(annotated("capture", "nftables"))
 			byDefault.Namespace, insistent.Namespace = ns, ns
 			g.Expect(cluster.Client.Create(ctx, byDefault)).To(Succeed())
-			g.Expect(HasSidecar(byDefault)).To(BeTrue())
+			g.Expect(injection.HasSidecar(byDefault)).To(BeTrue())
 			g.Expect(byDefault.Spec.InitContainers[0].Args).To(ContainElement("--forward"))
 			g.Expect(byDefault.Annotations[v1alpha1.AnnotationPartlyCaptured]).To(ContainSubstring("refuses the capture container"))
 			g.Expect(cluster.Client.Create(ctx, insistent)).To(Succeed())

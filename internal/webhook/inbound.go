@@ -12,13 +12,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
+	"github.com/fusebox-operator/fusebox/internal/injection"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
 var errTooManyInboundPorts = fmt.Errorf("it names over %d ports; keep those that a Server policy targets", spec.MaxInboundPorts)
 
 func parseInboundPorts(text string) ([]intstr.IntOrString, error) {
-	fields, err := entries(strings.ToLower(text))
+	fields, err := injection.SplitList(strings.ToLower(text))
 	if err != nil || len(fields) > spec.MaxInboundPorts {
 		return nil, errTooManyInboundPorts
 	}

@@ -4,54 +4,15 @@ import (
 	"fmt"
 	"math"
 	"net/netip"
-	"regexp"
-	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 
+	"github.com/fusebox-operator/fusebox/internal/injection"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-// maxListEntries keeps the merged lists within what the capture container accepts.
-const maxListEntries = 256
-
-type portRange struct{ first, last int }
-
-var spacedDash = regexp.MustCompile(`\s*[-–]\s*`)
-
-// entries splits a list as people write one: by commas, semicolons or white space, perhaps as a JSON array.
-func entries(text string) ([]string, error) {
-	fields := strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`,;[]"'，`, r) })
-	if len(fields) > maxListEntries {
-		return nil, fmt.Errorf("it has %d entries; join them into at most %d ranges", len(fields), maxListEntries)
-	}
-	return fields, nil
-}
-
-func parsePorts(text string) (PortList, error) {
-	fields, err := entries(spacedDash.ReplaceAllString(text, "-"))
-	if err != nil {
-		return nil, err
-	}
-	ranges := make(PortList, len(fields))
-	for i, field := range fields {
-		from, to, isRange := strings.Cut(field, "-")
-		if !isRange {
-			to = from
-		}
-		first, firstErr := strconv.ParseUint(from, 10, 16)
-		last, lastErr := strconv.ParseUint(to, 10, 16)
-		if firstErr != nil || lastErr != nil || first == 0 || first > last {
-			return nil, fmt.Errorf(`%s is not a port from 1 to 65535 or a rising range; write a list such as "8443,9000-9100"`, quote(field))
-		}
-		ranges[i] = portRange{int(first), int(last)}
-	}
-	return ranges, nil
-}
-
 func parseCIDRs(text string) ([]netip.Prefix, error) {
-	fields, err := entries(text)
+	fields, err := injection.SplitList(text)
 	if err != nil {
 		return nil, err
 	}
@@ -73,44 +34,14 @@ func parseCIDRs(text string) ([]netip.Prefix, error) {
 	return networks, nil
 }
 
-// CapturedPorts returns those of spec.DefaultSkipPorts that a pod with these annotations does capture.
-func CapturedPorts(annotations map[string]string) []uint16 {
-	s, err := parseSettings(annotations)
-	if err != nil {
-		return nil
-	}
-	return slices.DeleteFunc(spec.DefaultSkipPorts(), s.skipsDefault)
-}
-
-// PortList is the ports of one annotation.
-type PortList []portRange
-
-// Has reports whether the list holds a port.
-func (l PortList) Has(port uint16) bool {
-	return slices.ContainsFunc(l, func(r portRange) bool { return r.first <= int(port) && int(port) <= r.last })
-}
-
-// SkipList returns the ports that a pod with these annotations skips besides the default list.
-func SkipList(annotations map[string]string) PortList {
-	s, err := parseSettings(annotations)
-	if err != nil {
-		return nil
-	}
-	return s.skipPorts
-}
-
-func (s settings) skipsDefault(port uint16) bool {
-	return s.skipPorts.Has(port) || !s.capturePorts.Has(port)
-}
-
 // skippedPorts returns the default list, less capture-ports, plus skip-ports, as capture's flag takes it.
 func (s settings) skippedPorts() string {
 	var skipped [math.MaxUint16 + 2]bool
 	for _, port := range spec.DefaultSkipPorts() {
-		skipped[port] = s.skipsDefault(port)
+		skipped[port] = !s.capturePorts.Has(port)
 	}
 	for _, r := range s.skipPorts {
-		for port := r.first; port <= r.last; port++ {
+		for port := r.First; port <= r.Last; port++ {
 			skipped[port] = true
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
+	"github.com/fusebox-operator/fusebox/internal/injection"
 )
 
 // maxReason keeps a reason within an Event's message.
@@ -35,7 +36,7 @@ type mutation struct {
 }
 
 func mutate(pod *corev1.Pod, ns namespace, c sidecar) mutation {
-	if HasSidecar(pod) {
+	if injection.HasSidecar(pod) {
 		m := captureLatecomers(pod)
 		m.patch = append(m.patch, setKey("/metadata/labels", pod.Labels, v1alpha1.LabelInjected, "true")...)
 		return m

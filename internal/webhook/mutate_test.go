@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
+	"github.com/fusebox-operator/fusebox/internal/injection"
 	program "github.com/fusebox-operator/fusebox/proxy"
 )
 
@@ -95,7 +96,7 @@ func TestWhoIsInjected(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			pod, warnings := mutated(t, newPod(c.pod), namespace{labels: c.labels})
-			if HasSidecar(pod) != c.injected || (pod.Labels[v1alpha1.LabelInjected] == "true") != c.injected {
+			if injection.HasSidecar(pod) != c.injected || (pod.Labels[v1alpha1.LabelInjected] == "true") != c.injected {
 				t.Errorf("init containers %q and labels %v, want injected=%t", initNames(pod), pod.Labels, c.injected)
 			}
 			if !strings.Contains(warnings, c.warning) || c.warning == "" && warnings != "" {
@@ -187,18 +188,18 @@ func TestFieldsOfALaterKubernetesSurvive(t *testing.T) {
 
 func TestCapturedPorts(t *testing.T) {
 	pod := newPod(annotated("capture-ports", "80, 400-500, 6379"), annotated("skip-ports", "465"))
-	if got := CapturedPorts(pod.Annotations); !slices.Equal(got, []uint16{443, 6379}) {
+	if got := injection.CapturedPorts(pod.Annotations); !slices.Equal(got, []uint16{443, 6379}) {
 		t.Errorf("got %v", got)
 	}
 	annotated("skip-ports", "smtp")(pod)
-	if got := CapturedPorts(pod.Annotations); got != nil {
+	if got := injection.CapturedPorts(pod.Annotations); got != nil {
 		t.Errorf("a pod that gets no sidecar captures %v", got)
 	}
 }
 
 func TestCaptureAcceptsTheLongestArguments(t *testing.T) {
 	var ports, networks strings.Builder
-	for i := range maxListEntries {
+	for i := range injection.MaxListEntries {
 		fmt.Fprintf(&ports, "%d-%d,", 30000+3*i, 30001+3*i)
 		fmt.Fprintf(&networks, "2001:db8:%x::/48,", i)
 	}

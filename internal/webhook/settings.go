@@ -11,13 +11,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
+	"github.com/fusebox-operator/fusebox/internal/injection"
 )
 
 // settings are a pod's annotations, parsed.
 type settings struct {
 	capture      mode
-	skipPorts    PortList
-	capturePorts PortList
+	skipPorts    injection.PortList
+	capturePorts injection.PortList
 	skipCIDRs    []netip.Prefix
 	inboundAsked []intstr.IntOrString
 	inboundPorts []int32 // set by settingsFor
@@ -30,8 +31,8 @@ var parsers = map[string]func(s *settings, text string) error{
 	v1alpha1.AnnotationInject:       func(_ *settings, text string) (err error) { _, err = parseChoice(text); return },
 	v1alpha1.AnnotationInboundPorts: func(s *settings, text string) (err error) { s.inboundAsked, err = parseInboundPorts(text); return },
 	v1alpha1.AnnotationCapture:      func(s *settings, text string) (err error) { s.capture, err = parseMode(text); return },
-	v1alpha1.AnnotationSkipPorts:    func(s *settings, text string) (err error) { s.skipPorts, err = parsePorts(text); return },
-	v1alpha1.AnnotationCapturePorts: func(s *settings, text string) (err error) { s.capturePorts, err = parsePorts(text); return },
+	v1alpha1.AnnotationSkipPorts:    func(s *settings, text string) (err error) { s.skipPorts, err = injection.ParsePorts(text); return },
+	v1alpha1.AnnotationCapturePorts: func(s *settings, text string) (err error) { s.capturePorts, err = injection.ParsePorts(text); return },
 	v1alpha1.AnnotationSkipCIDRs:    func(s *settings, text string) (err error) { s.skipCIDRs, err = parseCIDRs(text); return },
 	v1alpha1.AnnotationProxyCPU:     func(s *settings, text string) (err error) { s.cpu, err = parseCPU(text); return },
 	v1alpha1.AnnotationProxyMemory:  func(s *settings, text string) (err error) { s.memory, err = parseMemory(text); return },

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
+	"github.com/fusebox-operator/fusebox/internal/injection"
 )
 
 // A rule is something that an administrator puts in a namespace.
@@ -76,7 +77,7 @@ var _ = Describe("The sidecar's resources", func() {
 
 		injected, warnings := create(ctx, ns, pod)
 		Expect(warnings).To(BeEmpty())
-		Expect(HasSidecar(injected)).To(BeTrue())
+		Expect(injection.HasSidecar(injected)).To(BeTrue())
 		Expect(describe(injected.Spec.InitContainers[0].Resources)).To(Equal(want))
 		Expect(injected.Status.QOSClass).To(Equal(plain.Status.QOSClass))
 	},
@@ -133,7 +134,7 @@ var _ = Describe("The sidecar's resources", func() {
 		ns := newNamespace(ctx, nil)
 		r(ctx, ns)
 		pod, warnings := create(ctx, ns, pod)
-		Expect(HasSidecar(pod)).To(BeTrue())
+		Expect(injection.HasSidecar(pod)).To(BeTrue())
 		Expect(warnings).To(ConsistOf(ContainSubstring(warning)))
 	},
 		Entry("a maximum", perContainer("", "memory=512Mi", ""), newPod(annotated("proxy-memory", "1Gi")), "asks for 1Gi, but the sidecar gets 512Mi"),
@@ -164,7 +165,7 @@ var _ = Describe("The sidecar's resources", func() {
 			story := fmt.Sprint(items, plain.Spec)
 			Expect(pod.Status.QOSClass).To(Equal(plain.Status.QOSClass), story)
 			Expect(pod.Annotations[v1alpha1.AnnotationNotInjected]).To(Or(BeEmpty(), HavePrefix("LimitRange")), story)
-			if HasSidecar(pod) {
+			if injection.HasSidecar(pod) {
 				injected++
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
+	"github.com/fusebox-operator/fusebox/internal/injection"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -25,10 +26,10 @@ func Skipped(pod *corev1.Pod, ip netip.Addr, port uint16) string {
 		}
 	}
 	for _, entry := range givenList(pod, "--skip-ports=") {
-		if ports, _ := parsePorts(entry); !ports.Has(port) {
+		if ports, _ := injection.ParsePorts(entry); !ports.Has(port) {
 			continue
 		}
-		if slices.Contains(spec.DefaultSkipPorts(), port) && !SkipList(pod.Annotations).Has(port) {
+		if slices.Contains(spec.DefaultSkipPorts(), port) && !injection.SkipList(pod.Annotations).Has(port) {
 			return fmt.Sprintf("port %d is skipped by default: add it to %s, and recreate the pod", port, v1alpha1.AnnotationCapturePorts)
 		}
 		return fmt.Sprintf("port %d is skipped: take it out of %s, and recreate the pod", port, v1alpha1.AnnotationSkipPorts)

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
+	"github.com/fusebox-operator/fusebox/internal/injection"
 	program "github.com/fusebox-operator/fusebox/proxy"
 )
 
@@ -89,7 +90,7 @@ func TestTheUsersOwnVariablesAreKept(t *testing.T) {
 			pod, warnings := mutated(t, newPod(c.pod), underRestricted)
 			env := variablesOf(t, pod.Spec.Containers[0])
 			captured := c.refusal == ""
-			if HasSidecar(pod) != captured || (env["https_proxy"] == proxyURL) != captured || !strings.Contains(warnings, c.refusal) {
+			if injection.HasSidecar(pod) != captured || (env["https_proxy"] == proxyURL) != captured || !strings.Contains(warnings, c.refusal) {
 				t.Errorf("init containers %q, variables %v, warnings %q", initNames(pod), env, warnings)
 			}
 			if env["NO_PROXY"] != c.upper || env["no_proxy"] != c.lower {
@@ -101,7 +102,7 @@ func TestTheUsersOwnVariablesAreKept(t *testing.T) {
 
 func TestInboundPortsAreNotClaimedWithoutNETADMIN(t *testing.T) {
 	pod, warnings := mutated(t, newPod(annotated("inbound-ports", "80")), underRestricted)
-	if !HasSidecar(pod) || pod.Annotations[v1alpha1.AnnotationCapturedInbound] != "" || slices.Contains(pod.Spec.InitContainers[0].Args, "--inbound-ports") {
+	if !injection.HasSidecar(pod) || pod.Annotations[v1alpha1.AnnotationCapturedInbound] != "" || slices.Contains(pod.Spec.InitContainers[0].Args, "--inbound-ports") {
 		t.Errorf("the pod is %v", pod)
 	}
 	if !strings.Contains(warnings, "no access rule or limit guards them") || pod.Annotations[v1alpha1.AnnotationPartlyCaptured] != warnings {

@@ -42,6 +42,7 @@ var rules = []struct {
 		"./internal/cluster ./internal/controlplane/reports ./internal/controlplane/stats ./internal/controlplane/globallimit",
 		"./internal/controlplane/feed ./internal/controlplane/status ./internal/controlplane/overview", "", "a store knows none of its users",
 	},
+	{"./internal/cluster ./internal/controlplane", "./controllers ./internal/webhook", "", "the controllers and the webhook build on these"},
 	{"./internal/controlplane/status", "./internal/controlplane/feed ./internal/controlplane/overview", "", "status is decided from the facts that it is given"},
 	{"./cmd/kubectl-fusebox", "./proxy/internal ./internal/operator", "", "the plugin also runs on macOS and Windows"},
 	{"./cmd", "./test ./internal/testenv ./proxy/proxytest testing", "", "no program ships with its tests' parts"},

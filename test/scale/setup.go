@@ -19,7 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fusebox-operator/fusebox/controllers/certs"
-	"github.com/fusebox-operator/fusebox/internal/webhook"
+	"github.com/fusebox-operator/fusebox/internal/injection"
 	"github.com/fusebox-operator/fusebox/proxy/proxytest"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
@@ -101,7 +101,7 @@ func (t *trial) createNamespaces(ctx context.Context) (err error) {
 func (t *trial) injectModel(ctx context.Context) (model *corev1.Pod, err error) {
 	err = await(ctx, func() error {
 		model = barePod()
-		if err := t.cluster.Create(ctx, model, client.DryRunAll); err != nil || webhook.HasSidecar(model) {
+		if err := t.cluster.Create(ctx, model, client.DryRunAll); err != nil || injection.HasSidecar(model) {
 			return err
 		}
 		return errors.New("the webhook injects no sidecar")

@@ -14,7 +14,7 @@ import (
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
 	"github.com/fusebox-operator/fusebox/controllers/workload"
-	"github.com/fusebox-operator/fusebox/internal/webhook"
+	"github.com/fusebox-operator/fusebox/internal/injection"
 )
 
 func (e *exam) injection(ctx context.Context, c *Check) {
@@ -23,7 +23,7 @@ func (e *exam) injection(ctx context.Context, c *Check) {
 	if pods, err := e.pods(); c.could(e.list("pods"), err) {
 		injected := 0
 		for _, pod := range pods {
-			if !webhook.HasSidecar(pod) {
+			if !injection.HasSidecar(pod) {
 				c.add(Fault, podName(pod), workload.Unprotected(pod, labels[pod.Namespace]), "mend the cause, then "+recreate(pod))
 				continue
 			}
@@ -67,9 +67,9 @@ func (e *exam) capture(_ context.Context, c *Check) {
 		whole := 0
 		for _, pod := range pods {
 			gaps := pod.Annotations[v1alpha1.AnnotationPartlyCaptured]
-			switch failure := webhook.CaptureFailureOf(pod).Message; {
-			case !webhook.HasSidecar(pod):
-			case webhook.CaptureFailureOf(pod).Permanent:
+			switch failure := injection.CaptureFailureOf(pod).Message; {
+			case !injection.HasSidecar(pod):
+			case injection.CaptureFailureOf(pod).Permanent:
 				c.add(Fault, podName(pod), failure, "mend node "+pod.Spec.NodeName+" or keep the pod off it, then "+recreate(pod))
 			case failure != "":
 				c.add(Warning, podName(pod), "at its start: "+failure, "none if its sidecar runs now; otherwise see "+logsOf(pod, v1alpha1.ProxyContainer))

@@ -15,7 +15,7 @@ import (
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
 	"github.com/fusebox-operator/fusebox/controllers/workload"
-	"github.com/fusebox-operator/fusebox/internal/webhook"
+	"github.com/fusebox-operator/fusebox/internal/injection"
 )
 
 const podsPerPage = 500
@@ -30,7 +30,7 @@ func (e *exam) readPods(ctx context.Context) (pods []*corev1.Pod, err error) {
 		}
 		for _, pod := range page.Items {
 			ended := pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-			if !ended && (webhook.HasSidecar(&pod) || workload.Unprotected(&pod, labels[pod.Namespace]) != "") {
+			if !ended && (injection.HasSidecar(&pod) || workload.Unprotected(&pod, labels[pod.Namespace]) != "") {
 				pod.ManagedFields = nil
 				pods = append(pods, &pod)
 			}

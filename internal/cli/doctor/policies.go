@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
-	"github.com/fusebox-operator/fusebox/controllers/bypass"
+	"github.com/fusebox-operator/fusebox/internal/cluster"
 )
 
 // policyStatuses passes over an open circuit, which is Fusebox at work.
@@ -50,11 +50,11 @@ func (e *exam) policyStatuses(ctx context.Context, c *Check) {
 // clusterBypass describes the bypass if it is on. Whoever may not read its ConfigMap still sees it in any policy.
 func (e *exam) clusterBypass(ctx context.Context, policies []v1alpha1.CircuitBreakerPolicy) string {
 	var config corev1.ConfigMap
-	err := e.API.Get(ctx, bypass.Key, &config)
+	err := e.API.Get(ctx, cluster.BypassKey, &config)
 	if client.IgnoreNotFound(err) != nil && len(policies) > 0 {
 		return policies[0].Status.ClusterBypass
 	}
-	if asked := bypass.Of(&config); err == nil && asked.Override.InForce(time.Now()) {
+	if asked := cluster.BypassOf(&config); err == nil && asked.Override.InForce(time.Now()) {
 		return asked.String()
 	}
 	return ""

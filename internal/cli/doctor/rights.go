@@ -8,8 +8,8 @@ import (
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
-	"github.com/fusebox-operator/fusebox/controllers/bypass"
 	"github.com/fusebox-operator/fusebox/controllers/certs"
+	"github.com/fusebox-operator/fusebox/internal/cluster"
 )
 
 // needed has one right for each job of the operator's. A running replica that has lost one still looks ready.
@@ -27,7 +27,7 @@ var needed = []authorizationv1.ResourceAttributes{
 	{Verb: "create", Group: "authentication.k8s.io", Resource: "tokenreviews"},
 	{Verb: "patch", Group: "admissionregistration.k8s.io", Resource: "mutatingwebhookconfigurations", Name: certs.WebhookName},
 	{Verb: "get", Resource: "secrets", Namespace: system, Name: certs.SecretName},
-	{Verb: "watch", Resource: "configmaps", Namespace: system, Name: bypass.Key.Name},
+	{Verb: "watch", Resource: "configmaps", Namespace: system, Name: cluster.BypassKey.Name},
 	{Verb: "update", Group: "coordination.k8s.io", Resource: "leases", Namespace: system, Name: operator.Name},
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
 	"github.com/fusebox-operator/fusebox/internal/cluster"
 	"github.com/fusebox-operator/fusebox/internal/cluster/resolve"
+	"github.com/fusebox-operator/fusebox/internal/injection"
 	"github.com/fusebox-operator/fusebox/internal/webhook"
 	"github.com/fusebox-operator/fusebox/proxy/match"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
@@ -81,12 +82,12 @@ func NewReport(pod *corev1.Pod, connected bool, c *Call, answer *cluster.Explana
 // obstacle says why the pod's sidecar does not see the call, or returns "".
 func obstacle(pod *corev1.Pod, place resolve.Place) string {
 	switch why := pod.Annotations[v1alpha1.AnnotationNotInjected]; {
-	case !webhook.HasSidecar(pod) && why != "":
+	case !injection.HasSidecar(pod) && why != "":
 		return "the pod has no sidecar: " + why
-	case !webhook.HasSidecar(pod):
+	case !injection.HasSidecar(pod):
 		return "the pod has no sidecar: annotate its workload with " + v1alpha1.AnnotationInject + "=true"
-	case webhook.CaptureFailureOf(pod).Permanent:
-		return "the pod's calls are not captured: " + webhook.CaptureFailureOf(pod).Message
+	case injection.CaptureFailureOf(pod).Permanent:
+		return "the pod's calls are not captured: " + injection.CaptureFailureOf(pod).Message
 	}
 	return webhook.Skipped(pod, place.IP, place.Port)
 }

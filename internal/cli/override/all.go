@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
-	"github.com/fusebox-operator/fusebox/controllers/bypass"
 	"github.com/fusebox-operator/fusebox/internal/cli/kube"
+	"github.com/fusebox-operator/fusebox/internal/cluster"
 	"github.com/fusebox-operator/fusebox/internal/controlplane/overview"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
@@ -23,7 +23,7 @@ import (
 func SetOnCluster(ctx context.Context, api client.Client, leader *kube.Leader, override *v1alpha1.Override) (*Change, error) {
 	wait := &clusterWait{Change: &Change{Override: override}, api: api, leader: leader}
 	wait.Change.look = wait.look
-	config := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: bypass.Key.Namespace, Name: bypass.Key.Name}}
+	config := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: cluster.BypassKey.Namespace, Name: cluster.BypassKey.Name}}
 	if override == nil {
 		err := api.Delete(ctx, config)
 		wait.Changed = err == nil
@@ -33,7 +33,7 @@ func SetOnCluster(ctx context.Context, api client.Client, leader *kube.Leader, o
 	lostRace := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
 	err := retry.OnError(retry.DefaultRetry, lostRace, func() error {
 		result, err := controllerutil.CreateOrUpdate(ctx, client.WithFieldOwner(api, string(fieldOwner)), config, func() error {
-			config.Data, config.BinaryData = bypass.Data(override.Until, override.Reason), nil
+			config.Data, config.BinaryData = cluster.BypassData(override.Until, override.Reason), nil
 			return nil
 		})
 		wait.Changed = result != controllerutil.OperationResultNone
@@ -41,13 +41,13 @@ func SetOnCluster(ctx context.Context, api client.Client, leader *kube.Leader, o
 	})
 	switch {
 	case apierrors.IsNotFound(err):
-		return nil, fmt.Errorf("there is no namespace %s: install Fusebox, or choose another --context", bypass.Key.Namespace)
+		return nil, fmt.Errorf("there is no namespace %s: install Fusebox, or choose another --context", cluster.BypassKey.Namespace)
 	case err != nil:
 		return nil, err
 	case config.DeletionTimestamp != nil:
-		return nil, fmt.Errorf("ConfigMap %s is being deleted, so the bypass stays off: remove its finalizers and try again", bypass.Key)
+		return nil, fmt.Errorf("ConfigMap %s is being deleted, so the bypass stays off: remove its finalizers and try again", cluster.BypassKey)
 	}
-	wait.wanted = bypass.Of(config).Override
+	wait.wanted = cluster.BypassOf(config).Override
 	return wait.Change, nil
 }
 
@@ -67,7 +67,7 @@ func (w *clusterWait) look(ctx context.Context, late bool) error {
 		return err
 	}
 	if answer.Bypass.Fingerprint() != w.wanted.Fingerprint() {
-		return fmt.Errorf("the operator has not seen it, or somebody has changed ConfigMap %s since; %s", bypass.Key, seeDoctor)
+		return fmt.Errorf("the operator has not seen it, or somebody has changed ConfigMap %s since; %s", cluster.BypassKey, seeDoctor)
 	}
 	if w.Sidecars = tally(answer.Sidecars); !late && w.Sidecars.Have < w.Sidecars.Total {
 		return w.Sidecars.shortfall()

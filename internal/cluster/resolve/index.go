@@ -3,8 +3,6 @@ package resolve
 import (
 	"net/netip"
 	"reflect"
-
-	"github.com/fusebox-operator/fusebox/internal/groups"
 )
 
 // Index holds every policy, Service and pod, matched ahead of the lookups. Lookups may run together,
@@ -12,25 +10,25 @@ import (
 type Index struct {
 	policies map[string]*Policy
 	// targeting holds Service policies by their target's namespace, and hosts holds host policies by their own.
-	targeting groups.Map[string, *Policy]
-	hosts     groups.Map[string, *Policy]
+	targeting MultiMap[string, *Policy]
+	hosts     MultiMap[string, *Policy]
 	// claims holds the policies that name a Service, apart for each namespace of callers.
-	claims groups.Map[claim, *Policy]
+	claims MultiMap[claim, *Policy]
 
 	services   map[string]*Service
-	servicesIn groups.Map[string, *Service]
-	servicesAt groups.Map[netip.Addr, *Service]
+	servicesIn MultiMap[string, *Service]
+	servicesAt MultiMap[netip.Addr, *Service]
 
 	pods   map[string]*Pod
-	podsIn groups.Map[string, *Pod]
-	podsAt groups.Map[netip.Addr, *Pod]
+	podsIn MultiMap[string, *Pod]
+	podsAt MultiMap[netip.Addr, *Pod]
 
-	podsOf     groups.Map[*Service, *Pod]
-	servicesOf groups.Map[*Pod, *Service]
+	podsOf     MultiMap[*Service, *Pod]
+	servicesOf MultiMap[*Pod, *Service]
 
 	slices map[string]*Slice
 	// slicesOf is by the Service's key, since a slice may come before its Service.
-	slicesOf groups.Map[string, *Slice]
+	slicesOf MultiMap[string, *Slice]
 }
 
 // claim is a Service as callers in one namespace see it, or in all of them if callers is empty.

@@ -7,7 +7,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/fusebox-operator/fusebox/internal/groups"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -100,7 +99,7 @@ func (x *Index) Reach(key string) (reach Reach) {
 }
 
 // wantedBy returns the ports that a Server policy covers in each pod.
-func (x *Index) wantedBy(policy *Policy) (wanted groups.Map[*Pod, uint16]) {
+func (x *Index) wantedBy(policy *Policy) (wanted MultiMap[*Pod, uint16]) {
 	for service := range x.servicesIn[policy.Namespace] {
 		if _, guards := x.guards(service)[policy]; !guards {
 			continue

@@ -8,16 +8,16 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/fusebox-operator/fusebox/internal/cluster"
+	"github.com/fusebox-operator/fusebox/internal/cluster/resolve"
 	"github.com/fusebox-operator/fusebox/internal/controlplane/reports"
-	"github.com/fusebox-operator/fusebox/internal/groups"
 )
 
 // hub finds the streams that a change concerns, without looking at any other.
 type hub struct {
 	mu          sync.Mutex
 	byPod       map[types.UID]*member
-	byNamespace groups.Map[string, *member]
-	byTopic     groups.Map[topic, *member]
+	byNamespace resolve.MultiMap[string, *member]
+	byTopic     resolve.MultiMap[topic, *member]
 }
 
 // topic is an address that a sidecar dials or, if client is set, one that it is called from.

@@ -9,7 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/fusebox-operator/fusebox/internal/groups"
+	"github.com/fusebox-operator/fusebox/internal/cluster/resolve"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -37,7 +37,7 @@ type Store struct {
 	connections                 map[types.UID]*Connection
 	connected                   map[types.UID]struct{}
 	byPod                       map[types.UID]standings
-	byPolicy                    groups.Map[types.NamespacedName, *Standing]
+	byPolicy                    resolve.MultiMap[types.NamespacedName, *Standing]
 	histories                   map[types.NamespacedName]*history
 	listeners                   []func(policy types.NamespacedName)
 	servingSince, expectedUntil time.Time
@@ -52,7 +52,7 @@ func NewStore() *Store {
 		connections: map[types.UID]*Connection{},
 		connected:   map[types.UID]struct{}{},
 		byPod:       map[types.UID]standings{},
-		byPolicy:    groups.Map[types.NamespacedName, *Standing]{},
+		byPolicy:    resolve.MultiMap[types.NamespacedName, *Standing]{},
 		histories:   map[types.NamespacedName]*history{},
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
-	"github.com/fusebox-operator/fusebox/controllers/bypass"
+	"github.com/fusebox-operator/fusebox/internal/cluster"
 )
 
 // asSent returns the facts with the policy as sidecars have it: carrying the cluster-wide bypass.
@@ -37,7 +37,7 @@ func bypassedEnforcement(facts *Facts, fleet fleet, v verdict) verdict {
 			v = no(v.reason, v.brief, "")
 		}
 	}
-	notice := fmt.Sprintf("Every rule but access is off, by the %s. To end it, run `%s`.", facts.Bypass, bypass.EndCommand())
+	notice := fmt.Sprintf("Every rule but access is off, by the %s. To end it, run `%s`.", facts.Bypass, cluster.BypassEndCommand())
 	if v.message != "" {
 		notice += " " + v.message
 	}

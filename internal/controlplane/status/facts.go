@@ -7,11 +7,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
-	"github.com/fusebox-operator/fusebox/controllers/bypass"
+	"github.com/fusebox-operator/fusebox/internal/cluster"
 	"github.com/fusebox-operator/fusebox/internal/cluster/resolve"
 	"github.com/fusebox-operator/fusebox/internal/compile"
 	"github.com/fusebox-operator/fusebox/internal/controlplane/reports"
-	"github.com/fusebox-operator/fusebox/internal/webhook"
+	"github.com/fusebox-operator/fusebox/internal/injection"
 )
 
 // Facts is all that a status depends on.
@@ -30,7 +30,7 @@ type Facts struct {
 	Rival string
 
 	// Bypass is the cluster-wide switch.
-	Bypass bypass.Switch
+	Bypass cluster.Bypass
 
 	// Sidecars is the result of Applying and, for a Server policy, of Protecting.
 	Sidecars []reports.Sidecar
@@ -66,7 +66,7 @@ type Pods struct {
 	// CapturedPorts holds the ports that any of Injected has taken off the default skip list.
 	CapturedPorts []uint16
 	// SkipLists holds the skip-ports annotation of each of Injected.
-	SkipLists []webhook.PortList
+	SkipLists []injection.PortList
 }
 
 // Applying returns the sidecars that have had something to do with the published policy. Being sent

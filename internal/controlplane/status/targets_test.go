@@ -7,7 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/fusebox-operator/fusebox/controllers/bypass"
+	"github.com/fusebox-operator/fusebox/internal/cluster"
 	"github.com/fusebox-operator/fusebox/internal/cluster/resolve"
 	"github.com/fusebox-operator/fusebox/internal/controlplane/reports"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
@@ -121,7 +121,7 @@ rateLimits:
 
 func bypassed(until time.Time) func(*Facts) {
 	return func(f *Facts) {
-		f.Bypass = bypass.Switch{Override: &spec.Override{State: spec.Bypass, Reason: "drill", Until: until}}
+		f.Bypass = cluster.Bypass{Override: &spec.Override{State: spec.Bypass, Reason: "drill", Until: until}}
 	}
 }
 
@@ -151,7 +151,7 @@ func TestTheClusterBypassAddsNoEventToAPolicy(t *testing.T) {
 	if got := decide(t, facts); len(got.Events) > 0 || got.Status.ClusterBypass == "" {
 		t.Errorf("at its start: got %+v", got)
 	}
-	facts.Bypass, facts.Sidecars = bypass.Switch{}, []reports.Sidecar{sidecar()}
+	facts.Bypass, facts.Sidecars = cluster.Bypass{}, []reports.Sidecar{sidecar()}
 	if got := decide(t, facts); len(got.Events) > 0 || got.Status.ClusterBypass != "" {
 		t.Errorf("at its end: got %+v", got)
 	}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
 	"github.com/fusebox-operator/fusebox/internal/cluster/resolve"
-	"github.com/fusebox-operator/fusebox/internal/webhook"
+	"github.com/fusebox-operator/fusebox/internal/injection"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -75,7 +75,7 @@ func skippedPorts(facts *Facts) (byDefault, byAnnotation string, all bool) {
 	var usual, asked []string
 	pods, dialled := &facts.Pods, dialledPorts(&facts.Published.Match, facts.Services)
 	for _, port := range dialled {
-		lacks := func(list webhook.PortList) bool { return !list.Has(port) }
+		lacks := func(list injection.PortList) bool { return !list.Has(port) }
 		if len(pods.SkipLists) > 0 && !slices.ContainsFunc(pods.SkipLists, lacks) {
 			asked = append(asked, strconv.Itoa(int(port)))
 		} else if slices.Contains(spec.DefaultSkipPorts(), port) && !slices.Contains(pods.CapturedPorts, port) {

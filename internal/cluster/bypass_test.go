@@ -1,4 +1,4 @@
-package bypass
+package cluster
 
 import (
 	"encoding/json"
@@ -29,7 +29,7 @@ func TestNoFaultTurnsTheBypassOff(t *testing.T) {
 		{data{"until": "9999-12-31T23:00:00-05:00"}, ` (until is "9999-12-31T23:00:00-05:00"` + endless},
 		{data{"Until": "2020-01-01T00:00:00Z"}, ` (key "Until" is ignored: use only until and reason)`},
 	} {
-		got := Of(&corev1.ConfigMap{Data: c.data})
+		got := BypassOf(&corev1.ConfigMap{Data: c.data})
 		if _, err := json.Marshal(got.Override); err != nil || !got.Override.InForce(time.Unix(1.8e9, 0)) || got.String() != "cluster-wide bypass"+c.want {
 			t.Errorf("%q: got %q and %v", c.data, got, err)
 		}
@@ -37,7 +37,7 @@ func TestNoFaultTurnsTheBypassOff(t *testing.T) {
 }
 
 func TestAFinalizerDoesNotKeepTheBypassOn(t *testing.T) {
-	if got := Of(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{DeletionTimestamp: new(metav1.Now())}}); got != (Switch{}) {
+	if got := BypassOf(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{DeletionTimestamp: new(metav1.Now())}}); got != (Bypass{}) {
 		t.Errorf("got %q", got)
 	}
 }

@@ -1,8 +1,11 @@
-package webhook
+// Package injection reads, from a pod's object, what the webhook did to it: whether it has the sidecar, which ports
+// are captured, and whether capture failed. The webhook, the cluster's index and the plugin all read pods through it.
+package injection
 
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -44,4 +47,18 @@ func CaptureFailureOf(pod *corev1.Pod) CaptureFailure {
 		}
 	}
 	return CaptureFailure{}
+}
+
+// InboundPorts returns, in order, the ports whose inbound calls a pod's sidecar was made to capture.
+func InboundPorts(pod *corev1.Pod) (ports []uint16) {
+	if !HasSidecar(pod) {
+		return nil
+	}
+	for field := range strings.SplitSeq(pod.Annotations[v1alpha1.AnnotationCapturedInbound], ",") {
+		if port, err := strconv.ParseUint(field, 10, 16); err == nil && port != 0 && len(ports) < spec.MaxInboundPorts {
+			ports = append(ports, uint16(port))
+		}
+	}
+	slices.Sort(ports)
+	return slices.Compact(ports)
 }
