@@ -48,7 +48,7 @@ linters:
       - name: context-as-argument
         arguments: [{allowTypesBefore: "*testing.T,testing.TB"}]
       - name: dot-imports
-        arguments: [{allowedPackages: [github.com/onsi/ginkgo/v2, github.com/onsi/gomega]}]
+        arguments: [{allowedPackages: [github.com/onsi/ginkgo/v2, github.com/onsi/gomega, github.com/fusebox-operator/fusebox/proxy/internal/sidecartest]}]
       - name: error-naming
       - name: error-return
       - name: error-strings

@@ -1,202 +1,183 @@
-package proxy
+package proxy_test
 
 import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
 
+	"google.golang.org/grpc/codes"
+
+	. "github.com/fusebox-operator/fusebox/proxy/internal/sidecartest"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-func perConnection(p *spec.Policy) { p.Protocol = spec.ProtocolTCP }
-
-// isReset connects, says something unless that is empty, and checks that the connection is reset.
-func (s *sidecar) isReset(says string) {
-	s.t.Helper()
-	conn, err := s.dialer().Dial("tcp", s.address)
-	if err == nil {
-		p := newPeer(s.t, conn, nil)
-		if _, err = io.WriteString(p, says); err == nil {
-			_, err = p.Read(make([]byte, 1))
-		}
-	}
-	if !errors.Is(err, syscall.ECONNRESET) {
-		s.t.Fatalf("got error %v, want a reset", err)
-	}
-}
-
 // The sidecar's patience is endless here, so a greeting that waited for the client's bytes would hang.
 func TestAServerThatSpeaksFirstIsHeardAtOnce(t *testing.T) {
-	withAndWithoutPolicy(t, func(t *testing.T, start func(string) *sidecar) {
-		_, client, server := connect(t, start)
-		server.passes("220 ready\r\n", client)
-		client.passes("GET", server)
-		client.passes(" / HTTP/1.1\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\n", server)
+	WithAndWithoutPolicy(t, func(t *testing.T, start func(string) *Sidecar) {
+		_, client, server := Connect(t, start)
+		server.Passes("220 ready\r\n", client)
+		client.Passes("GET", server)
+		client.Passes(" / HTTP/1.1\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\n", server)
 	})
 }
 
 func TestOtherProtocolsAreSplicedAtOnce(t *testing.T) {
 	for _, first := range []string{"*1\r\n$4\r\nPING\r\n", "GET key\r\n", "PING", "\x00", "\n", "{}", "\x16\x03\x01", "OPTIONS * RTSP/1.0\r\n"} {
-		s, client, server := connect(t, underPolicy(t))
-		client.passes(first, server)
-		server.passes("reply", client)
-		s.counted(outcomes{successes: 1})
-		report := s.table.Report().Policies[0]
-		equal(t, report.Connections && !report.Requests, true)
-		server.reset()
-		client.expectEnd(syscall.ECONNRESET)
-		s.quiesces()
+		s, client, server := Connect(t, UnderPolicy(t))
+		client.Passes(first, server)
+		server.Passes("reply", client)
+		s.Counted(Outcomes{Successes: 1})
+		report := s.Table.Report().Policies[0]
+		Equal(t, report.Connections && !report.Requests, true)
+		server.Reset()
+		client.ExpectEnd(syscall.ECONNRESET)
+		s.WaitForNoConnections()
 	}
 }
 
 func TestWhatOnlyBeginsLikeHTTPIsSplicedAfterAWait(t *testing.T) {
-	_, client, server := connect(t, func(upstream string) *sidecar { return startSidecar(t, upstream, impatient).apply() })
-	client.passes("GET key", server)
-	server.passes("value", client)
+	_, client, server := Connect(t, func(upstream string) *Sidecar { return StartSidecar(t, upstream, WithShortDetection).Apply() })
+	client.Passes("GET key", server)
+	server.Passes("value", client)
 }
 
 func TestProtocolTCPNeverLooksInside(t *testing.T) {
-	s := startSidecar(t, httpServer(t, echoesStatus)).apply(opensAfter(1), perConnection)
-	gets(t, s.client(), "http://payments/500", 500, 500, 500)
-	s.counted(outcomes{successes: 1})
+	s := StartSidecar(t, HTTPServer(t, EchoesStatus)).Apply(OpensAfter(1), PerConnection)
+	Gets(t, s.Client(), "http://payments/500", 500, 500, 500)
+	s.Counted(Outcomes{Successes: 1})
 }
 
 func TestConnectionsTripAndRecover(t *testing.T) {
 	for name, c := range map[string]struct {
 		says  string
-		edits []edit
+		edits []PolicyEdit
 	}{
 		"a client that speaks":  {"\x00hello", nil},
 		"a client that listens": {"", nil},
-		"protocol TCP":          {"", []edit{perConnection}},
+		"protocol TCP":          {"", []PolicyEdit{PerConnection}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			fd, address := boundSocket(t)
-			s := startSidecar(t, address, impatient).apply(append(c.edits, opensAfter(2))...)
+			fd, address := BoundSocket(t)
+			s := StartSidecar(t, address, WithShortDetection).Apply(append(c.edits, OpensAfter(2))...)
 			for range 3 {
-				s.isReset(c.says)
+				s.IsReset(c.says)
 			}
-			s.counted(outcomes{failures: 2, refused: 1})
+			s.Counted(Outcomes{Failures: 2, Refused: 1})
 
-			must(t, syscall.Listen(fd, 8))
-			s.isReset(c.says)
-			s.halfOpen()
-			s.dial().send(c.says)
-			s.becomes(spec.Closed)
+			Must(t, syscall.Listen(fd, 8))
+			s.IsReset(c.says)
+			s.HalfOpen()
+			s.Dial().Send(c.says)
+			s.CircuitBecomes(spec.Closed)
 		})
 	}
 }
 
 func TestAConnectThatHangsIsAFailure(t *testing.T) {
-	s := startSidecar(t, blackHole(t), impatient).apply(opensAfter(1), func(p *spec.Policy) { p.ConnectTimeout = spec.Duration(100 * time.Millisecond) })
-	s.isReset("")
-	s.is(spec.Open)
+	s := StartSidecar(t, BlackHole(t), WithShortDetection).Apply(OpensAfter(1), func(p *spec.Policy) { p.ConnectTimeout = spec.Duration(100 * time.Millisecond) })
+	s.IsReset("")
+	s.CircuitIs(spec.Open)
 }
 
 func TestABareConnectDoesNotCloseACircuitThatRequestsOpened(t *testing.T) {
-	upstream := listen(t)
-	s := startSidecar(t, upstream.address(), impatient).apply(opensAfter(1))
-	first := s.dial()
-	server := upstream.accept()
-	first.passes(plainGET, server)
-	server.passes("HTTP/1.1 500 \r\nContent-Length: 0\r\n\r\n", first)
-	s.halfOpen()
+	upstream := Listen(t)
+	s := StartSidecar(t, upstream.Address(), WithShortDetection).Apply(OpensAfter(1))
+	first := s.Dial()
+	server := upstream.AcceptPeer()
+	first.Passes(PlainGET, server)
+	server.Passes("HTTP/1.1 500 \r\nContent-Length: 0\r\n\r\n", first)
+	s.HalfOpen()
 
-	client := s.dial()
-	server = upstream.accept()
-	s.counted(outcomes{failures: 1, ignored: 1})
-	s.is(spec.HalfOpen)
-	client.passes(plainGET, server)
-	server.passes("HTTP/1.1 500 \r\nContent-Length: 0\r\n\r\n", client)
-	s.is(spec.Open)
+	client := s.Dial()
+	server = upstream.AcceptPeer()
+	s.Counted(Outcomes{Failures: 1, Ignored: 1})
+	s.CircuitIs(spec.HalfOpen)
+	client.Passes(PlainGET, server)
+	server.Passes("HTTP/1.1 500 \r\nContent-Length: 0\r\n\r\n", client)
+	s.CircuitIs(spec.Open)
 
-	s.halfOpen()
-	listener := s.dial()
-	upstream.accept().passes("220 a greeting does close it\r\n", listener)
-	s.is(spec.Closed)
+	s.HalfOpen()
+	listener := s.Dial()
+	upstream.AcceptPeer().Passes("220 a greeting does close it\r\n", listener)
+	s.CircuitIs(spec.Closed)
 }
 
 func TestAPauseInARequestLineDoesNotHideIt(t *testing.T) {
-	s, client, server := connect(t, func(upstream string) *sidecar { return startSidecar(t, upstream, impatient).apply() })
-	client.send(plainGET[:6])
-	time.Sleep(4 * s.server.patience) // Outlasting it is the point.
-	client.send(plainGET[6:])
-	server.expect(plainGET)
-	server.passes("HTTP/1.1 500 \r\nContent-Length: 0\r\n\r\n", client)
-	s.counted(outcomes{failures: 1})
+	s, client, server := Connect(t, func(upstream string) *Sidecar { return StartSidecar(t, upstream, WithShortDetection).Apply() })
+	client.Send(PlainGET[:6])
+	time.Sleep(4 * ShortDetectionTimeout) // Outlasting it is the point.
+	client.Send(PlainGET[6:])
+	server.Expect(PlainGET)
+	server.Passes("HTTP/1.1 500 \r\nContent-Length: 0\r\n\r\n", client)
+	s.Counted(Outcomes{Failures: 1})
 }
 
 func TestAnUpstreamThatClosedBeforeTheFirstRequestIsDialledAgain(t *testing.T) {
-	upstream := listen(t)
-	s := startSidecar(t, upstream.address()).apply()
-	client := s.dial()
-	must(t, upstream.accept().Close())
-	client.send(plainGET)
-	server := upstream.accept()
-	server.expect(plainGET)
-	server.passes(plainOK, client)
-	s.counted(outcomes{successes: 1})
-}
-
-func (s *sidecar) applyToHost(host string, edits ...edit) *sidecar {
-	policy := policyWith(edits...)
-	s.table.Apply(spec.Rules{Policies: []spec.Policy{policy}, Hosts: []spec.HostBinding{{Host: host, Policy: policy.Name}}})
-	return s
+	upstream := Listen(t)
+	s := StartSidecar(t, upstream.Address()).Apply()
+	client := s.Dial()
+	Must(t, upstream.AcceptPeer().Close())
+	client.Send(PlainGET)
+	server := upstream.AcceptPeer()
+	server.Expect(PlainGET)
+	server.Passes(PlainOK, client)
+	s.Counted(Outcomes{Successes: 1})
 }
 
 func TestAHostPolicyFollowsTheHostHeader(t *testing.T) {
-	s := startSidecar(t, httpServer(t, echoesStatus)).applyToHost("*.example.com", opensAfter(1))
-	client := s.client()
-	gets(t, client, "http://api.example.com/500", 500, 503)
-	gets(t, client, "http://API.Example.com.:8080/", 503)
-	gets(t, client, "http://cdn.example.com/", 200)
-	gets(t, client, "http://example.com/500", 500, 500)
-	gets(t, client, "http://notexample.com/500", 500, 500)
+	s := StartSidecar(t, HTTPServer(t, EchoesStatus)).ApplyToHost("*.example.com", OpensAfter(1))
+	client := s.Client()
+	Gets(t, client, "http://api.example.com/500", 500, 503)
+	Gets(t, client, "http://API.Example.com.:8080/", 503)
+	Gets(t, client, "http://cdn.example.com/", 200)
+	Gets(t, client, "http://example.com/500", 500, 500)
+	Gets(t, client, "http://notexample.com/500", 500, 500)
 }
 
 func TestAnUnusableHostPolicyLeavesItsHostToTheNext(t *testing.T) {
-	s := startSidecar(t, httpServer(t, echoesStatus))
-	good, bad := policyWith(opensAfter(2)), policyWith(opensAfter(1))
+	s := StartSidecar(t, HTTPServer(t, EchoesStatus))
+	good, bad := PolicyWith(OpensAfter(2)), PolicyWith(OpensAfter(1))
 	bad.Name, bad.Breaker.Probes = "shop/unusable", 0
-	s.table.Apply(spec.Rules{Policies: []spec.Policy{good, bad}, Hosts: []spec.HostBinding{
+	s.Table.Apply(spec.Rules{Policies: []spec.Policy{good, bad}, Hosts: []spec.HostBinding{
 		{Host: "api.example.com", Policy: bad.Name}, {Host: "example.org", Policy: bad.Name}, {Host: "*.example.com", Policy: good.Name},
 	}})
-	gets(t, s.client(), "http://api.example.com/500", 500, 500, 503)
-	gets(t, s.client(), "http://example.org/500", 500, 500, 500)
+	Gets(t, s.Client(), "http://api.example.com/500", 500, 500, 503)
+	Gets(t, s.Client(), "http://example.org/500", 500, 500, 500)
 }
 
 func TestAHostPolicyFollowsTheTLSServerName(t *testing.T) {
-	server := httptest.NewUnstartedServer(http.HandlerFunc(echoesStatus))
+	server := httptest.NewUnstartedServer(http.HandlerFunc(EchoesStatus))
 	server.StartTLS()
 	defer server.Close()
-	s := startSidecar(t, server.Listener.Addr().String()).applyToHost("example.com", opensAfter(2))
+	s := StartSidecar(t, server.Listener.Addr().String()).ApplyToHost("example.com", OpensAfter(2))
 	handshake := func(name string) error {
 		config := server.Client().Transport.(*http.Transport).TLSClientConfig.Clone()
 		config.ServerName = name
-		ctx, cancel := context.WithTimeout(t.Context(), longEnough)
+		ctx, cancel := context.WithTimeout(t.Context(), WaitLimit)
 		defer cancel()
-		conn, err := (&tls.Dialer{Config: config}).DialContext(ctx, "tcp", s.address)
+		conn, err := (&tls.Dialer{Config: config}).DialContext(ctx, "tcp", s.Address)
 		if err != nil {
 			return err
 		}
 		return conn.Close()
 	}
-	must(t, handshake("example.com"))
-	must(t, handshake("127.0.0.1")) // Sends no name.
-	s.counted(outcomes{successes: 1})
+	Must(t, handshake("example.com"))
+	Must(t, handshake("127.0.0.1")) // Sends no name.
+	s.Counted(Outcomes{Successes: 1})
 
 	server.Close()
 	for range 2 {
-		equal(t, errors.Is(handshake("example.com"), syscall.ECONNRESET), true)
+		Equal(t, errors.Is(handshake("example.com"), syscall.ECONNRESET), true)
 	}
-	s.counted(outcomes{successes: 1, failures: 1, refused: 1})
+	s.Counted(Outcomes{Successes: 1, Failures: 1, Refused: 1})
 }
 
 func TestIPv6(t *testing.T) {
@@ -204,8 +185,53 @@ func TestIPv6(t *testing.T) {
 	if err != nil {
 		t.Skip("this machine has no IPv6 loopback:", err)
 	}
-	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: http.HandlerFunc(echoesStatus), ReadHeaderTimeout: longEnough}}
+	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: http.HandlerFunc(EchoesStatus), ReadHeaderTimeout: WaitLimit}}
 	server.Start()
 	defer server.Close()
-	gets(t, startSidecar(t, listener.Addr().String()).apply(opensAfter(2)).client(), "http://payments/500", 500, 500, 503)
+	Gets(t, StartSidecar(t, listener.Addr().String()).Apply(OpensAfter(2)).Client(), "http://payments/500", 500, 500, 503)
+}
+
+func TestALaterPolicyTakesHoldOnGRPCAndNoCallFails(t *testing.T) {
+	s := StartSidecar(t, GRPCServer(t))
+	client := s.GRPCClient(t)
+	stream, err := client.FullDuplexCall(t.Context())
+	Must(t, err)
+	RoundTripOnStream(t, stream, codes.OK)
+
+	var callers sync.WaitGroup
+	var done atomic.Bool
+	for range 8 {
+		callers.Go(func() {
+			for !done.Load() {
+				if got, _ := client.Call(WaitLimit, codes.OK); got != codes.OK {
+					t.Errorf("a call ended with %s", got)
+				}
+			}
+		})
+	}
+	s.Apply()
+	judged := Within(func() bool { return s.Route(spec.DefaultRoute).Successes > 100 })
+	done.Store(true)
+	callers.Wait()
+	Equal(t, judged, true)
+	RoundTripOnStream(t, stream, codes.OK)
+	FinishStream(t, stream)
+	Eventually(t, "the first connection to end", func() bool { return s.Connections() == 1 })
+}
+
+func TestALaterPolicyTakesHoldOnAnIdleGRPCConnection(t *testing.T) {
+	s := StartSidecar(t, GRPCServer(t))
+	client := s.GRPCClient(t)
+	client.Passes(codes.OK)
+	s.Apply(OpensAfter(1)).WaitForNoConnections()
+	client.Passes(codes.Internal)
+	client.IsRefused("circuit-open")
+}
+
+func TestAClientHelloThatIsNeverFinishedIsSplicedUnderNoHostPolicy(t *testing.T) {
+	s, client, server := Connect(t, func(upstream string) *Sidecar {
+		return StartSidecar(t, upstream, WithShortDetection).ApplyToHost("example.com")
+	})
+	client.Passes("\x16\x03\x01\x02\x00\x01", server)
+	s.Counted(Outcomes{})
 }

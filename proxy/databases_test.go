@@ -1,9 +1,8 @@
-package proxy
+package proxy_test
 
 import (
 	"cmp"
 	"context"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -11,6 +10,7 @@ import (
 	"syscall"
 	"testing"
 
+	. "github.com/fusebox-operator/fusebox/proxy/internal/sidecartest"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -29,30 +29,25 @@ func program(t *testing.T, name string) string {
 }
 
 func freePort(t *testing.T) string {
-	listener := listen(t)
-	must(t, listener.Close())
-	return portOf(listener.address())
-}
-
-func portOf(address string) string {
-	_, port, _ := net.SplitHostPort(address)
-	return port
+	listener := Listen(t)
+	Must(t, listener.Close())
+	return PortOf(listener.Address())
 }
 
 // startDaemon runs cmd until the test ends or stop is called.
 func startDaemon(t *testing.T, cmd *exec.Cmd, ready func() bool) (stop func()) {
-	must(t, cmd.Start())
+	Must(t, cmd.Start())
 	stop = func() {
 		_ = cmd.Process.Signal(os.Interrupt)
 		_ = cmd.Wait()
 	}
 	t.Cleanup(stop)
-	eventually(t, cmd.Path, ready)
+	Eventually(t, cmd.Path, ready)
 	return stop
 }
 
 func output(t *testing.T, path string, args ...string) string {
-	ctx, cancel := context.WithTimeout(t.Context(), longEnough)
+	ctx, cancel := context.WithTimeout(t.Context(), WaitLimit)
 	defer cancel()
 	out, _ := exec.CommandContext(ctx, path, args...).CombinedOutput()
 	return strings.TrimSpace(string(out))
@@ -68,33 +63,33 @@ func TestRedisTripsAndRecovers(t *testing.T) {
 		return startDaemon(t, cmd, func() bool { return redis(port, "ping") == "PONG" })
 	}
 	stop := start()
-	s := startSidecar(t, "127.0.0.1:"+port).apply(opensAfter(4))
-	through := portOf(s.address)
-	equal(t, redis(through, "set", "greeting", "你好"), "OK")
-	equal(t, redis(through, "get", "greeting"), "你好")
+	s := StartSidecar(t, "127.0.0.1:"+port).Apply(OpensAfter(4))
+	through := PortOf(s.Address)
+	Equal(t, redis(through, "set", "greeting", "你好"), "OK")
+	Equal(t, redis(through, "get", "greeting"), "你好")
 
 	stop()
 	redis(through, "ping")
 	redis(through, "ping")
-	s.is(spec.Open)
+	s.CircuitIs(spec.Open)
 	start()
-	equal(t, redis(through, "ping") == "PONG", false)
-	s.counted(outcomes{successes: 2, failures: 2, refused: 1})
+	Equal(t, redis(through, "ping") == "PONG", false)
+	s.Counted(Outcomes{Successes: 2, Failures: 2, Refused: 1})
 
-	s.halfOpen()
-	equal(t, redis(through, "ping"), "PONG")
-	s.is(spec.Closed)
+	s.HalfOpen()
+	Equal(t, redis(through, "ping"), "PONG")
+	s.CircuitIs(spec.Closed)
 }
 
 func TestPostgreSQL(t *testing.T) {
 	initdb, postgres, psql, port := program(t, "initdb"), program(t, "postgres"), program(t, "psql"), freePort(t)
 	// Not t.TempDir, whose parent only this user may enter: PostgreSQL will not run as root.
 	dir, err := os.MkdirTemp("", "fusebox-postgres") //nolint:usetesting // See above.
-	must(t, err)
+	Must(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	const nobody = 65534
 	user := cmp.Or(os.Getuid(), nobody)
-	must(t, os.Chown(dir, user, -1))
+	Must(t, os.Chown(dir, user, -1))
 	asUser := func(path string, args ...string) *exec.Cmd {
 		cmd := exec.Command(path, args...)
 		cmd.Dir = dir
@@ -111,10 +106,10 @@ func TestPostgreSQL(t *testing.T) {
 	}
 	startDaemon(t, asUser(postgres, "-D", dir, "-h", "127.0.0.1", "-p", port, "-k", dir), func() bool { return query(port, "select 1") == "1" })
 
-	s := startSidecar(t, "127.0.0.1:"+port).apply()
+	s := StartSidecar(t, "127.0.0.1:"+port).Apply()
 	const manyRows = "select md5(n::text) from generate_series(1, 50000) n"
 	direct := query(port, manyRows)
-	equal(t, strings.Count(direct, "\n"), 49_999)
-	equal(t, query(portOf(s.address), manyRows) == direct, true)
-	s.counted(outcomes{successes: 1})
+	Equal(t, strings.Count(direct, "\n"), 49_999)
+	Equal(t, query(PortOf(s.Address), manyRows) == direct, true)
+	s.Counted(Outcomes{Successes: 1})
 }

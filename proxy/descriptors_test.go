@@ -1,4 +1,4 @@
-package proxy
+package proxy_test
 
 import (
 	"context"
@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
+	. "github.com/fusebox-operator/fusebox/proxy/internal/sidecartest"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -25,7 +26,7 @@ func inOwnProcess(t *testing.T, test func()) {
 		test()
 		return
 	}
-	ctx, cancel := context.WithTimeout(t.Context(), 4*longEnough)
+	ctx, cancel := context.WithTimeout(t.Context(), 4*WaitLimit)
 	defer cancel()
 	// The child's coverage counts only if it is written beside the parent's.
 	flags := slices.DeleteFunc(slices.Clone(os.Args[1:]), func(flag string) bool { return !strings.HasPrefix(flag, "-test.gocoverdir=") })
@@ -39,55 +40,55 @@ func inOwnProcess(t *testing.T, test func()) {
 // withNoDescriptors makes every new descriptor fail with EMFILE meanwhile. Those that are open go on working.
 func withNoDescriptors(t *testing.T, meanwhile func()) {
 	var usual unix.Rlimit
-	must(t, unix.Getrlimit(unix.RLIMIT_NOFILE, &usual))
-	must(t, unix.Setrlimit(unix.RLIMIT_NOFILE, &unix.Rlimit{Max: usual.Max}))
-	defer func() { must(t, unix.Setrlimit(unix.RLIMIT_NOFILE, &usual)) }()
+	Must(t, unix.Getrlimit(unix.RLIMIT_NOFILE, &usual))
+	Must(t, unix.Setrlimit(unix.RLIMIT_NOFILE, &unix.Rlimit{Max: usual.Max}))
+	defer func() { Must(t, unix.Setrlimit(unix.RLIMIT_NOFILE, &usual)) }()
 	meanwhile()
 }
 
 func TestWithNoDescriptorToAcceptNewConnectionsGoDirectAndTheWaitingOneIsServed(t *testing.T) {
 	inOwnProcess(t, func() {
-		s := startSidecar(t, httpServer(t, echoesStatus)).apply(opensAfter(1))
-		client, _ := boundSocket(t)
-		to := netip.MustParseAddrPort(s.address)
+		s := StartSidecar(t, HTTPServer(t, EchoesStatus)).Apply(OpensAfter(1))
+		client, _ := BoundSocket(t)
+		to := netip.MustParseAddrPort(s.Address)
 		withNoDescriptors(t, func() {
-			must(t, syscall.Connect(client, &syscall.SockaddrInet4{Addr: to.Addr().As4(), Port: int(to.Port())}))
-			_, err := syscall.Write(client, []byte(plainGET))
-			must(t, err)
-			receive(t, s.server.outbound.saturated)
-			equal(t, s.connections(), 0)
+			Must(t, syscall.Connect(client, &syscall.SockaddrInet4{Addr: to.Addr().As4(), Port: int(to.Port())}))
+			_, err := syscall.Write(client, []byte(PlainGET))
+			Must(t, err)
+			Receive(t, s.Server.OutboundSaturated())
+			Equal(t, s.Connections(), 0)
 		})
-		s.counted(outcomes{successes: 1})
+		s.Counted(Outcomes{Successes: 1})
 	})
 }
 
 func TestWithNoDescriptorToDialAnHTTP2CallGets502AndBlamesNoEndpoint(t *testing.T) {
 	inOwnProcess(t, func() {
-		s := startSidecar(t, refusingAddress(t))
+		s := StartSidecar(t, RefusingAddress(t))
 		replacePods := func() {
-			pods := []string{httpServer(t, echoesStatus), httpServer(t, echoesStatus)}
-			s.applyWithEndpoints(pods, opensAfter(1), ejectsFor(time.Hour), func(p *spec.Policy) { p.Ejection.ConsecutiveFailures = 1 })
+			pods := []string{HTTPServer(t, EchoesStatus), HTTPServer(t, EchoesStatus)}
+			s.ApplyWithEndpoints(pods, OpensAfter(1), EjectsFor(time.Hour), func(p *spec.Policy) { p.Ejection.ConsecutiveFailures = 1 })
 		}
 		replacePods()
-		client := s.h2cClient()
-		gets(t, client, "http://payments/", 200)
+		client := s.H2CClient()
+		Gets(t, client, "http://payments/", 200)
 		replacePods() // The client keeps its connection, and the relay must dial.
 
 		withNoDescriptors(t, func() {
-			if refused := gets(t, client, "http://payments/", 502); !strings.Contains(refused.body, protocol.ErrNoResources.Error()) {
-				t.Errorf("the body is %q, want it to say %q", refused.body, protocol.ErrNoResources)
+			if refused := Gets(t, client, "http://payments/", 502); !strings.Contains(refused.Body, protocol.ErrNoResources.Error()) {
+				t.Errorf("the body is %q, want it to say %q", refused.Body, protocol.ErrNoResources)
 			}
 		})
-		gets(t, client, "http://payments/", 200)
-		s.counted(outcomes{successes: 2, ignored: 1})
-		equal(t, len(s.ejectedEndpoints()), 0)
+		Gets(t, client, "http://payments/", 200)
+		s.Counted(Outcomes{Successes: 2, Ignored: 1})
+		Equal(t, len(s.EjectedEndpoints()), 0)
 	})
 }
 
 func TestADescriptorPastThePollersTableIsTurnedAwayAndNewConnectionsGoDirect(t *testing.T) {
-	s := startSidecar(t, httpServer(t, echoesStatus)).apply()
-	s.server.admit(math.MaxInt32, s.server.listeners[0]) // No process has this one, so closing it harms nothing.
-	receive(t, s.server.outbound.saturated)
-	equal(t, s.connections(), 0)
-	gets(t, s.client(), "http://payments/", 200)
+	s := StartSidecar(t, HTTPServer(t, EchoesStatus)).Apply()
+	s.Server.Admit(math.MaxInt32) // No process has this one, so closing it harms nothing.
+	Receive(t, s.Server.OutboundSaturated())
+	Equal(t, s.Connections(), 0)
+	Gets(t, s.Client(), "http://payments/", 200)
 }

@@ -1,4 +1,4 @@
-package proxy
+package proxy_test
 
 import (
 	"context"
@@ -15,20 +15,22 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
 	pb "google.golang.org/grpc/interop/grpc_testing"
+
+	. "github.com/fusebox-operator/fusebox/proxy/internal/sidecartest"
 )
 
 // clientOutput runs a client with the variables that injection would give it, and no others.
-func (s *sidecar) clientOutput(path string, args ...string) string {
-	ctx, cancel := context.WithTimeout(s.t.Context(), 2*longEnough)
+func clientOutput(s *Sidecar, path string, args ...string) string {
+	ctx, cancel := context.WithTimeout(s.T.Context(), 2*WaitLimit)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, path, args...)
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + os.Getenv("HOME"), asClient + "=1"}
 	for _, name := range []string{"HTTP_PROXY", "http_proxy", "HTTPS_PROXY", "https_proxy"} {
-		cmd.Env = append(cmd.Env, name+"=http://"+s.address)
+		cmd.Env = append(cmd.Env, name+"=http://"+s.Address)
 	}
 	out, err := cmd.CombinedOutput()
 	if err != nil {
-		s.t.Fatalf("%v: %s", err, out)
+		s.T.Fatalf("%v: %s", err, out)
 	}
 	results, _, _ := strings.Cut(string(out), "PASS")
 	return strings.Join(strings.Fields(results), " ")
@@ -48,21 +50,21 @@ func TestAsGoClient(t *testing.T) {
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}
 	defer transport.CloseIdleConnections()
 	for _, url := range clientArguments(t) {
-		answer := get(t.Context(), &http.Client{Transport: transport}, url)
-		must(t, answer.err)
-		fmt.Println(answer.status)
+		answer := Get(t.Context(), &http.Client{Transport: transport}, url)
+		Must(t, answer.Err)
+		fmt.Println(answer.Status)
 	}
 }
 
 func TestAsGRPCClient(t *testing.T) {
 	conn, err := grpc.NewClient(clientArguments(t)[0], grpc.WithTransportCredentials(insecure.NewCredentials()))
-	must(t, err)
+	Must(t, err)
 	defer conn.Close()
-	client := grpcClient{pb.NewTestServiceClient(conn), t}
+	client := GRPCClient{TestServiceClient: pb.NewTestServiceClient(conn), T: t}
 	for _, code := range []codes.Code{codes.OK, codes.Internal, codes.Internal} {
-		client.passes(code)
+		client.Passes(code)
 	}
-	fmt.Println(client.isRefused("circuit-open").Get("fusebox-reason")[0])
+	fmt.Println(client.IsRefused("circuit-open").Get("fusebox-reason")[0])
 }
 
 const pythonClient = `
@@ -85,26 +87,26 @@ func TestRealClientsAreProtectedByTheProxyVariables(t *testing.T) {
 				if !strings.HasPrefix(r.RequestURI, "/") || r.Header.Get("Proxy-Connection") != "" {
 					t.Errorf("the server got %s with %v", r.RequestURI, r.Header)
 				}
-				echoesStatus(w, r)
+				EchoesStatus(w, r)
 			}
-			upstream, secure := httpServer(t, originOnly), httptest.NewTLSServer(http.HandlerFunc(originOnly))
+			upstream, secure := HTTPServer(t, originOnly), httptest.NewTLSServer(http.HandlerFunc(originOnly))
 			defer secure.Close()
-			payments, search := "http://"+named("payments", upstream), "http://"+named("search", httpServer(t, originOnly))
-			s := startForwardProxy(t, upstream).apply(opensAfter(3))
+			payments, search := "http://"+named("payments", upstream), "http://"+named("search", HTTPServer(t, originOnly))
+			s := startForwardProxy(t, upstream).Apply(OpensAfter(3))
 			run := append(command(t), payments+"/200", payments+"/500", search+"/201", payments+"/500", payments+"/200", search+"/202",
 				"https://"+named("bank", secure.Listener.Addr().String())+"/203")
-			got := s.clientOutput(run[0], run[1:]...)
+			got := clientOutput(s, run[0], run[1:]...)
 			if problem, end := strings.Index(got, "{"), strings.LastIndex(got, "} "); problem >= 0 { // curl prints the refusal's body.
 				got = got[:problem] + got[end+2:]
 			}
-			equal(t, got, "200 500 201 500 503 202 203")
+			Equal(t, got, "200 500 201 500 503 202 203")
 		})
 	}
 }
 
 func TestGRPCCallsInATunnelAreJudgedOneByOne(t *testing.T) {
-	upstream := grpcServer(t)
-	s := startForwardProxy(t, upstream).apply(opensAfter(3))
-	equal(t, s.clientOutput(os.Args[0], "-test.run=^TestAsGRPCClient$", "--", named("payments", upstream)), "circuit-open")
-	s.counted(outcomes{successes: 1, failures: 2, refused: 1})
+	upstream := GRPCServer(t)
+	s := startForwardProxy(t, upstream).Apply(OpensAfter(3))
+	Equal(t, clientOutput(s, os.Args[0], "-test.run=^TestAsGRPCClient$", "--", named("payments", upstream)), "circuit-open")
+	s.Counted(Outcomes{Successes: 1, Failures: 2, Refused: 1})
 }

@@ -1,7 +1,6 @@
-package proxy
+package proxy_test
 
 import (
-	"bufio"
 	"context"
 	"io"
 	"net"
@@ -11,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	. "github.com/fusebox-operator/fusebox/proxy/internal/sidecartest"
 	"github.com/fusebox-operator/fusebox/proxy/internal/transport/forward"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
@@ -30,14 +30,20 @@ func (loopbackNames) LookupNetIP(_ context.Context, _, host string) ([]netip.Add
 }
 
 // startForwardProxy is startSidecar for env capture. A policy that is applied is for upstream's address.
-func startForwardProxy(t testing.TB, upstream string, skipped ...string) *sidecar {
+func startForwardProxy(t testing.TB, upstream string, skipped ...string) *Sidecar {
 	skips := func(to netip.AddrPort) bool { return len(skipped) > 0 && to.String() == skipped[0] }
-	s := newSidecar(t, upstream)
-	s.address = s.listen("127.0.0.1:0", s.server.forwardDoor(forward.NewDNSCache(s.server.aborting, loopbackNames{}), skips))
-	return s.start()
+	return startForwardProxyWith(t, upstream, loopbackNames{}, skips)
 }
 
-func named(name, address string) string { return name + ":" + portOf(address) }
+func startForwardProxyWith(t testing.TB, upstream string, resolver forward.Resolver, skips func(netip.AddrPort) bool) *Sidecar {
+	s := NewSidecar(t, upstream)
+	var err error
+	s.Address, err = s.Server.ListenForward(t.Context(), resolver, skips)
+	Must(t, err)
+	return s.Start()
+}
+
+func named(name, address string) string { return name + ":" + PortOf(address) }
 
 func proxyGet(authority string) string {
 	return "GET http://" + authority + "/ HTTP/1.1\r\nHost: " + authority + "\r\n\r\n"
@@ -52,22 +58,9 @@ const (
 	granted = "HTTP/1.1 200 Connection established\r\n\r\n"
 )
 
-// asks sends a request that is not pipelined, and checks its answer's status.
-func (p peer) asks(request string, status int) (body string) {
-	p.t.Helper()
-	p.send(request)
-	response, err := http.ReadResponse(bufio.NewReader(p), nil)
-	must(p.t, err)
-	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
-	must(p.t, err)
-	equal(p.t, response.StatusCode, status)
-	return string(text)
-}
-
 func TestAProxiedRequestArrivesInOriginForm(t *testing.T) {
-	upstream := listen(t)
-	s := startForwardProxy(t, upstream.address())
+	upstream := Listen(t)
+	s := startForwardProxy(t, upstream.Address())
 	long := "X-Long: " + strings.Repeat("x", 20_000) + "\r\n"
 	for sent, arrives := range map[string]string{
 		"GET http://@/a%2Fb//?q=http://x HTTP/1.1\r\nhOsT:  other \r\nProxy-Connection: keep-alive\r\nX-Proxy-A: 1\r\nproxy-authorization: x\r\n\r\n": "GET /a%2Fb//?q=http://x HTTP/1.1\r\nhOsT:  other \r\nX-Proxy-A: 1\r\n\r\n",
@@ -76,44 +69,44 @@ func TestAProxiedRequestArrivesInOriginForm(t *testing.T) {
 		"OPTIONS http://@ HTTP/1.1\r\n" + long + "\r\n":                                                                                               "OPTIONS * HTTP/1.1\r\n" + long + "\r\n",
 	} {
 		at := strings.LastIndex(sent, "@")
-		client := s.dial()
-		client.send(sent[:at] + named("Payments", upstream.address()) + sent[at+1:])
-		server := upstream.accept()
-		server.expect(arrives)
-		server.passes(emptyOK, client)
+		client := s.Dial()
+		client.Send(sent[:at] + named("Payments", upstream.Address()) + sent[at+1:])
+		server := upstream.AcceptPeer()
+		server.Expect(arrives)
+		server.Passes(emptyOK, client)
 	}
 }
 
 func TestOneProxyConnectionServesSeveralHosts(t *testing.T) {
-	first, second := listen(t), listen(t)
-	s := startForwardProxy(t, first.address()).apply()
-	a, b, client := named("payments", first.address()), second.address(), s.dial()
-	client.send(proxyGet(a) + proxyGet(b) + proxyGet(a))
-	serverA := first.accept()
-	serverA.expect(originGet(a))
-	serverA.passes(emptyOK, client)
-	serverB := second.accept()
-	serverB.expect(originGet(b))
-	serverB.passes(emptyOK, client)
-	serverA.expect(originGet(a))
-	serverA.passes(emptyOK, client)
-	s.counted(outcomes{successes: 2})
+	first, second := Listen(t), Listen(t)
+	s := startForwardProxy(t, first.Address()).Apply()
+	a, b, client := named("payments", first.Address()), second.Address(), s.Dial()
+	client.Send(proxyGet(a) + proxyGet(b) + proxyGet(a))
+	serverA := first.AcceptPeer()
+	serverA.Expect(originGet(a))
+	serverA.Passes(emptyOK, client)
+	serverB := second.AcceptPeer()
+	serverB.Expect(originGet(b))
+	serverB.Passes(emptyOK, client)
+	serverA.Expect(originGet(a))
+	serverA.Passes(emptyOK, client)
+	s.Counted(Outcomes{Successes: 2})
 
 	// One server's closing an idle connection is nothing to a client that may next call another.
-	must(t, serverA.CloseWrite())
-	serverA.expectEnd(io.EOF)
-	client.send(proxyGet(b) + proxyGet(a))
-	serverB.expect(originGet(b))
-	serverB.passes("HTTP/1.1 200 OK\r\n\r\nto the close", client)
-	must(t, serverB.CloseWrite())
-	client.expectEnd(io.EOF)
-	serverB.expectEnd(io.EOF) // It never sees the request for the other.
+	Must(t, serverA.CloseWrite())
+	serverA.ExpectEnd(io.EOF)
+	client.Send(proxyGet(b) + proxyGet(a))
+	serverB.Expect(originGet(b))
+	serverB.Passes("HTTP/1.1 200 OK\r\n\r\nto the close", client)
+	Must(t, serverB.CloseWrite())
+	client.ExpectEnd(io.EOF)
+	serverB.ExpectEnd(io.EOF) // It never sees the request for the other.
 }
 
 func BenchmarkProxiedRequest(b *testing.B) {
-	upstream := answersEach(b, plainGET, plainOK)
-	request := strings.Replace(plainGET, " /", " http://"+named("payments", upstream)+"/", 1)
-	call := startForwardProxy(b, upstream).apply(headlineRules).roundTripper(request)
+	upstream := AnswersEach(b, PlainGET, PlainOK)
+	request := strings.Replace(PlainGET, " /", " http://"+named("payments", upstream)+"/", 1)
+	call := startForwardProxy(b, upstream).Apply(HeadlineRules).RoundTripper(request)
 	call()
 	b.ReportAllocs()
 	for b.Loop() {
@@ -122,38 +115,38 @@ func BenchmarkProxiedRequest(b *testing.B) {
 }
 
 func TestAnOpenCircuitRefusesOnlyItsOwnHost(t *testing.T) {
-	upstream, other := httpServer(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusInternalServerError) }), httpServer(t, echoesStatus)
-	s := startForwardProxy(t, upstream).apply(opensAfter(2))
-	client := s.dial()
-	client.asks(proxyGet(named("payments", upstream)), 500)
-	client.asks(proxyGet(upstream), 500)
+	upstream, other := HTTPServer(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusInternalServerError) }), HTTPServer(t, EchoesStatus)
+	s := startForwardProxy(t, upstream).Apply(OpensAfter(2))
+	client := s.Dial()
+	client.Asks(proxyGet(named("payments", upstream)), 500)
+	client.Asks(proxyGet(upstream), 500)
 	for i := range 40 { // More names than a connection remembers.
-		client.asks(proxyGet(named(strings.Repeat("p", i+1), upstream)), 503)
-		client.asks(proxyGet(named("search", other)), 200)
+		client.Asks(proxyGet(named(strings.Repeat("p", i+1), upstream)), 503)
+		client.Asks(proxyGet(named("search", other)), 200)
 	}
 }
 
 func TestASkippedAddressIsUnderNoPolicy(t *testing.T) {
-	upstream := httpServer(t, echoesStatus)
-	s := startForwardProxy(t, upstream, upstream).apply()
-	client := s.dial()
-	client.asks(proxyGet(upstream), 200)
-	client.send(connectTo(upstream))
-	client.expect(granted)
-	client.asks(originGet(upstream), 200)
-	s.counted(outcomes{})
+	upstream := HTTPServer(t, EchoesStatus)
+	s := startForwardProxy(t, upstream, upstream).Apply()
+	client := s.Dial()
+	client.Asks(proxyGet(upstream), 200)
+	client.Send(connectTo(upstream))
+	client.Expect(granted)
+	client.Asks(originGet(upstream), 200)
+	s.Counted(Outcomes{})
 }
 
 func TestTheProxySaysWhatItCannotDo(t *testing.T) {
-	upstream, dead := httpServer(t, echoesStatus), refusingAddress(t)
+	upstream, dead := HTTPServer(t, EchoesStatus), RefusingAddress(t)
 	s := startForwardProxy(t, upstream)
-	client := s.dial()
+	client := s.Dial()
 	for request, want := range map[string]string{
 		proxyGet("missing"): "could not resolve", connectTo("missing:80"): "could not resolve",
 		proxyGet(dead): "was refused", connectTo(dead): "was refused",
 	} {
-		equal(t, strings.Contains(client.asks(request, 502), want), true)
-		client.asks(proxyGet(upstream), 200)
+		Equal(t, strings.Contains(client.Asks(request, 502), want), true)
+		client.Asks(proxyGet(upstream), 200)
 	}
 	for request, want := range map[string]string{
 		originGet(upstream):                         "send an absolute http:// URL",
@@ -166,54 +159,54 @@ func TestTheProxySaysWhatItCannotDo(t *testing.T) {
 		connectTo("payments"):                       "does not name a server",
 		"GET http://payments/ HTTP/1.1\n\n":         "bare CR or LF",
 	} {
-		if body := s.dial().asks(request, 400); !strings.Contains(body, want) {
+		if body := s.Dial().Asks(request, 400); !strings.Contains(body, want) {
 			t.Errorf("%.60q gave %s", request, body)
 		}
 	}
 	// Its own address is refused at the second hop, so nothing goes round for ever.
-	client.asks(proxyGet(s.address), 400)
+	client.Asks(proxyGet(s.Address), 400)
 }
 
 func TestANamesOtherAddressesAreTried(t *testing.T) {
-	upstream := httpServer(t, echoesStatus)
+	upstream := HTTPServer(t, EchoesStatus)
 	s, authority := startForwardProxy(t, upstream), named("half-dead", upstream)
 	for range 3 {
-		s.dial().asks(proxyGet(authority), 200)
+		s.Dial().Asks(proxyGet(authority), 200)
 	}
 	for range 2 {
-		client := s.dial()
-		client.send(connectTo(authority))
-		client.expect(granted)
-		client.asks(originGet(authority), 200)
+		client := s.Dial()
+		client.Send(connectTo(authority))
+		client.Expect(granted)
+		client.Asks(originGet(authority), 200)
 	}
 }
 
 func TestASilentAddressIsLeftForTheNext(t *testing.T) {
 	t.Parallel()
-	upstream := httpServer(t, echoesStatus)
-	blackHoleAt(t, netip.MustParseAddrPort("127.0.0.2:"+portOf(upstream)))
-	client, began := startForwardProxy(t, upstream).dial(), time.Now()
-	client.asks(proxyGet(named("half-dead", upstream)), 200)
-	equal(t, time.Since(began) >= 2*time.Second, true)
+	upstream := HTTPServer(t, EchoesStatus)
+	BlackHoleAt(t, netip.MustParseAddrPort("127.0.0.2:"+PortOf(upstream)))
+	client, began := startForwardProxy(t, upstream).Dial(), time.Now()
+	client.Asks(proxyGet(named("half-dead", upstream)), 200)
+	Equal(t, time.Since(began) >= 2*time.Second, true)
 }
 
 func TestAConnectionLeavesADeadAddressUnderAPolicy(t *testing.T) {
-	upstream := httpServer(t, echoesStatus)
+	upstream := HTTPServer(t, EchoesStatus)
 	s := startForwardProxy(t, upstream)
-	s.upstream = netip.MustParseAddrPort("127.0.0.2:" + portOf(upstream))
-	client := s.apply().dial()
-	client.asks(proxyGet(named("half-dead", upstream)), 502)
-	client.asks(proxyGet(named("half-dead", upstream)), 200)
-	s.counted(outcomes{failures: 1})
+	s.Upstream = netip.MustParseAddrPort("127.0.0.2:" + PortOf(upstream))
+	client := s.Apply().Dial()
+	client.Asks(proxyGet(named("half-dead", upstream)), 502)
+	client.Asks(proxyGet(named("half-dead", upstream)), 200)
+	s.Counted(Outcomes{Failures: 1})
 }
 
 func TestAnObservingPolicyHidesNoAddress(t *testing.T) {
-	upstream := httpServer(t, echoesStatus)
+	upstream := HTTPServer(t, EchoesStatus)
 	s := startForwardProxy(t, upstream)
-	s.upstream = netip.MustParseAddrPort("127.0.0.2:" + portOf(upstream))
-	s.apply(func(p *spec.Policy) { p.Observe = true })
+	s.Upstream = netip.MustParseAddrPort("127.0.0.2:" + PortOf(upstream))
+	s.Apply(func(p *spec.Policy) { p.Observe = true })
 	for range 2 {
-		s.dial().asks(proxyGet(named("half-dead", upstream)), 200)
+		s.Dial().Asks(proxyGet(named("half-dead", upstream)), 200)
 	}
 }
 
@@ -227,102 +220,101 @@ func (h heldNames) LookupNetIP(ctx context.Context, network, host string) ([]net
 }
 
 func TestAServerThatClosesDuringALookupIsDialledAgain(t *testing.T) {
-	upstream, dns := listen(t), make(heldNames)
-	s := newSidecar(t, upstream.address())
-	s.address = s.listen("127.0.0.1:0", s.server.forwardDoor(forward.NewDNSCache(s.server.aborting, dns), func(netip.AddrPort) bool { return false }))
-	client, authority := s.start().dial(), named("payments", upstream.address())
-	client.send(proxyGet(upstream.address()))
-	server := upstream.accept()
-	server.expect(originGet(upstream.address()))
-	server.passes(emptyOK, client)
+	upstream, dns := Listen(t), make(heldNames)
+	s := startForwardProxyWith(t, upstream.Address(), dns, func(netip.AddrPort) bool { return false })
+	client, authority := s.Dial(), named("payments", upstream.Address())
+	client.Send(proxyGet(upstream.Address()))
+	server := upstream.AcceptPeer()
+	server.Expect(originGet(upstream.Address()))
+	server.Passes(emptyOK, client)
 
-	client.send(proxyGet(authority))
-	<-dns
-	must(t, server.CloseWrite())
-	s.dial().asks(proxyGet(httpServer(t, echoesStatus)), 200) // By its end the sidecar has heard of the close.
-	dns <- struct{}{}
-	server = upstream.accept()
-	server.expect(originGet(authority))
-	server.passes(emptyOK, client)
+	client.Send(proxyGet(authority))
+	Receive(t, dns)
+	Must(t, server.CloseWrite())
+	s.Dial().Asks(proxyGet(HTTPServer(t, EchoesStatus)), 200) // By its end the sidecar has heard of the close.
+	Send(t, dns, struct{}{})
+	server = upstream.AcceptPeer()
+	server.Expect(originGet(authority))
+	server.Passes(emptyOK, client)
 }
 
 func TestATunnelIsACapturedConnection(t *testing.T) {
-	upstream := listen(t)
-	s, authority := startForwardProxy(t, upstream.address()).apply(), named("payments", upstream.address())
-	client := s.dial()
-	client.send(connectTo(authority))
-	client.expect(granted)
-	server := upstream.accept()
-	server.passes("220 ready\r\n", client)
-	client.passes("anything\n", server)
-	s.counted(outcomes{successes: 1})
+	upstream := Listen(t)
+	s, authority := startForwardProxy(t, upstream.Address()).Apply(), named("payments", upstream.Address())
+	client := s.Dial()
+	client.Send(connectTo(authority))
+	client.Expect(granted)
+	server := upstream.AcceptPeer()
+	server.Passes("220 ready\r\n", client)
+	client.Passes("anything\n", server)
+	s.Counted(Outcomes{Successes: 1})
 
-	eager, request := s.dial(), "GET / HTTP/1.1\r\nProxy-Kept: 1\r\n\r\n"
-	eager.send(connectTo(authority) + request)
-	eager.expect(granted)
-	server = upstream.accept()
-	server.expect(request)
-	server.passes("HTTP/1.1 500 Oops\r\nContent-Length: 0\r\n\r\n", eager)
-	s.counted(outcomes{successes: 1, failures: 1})
+	eager, request := s.Dial(), "GET / HTTP/1.1\r\nProxy-Kept: 1\r\n\r\n"
+	eager.Send(connectTo(authority) + request)
+	eager.Expect(granted)
+	server = upstream.AcceptPeer()
+	server.Expect(request)
+	server.Passes("HTTP/1.1 500 Oops\r\nContent-Length: 0\r\n\r\n", eager)
+	s.Counted(Outcomes{Successes: 1, Failures: 1})
 }
 
 func TestAProxiedUpgradeIsSpliced(t *testing.T) {
-	upstream := listen(t)
-	client := startForwardProxy(t, upstream.address()).dial()
-	client.send("GET ws://" + upstream.address() + "/ HTTP/1.1\r\nUpgrade: websocket\r\n\r\n")
-	server := upstream.accept()
-	server.expect("GET / HTTP/1.1\r\nUpgrade: websocket\r\n\r\n")
-	server.passes("HTTP/1.1 101 Switching Protocols\r\n\r\n", client)
-	client.passes("\x81\x00", server)
+	upstream := Listen(t)
+	client := startForwardProxy(t, upstream.Address()).Dial()
+	client.Send("GET ws://" + upstream.Address() + "/ HTTP/1.1\r\nUpgrade: websocket\r\n\r\n")
+	server := upstream.AcceptPeer()
+	server.Expect("GET / HTTP/1.1\r\nUpgrade: websocket\r\n\r\n")
+	server.Passes("HTTP/1.1 101 Switching Protocols\r\n\r\n", client)
+	client.Passes("\x81\x00", server)
 }
 
 func TestATCPPolicyJudgesTheProxysConnections(t *testing.T) {
 	tcp := func(p *spec.Policy) { p.Protocol = spec.ProtocolTCP }
-	upstream := httpServer(t, echoesStatus)
-	s := startForwardProxy(t, upstream).apply(tcp)
-	for client, i := s.dial(), 0; i < 3; i++ {
-		client.asks(proxyGet(upstream), 200)
+	upstream := HTTPServer(t, EchoesStatus)
+	s := startForwardProxy(t, upstream).Apply(tcp)
+	for client, i := s.Dial(), 0; i < 3; i++ {
+		client.Asks(proxyGet(upstream), 200)
 	}
-	s.counted(outcomes{successes: 1})
+	s.Counted(Outcomes{Successes: 1})
 
-	dead := refusingAddress(t)
-	s = startForwardProxy(t, dead).apply(tcp, opensAfter(1))
-	s.dial().send(proxyGet(dead))
-	s.becomes(spec.Open)
+	dead := RefusingAddress(t)
+	s = startForwardProxy(t, dead).Apply(tcp, OpensAfter(1))
+	s.Dial().Send(proxyGet(dead))
+	s.CircuitBecomes(spec.Open)
 }
 
 func TestATunnelsDialEndsWhenItsClientLeaves(t *testing.T) {
-	silent := blackHole(t)
+	silent := BlackHole(t)
 	s := startForwardProxy(t, silent)
-	client := s.dial()
-	client.send(connectTo(silent))
-	must(t, client.CloseWrite())
-	client.expectEnd(io.EOF)
-	s.quiesces()
+	client := s.Dial()
+	client.Send(connectTo(silent))
+	Must(t, client.CloseWrite())
+	client.ExpectEnd(io.EOF)
+	s.WaitForNoConnections()
 }
 
 func TestTheProxyClosesAfterARefusalIfItWasAskedTo(t *testing.T) {
-	client := startForwardProxy(t, refusingAddress(t)).dial()
-	client.asks("GET http://missing/ HTTP/1.1\r\nConnection: close\r\n\r\n", 502)
-	client.expectEnd(io.EOF)
+	client := startForwardProxy(t, RefusingAddress(t)).Dial()
+	client.Asks("GET http://missing/ HTTP/1.1\r\nConnection: close\r\n\r\n", 502)
+	client.ExpectEnd(io.EOF)
 }
 
 func TestAServerThatClosesWhileAnotherIsCalledIsDialledAgain(t *testing.T) {
-	first, second := listen(t), listen(t)
-	s := startForwardProxy(t, first.address()).apply()
-	a, b, client := first.address(), second.address(), s.dial()
+	first, second := Listen(t), Listen(t)
+	s := startForwardProxy(t, first.Address()).Apply()
+	a, b, client := first.Address(), second.Address(), s.Dial()
 	for range 2 {
-		client.send(proxyGet(a))
-		serverA := first.accept()
-		serverA.expect(originGet(a))
-		serverA.passes(emptyOK, client)
-		client.send(proxyGet(b))
-		serverB := second.accept()
-		serverB.expect(originGet(b))
-		must(t, serverA.Close())
-		serverB.passes(emptyOK, client)
-		must(t, serverB.CloseWrite())
-		serverB.expectEnd(io.EOF)
+		client.Send(proxyGet(a))
+		serverA := first.AcceptPeer()
+		serverA.Expect(originGet(a))
+		serverA.Passes(emptyOK, client)
+		client.Send(proxyGet(b))
+		serverB := second.AcceptPeer()
+		serverB.Expect(originGet(b))
+		Must(t, serverA.Close())
+		serverB.Passes(emptyOK, client)
+		Must(t, serverB.CloseWrite())
+		serverB.ExpectEnd(io.EOF)
 	}
-	s.counted(outcomes{successes: 2})
+	s.Counted(Outcomes{Successes: 2})
 }

@@ -1,149 +1,142 @@
-package proxy
+package proxy_test
 
 import (
 	"io"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
 	"strings"
 	"testing"
 
+	. "github.com/fusebox-operator/fusebox/proxy/internal/sidecartest"
 	"github.com/fusebox-operator/fusebox/proxy/internal/telemetry/admin"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-func (s *sidecar) admin(path string) (status int, body string) {
+func adminGet(s *Sidecar, path string) (status int, body string) {
 	answer := httptest.NewRecorder()
-	server := admin.NewServer(admin.Config{Table: s.table, Draining: func() bool { return false }})
+	server := admin.NewServer(admin.Config{Table: s.Table, Draining: func() bool { return false }})
 	server.Handler.ServeHTTP(answer, httptest.NewRequest(http.MethodGet, path, nil))
 	return answer.Code, answer.Body.String()
 }
 
-func (s *sidecar) ready() bool {
-	status, _ := s.admin("/readyz")
+func isReady(s *Sidecar) bool {
+	status, _ := adminGet(s, "/readyz")
 	return status == http.StatusOK
 }
 
 func TestUntilTheFirstRulesOnlyProbesPass(t *testing.T) {
-	o := startOperator(t)
-	o.setDown(true)
-	p := startPodOf(t, o, httpServer(t, echoesStatus), []string{"PORT/healthz"})
-	equal(t, p.ready(), false)
-	equal(t, p.table.HasAccessList(p.upstream.Port()), true)
-	lineGets(t, p.from(nodeIP).client(), "GET /healthz", 200)
-	clients := []*http.Client{p.client(), p.h2cClient(), p.from(nodeIP).client()}
+	o := StartOperator(t)
+	o.SetDown(true)
+	p := StartPodOf(t, o, HTTPServer(t, EchoesStatus), []string{"PORT/healthz"})
+	Equal(t, isReady(p.Sidecar), false)
+	Equal(t, p.Table.HasAccessList(p.Upstream.Port()), true)
+	LineGets(t, p.From(NodeIP).Client(), "GET /healthz", 200)
+	clients := []*http.Client{p.Client(), p.H2CClient(), p.From(NodeIP).Client()}
 	for _, client := range clients {
-		equal(t, lineGets(t, client, "GET /", 503).header.Get("Fusebox-Reason"), "not-ready")
+		Equal(t, LineGets(t, client, "GET /", 503).Header.Get("Fusebox-Reason"), "not-ready")
 	}
-	p.isReset("\x00")
+	p.IsReset("\x00")
 
-	o.setDown(false)
-	eventually(t, "readiness", p.ready)
-	equal(t, p.table.HasAccessList(p.upstream.Port()), false)
+	o.SetDown(false)
+	Eventually(t, "readiness", func() bool { return isReady(p.Sidecar) })
+	Equal(t, p.Table.HasAccessList(p.Upstream.Port()), false)
 	for _, client := range clients {
-		lineGets(t, client, "GET /", 200)
+		LineGets(t, client, "GET /", 200)
 	}
 }
 
 func TestARestartedSidecarKeepsItsRulesAndSharesButNoIdentity(t *testing.T) {
-	application := httpServer(t, echoesStatus)
-	shared := func(p *spec.Policy) { serverLimit(1000)(p); p.RateLimits[0].Shared = true }
-	p := startPod(t, application).protect(allowing(checkoutCaller), shared)
-	gets(t, p.client(), "http://payments/", 200)
+	application := HTTPServer(t, EchoesStatus)
+	shared := func(p *spec.Policy) { ServerLimit(1000)(p); p.RateLimits[0].Shared = true }
+	p := StartPod(t, application).Protect(Allowing(CheckoutCaller), shared)
+	Gets(t, p.Client(), "http://payments/", 200)
 	lease := spec.Lease{LimitID: spec.LimitID{Policy: "shop/payments", Target: "shop/payments", Route: spec.DefaultRoute, Name: "all"}, Share: 0.25}
-	p.operator.sees(t, "the demand", func() bool {
-		return len(p.operator.use.Demands) == 1 && p.operator.use.Demands[0].LimitID == lease.LimitID
+	p.Operator.WaitFor(t, "the demand", func() bool {
+		return len(p.Operator.Usage.Demands) == 1 && p.Operator.Usage.Demands[0].LimitID == lease.LimitID
 	})
-	p.operator.order(spec.GlobalUpdate{Leases: []spec.Lease{lease}})
-	p.operator.sees(t, "the lease to be held", func() bool { return p.operator.use.Demands[0].Held == lease.Share })
-	p.stop()
-	receive(t, p.stopped)
+	p.Operator.SendGlobalUpdate(spec.GlobalUpdate{Leases: []spec.Lease{lease}})
+	p.Operator.WaitFor(t, "the lease to be held", func() bool { return p.Operator.Usage.Demands[0].Held == lease.Share })
+	p.Stop()
+	Receive(t, p.Stopped)
 
-	p.operator.setDown(true)
-	again := startPodOf(t, p.operator, application, nil)
-	equal(t, again.ready(), true)
-	equal(t, again.table.Leases()[0], lease)
-	gets(t, again.client(), "http://payments/", 403)
-	p.operator.setDown(false)
-	eventually(t, "checkout to be known again", func() bool { return get(t.Context(), again.client(), "http://payments/").status == 200 })
+	p.Operator.SetDown(true)
+	again := StartPodOf(t, p.Operator, application, nil)
+	Equal(t, isReady(again.Sidecar), true)
+	Equal(t, again.Table.Leases()[0], lease)
+	Gets(t, again.Client(), "http://payments/", 403)
+	p.Operator.SetDown(false)
+	Eventually(t, "checkout to be known again", func() bool { return Get(t.Context(), again.Client(), "http://payments/").Status == 200 })
 }
 
 func TestOnlyCapturedPortsAreRelayed(t *testing.T) {
-	application, private := listen(t), listen(t)
-	s := newSidecar(t, application.address())
-	s.table.CaptureInbound(s.upstream.Port())
-	s.table.Apply(spec.Rules{Inbound: []spec.InboundBinding{}})
-	doors := []string{
-		s.listen("127.0.0.1:0", s.server.inboundDoor(goingTo(netip.MustParseAddrPort(private.address())), kubelet{})),
-		s.listen("127.0.0.1:0", s.server.inboundDoor(originalDestination, kubelet{})), // Dialled straight, with no redirect.
+	application, private := Listen(t), Listen(t)
+	s := NewSidecar(t, application.Address())
+	s.Table.CaptureInbound(s.Upstream.Port())
+	s.Table.Apply(spec.Rules{Inbound: []spec.InboundBinding{}})
+	uncaptured, err := s.Server.ListenInbound(t.Context(), "127.0.0.1:0", netip.MustParseAddrPort(private.Address()), NodeIP, nil)
+	Must(t, err)
+	direct, err := s.Server.ListenRedirected(t.Context()) // It is dialled straight, with no redirect.
+	Must(t, err)
+	s.Start()
+	for _, address := range []string{uncaptured, direct} {
+		Dial(t, address).ExpectEnd(io.EOF)
 	}
-	s.start()
-	for _, address := range doors {
-		dial(t, address).expectEnd(io.EOF)
-	}
-	equal(t, s.connections(), 0)
+	Equal(t, s.Connections(), 0)
 }
 
 func TestAnIPv6CallerIsKnown(t *testing.T) {
-	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv6loopback})
-	if err != nil {
-		t.Skip("there is no IPv6 here")
-	}
-	t.Cleanup(func() { _ = listener.Close() })
-	application := rawServer{listener, t}
-	p := startPod(t, application.address()).protect(allowing(checkoutCaller))
-	p.operator.assign(netip.IPv6Loopback(), checkoutCaller)
-	p.from(netip.IPv6Loopback()).dial().passes(plainGET, application.accept())
+	application := ListenIPv6(t)
+	p := StartPod(t, application.Address()).Protect(Allowing(CheckoutCaller))
+	p.Operator.Assign(netip.IPv6Loopback(), CheckoutCaller)
+	p.From(netip.IPv6Loopback()).Dial().Passes(PlainGET, application.AcceptPeer())
 }
 
 func TestAFloodOfInboundConnectionsStarvesNeitherOutboundOnesNorProbes(t *testing.T) {
-	const room = 4
-	p := startPodOf(t, startOperator(t), httpServer(t, echoesStatus), []string{"PORT/healthz"}, func(s *Server) {
-		s.inbound.limit, s.outbound.limit = room, room
-	}).protect()
-	for range room {
-		gets(t, p.client(), "http://payments/", 200)
+	const limit = 4
+	p := StartPodOf(t, StartOperator(t), HTTPServer(t, EchoesStatus), []string{"PORT/healthz"}, WithMaxConnections(limit)).Protect()
+	for range limit {
+		Gets(t, p.Client(), "http://payments/", 200)
 	}
-	p.isReset("")
-	gets(t, p.calling(httpServer(t, echoesStatus)).client(), "http://ledger/", 200)
-	lineGets(t, p.from(nodeIP).client(), "GET /healthz", 200)
-	equal(t, len(p.server.outbound.saturated)+len(p.server.inbound.saturated), 0)
+	p.IsReset("")
+	Gets(t, p.Calling(HTTPServer(t, EchoesStatus)).Client(), "http://ledger/", 200)
+	LineGets(t, p.From(NodeIP).Client(), "GET /healthz", 200)
+	Equal(t, len(p.Server.OutboundSaturated())+len(p.Server.InboundSaturated()), 0)
 
 	// With nothing to enforce, the sidecar must not be what bounds the application's connections.
-	p.protect(observing).isReset("")
-	receive(t, p.server.inbound.saturated)
+	p.Protect(Observing).IsReset("")
+	Receive(t, p.Server.InboundSaturated())
 }
 
 func TestADrainKeepsAServerReachableWhileItHasCalls(t *testing.T) {
-	application := listen(t)
-	p := startPod(t, application.address()).protect(allowing(checkoutCaller))
-	pooled := p.dial()
-	pooledServer := application.accept()
-	pooled.passes("\x00", pooledServer)
-	p.drains()
+	application := Listen(t)
+	p := StartPod(t, application.Address()).Protect(Allowing(CheckoutCaller))
+	pooled := p.Dial()
+	pooledServer := application.AcceptPeer()
+	pooled.Passes("\x00", pooledServer)
+	startDrain(p.Sidecar)
 
-	late := p.dial()
-	late.send(plainGET)
-	lateServer := application.accept()
-	lateServer.expect(plainGET)
-	lateServer.send(plainOK)
-	late.expect("HTTP/1.1 200 OK\r\nContent-Length: 2\r\n")
-	must(t, late.Close())
+	late := p.Dial()
+	late.Send(PlainGET)
+	lateServer := application.AcceptPeer()
+	lateServer.Expect(PlainGET)
+	lateServer.Send(PlainOK)
+	late.Expect("HTTP/1.1 200 OK\r\nContent-Length: 2\r\n")
+	Must(t, late.Close())
 
 	// The application exits, and its client never closes.
-	pooledServer.send("last words")
-	must(t, pooledServer.Close())
-	receive(t, p.stopped)
-	pooled.expect("last words")
-	pooled.expectEnd(io.EOF)
+	pooledServer.Send("last words")
+	Must(t, pooledServer.Close())
+	Receive(t, p.Stopped)
+	pooled.Expect("last words")
+	pooled.ExpectEnd(io.EOF)
 }
 
 func TestMetricsNameLimitsAndReasons(t *testing.T) {
-	p := startPod(t, httpServer(t, echoesStatus)).protect(denying(reportsCaller), serverLimit(1), serverOverload(100))
-	gets(t, p.client(), "http://payments/", 200, 429, 429)
-	gets(t, p.from(reportsIP).client(), "http://payments/", 403)
-	_, metrics := p.admin("/metrics")
+	p := StartPod(t, HTTPServer(t, EchoesStatus)).Protect(Denying(ReportsCaller), ServerLimit(1), ServerOverload(100))
+	Gets(t, p.Client(), "http://payments/", 200, 429, 429)
+	Gets(t, p.From(ReportsIP).Client(), "http://payments/", 403)
+	_, metrics := adminGet(p.Sidecar, "/metrics")
 	for _, line := range []string{
 		`fusebox_refusals_total{ROUTE,reason="rate-limited"} 2`,
 		`fusebox_refusals_total{ROUTE,reason="denied"} 1`,

@@ -1,4 +1,4 @@
-package proxy
+package proxy_test
 
 import (
 	"encoding/json"
@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	. "github.com/fusebox-operator/fusebox/proxy/internal/sidecartest"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -18,12 +19,12 @@ func TestNoKeysValueTravelsUpTheFeed(t *testing.T) {
 		{From: spec.FromCookie, Name: "session"}:       secret,
 		{From: spec.FromPathParam, Name: "id"}:         secret,
 		{From: spec.FromPath}:                          "/accounts/" + secret,
-		{From: spec.FromClientIP}:                      checkoutIP.String(),
+		{From: spec.FromClientIP}:                      CheckoutIP.String(),
 	} {
 		t.Run(string(key.From), func(t *testing.T) {
 			t.Parallel()
 			failing := func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusInternalServerError) }
-			p := startPod(t, httpServer(t, failing)).protect(opensAfter(1), func(p *spec.Policy) {
+			p := StartPod(t, HTTPServer(t, failing)).Protect(OpensAfter(1), func(p *spec.Policy) {
 				route, breaker := spec.Route{Name: "accounts", Matches: []spec.Match{{Path: "/accounts/{id}"}}}, *p.Breaker
 				breaker.Key = &key
 				route.Breaker = &breaker
@@ -33,16 +34,16 @@ func TestNoKeysValueTravelsUpTheFeed(t *testing.T) {
 				p.Routes = []spec.Route{route}
 			})
 			for _, want := range []int{500, 503} {
-				lineGets(t, p.client(), "GET /accounts/"+secret+"?token="+secret, want, "Authorization: "+secret, "Cookie: session="+secret)
+				LineGets(t, p.Client(), "GET /accounts/"+secret+"?token="+secret, want, "Authorization: "+secret, "Cookie: session="+secret)
 			}
 
 			var said []byte
 			var err error
-			p.operator.sees(t, "the calls", func() bool {
-				said, err = json.Marshal(spec.SidecarMessage{Report: new(p.table.Report()), Global: &p.operator.use, Stats: p.operator.stats})
-				return len(p.operator.stats) > 0 && len(p.operator.use.Demands) > 0
+			p.Operator.WaitFor(t, "the calls", func() bool {
+				said, err = json.Marshal(spec.SidecarMessage{Report: new(p.Table.Report()), Global: &p.Operator.Usage, Stats: p.Operator.Stats})
+				return len(p.Operator.Stats) > 0 && len(p.Operator.Usage.Demands) > 0
 			})
-			must(t, err)
+			Must(t, err)
 			if text := string(said); strings.Contains(text, value) || !strings.Contains(text, spec.HashKey([]byte(value)).String()) {
 				t.Errorf("the sidecar says %s", text)
 			}

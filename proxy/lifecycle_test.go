@@ -1,139 +1,126 @@
-package proxy
+package proxy_test
 
 import (
-	"context"
 	"io"
-	"log/slog"
 	"net"
-	"sync/atomic"
 	"syscall"
 	"testing"
-	"testing/synctest"
 	"time"
 
+	"google.golang.org/grpc/codes"
+
+	"github.com/fusebox-operator/fusebox/proxy"
+	. "github.com/fusebox-operator/fusebox/proxy/internal/sidecartest"
 	"github.com/fusebox-operator/fusebox/proxy/internal/transport/connpair"
 )
 
-// drains stops the sidecar and waits until its connections have been told.
-func (s *sidecar) drains() {
-	if s.stop(); s.inbound() { // That port stays open to the last.
-		eventually(s.t, "the drain", func() bool {
+func TestADrainLetsAGRPCStreamFinish(t *testing.T) {
+	WithAndWithoutPolicy(t, func(t *testing.T, start func(string) *Sidecar) {
+		s := start(GRPCServer(t))
+		stream, err := s.GRPCClient(t).FullDuplexCall(t.Context())
+		Must(t, err)
+		RoundTripOnStream(t, stream, codes.OK)
+		startDrain(s)
+		RoundTripOnStream(t, stream, codes.OK)
+		FinishStream(t, stream)
+		Receive(t, s.Stopped)
+	})
+}
+
+// startDrain stops the sidecar and waits until its connections have been told.
+func startDrain(s *Sidecar) {
+	if s.Stop(); s.Inbound() { // That port stays open to the last.
+		Eventually(s.T, "the drain", func() bool {
 			told := true
-			s.server.eachLink(func(l *connpair.Pair) { told = told && l.Draining() })
+			s.Server.EachConnection(func(l *connpair.Pair) { told = told && l.Draining() })
 			return told
 		})
 		return
 	}
-	eventually(s.t, "the port to close", func() bool {
-		taken, err := net.Listen("tcp", s.address)
+	Eventually(s.T, "the port to close", func() bool {
+		taken, err := net.Listen("tcp", s.Address)
 		return err == nil && taken.Close() == nil
 	})
 }
 
 func TestADrainLetsCallsFinish(t *testing.T) {
-	withAndWithoutPolicy(t, func(t *testing.T, start func(string) *sidecar) {
-		upstream := listen(t)
-		s := start(upstream.address())
-		open := func(request, response string) (client, server peer) {
-			client = s.dial()
-			server = upstream.accept()
-			client.passes(request, server)
-			server.passes(response, client)
+	WithAndWithoutPolicy(t, func(t *testing.T, start func(string) *Sidecar) {
+		upstream := Listen(t)
+		s := start(upstream.Address())
+		open := func(request, response string) (client, server Peer) {
+			client = s.Dial()
+			server = upstream.AcceptPeer()
+			client.Passes(request, server)
+			server.Passes(response, client)
 			return client, server
 		}
-		idle, _ := open(plainGET, plainOK)
-		waiting, waitingServer := open(plainGET, "")
-		streaming, streamingServer := open(plainGET, plainOK[:len(plainOK)-1])
+		idle, _ := open(PlainGET, PlainOK)
+		waiting, waitingServer := open(PlainGET, "")
+		streaming, streamingServer := open(PlainGET, PlainOK[:len(PlainOK)-1])
 		spliced, splicedServer := open("\x00", "\x01")
-		s.drains()
+		startDrain(s)
 
-		idle.expectEnd(io.EOF)
-		waitingServer.send(plainOK)
-		waiting.expect("HTTP/1.1 200 OK\r\nContent-Length: 2\r\nConnection: close\r\n\r\nok")
-		waiting.expectEnd(io.EOF)
-		streamingServer.passes("k", streaming)
-		streaming.expectEnd(io.EOF)
-		spliced.passes("still here", splicedServer)
-		must(t, spliced.Close())
-		must(t, splicedServer.Close())
-		receive(t, s.stopped)
+		idle.ExpectEnd(io.EOF)
+		waitingServer.Send(PlainOK)
+		waiting.Expect("HTTP/1.1 200 OK\r\nContent-Length: 2\r\nConnection: close\r\n\r\nok")
+		waiting.ExpectEnd(io.EOF)
+		streamingServer.Passes("k", streaming)
+		streaming.ExpectEnd(io.EOF)
+		spliced.Passes("still here", splicedServer)
+		Must(t, spliced.Close())
+		Must(t, splicedServer.Close())
+		Receive(t, s.Stopped)
 	})
 }
 
 func TestADrainEndsAtItsTimeout(t *testing.T) {
-	s, client, server := connect(t, func(upstream string) *sidecar {
-		return startSidecar(t, upstream, func(s *Server) { s.options.DrainTimeout = 50 * time.Millisecond }).apply()
+	s, client, server := Connect(t, func(upstream string) *Sidecar {
+		return StartSidecar(t, upstream, func(o *proxy.LoopbackOptions) { o.DrainTimeout = 50 * time.Millisecond }).Apply()
 	})
-	client.passes(plainGET, server)
-	s.stop()
-	client.expectEnd(syscall.ECONNRESET)
-	receive(t, s.stopped)
+	client.Passes(PlainGET, server)
+	s.Stop()
+	client.ExpectEnd(syscall.ECONNRESET)
+	Receive(t, s.Stopped)
 }
 
 func TestACallWhoseClientHasClosedNeedNotHoldUpTheExit(t *testing.T) {
-	s, client, server := connect(t, underPolicy(t))
-	client.passes(plainGET, server)
-	must(t, client.Close())
-	server.expectEnd(io.EOF)
-	s.server.eachLink((*connpair.Pair).AbortIfClosed)
-	s.quiesces()
+	s, client, server := Connect(t, UnderPolicy(t))
+	client.Passes(PlainGET, server)
+	Must(t, client.Close())
+	server.ExpectEnd(io.EOF)
+	s.Server.EachConnection((*connpair.Pair).AbortIfClosed)
+	s.WaitForNoConnections()
 }
 
 func TestAClientThatLeavesDuringTheDialLeavesNothingOpen(t *testing.T) {
-	withAndWithoutPolicy(t, func(t *testing.T, start func(string) *sidecar) {
-		s := start(blackHole(t))
-		before := openSockets()
-		client := s.dial()
-		eventually(t, "the dial", func() bool { return openSockets() >= before+3 })
-		client.reset()
-		eventually(t, "the sockets to close", func() bool { return openSockets() <= before })
+	WithAndWithoutPolicy(t, func(t *testing.T, start func(string) *Sidecar) {
+		s := start(BlackHole(t))
+		before := OpenSockets()
+		client := s.Dial()
+		Eventually(t, "the dial", func() bool { return OpenSockets() >= before+3 })
+		client.Reset()
+		Eventually(t, "the sockets to close", func() bool { return OpenSockets() <= before })
 	})
 }
 
 func TestConnectionsPastTheLimitAreReset(t *testing.T) {
-	s := startSidecar(t, httpServer(t, echoesStatus), func(s *Server) { s.outbound.limit = 1 }).apply()
-	client := s.client()
-	gets(t, client, "http://payments/", 200)
-	s.isReset("")
-	receive(t, s.server.outbound.saturated)
+	s := StartSidecar(t, HTTPServer(t, EchoesStatus), WithMaxConnections(1)).Apply()
+	client := s.Client()
+	Gets(t, client, "http://payments/", 200)
+	s.IsReset("")
+	Receive(t, s.Server.OutboundSaturated())
 	client.CloseIdleConnections()
-	s.quiesces()
-	gets(t, client, "http://payments/", 200)
-}
-
-func TestASaturatedSidecarLetsGoOfCaptureForAWhile(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		s, r := &Server{options: Options{Log: slog.New(slog.DiscardHandler)}}, newRoom(1, func() bool { return true })
-		var beating atomic.Bool
-		ctx, stop := context.WithCancel(t.Context())
-		go s.holdCapture(ctx, r, func(ctx context.Context) error {
-			beating.Store(true)
-			<-ctx.Done()
-			beating.Store(false)
-			return ctx.Err()
-		})
-		after := func(d time.Duration, want bool) {
-			t.Helper()
-			time.Sleep(d)
-			synctest.Wait()
-			equal(t, beating.Load(), want)
-		}
-		after(0, true)
-		r.saturate()
-		after(0, false)
-		r.saturate() // Still full, before the redirect has lapsed.
-		after(saturationRest, true)
-		stop()
-		after(0, false)
-	})
+	s.WaitForNoConnections()
+	Gets(t, client, "http://payments/", 200)
 }
 
 func TestARelaysPanicCostsOnlyItsOwnConnection(t *testing.T) {
-	s := newSidecar(t, httpServer(t, echoesStatus))
-	faulty, buggy := *s, s.server.outboundDoor(goingTo(s.upstream))
-	buggy.serve = func(*connpair.Pair, arrival) { panic("a bug") }
-	faulty.address = s.listen("127.0.0.1:0", buggy)
-	s.start()
-	faulty.isReset("")
-	gets(t, s.client(), "http://payments/", 200)
+	s := NewSidecar(t, HTTPServer(t, EchoesStatus))
+	faulty := *s
+	var err error
+	faulty.Address, err = s.Server.ListenPanicking(t.Context(), s.Upstream)
+	Must(t, err)
+	s.Start()
+	faulty.IsReset("")
+	Gets(t, s.Client(), "http://payments/", 200)
 }

@@ -1,4 +1,4 @@
-package proxy
+package proxy_test
 
 import (
 	"context"
@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	. "github.com/fusebox-operator/fusebox/proxy/internal/sidecartest"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -70,7 +71,7 @@ func (c *chaos) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	fmt.Fprintf(w, `[{"id":"%s"}]`, strings.ReplaceAll(id, ",", `"},{"id":"`))
 }
 
-func randomRules(random *rand.Rand, backup string, server bool) edit {
+func randomRules(random *rand.Rand, backup string, server bool) PolicyEdit {
 	ms := func(least, most int) spec.Duration {
 		return spec.Duration(time.Duration(least+random.IntN(most-least+1)) * time.Millisecond)
 	}
@@ -119,7 +120,7 @@ func randomRules(random *rand.Rand, backup string, server bool) edit {
 		}
 		if server {
 			p.Ejection = nil
-			denying(reportsCaller)(p)
+			Denying(ReportsCaller)(p)
 			p.Overload = &spec.Overload{MaxConcurrent: randomPool + random.IntN(8), MaxPerSecond: 100 * random.IntN(4)}
 		}
 	}
@@ -166,15 +167,15 @@ func randomCall(t *testing.T, random *rand.Rand, client *http.Client, unique str
 
 // Policies, fates and the moments of giving up come from the seed. The scheduler adds its own disorder.
 func TestRandomPoliciesLeakNoPermitStickNoCircuitAndRepeatNoPOST(t *testing.T) {
-	eachHTTP(t, func(t *testing.T, clientOf func(*sidecar) *http.Client) {
+	EachHTTP(t, func(t *testing.T, clientOf func(*Sidecar) *http.Client) {
 		for seed := range uint64(20) {
 			t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 				t.Parallel()
 				backend := &chaos{t: t, random: rand.New(rand.NewPCG(seed, 0)), release: make(chan struct{})}
-				pods := []string{httpServer(t, backend.ServeHTTP), httpServer(t, backend.ServeHTTP), refusingAddress(t)}
+				pods := []string{HTTPServer(t, backend.ServeHTTP), HTTPServer(t, backend.ServeHTTP), RefusingAddress(t)}
 				random, server := rand.New(rand.NewPCG(seed, 1)), seed%2 == 1
 				s := startEitherSide(t, pods[0], server)
-				s.applyWithEndpoints(pods, randomRules(random, pods[1], server))
+				s.ApplyWithEndpoints(pods, randomRules(random, pods[1], server))
 				client := clientOf(s)
 
 				var callers sync.WaitGroup
@@ -183,8 +184,8 @@ func TestRandomPoliciesLeakNoPermitStickNoCircuitAndRepeatNoPOST(t *testing.T) {
 						for own, i := rand.New(rand.NewPCG(seed, 2+caller)), 0; i < 30; i++ {
 							if randomCall(t, own, client, fmt.Sprintf("%d-%d", caller, i)); caller == 0 && i == 15 {
 								// Routes and key stay, or a circuit could be left with no call to close it.
-								first := s.table.Rules().Policies[0]
-								s.applyWithEndpoints(pods, randomRules(random, pods[1], server), func(p *spec.Policy) {
+								first := s.Table.Rules().Policies[0]
+								s.ApplyWithEndpoints(pods, randomRules(random, pods[1], server), func(p *spec.Policy) {
 									p.Routes, p.Breaker.Key = first.Routes, first.Breaker.Key
 								})
 							}
@@ -193,9 +194,9 @@ func TestRandomPoliciesLeakNoPermitStickNoCircuitAndRepeatNoPOST(t *testing.T) {
 				}
 				if server {
 					denied := *s
-					denied.source = reportsIP
+					denied.Source = ReportsIP
 					for client, i := clientOf(&denied), 0; i < 10; i++ {
-						gets(t, client, "http://payments/items?id=1", http.StatusForbidden)
+						Gets(t, client, "http://payments/items?id=1", http.StatusForbidden)
 					}
 				}
 				callers.Wait()
@@ -207,53 +208,53 @@ func TestRandomPoliciesLeakNoPermitStickNoCircuitAndRepeatNoPOST(t *testing.T) {
 	})
 }
 
-func startEitherSide(t *testing.T, upstream string, server bool) *sidecar {
+func startEitherSide(t *testing.T, upstream string, server bool) *Sidecar {
 	if server {
-		return startPod(t, upstream).protect().sidecar
+		return StartPod(t, upstream).Protect().Sidecar
 	}
-	return startSidecar(t, upstream)
+	return StartSidecar(t, upstream)
 }
 
-func recovers(t *testing.T, s *sidecar, clientOf func(*sidecar) *http.Client, backend *chaos, pods []string) {
+func recovers(t *testing.T, s *Sidecar, clientOf func(*Sidecar) *http.Client, backend *chaos, pods []string) {
 	// The same circuits and pools, less the limits that a busy machine could break by itself.
-	last := s.table.Rules().Policies[0]
-	s.applyWithEndpoints(pods, func(p *spec.Policy) {
+	last := s.Table.Rules().Policies[0]
+	s.ApplyWithEndpoints(pods, func(p *spec.Policy) {
 		rules := *last.Breaker
 		*p, rules.SlowCalls.Percent = last, 0
 		p.Breaker, p.Timeout, p.Retry = &rules, 0, nil
 	})
 	client, calls, order := clientOf(s), 0, rand.New(rand.NewPCG(0, 0))
 	var tripped []spec.Circuit
-	answers := map[string]reply{}
-	if !within(func() bool {
+	answers := map[string]Reply{}
+	if !Within(func() bool {
 		// In a new order each time, or the first would take every token.
 		asks := []string{"/", "/items", "/users", ""}
 		for _, i := range order.Perm(len(asks)) {
 			if calls++; asks[i] == "" {
-				must(t, s.dial().Close()) // A dial that was given up is a call too, and may have had a circuit to itself.
+				Must(t, s.Dial().Close()) // A dial that was given up is a call too, and may have had a circuit to itself.
 			} else {
-				answers[asks[i]] = get(t.Context(), client, fmt.Sprintf("http://payments%s?id=new%d", asks[i], calls))
+				answers[asks[i]] = Get(t.Context(), client, fmt.Sprintf("http://payments%s?id=new%d", asks[i], calls))
 			}
 		}
-		tripped = s.table.Report().Policies[0].Circuits
+		tripped = s.Table.Report().Policies[0].Circuits
 		return len(tripped) == 0
 	}) {
 		t.Fatalf("%s is still %s; the last answers were %+v", tripped[0], tripped[0].State, answers)
 	}
 
-	eventually(t, "no call to be counted as under way", func() bool { return s.table.Overloads()[last.Name].InFlight == 0 })
+	Eventually(t, "no call to be counted as under way", func() bool { return s.Table.Overloads()[last.Name].InFlight == 0 })
 
 	var holders sync.WaitGroup
 	defer holders.Wait()
 	defer close(backend.release)
 	for i := range randomPool {
 		holders.Go(func() {
-			for url := fmt.Sprintf("http://payments/?id=held%d", i); !t.Failed() && get(t.Context(), client, url).status != http.StatusOK; {
+			for url := fmt.Sprintf("http://payments/?id=held%d", i); !t.Failed() && Get(t.Context(), client, url).Status != http.StatusOK; {
 				time.Sleep(10 * time.Millisecond) // A permit may not be back yet from a call that was given up.
 			}
 		})
 	}
-	eventually(t, "every permit to be in use at once", func() bool { return backend.held.Load() == randomPool })
+	Eventually(t, "every permit to be in use at once", func() bool { return backend.held.Load() == randomPool })
 	reasons := []string{"bulkhead-full"}
 	if len(last.RateLimits) > 0 {
 		reasons = append(reasons, "rate-limited")
@@ -261,7 +262,7 @@ func recovers(t *testing.T, s *sidecar, clientOf func(*sidecar) *http.Client, ba
 	if last.Overload != nil {
 		reasons = append(reasons, "overloaded")
 	}
-	if reason := get(t.Context(), client, "http://payments/?id=extra").header.Get("Fusebox-Reason"); !slices.Contains(reasons, reason) {
+	if reason := Get(t.Context(), client, "http://payments/?id=extra").Header.Get("Fusebox-Reason"); !slices.Contains(reasons, reason) {
 		t.Errorf("one call too many got the reason %q, not one of %q", reason, reasons)
 	}
 }

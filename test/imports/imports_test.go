@@ -45,7 +45,7 @@ var rules = []struct {
 	{"./internal/cluster ./internal/controlplane", "./controllers ./internal/webhook", "", "the controllers and the webhook build on these"},
 	{"./internal/controlplane/status", "./internal/controlplane/feed ./internal/controlplane/overview", "", "status is decided from the facts that it is given"},
 	{"./cmd/kubectl-fusebox", "./proxy/internal ./internal/operator", "", "the plugin also runs on macOS and Windows"},
-	{"./cmd", "./test ./internal/testenv ./proxy/proxytest testing", "", "no program ships with its tests' parts"},
+	{"./cmd", "./test ./internal/testenv ./proxy/proxytest ./proxy/internal/sidecartest testing", "", "no program ships with its tests' parts"},
 }
 
 func under(path, names string) bool {
@@ -65,7 +65,10 @@ func TestAllowedImports(t *testing.T) {
 	for line := range strings.Lines(string(listing)) {
 		folder, names, _ := strings.Cut(line, "\t")
 		paths := strings.Fields(names)
-		reaches[paths[0]] = paths[1:]
+		// The harness is test code, and may import what tests may. The last rule keeps it out of the programs.
+		if !under(paths[0], "./proxy/internal/sidecartest") {
+			reaches[paths[0]] = paths[1:]
+		}
 		// Reading the folder is what tells go test that an edit there outdates its cached result.
 		if _, err := os.ReadDir(folder); err != nil {
 			t.Fatal(err)

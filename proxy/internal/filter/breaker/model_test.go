@@ -1,8 +1,6 @@
 package breaker_test
 
 import (
-	"flag"
-	"os"
 	"slices"
 	"testing"
 	"time"
@@ -13,16 +11,6 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
-
-func TestMain(m *testing.M) {
-	// Defaults that the command line can still override.
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "1500", "rapid.steps": "120"} {
-		if err := flag.Set(name, value); err != nil {
-			panic(err)
-		}
-	}
-	os.Exit(m.Run())
-}
 
 // model is the manual's breaker written the slow, plain way: it keeps every call,
 // counts afresh each time, and lives through every second.

@@ -1,10 +1,8 @@
 package cache
 
 import (
-	"flag"
 	"fmt"
 	"net/netip"
-	"os"
 	"runtime"
 	"testing"
 	"time"
@@ -14,14 +12,6 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 )
-
-func TestMain(m *testing.M) {
-	// A default that the command line can still override.
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		panic(err)
-	}
-	os.Exit(m.Run())
-}
 
 // asking is as much of a call as the Store looks at.
 type asking struct {

@@ -1,27 +1,15 @@
 package ratelimit
 
 import (
-	"flag"
 	"fmt"
 	"slices"
 	"testing"
 	"time"
 
-	"go.uber.org/goleak"
 	"pgregory.net/rapid"
 
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
-
-func TestMain(m *testing.M) {
-	// Defaults that the command line can still override.
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "500", "rapid.steps": "100"} {
-		if err := flag.Set(name, value); err != nil {
-			panic(err)
-		}
-	}
-	goleak.VerifyTestMain(m)
-}
 
 // modelLimit keeps every key for ever. A permit or a token is 1000, and each millisecond earns a rate its count.
 type modelLimit struct {

@@ -1,9 +1,7 @@
 package counters
 
 import (
-	"flag"
 	"net/netip"
-	"os"
 	"runtime"
 	"testing"
 	"time"
@@ -12,11 +10,6 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
-
-func TestMain(m *testing.M) {
-	_ = flag.Set("rapid.seed", "1")
-	os.Exit(m.Run())
-}
 
 var (
 	outbound = spec.StatsID{Policy: "shop/payments", Target: "shop/payments", Route: spec.DefaultRoute}

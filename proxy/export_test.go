@@ -1,0 +1,37 @@
+package proxy
+
+import (
+	"context"
+	"net/netip"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/transport/connpair"
+	"github.com/fusebox-operator/fusebox/proxy/internal/transport/forward"
+)
+
+// Package sidecartest imports this one, so the tests that use it are external. These are the private parts that they need.
+
+func (l *Loopback) OutboundSaturated() <-chan struct{} { return l.server.outbound.saturated }
+
+func (l *Loopback) InboundSaturated() <-chan struct{} { return l.server.inbound.saturated }
+
+func (l *Loopback) EachConnection(do func(*connpair.Pair)) { l.server.eachLink(do) }
+
+// Admit hands the server a descriptor as if its first listener had accepted it.
+func (l *Loopback) Admit(fd int) { l.server.admit(fd, l.server.listeners[0]) }
+
+// ListenForward listens as the forward proxy.
+func (l *Loopback) ListenForward(ctx context.Context, resolver forward.Resolver, skips func(netip.AddrPort) bool) (string, error) {
+	return l.listen(ctx, "127.0.0.1:0", l.server.forwardDoor(forward.NewDNSCache(l.server.aborting, resolver), skips))
+}
+
+// ListenRedirected listens as a pod's inbound port does, which asks the kernel where each connection was going.
+func (l *Loopback) ListenRedirected(ctx context.Context) (string, error) {
+	return l.listen(ctx, "127.0.0.1:0", l.server.inboundDoor(originalDestination, kubelet{}))
+}
+
+// ListenPanicking listens with a relay that panics.
+func (l *Loopback) ListenPanicking(ctx context.Context, to netip.AddrPort) (string, error) {
+	buggy := l.server.outboundDoor(func(int, netip.AddrPort) (netip.AddrPort, error) { return to, nil })
+	buggy.serve = func(*connpair.Pair, arrival) { panic("a bug") }
+	return l.listen(ctx, "127.0.0.1:0", buggy)
+}

@@ -1,0 +1,34 @@
+package http1_test
+
+import (
+	"bufio"
+	"net/http"
+	"testing"
+	"time"
+
+	. "github.com/fusebox-operator/fusebox/proxy/internal/sidecartest"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+func postOffering(upgrade string) string {
+	return "POST / HTTP/1.1\r\nConnection: Upgrade, HTTP2-Settings\r\n" + upgrade + "Host: payments\r\nHTTP2-Settings: AAMAAABk\r\nContent-Length: 4\r\n\r\nbody"
+}
+
+func TestAnUpgradeToH2CIsNoWayRoundTheRules(t *testing.T) {
+	offers := []string{"Upgrade: h2c\r\n", "upgrade: other\r\nUPGRADE: more, H2C\r\n"}
+	_, client, server := Connect(t, UnderPolicy(t, LimitedTo(len(offers), time.Hour)))
+	for _, offer := range offers {
+		client.Send(postOffering(offer))
+		server.Expect(postOffering(""))
+		server.Passes(PlainOK, client)
+	}
+	client.Send(postOffering(offers[0]))
+	Refused(t, bufio.NewReader(client), http.StatusTooManyRequests, RateLimited)
+}
+
+func TestAnUpgradeToH2CPassesWhereNothingIsEnforced(t *testing.T) {
+	_, client, server := Connect(t, UnderPolicy(t, func(p *spec.Policy) { p.Observe = true }))
+	client.Passes(postOffering("Upgrade: h2c\r\n"), server)
+	server.Passes("HTTP/1.1 101 Switching Protocols\r\nUpgrade: h2c\r\n\r\n", client)
+	client.Passes("frames", server)
+}

@@ -1,0 +1,62 @@
+package proxy
+
+import (
+	"context"
+	"net/netip"
+	"time"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/discovery/targets"
+)
+
+// Loopback is the sidecar's server with no capture and no source of rules: its user fills the table, and says where
+// each listener's connections go. Package sidecartest uses it to run the real server for the tests of other packages.
+type Loopback struct{ server *Server }
+
+// LoopbackOptions configures a Loopback.
+type LoopbackOptions struct {
+	Options
+	// DetectionTimeout is how long a client is given to show its protocol.
+	DetectionTimeout time.Duration
+}
+
+// NewLoopback returns a server that has no listener yet.
+func NewLoopback(options LoopbackOptions, table *targets.Table) (*Loopback, error) {
+	s, err := newServer(options.Options, table)
+	if err != nil {
+		return nil, err
+	}
+	s.patience = options.DetectionTimeout
+	return &Loopback{s}, nil
+}
+
+// ListenOutbound takes the application's connections, each as if it had been dialled to what destination then returns.
+// It returns the address that it bound.
+func (l *Loopback) ListenOutbound(ctx context.Context, address string, destination func() netip.AddrPort) (string, error) {
+	find := func(int, netip.AddrPort) (netip.AddrPort, error) { return destination(), nil }
+	return l.listen(ctx, address, l.server.outboundDoor(find))
+}
+
+// ListenInbound takes connections as if they had been made to application, with the kubelet's probes coming from node.
+// It returns the address that it bound.
+func (l *Loopback) ListenInbound(ctx context.Context, address string, application netip.AddrPort, node netip.Addr, probes targets.Probes) (string, error) {
+	find := func(int, netip.AddrPort) (netip.AddrPort, error) { return application, nil }
+	return l.listen(ctx, address, l.server.inboundDoor(find, kubelet{[]netip.Addr{node}, probes}))
+}
+
+func (l *Loopback) listen(ctx context.Context, address string, d door) (string, error) {
+	if err := l.server.listen(ctx, address, d); err != nil {
+		return "", err
+	}
+	return l.server.listeners[len(l.server.listeners)-1].Address().String(), nil
+}
+
+// Run serves until ctx ends, then drains. Each of the tasks runs until the last connection is over.
+func (l *Loopback) Run(ctx context.Context, tasks ...func(context.Context)) error {
+	return l.server.run(ctx, shutdown{halfClosedFor: l.server.options.DrainTimeout}, tasks...)
+}
+
+// Abort cuts the open connections, as the end of the drain timeout does.
+func (l *Loopback) Abort() { l.server.cutShort() }
+
+// Connections counts the open client connections of both directions.
+func (l *Loopback) Connections() int { return l.server.outbound.size() + l.server.inbound.size() }
