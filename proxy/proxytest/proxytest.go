@@ -5,10 +5,13 @@ package proxytest
 import (
 	"log/slog"
 	"net/http"
+	"time"
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/discovery/feed"
 	"github.com/fusebox-operator/fusebox/proxy/internal/discovery/feed/feedtest"
 	"github.com/fusebox-operator/fusebox/proxy/internal/discovery/targets"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol/protocoltest"
 	"github.com/fusebox-operator/fusebox/proxy/internal/telemetry/admin"
 )
 
@@ -37,4 +40,11 @@ func NewTable(log *slog.Logger) *Table { return targets.NewTable(log) }
 // NewAdminServer returns the real admin port of a table that a feed keeps.
 func NewAdminServer(table *Table) *http.Server {
 	return admin.NewServer(admin.Config{Table: table, Release: "test", Fed: true})
+}
+
+// Answered returns a call that its target answers with status, after took. No real time passes.
+func Answered(status int, took time.Duration) protocol.Exchange {
+	x := protocoltest.Answered(status, took)
+	x.Instant = true
+	return x
 }

@@ -33,6 +33,8 @@ type Context struct {
 	Late bool
 	// Probe marks a half-open circuit's probe, and Fresh asks for a new connection.
 	Probe, Fresh bool
+	// Retain asks that the request be kept, because a filter may send it again.
+	Retain bool
 	// Progress is never nil.
 	Progress Progress
 
@@ -70,17 +72,17 @@ func Spend(limit, d time.Duration) time.Duration {
 type Progress interface {
 	// Slow is called when the call has waited slowCalls.longerThan for its response's head.
 	Slow()
-	// Streaming is called when a healthy head has arrived.
-	Streaming()
+	// Streaming is called when a healthy head has arrived, with how long the attempt waited on the upstream for it.
+	Streaming(waited time.Duration)
 	// Tripped reports whether the call's circuit has left the closed state.
 	Tripped() bool
 }
 
 type unwatched struct{}
 
-func (unwatched) Slow()         {}
-func (unwatched) Streaming()    {}
-func (unwatched) Tripped() bool { return false }
+func (unwatched) Slow()                   {}
+func (unwatched) Streaming(time.Duration) {}
+func (unwatched) Tripped() bool           { return false }
 
 // Waiters is the callers who wait on another's call.
 type Waiters interface {

@@ -12,6 +12,7 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter/ratelimit"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol/protocoltest"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -43,35 +44,36 @@ func newPod(n *namespace, identity reports.Pod) *pod {
 	return p
 }
 
-// errand is one call, and what the target will make of it.
+// errand is what the target will make of a call.
 type errand struct {
-	protocol.Exchange
 	takes time.Duration
 	fails bool
 	slow  bool
 }
 
-func (*errand) Kind() protocol.Kind { return protocol.HTTP }
+// statusSlow has the target report a call as slow, whatever time it takes.
+const statusSlow = 202
 
-func (*errand) Wait(ready <-chan struct{}, limit time.Duration) error {
-	select {
-	case <-ready:
-		return nil
-	case <-time.After(limit):
-		return protocol.ErrPending
+func (e errand) exchange() *protocoltest.Exchange {
+	switch {
+	case e.fails:
+		return protocoltest.Answered(500, e.takes)
+	case e.slow:
+		return protocoltest.Answered(statusSlow, e.takes)
 	}
+	return protocoltest.Answered(200, e.takes)
 }
 
 // Serve is the target.
 func (p *pod) Serve(x protocol.Exchange, rc filter.Context) filter.Result {
-	e := x.(*errand)
 	p.admitted.Add(1)
 	p.inFlight.Add(1)
 	defer p.inFlight.Add(-1)
-	if e.slow {
+	x.Send(protocol.Attempt{})
+	switch head, _ := x.Await(protocol.Forever, nil); head.HTTP {
+	case statusSlow:
 		rc.Progress.Slow()
-	}
-	if time.Sleep(e.takes); e.fails {
+	case 500:
 		return filter.Result{Verdict: filter.Failure}
 	}
 	return filter.Result{Verdict: filter.Success}
@@ -79,7 +81,7 @@ func (p *pod) Serve(x protocol.Exchange, rc filter.Context) filter.Result {
 
 // call returns why the call was refused, or nothing.
 func (p *pod) call(e errand) (refused string) {
-	if refusal := p.stages.Serve(&e, filter.NewContext()).Refusal.Message; refusal != nil {
+	if refusal := p.stages.Serve(e.exchange(), filter.NewContext()).Refusal.Message; refusal != nil {
 		return refusal.Reason.Name
 	}
 	return ""

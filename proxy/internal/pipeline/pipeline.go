@@ -31,16 +31,16 @@ func (p *pipeline) Serve(x protocol.Exchange) { p.serve(x, nil) }
 // serve takes a client for an inbound call. It reports false if the target was retired before the call could be judged.
 func (p *pipeline) serve(x protocol.Exchange, client *identity.Client) (judged bool) {
 	defer p.survivePanic(&judged)
-	p.target.group.Saw(x.Kind())
+	p.target.group.Saw(x.Info().Kind)
 	rc := filter.NewContext()
-	if rc.Match.Index = len(p.routes) - 1; p.matcher != nil && x.Kind() == protocol.HTTP {
+	if rc.Match.Index = len(p.routes) - 1; p.matcher != nil && x.Info().Kind == protocol.HTTP {
 		rc.Match = p.matcher.Match(x.Request())
 	}
 	r := &p.routes[rc.Match.Index]
 	switch {
 	case client != nil && p.policy.Server:
 		rc.From = client.Origin(r.need)
-	case p.Entrances != nil && x.Kind() == protocol.HTTP:
+	case p.Entrances != nil && x.Info().Kind == protocol.HTTP:
 		rc.Entrance = p.Entrances.Of(x.Request())
 	}
 	first := p.chains[rc.Match.Index].Load()
@@ -53,13 +53,11 @@ func (p *pipeline) serve(x protocol.Exchange, client *identity.Client) (judged b
 	switch result := (*first).Serve(x, rc); {
 	case result.Committed:
 	case r.passive && !p.denied(&result):
-		if client != nil && x.Kind() == protocol.HTTP && result.FallbackTrigger() == spec.Refused {
+		if client != nil && x.Info().Kind == protocol.HTTP && result.FallbackTrigger() == spec.Refused {
 			r.upstream.Serve(x, filter.NewContext()) // The relay would, but only after the call had ceased to be an entrance.
 		}
-	case result.Response != nil:
-		x.Respond(result.Response)
-	case result.Refusal.Message != nil:
-		x.Reply(result.Refusal)
+	case result.Response != nil || result.Refusal.Message != nil:
+		x.Reply(protocol.Answer{Refusal: result.Refusal, Response: result.Response})
 	}
 	return true
 }

@@ -11,28 +11,10 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter/cache"
 	"github.com/fusebox-operator/fusebox/proxy/internal/pipeline"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol/protocoltest"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 	"github.com/fusebox-operator/fusebox/proxy/spec/spectest"
 )
-
-// answering is an exchange whose upstream gives one status. With none, it panics.
-type answering struct {
-	protocol.Exchange
-	status int
-}
-
-func (answering) Kind() protocol.Kind   { return protocol.HTTP }
-func (answering) Waited() time.Duration { return 0 }
-func (answering) Send(protocol.Attempt) {}
-
-func (a answering) Await(time.Duration) (protocol.Status, error) { return a.Relay(nil) }
-
-func (a answering) Relay([]protocol.Field) (protocol.Status, error) {
-	if a.status == 0 {
-		panic("a bug")
-	}
-	return protocol.Status{HTTP: a.status}, nil
-}
 
 func TestAPanicCostsOneCallAndReturnsItsProbe(t *testing.T) {
 	policy := spectest.Smallest()
@@ -53,14 +35,14 @@ func TestAPanicCostsOneCallAndReturnsItsProbe(t *testing.T) {
 		return sums[pipeline.SumID{Policy: policy.Name, Route: spec.DefaultRoute}].State
 	}
 
-	target.Handler().Serve(answering{status: 500})
+	target.Handler().Serve(protocoltest.Answered(500, 0))
 	target.Use(blueprint(1))
 	target.Use(blueprint(time.Hour))
-	target.Handler().Serve(answering{})
+	target.Handler().Serve(&protocoltest.Exchange{OnSend: func(protocol.Attempt) { panic("a bug") }})
 	if state() != spec.HalfOpen || !strings.Contains(log.String(), "a bug") {
 		t.Fatalf("after the panic it is %s, and the log holds %q", state(), &log)
 	}
-	if target.Handler().Serve(answering{status: 200}); state() != spec.Closed {
+	if target.Handler().Serve(protocoltest.Answered(200, 0)); state() != spec.Closed {
 		t.Fatalf("after a healthy probe it is %s", state())
 	}
 }
@@ -78,11 +60,11 @@ func TestACallThatCrossesAnEditIsJudgedByTheNewRulesUnlessTheTargetHasGone(t *te
 
 	outdated := target.Handler()
 	target.Use(blueprint(1))
-	if outdated.Serve(answering{status: 500}); target.Closed() {
+	if outdated.Serve(protocoltest.Answered(500, 0)); target.Closed() {
 		t.Error("the failure did not meet the new rule")
 	}
 	target.Use(first)
-	if target.Retire(); target.ServeFrom(answering{status: 200}, nil) {
+	if target.Retire(); target.ServeFrom(protocoltest.Answered(200, 0), nil) {
 		t.Error("a retired target judged a call, which its successor then never sees")
 	}
 }

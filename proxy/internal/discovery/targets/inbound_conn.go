@@ -71,11 +71,11 @@ func (v *InboundConn) Serve(x protocol.Exchange) {
 	}
 	r := v.port.ruling.Load()
 	if r == nil {
-		x.Reply(protocol.Refusal{Message: notReady})
+		x.Reply(protocol.Answer{Refusal: protocol.Refusal{Message: notReady}})
 		return
 	}
 	var ticket entrance.Ticket
-	if entrances := v.table.common.Entrances; entrances != nil && x.Kind() == protocol.HTTP {
+	if entrances := v.table.common.Entrances; entrances != nil && x.Info().Kind == protocol.HTTP {
 		ticket = entrances.Enter(x.Request())
 		defer ticket.Leave()
 	}

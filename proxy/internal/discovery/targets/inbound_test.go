@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol/protocoltest"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 	"github.com/fusebox-operator/fusebox/proxy/spec/spectest"
 )
@@ -72,18 +73,9 @@ func TestAnAccessListThatCannotBeUsedDoesNotFailOpen(t *testing.T) {
 	check(t, table.Ready() && !table.HasAccessList(80), "a policy with no access list keeps the pod unready")
 }
 
-// answered is a connection that remembers its refusal.
-type answered struct {
-	protocol.Exchange
-	refusal protocol.Refusal
-}
-
-func (*answered) Kind() protocol.Kind        { return protocol.Connection }
-func (a *answered) Reply(r protocol.Refusal) { a.refusal = r }
-
 func TestNoCallSlipsBetweenAPolicyAndItsReplacement(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		table, policy, x := capturing(80), guarding(), new(answered)
+		table, policy, x := capturing(80), guarding(), &protocoltest.Exchange{Kind: protocol.Connection}
 		table.Apply(bindInbound(policy, 80))
 		go table.OpenInbound(80, table.Callers().Open(address(1).Addr()), nil).Serve(x)
 		synctest.Wait() // It is waiting to learn who calls.
@@ -91,7 +83,7 @@ func TestNoCallSlipsBetweenAPolicyAndItsReplacement(t *testing.T) {
 		table.Apply(bindInbound(policy, 80))
 		time.Sleep(time.Minute)
 		synctest.Wait()
-		check(t, x.refusal.Message != nil && x.refusal.Reason == protocol.Denied, "the call went unjudged")
+		check(t, x.Answer.Refusal.Message != nil && x.Answer.Refusal.Reason == protocol.Denied, "the call went unjudged")
 	})
 }
 

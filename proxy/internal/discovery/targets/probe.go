@@ -60,7 +60,7 @@ func (p *PortProbes) Requests() bool { return p != nil && len(p.Targets) > 0 }
 
 // Has reports whether a call from the node is one of the probes. p may be nil.
 func (p *PortProbes) Has(x protocol.Exchange) bool {
-	if !p.Requests() || x.Kind() != protocol.HTTP {
+	if !p.Requests() || x.Info().Kind != protocol.HTTP {
 		return false
 	}
 	r := x.Request()

@@ -2,6 +2,7 @@ package breaker
 
 import (
 	"sync"
+	"time"
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
@@ -40,7 +41,7 @@ func (s *Filter) Serve(x protocol.Exchange, rc filter.Context) (result filter.Re
 	defer func() { a.end(result.Verdict) }()
 	rc.Progress, rc.Probe = a, a.ticket.Probe()
 	rc.Fresh = rc.Fresh || rc.Probe && !s.Observing
-	kind := x.Kind()
+	kind := x.Info().Kind
 	if kind == protocol.HTTP && !a.circuit.judgesRequests.Load() {
 		a.circuit.judgesRequests.Store(true)
 	}
@@ -75,8 +76,8 @@ func (a *admission) Slow() {
 	a.circuit.breaker.Slow(now, &a.ticket)
 }
 
-func (a *admission) Streaming() {
-	if a.outer.Streaming(); !a.ticket.Probe() {
+func (a *admission) Streaming(waited time.Duration) {
+	if a.outer.Streaming(waited); !a.ticket.Probe() {
 		return
 	}
 	now := a.circuit.lock()

@@ -8,15 +8,15 @@ import (
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol/protocoltest"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 	"github.com/fusebox-operator/fusebox/proxy/spec/spectest"
 )
 
 // tenants is a keyed breaker in front of a target that gives whatever outcome it is told to.
 type tenants struct {
-	protocol.Exchange
 	stage   Filter
-	request protocol.Request
+	call    protocoltest.Exchange
 	outcome filter.Verdict
 }
 
@@ -31,21 +31,17 @@ func newTenants(t *testing.T) *tenants {
 	return n
 }
 
-func (n *tenants) Kind() protocol.Kind { return protocol.HTTP }
-
-func (n *tenants) Request() *protocol.Request { return &n.request }
-
 func (n *tenants) Serve(protocol.Exchange, filter.Context) filter.Result {
 	return filter.Result{Verdict: n.outcome}
 }
 
 // admits makes one call, with no key if tenant is empty.
 func (n *tenants) admits(tenant string, outcome filter.Verdict) bool {
-	n.outcome, n.request.Fields = outcome, nil
+	n.outcome, n.call.Head.Fields = outcome, nil
 	if tenant != "" {
-		n.request.Fields = []protocol.Field{protocol.NewField("X-Tenant", tenant)}
+		n.call.Head.Fields = []protocol.Field{protocol.NewField("X-Tenant", tenant)}
 	}
-	return n.stage.Serve(n, filter.NewContext()).Refusal.Message == nil
+	return n.stage.Serve(&n.call, filter.NewContext()).Refusal.Message == nil
 }
 
 func (n *tenants) tripped() []spec.Circuit { return n.stage.Breakers.group.Report().Circuits }

@@ -14,10 +14,10 @@ func (n *tenants) look() *Precheck {
 }
 
 func (n *tenants) looksAt(tenant string) protocol.Refusal {
-	if n.request.Fields = nil; tenant != "" {
-		n.request.Fields = []protocol.Field{protocol.NewField("X-Tenant", tenant)}
+	if n.call.Head.Fields = nil; tenant != "" {
+		n.call.Head.Fields = []protocol.Field{protocol.NewField("X-Tenant", tenant)}
 	}
-	return n.look().Serve(n, filter.NewContext()).Refusal
+	return n.look().Serve(&n.call, filter.NewContext()).Refusal
 }
 
 func TestALookRefusesWhatTheBreakerWouldAndTakesNoProbe(t *testing.T) {
@@ -51,7 +51,7 @@ func TestALookRefusesOnlyTheKeyThatIsOpenAndAllocatesNothing(t *testing.T) {
 		if got := n.looksAt(tenant).Message != nil; got != refused {
 			t.Errorf("tenant %q: refused is %v", tenant, got)
 		}
-		if look := n.look(); testing.AllocsPerRun(100, func() { look.Serve(n, filter.NewContext()) }) > 0 {
+		if look := n.look(); testing.AllocsPerRun(100, func() { look.Serve(&n.call, filter.NewContext()) }) > 0 {
 			t.Errorf("tenant %q: it allocates", tenant)
 		}
 	}

@@ -23,7 +23,7 @@ type Filter struct {
 
 // Serve implements filter.Filter.
 func (s *Filter) Serve(x protocol.Exchange, rc filter.Context) (result filter.Result) {
-	kind := x.Kind()
+	kind := x.Info().Kind
 	if kind == protocol.Undetected {
 		// It may be a client's spare HTTP connection, which would keep a permit from its own requests.
 		return s.Next.Serve(x, rc)
@@ -101,7 +101,7 @@ func (s *Filter) serveConnection(x protocol.Exchange, rc filter.Context) filter.
 	}()
 	result := s.Next.Serve(x, rc)
 	if result.Reached() {
-		x.(protocol.Holder).Hold(release)
+		x.Hold(release)
 		held = true
 	}
 	return result

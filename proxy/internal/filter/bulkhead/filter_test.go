@@ -10,31 +10,24 @@ import (
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol/protocoltest"
 	"github.com/fusebox-operator/fusebox/proxy/internal/uptime"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-// caller is an Exchange that waits as a relay's does.
+// caller is a call that the target answers when it is told to.
 type caller struct {
-	protocol.Exchange
-	leaves, ends chan struct{}
-	// budget is what the next filter was given, once it has been reached.
-	budget atomic.Int64
+	protocoltest.Exchange
+	ends   chan struct{}
 	result chan filter.Result
 }
 
-func (*caller) Kind() protocol.Kind   { return protocol.HTTP }
-func (*caller) Waited() time.Duration { return ms }
-
-func (c *caller) Wait(ready <-chan struct{}, limit time.Duration) error {
-	select {
-	case <-ready:
-		return nil
-	case <-c.leaves:
-		return protocol.ErrCallerLeft
-	case <-time.After(limit):
-		return protocol.ErrPending
+// budget is what the next filter was given, or 0 if that has not been reached.
+func (c *caller) budget() time.Duration {
+	if len(c.Attempts) == 0 {
+		return 0
 	}
+	return c.Attempts[0].Timeout
 }
 
 type next func(protocol.Exchange, filter.Context) filter.Result
@@ -42,13 +35,13 @@ type next func(protocol.Exchange, filter.Context) filter.Result
 func (n next) Serve(x protocol.Exchange, rc filter.Context) filter.Result { return n(x, rc) }
 
 func succeeds(_ protocol.Exchange, rc filter.Context) filter.Result {
-	rc.Progress.Streaming()
+	rc.Progress.Streaming(ms)
 	return filter.Result{Verdict: filter.Success}
 }
 
 func holds(x protocol.Exchange, rc filter.Context) filter.Result {
-	x.(*caller).budget.Store(int64(rc.Budget))
-	<-x.(*caller).ends
+	x.Send(protocol.Attempt{Timeout: rc.Budget})
+	_, _ = x.Await(protocol.Forever, nil)
 	return succeeds(x, rc)
 }
 
@@ -67,8 +60,9 @@ func newStage(rules spec.Bulkhead, n next) *Filter {
 }
 
 func start(t *testing.T, s *Filter, budget time.Duration) *caller {
-	c := &caller{leaves: make(chan struct{}), ends: make(chan struct{}, 1), result: make(chan filter.Result, 1)}
-	t.Cleanup(func() { close(c.leaves); close(c.ends) })
+	c := &caller{ends: make(chan struct{}, 1), result: make(chan filter.Result, 1)}
+	c.Left, c.Script = make(chan struct{}), []protocoltest.Step{{Until: c.ends}}
+	t.Cleanup(func() { close(c.Left) })
 	rc := filter.NewContext()
 	rc.Budget = budget
 	go func() { c.result <- s.Serve(c, rc) }()
@@ -99,14 +93,14 @@ func TestTheQueueIsFirstInFirstOutAndALeaverGivesUpItsPlace(t *testing.T) {
 		s := newStage(sized(1, 3), holds)
 		a, b, c, d := start(t, s, time.Hour), start(t, s, time.Hour), start(t, s, time.Hour), start(t, s, time.Hour)
 		equal(t, (<-start(t, s, time.Hour).result).Refusal.Message, s.Full)
-		c.leaves <- struct{}{}
+		c.Left <- struct{}{}
 		equal(t, <-c.result, filter.Result{Err: protocol.ErrCallerLeft})
 		e := start(t, s, time.Hour)
 		time.Sleep(300 * ms)
 		for _, pair := range [][2]*caller{{a, b}, {b, d}, {d, e}} {
-			equal(t, pair[1].budget.Load(), 0)
+			equal(t, pair[1].budget(), 0)
 			pair[0].end()
-			equal(t, time.Duration(pair[1].budget.Load()), time.Hour-300*ms)
+			equal(t, pair[1].budget(), time.Hour-300*ms)
 		}
 		e.end()
 		uses(t, s, 0, 0, 1)
@@ -130,9 +124,9 @@ func TestCountedRejectionsSpareAProbe(t *testing.T) {
 	s, rc := newStage(sized(1, 0), succeeds), filter.NewContext()
 	s.CountRejections = true
 	s.Pool.acquire()
-	equal(t, s.Serve(new(caller), rc).Verdict, filter.Failure)
+	equal(t, s.Serve(new(protocoltest.Exchange), rc).Verdict, filter.Failure)
 	rc.Probe = true
-	equal(t, s.Serve(new(caller), rc).Verdict, filter.Ignored)
+	equal(t, s.Serve(new(protocoltest.Exchange), rc).Verdict, filter.Ignored)
 }
 
 func TestLimitsChangeLive(t *testing.T) {
@@ -170,9 +164,9 @@ func TestNoPermitIsLostToARaceOrAPanic(t *testing.T) {
 				callers.Go(func() {
 					random := rand.New(rand.NewPCG(seed, 1))
 					for range 500 {
-						c, rc := &caller{leaves: make(chan struct{})}, filter.NewContext()
+						c, rc := &protocoltest.Exchange{Left: make(chan struct{})}, filter.NewContext()
 						rc.Budget = time.Duration(1+random.IntN(3)) * ms
-						time.AfterFunc(time.Duration(random.IntN(4))*ms, func() { close(c.leaves) })
+						time.AfterFunc(time.Duration(random.IntN(4))*ms, func() { close(c.Left) })
 						func() {
 							defer func() { _ = recover() }()
 							s.Serve(c, rc)
@@ -192,7 +186,7 @@ func TestStreamsNeitherMoveTheAdaptiveLimitNorFillIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		time.Sleep(-uptime.Now())
 		s := newStage(adapting(1, 10, 0), func(x protocol.Exchange, rc filter.Context) filter.Result {
-			rc.Progress.Streaming()
+			rc.Progress.Streaming(ms)
 			return holds(x, rc)
 		})
 		s.Pool.limiter.set(1)
@@ -204,7 +198,7 @@ func TestStreamsNeitherMoveTheAdaptiveLimitNorFillIt(t *testing.T) {
 		declared := &Filter{Pool: s.Pool, Streaming: true, Next: next(succeeds)}
 		for range 10 * roundCalls {
 			time.Sleep(roundLength)
-			equal(t, declared.Serve(new(caller), filter.NewContext()).Verdict, filter.Success)
+			equal(t, declared.Serve(new(protocoltest.Exchange), filter.NewContext()).Verdict, filter.Success)
 		}
 		uses(t, s, 3, 0, 4)
 	})
@@ -213,7 +207,7 @@ func TestStreamsNeitherMoveTheAdaptiveLimitNorFillIt(t *testing.T) {
 func BenchmarkAFreePermit(b *testing.B) {
 	for name, rules := range map[string]spec.Bulkhead{"fixed": sized(10, 5), "adaptive": adapting(4, 10, 5)} {
 		b.Run(name, func(b *testing.B) {
-			s, x, rc := newStage(rules, succeeds), new(caller), filter.NewContext()
+			s, x, rc := newStage(rules, succeeds), new(protocoltest.Exchange), filter.NewContext()
 			for b.ReportAllocs(); b.Loop(); {
 				s.Serve(x, rc)
 			}
@@ -223,7 +217,7 @@ func BenchmarkAFreePermit(b *testing.B) {
 
 func TestAFreePermitAllocatesNothing(t *testing.T) {
 	for _, rules := range []spec.Bulkhead{sized(10, 5), adapting(4, 10, 5)} {
-		s, x := newStage(rules, succeeds), new(caller)
+		s, x := newStage(rules, succeeds), new(protocoltest.Exchange)
 		equal(t, testing.AllocsPerRun(1000, func() { s.Serve(x, filter.NewContext()) }), 0)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net/http"
 	"sync"
+	"time"
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
@@ -15,7 +16,6 @@ import (
 type measurement struct {
 	filter.Progress
 	pool   *Pool
-	x      protocol.Exchange
 	flowed bool
 	sample sample
 }
@@ -24,7 +24,7 @@ var measurements = sync.Pool{New: func() any { return new(measurement) }}
 
 func (s *Filter) serveMeasured(x protocol.Exchange, rc filter.Context) filter.Result {
 	m := measurements.Get().(*measurement)
-	*m = measurement{Progress: rc.Progress, pool: s.Pool, x: x}
+	*m = measurement{Progress: rc.Progress, pool: s.Pool}
 	defer m.end()
 	if s.Streaming {
 		m.flowed = true
@@ -42,12 +42,12 @@ func (s *Filter) serveMeasured(x protocol.Exchange, rc filter.Context) filter.Re
 	return result
 }
 
-func (m *measurement) Streaming() {
+func (m *measurement) Streaming(waited time.Duration) {
 	if !m.flowed {
-		m.flowed, m.sample.latency = true, m.x.Waited()
+		m.flowed, m.sample.latency = true, waited
 		m.sample.waiting = m.pool.flow()
 	}
-	m.Progress.Streaming()
+	m.Progress.Streaming(waited)
 }
 
 func (m *measurement) end() {

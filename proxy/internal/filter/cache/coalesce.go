@@ -31,7 +31,7 @@ func (c *coalesce) Serve(x protocol.Exchange, rc filter.Context) filter.Result {
 	if r == nil || rc.Batch != nil || oldestAccepted(r) == 0 {
 		return c.next.Serve(x, rc)
 	}
-	key, at := flightKey{c, c.keyer.Key(rc.From, x.Destination(), r, r.Target)}, c.store.locate(x, r)
+	key, at := flightKey{c, c.keyer.Key(rc.From, x.Info().Destination, r, r.Target)}, c.store.locate(x, r)
 	half := rc.Budget / 2
 	for range maxLeaders {
 		boarded := uptime.Now()

@@ -4,26 +4,12 @@ import (
 	"fmt"
 	"testing"
 	"testing/synctest"
-	"time"
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol/protocoltest"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
-
-// patient is a caller who never leaves.
-type patient struct {
-	asking
-	request *protocol.Request
-}
-
-func (patient) Kind() protocol.Kind          { return protocol.HTTP }
-func (p patient) Request() *protocol.Request { return p.request }
-
-func (patient) Wait(ready <-chan struct{}, _ time.Duration) error {
-	<-ready
-	return nil
-}
 
 // holding answers a call that goes alone at once, and a leader when it is closed.
 type holding chan struct{}
@@ -50,7 +36,8 @@ func TestACallPastABoundOfCoalescingGoesAlone(t *testing.T) {
 				upstream, answers := make(holding), make(chan string, c.room)
 				coalescer := NewCoalesce(NewStore(), spec.Coalesce{}, nil, upstream)
 				get := func(i int) string {
-					return string(coalescer.Serve(patient{asking{to: payments}, request(c.target(i))}, filter.NewContext()).Response.Body)
+					x := &protocoltest.Exchange{Destination: payments, Head: *request(c.target(i))}
+					return string(coalescer.Serve(x, filter.NewContext()).Response.Body)
 				}
 				for i := range c.room {
 					go func() { answers <- get(i) }()

@@ -17,7 +17,7 @@ type evictor struct {
 func NewEvictor(store *Store, next filter.Filter) filter.Filter { return &evictor{store, next} }
 
 func (e *evictor) Serve(x protocol.Exchange, rc filter.Context) filter.Result {
-	if x.Kind() != protocol.HTTP || !writes(x.Request()) {
+	if x.Info().Kind != protocol.HTTP || !writes(x.Request()) {
 		return e.next.Serve(x, rc)
 	}
 	at := e.store.locate(x, x.Request())
@@ -53,19 +53,19 @@ func (w *write) Send(attempt protocol.Attempt) {
 	w.Exchange.Send(attempt)
 }
 
-func (w *write) Await(limit time.Duration) (protocol.Status, error) {
-	status, err := w.Exchange.Await(limit)
+func (w *write) Await(limit time.Duration, watcher protocol.UploadWatcher) (protocol.Outcome, error) {
+	outcome, err := w.Exchange.Await(limit, watcher)
 	if err == nil {
 		w.unanswered = false
 		// A gateway that says 502 or 504 does not know the outcome either.
-		if w.applied = w.applied || status.HTTP < 400 || status.HTTP == 502 || status.HTTP == 504; w.applied {
+		if w.applied = w.applied || outcome.HTTP < 400 || outcome.HTTP == 502 || outcome.HTTP == 504; w.applied {
 			w.shard.evict(w.at)
 		}
 	}
-	return status, err
+	return outcome, err
 }
 
-func (w *write) dropAttempt() { w.applied = w.applied || w.unanswered && !w.Untouched() }
+func (w *write) dropAttempt() { w.applied = w.applied || w.unanswered && !w.Suspend().Untouched }
 
 // end evicts again, because a server may send its head first and do the work after.
 func (w *write) end() {

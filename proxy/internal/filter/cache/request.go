@@ -21,7 +21,7 @@ var tracing = []string{
 
 // Plain returns the call's request if its response may be shared, and otherwise nil.
 func Plain(x protocol.Exchange) *protocol.Request {
-	if x.Kind() != protocol.HTTP {
+	if x.Info().Kind != protocol.HTTP {
 		return nil
 	}
 	r := x.Request()

@@ -23,7 +23,7 @@ type question struct {
 }
 
 func (s *shelf) question(x protocol.Exchange, from *filter.Origin, r *protocol.Request, trace []byte) question {
-	return question{r, s.keyer.keyInTrace(from, x.Destination(), r, r.Target, trace), s.store.locate(x, r)}
+	return question{r, s.keyer.keyInTrace(from, x.Info().Destination, r, r.Target, trace), s.store.locate(x, r)}
 }
 
 // find returns the reply to q, or nil. It goes by the rule as it is now, which may be stricter than it was.

@@ -55,7 +55,7 @@ func (s *Store) locate(x protocol.Exchange, r *protocol.Request) location {
 	authority := maphash.Bytes(s.seed, t.bytes)
 	// Room for the whole path, so that it is never built elsewhere.
 	t.bytes = append(append(t.bytes[:0], r.Target...), '/')
-	return location{maphash.Bytes(s.seed, match.Path(t.bytes[:0], r.Target)), authority, x.Destination()}
+	return location{maphash.Bytes(s.seed, match.Path(t.bytes[:0], r.Target)), authority, x.Info().Destination}
 }
 
 func (s *Store) shardOf(at location) *shard { return &s.shards[at.path%shardCount] }

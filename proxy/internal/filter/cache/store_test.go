@@ -11,22 +11,15 @@ import (
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol/protocoltest"
 )
-
-// asking is as much of a call as the Store looks at.
-type asking struct {
-	protocol.Exchange
-	to netip.AddrPort
-}
-
-func (a asking) Destination() netip.AddrPort { return a.to }
 
 func newShelf(store *Store, rule string, keepFor time.Duration) *shelf {
 	return &shelf{store, storeKeyer(rule, "scope", nil), keepFor}
 }
 
 func (s *shelf) about(target string, headers ...string) question {
-	return s.question(asking{to: payments}, nil, request(target, headers...), nil)
+	return s.question(&protocoltest.Exchange{Destination: payments}, nil, request(target, headers...), nil)
 }
 
 // begin starts a fill, and returns what ends it.
@@ -187,7 +180,7 @@ func TestAWriteReachesItsTargetByAnyNameAndNoOther(t *testing.T) {
 		s.put(s.about("/a"), sized(1), 0)
 		write := request("/a/?x")
 		write.Authority = []byte(c.authority)
-		at := s.store.locate(asking{to: netip.MustParseAddrPort(c.to)}, write)
+		at := s.store.locate(&protocoltest.Exchange{Destination: netip.MustParseAddrPort(c.to)}, write)
 		s.store.shardOf(at).evict(at)
 		if evicted := s.find(s.about("/a"), 0) == nil; evicted != c.evicts {
 			t.Errorf("%+v: got %v", c, evicted)

@@ -35,7 +35,7 @@ func (c *collapser) Serve(x protocol.Exchange, rc filter.Context) filter.Result 
 		return c.next.Serve(x, rc)
 	}
 	// The sender may have to call again, for its own item.
-	x.Retain()
+	rc.Retain = true
 	a, sent, err := c.attend(m, x, rc)
 	if err == nil {
 		if result, settled := c.portion(a, m.key, x.Request()); settled {
@@ -72,7 +72,7 @@ func (c *collapser) enrol(x protocol.Exchange, rc filter.Context) *member {
 		}
 	}
 	_, query, _ := bytes.Cut(rest, []byte("?"))
-	return c.lobby.join(c.keyer.Key(rc.From, x.Destination(), r, rest), newTarget(c.rules.BatchPath, query), string(key), uptime.Now())
+	return c.lobby.join(c.keyer.Key(rc.From, x.Info().Destination, r, rest), newTarget(c.rules.BatchPath, query), string(key), uptime.Now())
 }
 
 // attend stays with the batch until it is answered, and sends it if the turn falls to this member.

@@ -2,6 +2,7 @@ package ejection
 
 import (
 	"sync"
+	"time"
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
@@ -15,7 +16,7 @@ type Filter struct {
 
 // Serve implements filter.Filter.
 func (s *Filter) Serve(x protocol.Exchange, rc filter.Context) filter.Result {
-	r := s.Pool.view.Load().rotations[x.Destination()]
+	r := s.Pool.view.Load().rotations[x.Info().Destination]
 	if len(r.serving) == 0 {
 		return s.Next.Serve(x, rc)
 	}
@@ -30,10 +31,10 @@ func (s *Filter) Serve(x protocol.Exchange, rc filter.Context) filter.Result {
 	rc.To, rc.Progress, rc.Fresh = e.address, v, rc.Fresh || v.ticket.Probe()
 	result := s.Next.Serve(x, rc)
 	result.To = e.address
-	outcome = s.Pool.judge(x.Kind(), result.Verdict)
-	if x.Kind() == protocol.Connection && result.Reached() {
+	outcome = s.Pool.judge(x.Info().Kind, result.Verdict)
+	if x.Info().Kind == protocol.Connection && result.Reached() {
 		e.load.Add(1)
-		x.(protocol.Holder).Hold(func() { e.load.Add(-1) })
+		x.Hold(func() { e.load.Add(-1) })
 	}
 	return result
 }
@@ -64,11 +65,11 @@ func (v *visit) Slow() {
 	v.Progress.Slow()
 }
 
-func (v *visit) Streaming() {
+func (v *visit) Streaming(waited time.Duration) {
 	if v.ticket.Probe() {
 		v.endpoint.streaming(&v.ticket)
 	}
-	v.Progress.Streaming()
+	v.Progress.Streaming(waited)
 }
 
 func (v *visit) end(outcome filter.Verdict) {

@@ -167,7 +167,7 @@ func TestAProbeThatPanicsOrStreamsDoesNotStick(t *testing.T) {
 			r.calls(1, filter.NewContext())
 		}()
 		r.set(1, func(rc filter.Context) filter.Verdict {
-			rc.Progress.Streaming()
+			rc.Progress.Streaming(0)
 			<-t.Context().Done()
 			return filter.Success
 		})
@@ -179,10 +179,6 @@ func TestAProbeThatPanicsOrStreamsDoesNotStick(t *testing.T) {
 	})
 }
 
-type silence struct{ exchange }
-
-func (*silence) Kind() protocol.Kind { return protocol.Undetected }
-
 func TestASpareConnectionDoesNotBringBackAnEndpointThatFailedRequests(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
 		r := newRig(t, defaults, 1, 2)
@@ -190,7 +186,7 @@ func TestASpareConnectionDoesNotBringBackAnEndpointThatFailedRequests(t *testing
 		r.traffic()
 		r.set(1, nil)
 		pass(10 * time.Second)
-		r.stage.Serve(new(silence), filter.NewContext())
+		r.stage.Serve(newCall(protocol.Undetected), filter.NewContext())
 		equal(t, len(r.Ejected()), 1)
 		r.calls(1, filter.NewContext())
 		equal(t, len(r.Ejected()), 0)
@@ -229,6 +225,6 @@ func TestUnderChurnOneIsAlwaysLeftAndAllReturn(t *testing.T) {
 }
 
 func TestAChoiceAllocatesNothing(t *testing.T) {
-	r, x := newRig(t, defaults, 1, 2, 3), new(exchange)
+	r, x := newRig(t, defaults, 1, 2, 3), newCall(protocol.HTTP)
 	equal(t, testing.AllocsPerRun(1000, func() { r.stage.Serve(x, filter.NewContext()) }), 0)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol/protocoltest"
 	"github.com/fusebox-operator/fusebox/proxy/internal/uptime"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
@@ -24,10 +25,9 @@ func pod(n uint16) netip.AddrPort {
 	return netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), n)
 }
 
-type exchange struct{ protocol.Exchange }
-
-func (*exchange) Kind() protocol.Kind         { return protocol.HTTP }
-func (*exchange) Destination() netip.AddrPort { return dialled }
+func newCall(kind protocol.Kind) *protocoltest.Exchange {
+	return &protocoltest.Exchange{Kind: kind, Destination: dialled}
+}
 
 type behaviour func(filter.Context) filter.Verdict
 
@@ -91,7 +91,7 @@ func (r *rig) has(pods ...uint16) {
 func (r *rig) calls(n int, rc filter.Context) map[uint16]int {
 	got := map[uint16]int{}
 	for range n {
-		got[r.stage.Serve(new(exchange), rc).To.Port()]++
+		got[r.stage.Serve(newCall(protocol.HTTP), rc).To.Port()]++
 	}
 	return got
 }

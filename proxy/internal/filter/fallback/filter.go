@@ -40,7 +40,7 @@ func New(config Config, next filter.Filter) filter.Filter {
 }
 
 func (f *fallback) Serve(x protocol.Exchange, rc filter.Context) (result filter.Result) {
-	if x.Kind() != protocol.HTTP {
+	if x.Info().Kind != protocol.HTTP {
 		return f.next.Serve(x, rc)
 	}
 	request := x.Request()
@@ -48,7 +48,7 @@ func (f *fallback) Serve(x protocol.Exchange, rc filter.Context) (result filter.
 		return f.next.Serve(x, rc)
 	}
 	if f.Rules.Service != nil {
-		x.Retain()
+		rc.Retain = true
 	}
 	if f.Stale != nil {
 		result = f.Stale.Serve(x, rc, f.next)

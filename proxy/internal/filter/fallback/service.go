@@ -41,14 +41,15 @@ func (f *fallback) askService(x protocol.Exchange, request *protocol.Request, tr
 	if service == nil || len(service.Addresses) == 0 {
 		return notAsked
 	}
-	safe := x.Replayable() && (request.Idempotent(f.Idempotent) || x.Untouched())
+	replay := x.Suspend()
+	safe := replay.Replayable && (request.Idempotent(f.Idempotent) || replay.Untouched)
 	if !safe || !f.Slots.take(service.MaxConcurrent) {
 		return notAsked
 	}
 	defer f.Slots.taken.Add(-1)
 
 	rc := filter.NewContext()
-	rc.To, rc.ExtraHeaders = inFamilyOf(x.Destination(), service.Addresses), f.marks(trouble, "service")
+	rc.To, rc.ExtraHeaders = inFamilyOf(x.Info().Destination, service.Addresses), f.marks(trouble, "service")
 	if f.Timeout > 0 {
 		rc.Budget = f.Timeout
 	}
@@ -59,7 +60,7 @@ func (f *fallback) askService(x protocol.Exchange, request *protocol.Request, tr
 		return moot
 	case result.Err == nil && result.Verdict != filter.Failure:
 		// An ignored status is an answer all the same. Nothing judges the Service, so how it ends is not needed.
-		_, _ = x.Relay(rc.ExtraHeaders)
+		_, _ = x.Relay(protocol.Delivery{ExtraHeaders: rc.ExtraHeaders})
 		return served
 	}
 	return failed

@@ -44,14 +44,14 @@ func (g *Shedder) Filter(config Config, next filter.Filter) filter.Filter {
 
 // Serve implements filter.Filter.
 func (s *gate) Serve(x protocol.Exchange, rc filter.Context) filter.Result {
-	if x.Kind() == protocol.Undetected {
+	if x.Info().Kind == protocol.Undetected {
 		// It may be a client's spare HTTP connection, which would keep a place from its own requests.
 		return s.next.Serve(x, rc)
 	}
 	v := visits.Get().(*visit)
 	*v = visit{Progress: rc.Progress, guard: s.guard, rules: s.guard.rules.Load(), watched: watched{Exchange: x, governor: &s.guard.governor}}
 	defer v.end()
-	if by, wait, admitted := v.admit(x.Kind() == protocol.HTTP && !s.Streaming); !admitted {
+	if by, wait, admitted := v.admit(x.Info().Kind == protocol.HTTP && !s.Streaming); !admitted {
 		v.release()
 		s.guard.shed[by].Add(1)
 		if s.Observing {
@@ -102,9 +102,9 @@ func (v *visit) admit(measured bool) (by Threshold, wait time.Duration, admitted
 	return Rate, wait, wait == 0
 }
 
-func (v *visit) Streaming() {
-	v.measure(v.Waited(), true)
-	v.Progress.Streaming()
+func (v *visit) Streaming(waited time.Duration) {
+	v.measure(waited, true)
+	v.Progress.Streaming(waited)
 }
 
 func (v *visit) settle(r *filter.Result) {
@@ -115,9 +115,9 @@ func (v *visit) settle(r *filter.Result) {
 		if v.rules.MaxPerSecond > 0 {
 			v.guard.pace.giveBack(v.rules.MaxPerSecond)
 		}
-	case v.Kind() == protocol.Connection:
+	case v.Info().Kind == protocol.Connection:
 		if r.Reached() {
-			v.Exchange.(protocol.Holder).Hold(v.guard.leave)
+			v.Hold(v.guard.leave)
 			v.entered = false
 		}
 	case r.Waited == 0: // It never reached the server.

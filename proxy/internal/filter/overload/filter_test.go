@@ -13,6 +13,7 @@ import (
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol/protocoltest"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -21,7 +22,7 @@ type next func(protocol.Exchange, filter.Context) filter.Result
 func (n next) Serve(x protocol.Exchange, rc filter.Context) filter.Result { return n(x, rc) }
 
 var succeeds next = func(_ protocol.Exchange, rc filter.Context) filter.Result {
-	rc.Progress.Streaming()
+	rc.Progress.Streaming(0)
 	return filter.Result{Committed: true}
 }
 
@@ -34,7 +35,7 @@ func guarding(t testing.TB, rules spec.Overload) *Shedder {
 
 func passing(s filter.Filter, calls int) (passed int) {
 	for range calls {
-		if s.Serve(new(exchange), filter.NewContext()).Committed {
+		if s.Serve(new(protocoltest.Exchange), filter.NewContext()).Committed {
 			passed++
 		}
 	}
@@ -54,7 +55,7 @@ func TestExactlyMaxConcurrentCallsRunAtOnce(t *testing.T) {
 		synctest.Wait()
 		equal(t, g.Stats(), Stats{InFlight: 3, Shed: [thresholds]uint64{Concurrency: 97}})
 		g.SetRules(spec.Overload{MaxConcurrent: 2})
-		refusal := s.Serve(new(exchange), filter.NewContext()).Refusal
+		refusal := s.Serve(new(protocoltest.Exchange), filter.NewContext()).Refusal
 		equal(t, refusal.Reason, protocol.Overloaded)
 		equal(t, refusal.Policy, "shop/search")
 		equal(t, strings.Contains(refusal.Detail, "maxConcurrent"), true)
@@ -69,7 +70,7 @@ func TestTheRateHoldsHoweverManyPush(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			s := guarding(t, spec.Overload{MaxPerSecond: perSecond}).Filter(Config{}, succeeds)
 			equal(t, passing(s, 2000), burst)
-			equal(t, s.Serve(new(exchange), filter.NewContext()).Refusal.RetryAfter, time.Second/time.Duration(perSecond))
+			equal(t, s.Serve(new(protocoltest.Exchange), filter.NewContext()).Refusal.RetryAfter, time.Second/time.Duration(perSecond))
 			var passed atomic.Int64
 			var callers sync.WaitGroup
 			for range 8 {
@@ -107,11 +108,11 @@ func TestObservingCountsAndShedsNothing(t *testing.T) {
 
 func TestAConnectionCountsUntilItEndsAndASilentOneNever(t *testing.T) {
 	s := guarding(t, spec.Overload{MaxConcurrent: 1}).Filter(Config{}, succeeds)
-	connection := &exchange{kind: protocol.Connection}
+	connection := &protocoltest.Exchange{Kind: protocol.Connection}
 	s.Serve(connection, filter.NewContext())
 	equal(t, passing(s, 1), 0)
-	equal(t, s.Serve(&exchange{kind: protocol.Undetected}, filter.NewContext()).Committed, true)
-	connection.release()
+	equal(t, s.Serve(&protocoltest.Exchange{Kind: protocol.Undetected}, filter.NewContext()).Committed, true)
+	connection.Close()
 	equal(t, passing(s, 1), 1)
 }
 
@@ -173,7 +174,7 @@ func TestTheRealProcCanBeRead(t *testing.T) {
 
 func BenchmarkEveryThreshold(b *testing.B) {
 	rules := spec.Overload{MaxConcurrent: 100, MaxPerSecond: 1e9, MaxMeanLatency: byLatency.MaxMeanLatency, MaxNodeCPUPercent: 90, MaxNodeLoad: 16}
-	s, x, rc := guarding(b, rules).Filter(Config{}, succeeds), new(exchange), filter.NewContext()
+	s, x, rc := guarding(b, rules).Filter(Config{}, succeeds), new(protocoltest.Exchange), filter.NewContext()
 	b.ReportAllocs()
 	for b.Loop() {
 		s.Serve(x, rc)

@@ -14,29 +14,11 @@ import (
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol/protocoltest"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
 const ms = time.Millisecond
-
-// exchange is an Exchange that has waited a given time.
-type exchange struct {
-	protocol.Exchange
-	kind    protocol.Kind
-	waited  time.Duration
-	release func()
-}
-
-func (x *exchange) Kind() protocol.Kind   { return x.kind }
-func (x *exchange) Waited() time.Duration { return x.waited }
-func (x *exchange) Hold(release func())   { x.release = release }
-
-func unwrap(x protocol.Exchange) *exchange {
-	if w, wrapped := x.(*watched); wrapped {
-		x = w.Exchange
-	}
-	return x.(*exchange)
-}
 
 // server is a simulation for a synctest bubble. Calls queue in order for its workers, which
 // finish a call even if its caller has left. It is also its node's /proc, with a core for each worker.
@@ -97,7 +79,7 @@ func (s *server) change(edit func()) {
 	edit()
 }
 
-func (s *server) Serve(x protocol.Exchange, rc filter.Context) filter.Result {
+func (s *server) Serve(_ protocol.Exchange, rc filter.Context) filter.Result {
 	var hang chan struct{}
 	if s.change(func() { hang = s.hang }); hang != nil {
 		<-hang
@@ -109,8 +91,7 @@ func (s *server) Serve(x protocol.Exchange, rc filter.Context) filter.Result {
 	if takes > s.patience {
 		return filter.Result{Err: protocol.ErrCallerLeft, Waited: waited}
 	}
-	unwrap(x).waited = waited
-	rc.Progress.Streaming()
+	rc.Progress.Streaming(waited)
 	return filter.Result{Verdict: filter.Success, Committed: true, Waited: waited}
 }
 
@@ -182,7 +163,7 @@ func (s *simulation) push(perSecond float64, seconds int) *tally {
 	second := func() int { return int(time.Since(began) / time.Second) }
 	for second() < seconds {
 		s.calls.Go(func() {
-			result := s.stage.Serve(new(exchange), filter.NewContext())
+			result := s.stage.Serve(new(protocoltest.Exchange), filter.NewContext())
 			t.mu.Lock()
 			defer t.mu.Unlock()
 			switch {

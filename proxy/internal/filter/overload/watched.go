@@ -16,6 +16,8 @@ type watched struct {
 	cohort *atomic.Int64
 	// excused is set while it waits for something else.
 	excused bool
+	// watcher is the one that a later filter gave to Await, or nil.
+	watcher protocol.UploadWatcher
 }
 
 func (w *watched) Wait(ready <-chan struct{}, limit time.Duration) error {
@@ -24,12 +26,18 @@ func (w *watched) Wait(ready <-chan struct{}, limit time.Duration) error {
 	return w.Exchange.Wait(ready, limit)
 }
 
-func (w *watched) Await(limit time.Duration) (protocol.Status, error) {
+func (w *watched) Await(limit time.Duration, watcher protocol.UploadWatcher) (protocol.Outcome, error) {
 	defer w.excuse(false)
-	return w.Exchange.(protocol.Uploader).AwaitWatched(limit, w)
+	w.watcher = watcher
+	return w.Exchange.Await(limit, w)
 }
 
-func (w *watched) Uploading(uploading bool) { w.excuse(uploading) }
+func (w *watched) Uploading(uploading bool) {
+	w.excuse(uploading)
+	if w.watcher != nil {
+		w.watcher.Uploading(uploading)
+	}
+}
 
 func (w *watched) excuse(excused bool) {
 	switch {

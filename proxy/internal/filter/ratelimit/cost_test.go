@@ -12,11 +12,6 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-// spinner waits without the timer that a relay keeps for its connection.
-type spinner struct{ *caller }
-
-func (spinner) Wait(<-chan struct{}, time.Duration) error { return protocol.ErrPending }
-
 type costCase struct {
 	name   string
 	limits []spec.RateLimit
@@ -50,10 +45,11 @@ func (c costCase) caller() func() {
 	s := serverRig(c.limits...).Filter(&spec.Route{Name: spec.DefaultRoute}, false, next(func(protocol.Exchange, filter.Context) filter.Result {
 		return filter.Result{Verdict: filter.Success}
 	}))
-	x, key := spinner{newCaller(tenant(""), from("", "10.0.0.1"))}, 0
+	x, key := newCaller(tenant(""), from("", "10.0.0.1")), 0
+	x.Instant = true // A relay waits on a timer that it keeps for its connection, and the fake would allocate one.
 	makeCall := func() {
 		key = (key + 1) % c.keys
-		x.request.Fields[0].Value = strconv.AppendInt(x.request.Fields[0].Value[:0], int64(key), 10)
+		x.Head.Fields[0].Value = strconv.AppendInt(x.Head.Fields[0].Value[:0], int64(key), 10)
 		s.Serve(x, x.plan)
 	}
 	for range c.keys {

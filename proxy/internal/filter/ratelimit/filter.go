@@ -24,7 +24,7 @@ type routeStage struct {
 
 // Serve implements filter.Filter.
 func (s *routeStage) Serve(x protocol.Exchange, rc filter.Context) filter.Result {
-	kind := x.Kind()
+	kind := x.Info().Kind
 	if kind == protocol.Undetected {
 		// It may be a client's spare HTTP connection, whose requests will each be judged.
 		return s.next.Serve(x, rc)
@@ -58,7 +58,7 @@ func (s *routeStage) Serve(x protocol.Exchange, rc filter.Context) filter.Result
 		s.latency.Note(result.Waited)
 	}
 	if kind == protocol.Connection && result.Reached() {
-		x.(protocol.Holder).Hold(func() { s.finish(t) })
+		x.Hold(func() { s.finish(t) })
 		held = true
 	}
 	return result

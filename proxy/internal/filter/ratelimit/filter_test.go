@@ -127,11 +127,11 @@ func TestAConnectionKeepsItsPermitAndSkipsKeysOfRequests(t *testing.T) {
 	byPath := rate("paths", 0, time.Hour)
 	byPath.Key = &spec.Key{From: spec.FromPath}
 	r := newRig(concurrent("permits", 1), byPath)
-	connection := func(c *caller) { c.kind = protocol.Connection }
+	connection := func(c *caller) { c.Kind = protocol.Connection }
 	first := newCaller(connection)
 	equal(t, r.serve(first).Verdict, filter.Success)
 	refusedBy(t, r.call(connection), "permits", 0)
-	equal(t, r.passes(1, func(c *caller) { c.kind = protocol.Undetected }), 1)
-	first.release()
+	equal(t, r.passes(1, func(c *caller) { c.Kind = protocol.Undetected }), 1)
+	first.Close()
 	equal(t, r.passes(2, connection), 1)
 }

@@ -14,7 +14,7 @@ import (
 func (r rig) flood(first, keys, callsEach int) (served int) {
 	c := newCaller(tenant(""))
 	for key := first; key < first+keys; key++ {
-		c.request.Fields[0].Value = strconv.AppendInt(c.request.Fields[0].Value[:0], int64(key), 10)
+		c.Head.Fields[0].Value = strconv.AppendInt(c.Head.Fields[0].Value[:0], int64(key), 10)
 		passed := false
 		for range callsEach {
 			passed = r.serve(c).Verdict == filter.Success || passed

@@ -101,7 +101,7 @@ func TestSeveralLimitsAgreeWithTheModel(t *testing.T) {
 					}
 					i := rapid.IntRange(0, len(underWay)-1).Draw(t, "which")
 					underWay[i].end()
-					all.add(string(underWay[i].request.Fields[0].Value), 0, -1)
+					all.add(string(underWay[i].Head.Fields[0].Value), 0, -1)
 					underWay = slices.Delete(underWay, i, i+1)
 				},
 				"wait": func(t *rapid.T) {

@@ -163,7 +163,7 @@ func TestLeavingsAndExpiriesLoseNoPlaceAndBunchNoCalls(t *testing.T) {
 				random := rand.New(rand.NewPCG(seed, 1))
 				for range 300 {
 					c := newCaller(tenant(string(rune('a'+seed%3))), timeout(time.Duration(1+random.IntN(2))*10*ms))
-					time.AfterFunc(time.Duration(random.IntN(12))*ms, func() { close(c.leaves) })
+					time.AfterFunc(time.Duration(random.IntN(12))*ms, func() { close(c.Left) })
 					r.serve(c)
 					time.Sleep(time.Duration(random.IntN(4)) * ms)
 				}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol/protocoltest"
 	"github.com/fusebox-operator/fusebox/proxy/internal/uptime"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 	"github.com/fusebox-operator/fusebox/proxy/spec/spectest"
@@ -16,40 +17,24 @@ import (
 
 const ms = time.Millisecond
 
-// caller is an Exchange that waits as a relay's does.
+// caller is a call, and what the target saw of it.
 type caller struct {
-	protocol.Exchange
-	kind    protocol.Kind
-	request protocol.Request
-	plan    filter.Context
-	// A call with ends is under way until that is closed.
-	leaves, ends chan struct{}
-	release      func()
+	protocoltest.Exchange
+	plan filter.Context
+	// A call with ends is in flight until that is closed.
+	ends chan struct{}
 
 	// sentAfter is how long the call queued, or -1 if it has not been sent.
 	began, sentAfter, budgetLeft time.Duration
 	result                       chan filter.Result
 }
 
-func (c *caller) Kind() protocol.Kind        { return c.kind }
-func (c *caller) Request() *protocol.Request { return &c.request }
-func (c *caller) Hold(release func())        { c.release = release }
-
-func (c *caller) Wait(ready <-chan struct{}, limit time.Duration) error {
-	select {
-	case <-ready:
-		return nil
-	case <-c.leaves:
-		return protocol.ErrCallerLeft
-	case <-time.After(limit):
-		return protocol.ErrPending
-	}
-}
-
 type trait func(*caller)
 
 func newCaller(traits ...trait) *caller {
-	c := &caller{plan: filter.NewContext(), sentAfter: -1, leaves: make(chan struct{}), result: make(chan filter.Result, 1)}
+	c := &caller{plan: filter.NewContext(), sentAfter: -1, result: make(chan filter.Result, 1)}
+	c.Left = make(chan struct{})
+	c.OnSend = func(a protocol.Attempt) { c.sentAfter, c.budgetLeft = uptime.Now()-c.began, a.Timeout }
 	for _, trait := range traits {
 		trait(c)
 	}
@@ -57,7 +42,7 @@ func newCaller(traits ...trait) *caller {
 }
 
 func tenant(name string) trait {
-	return func(c *caller) { c.request.Fields = []protocol.Field{protocol.NewField("X-Tenant", name)} }
+	return func(c *caller) { c.Head.Fields = []protocol.Field{protocol.NewField("X-Tenant", name)} }
 }
 
 // from takes "namespace/serviceAccount", or nothing for an unknown caller.
@@ -69,7 +54,11 @@ func from(name, ip string) trait {
 }
 
 func timeout(d time.Duration) trait { return func(c *caller) { c.plan.Budget = d } }
-func lasting(c *caller)             { c.ends = make(chan struct{}) }
+
+func lasting(c *caller) {
+	c.ends = make(chan struct{})
+	c.Script = []protocoltest.Step{{Until: c.ends}}
+}
 
 func (c *caller) end() {
 	close(c.ends)
@@ -77,7 +66,7 @@ func (c *caller) end() {
 }
 
 func (c *caller) leave() filter.Result {
-	close(c.leaves)
+	close(c.Left)
 	return <-c.result
 }
 
@@ -86,10 +75,8 @@ type next func(protocol.Exchange, filter.Context) filter.Result
 func (n next) Serve(x protocol.Exchange, rc filter.Context) filter.Result { return n(x, rc) }
 
 func answers(x protocol.Exchange, rc filter.Context) filter.Result {
-	c := x.(*caller)
-	if c.sentAfter, c.budgetLeft = uptime.Now()-c.began, rc.Budget; c.ends != nil {
-		<-c.ends
-	}
+	x.Send(protocol.Attempt{Timeout: rc.Budget})
+	_, _ = x.Await(protocol.Forever, nil)
 	return filter.Result{Verdict: filter.Success}
 }
 
@@ -146,6 +133,7 @@ func (r rig) edit(p *spec.Policy) rig {
 func (r rig) on(route spec.Route) rig { return rig{r.Set, r.Filter(&route, false, next(answers))} }
 
 func (r rig) serve(c *caller) filter.Result {
+	c.Reset()
 	c.began = uptime.Now()
 	return r.stage.Serve(c, c.plan)
 }

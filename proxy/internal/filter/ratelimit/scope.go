@@ -36,7 +36,7 @@ func (l *limiter) locate(scratch []byte, x protocol.Exchange, rc *filter.Context
 		}
 	case l.Key == nil:
 		return &l.shards[0], 0
-	case x.Kind() == protocol.HTTP || !l.Key.InRequest():
+	case x.Info().Kind == protocol.HTTP || !l.Key.InRequest():
 		value, _ = rc.Key(scratch, *l.Key, x)
 	}
 	if len(value) == 0 {

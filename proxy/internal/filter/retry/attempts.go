@@ -30,7 +30,7 @@ var spare = sync.Pool{New: func() any { return new(attempts) }}
 func begin(s *Filter, x protocol.Exchange, rc filter.Context) *attempts {
 	a := spare.Get().(*attempts)
 	a.Exchange, a.stage, a.plan = x, s, rc
-	a.idempotent = x.Kind() == protocol.HTTP && x.Request().Idempotent(s.Idempotent)
+	a.idempotent = x.Info().Kind == protocol.HTTP && x.Request().Idempotent(s.Idempotent)
 	return a
 }
 
@@ -53,24 +53,23 @@ func (a *attempts) try(last bool) filter.Result {
 
 // Await gives an attempt up at perTryTimeout only if a retry can take its place there and then.
 // Otherwise the attempt is the call's only hope, and goes on.
-func (a *attempts) Await(limit time.Duration) (protocol.Status, error) {
+func (a *attempts) Await(limit time.Duration, watcher protocol.UploadWatcher) (protocol.Outcome, error) {
 	if perTry := a.stage.Rules.PerTryTimeout.Std(); a.timed && perTry < limit {
-		if status, err := a.Exchange.Await(perTry); !errors.Is(err, protocol.ErrPending) {
-			return status, err
+		outcome, err := a.Exchange.Await(perTry, watcher)
+		if !errors.Is(err, protocol.ErrPending) {
+			return outcome, err
 		}
 		a.timed = false
-		if a.Waited() < a.plan.Budget && a.allowed() && a.afforded() {
-			return protocol.Status{}, errGivenUp
+		if outcome.Waited < a.plan.Budget && a.allowed() && a.afforded() {
+			return outcome, errGivenUp
 		}
 	}
-	return a.Exchange.Await(limit)
+	return a.Exchange.Await(limit, watcher)
 }
 
-// Hold implements protocol.Holder. Like the Exchange's own, it is only for connections.
-func (a *attempts) Hold(release func()) { a.Exchange.(protocol.Holder).Hold(release) }
-
 func (a *attempts) allowed() bool {
-	return (a.idempotent || a.Untouched()) && a.Replayable() && !a.plan.Progress.Tripped()
+	replay := a.Suspend()
+	return replay.Replayable && (a.idempotent || replay.Untouched) && !a.plan.Progress.Tripped()
 }
 
 func (a *attempts) afforded() bool {
@@ -84,7 +83,7 @@ func (a *attempts) prepare(result *filter.Result, number int) bool {
 	if !givenUp && !curable(a.stage.Rules, result) {
 		return false
 	}
-	waited := a.Waited()
+	waited := result.Waited
 	a.plan.Budget = filter.Spend(a.plan.Budget, waited)
 	if a.plan.SlowAfter = filter.Spend(a.plan.SlowAfter, waited); a.plan.SlowAfter == 0 {
 		a.plan.Progress.Slow()

@@ -33,9 +33,9 @@ func (s *Filter) Serve(x protocol.Exchange, rc filter.Context) filter.Result {
 		return s.Next.Serve(x, rc)
 	}
 	s.Budget.deposit(uptime.Now())
+	rc.Retain = true
 	a := begin(s, x, rc)
 	defer a.end()
-	x.Retain()
 
 	failed := false
 	for number := 1; ; number++ {

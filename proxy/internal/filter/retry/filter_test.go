@@ -9,6 +9,7 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter/upstream"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol/protocoltest"
 	"github.com/fusebox-operator/fusebox/proxy/internal/uptime"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 	"github.com/fusebox-operator/fusebox/proxy/spec/spectest"
@@ -16,57 +17,18 @@ import (
 
 const ms = time.Millisecond
 
-// answer is what the upstream does with one attempt.
-type answer struct {
-	after  time.Duration
-	status int
-	err    error
-}
+type step = protocoltest.Step
 
-// script is an Exchange, and the Progress of its call. Its last answer repeats.
+// script is a call, and the filter.Progress that hears of it.
 type script struct {
-	protocol.Exchange
-	request           protocol.Request
-	answers           []answer
-	sent              []protocol.Attempt
-	waited            time.Duration
-	tooLarge, tripped bool
-	slowAt            time.Time
-	duringBackoff     func(*script) error
+	protocoltest.Exchange
+	tripped bool
+	slowAt  time.Time
 }
 
-func (s *script) Kind() protocol.Kind        { return protocol.HTTP }
-func (s *script) Request() *protocol.Request { return &s.request }
-func (s *script) Retain()                    {}
-func (s *script) Replayable() bool           { return !s.tooLarge }
-func (s *script) Untouched() bool            { return s.answer().err == protocol.ErrConnectFailed } //nolint:errorlint // Never wrapped.
-func (s *script) Waited() time.Duration      { return s.waited }
-func (s *script) Send(a protocol.Attempt)    { s.sent, s.waited = append(s.sent, a), 0 }
-func (s *script) answer() answer             { return s.answers[min(len(s.sent), len(s.answers))-1] }
-func (s *script) Slow()                      { s.slowAt = time.Now() }
-func (s *script) Streaming()                 {}
-func (s *script) Tripped() bool              { return s.tripped }
-
-func (s *script) Relay([]protocol.Field) (protocol.Status, error) {
-	return protocol.Status{HTTP: s.answer().status}, nil
-}
-
-func (s *script) Await(limit time.Duration) (protocol.Status, error) {
-	a := s.answer()
-	until := max(s.waited, min(limit, a.after))
-	time.Sleep(until - s.waited)
-	if s.waited = until; until < a.after {
-		return protocol.Status{}, protocol.ErrPending
-	}
-	return protocol.Status{HTTP: a.status}, a.err
-}
-
-func (s *script) Wait(_ <-chan struct{}, limit time.Duration) error {
-	if time.Sleep(limit); s.duringBackoff != nil {
-		return s.duringBackoff(s)
-	}
-	return protocol.ErrPending
-}
+func (s *script) Slow()                   { s.slowAt = time.Now() }
+func (s *script) Streaming(time.Duration) {}
+func (s *script) Tripped() bool           { return s.tripped }
 
 func newStage() *Filter {
 	return &Filter{
@@ -77,8 +39,9 @@ func newStage() *Filter {
 	}
 }
 
-func calling(method string, answers ...answer) (*script, filter.Context) {
-	x, rc := &script{request: protocol.Request{Method: []byte(method)}, answers: answers}, filter.NewContext()
+func calling(method string, answers ...step) (*script, filter.Context) {
+	x, rc := new(script), filter.NewContext()
+	x.Head.Method, x.Script, x.Left = []byte(method), answers, make(chan struct{})
 	rc.Progress = x
 	return x, rc
 }
@@ -98,8 +61,8 @@ func equal[T comparable](t *testing.T, got, want T) {
 }
 
 var (
-	ok, busy, slowOK = answer{status: 200}, answer{status: 503}, answer{after: time.Second, status: 200}
-	cut, refused     = answer{err: protocol.ErrCut}, answer{err: protocol.ErrConnectFailed}
+	ok, busy, slowOK = protocoltest.Responds(200, 0), protocoltest.Responds(503, 0), protocoltest.Responds(200, time.Second)
+	cut, refused     = step{Err: protocol.ErrCut}, step{Err: protocol.ErrConnectFailed}
 )
 
 func TestWhatIsRetried(t *testing.T) {
@@ -118,41 +81,41 @@ func TestWhatIsRetried(t *testing.T) {
 			continue
 		}
 	}
-	during := func(happens func(*script), err error) func(setting) {
-		return func(s setting) { s.x.duringBackoff = func(x *script) error { happens(x); return err } }
+	during := func(happens func(*script)) func(setting) {
+		return func(s setting) { s.x.OnWait = func() { happens(s.x) } }
 	}
 	const good, bad = filter.Success, filter.Failure
 	for _, c := range []struct {
 		name, method string
-		answers      []answer
+		answers      []step
 		edit         func(setting)
 		want         end
 	}{
-		{"a listed status", "GET", []answer{busy, ok}, nil, end{2, 200, good, nil}},
-		{"a listed status that is no failure", "GET", []answer{{status: 429}, ok}, nil, end{2, 200, good, nil}},
-		{"another status", "GET", []answer{{status: 500}}, nil, end{1, 500, bad, nil}},
-		{"to maxAttempts", "GET", []answer{busy, cut, {status: 504}}, nil, end{3, 504, bad, nil}},
-		{"a stale connection", "GET", []answer{{err: protocol.ErrNotTaken}, ok}, nil, end{2, 200, good, nil}},
-		{"a POST that was answered", "POST", []answer{busy}, nil, end{1, 503, bad, nil}},
-		{"a POST that was cut", "POST", []answer{cut}, nil, end{1, 0, bad, protocol.ErrCut}},
-		{"a POST that was not sent", "POST", []answer{refused, busy}, nil, end{2, 503, bad, nil}},
-		{"a POST declared idempotent", "POST", []answer{busy, ok}, func(s setting) { s.Idempotent = new(true) }, end{2, 200, good, nil}},
-		{"a GET declared not to be", "GET", []answer{busy}, func(s setting) { s.Idempotent = new(false) }, end{1, 503, bad, nil}},
-		{"a large body", "PUT", []answer{busy}, func(s setting) { s.x.tooLarge = true }, end{1, 503, bad, nil}},
-		{"a probe", "GET", []answer{busy}, func(s setting) { s.plan.Probe = true }, end{1, 503, bad, nil}},
-		{"an open circuit", "GET", []answer{busy}, func(s setting) { s.x.tripped = true }, end{1, 503, bad, nil}},
-		{"no budget", "GET", []answer{busy}, spent, end{1, 503, bad, nil}},
-		{"no time for the backoff", "GET", []answer{busy}, func(s setting) { s.plan.Budget = 10 * ms }, end{1, 503, bad, nil}},
-		{"a trip in the backoff", "GET", []answer{busy}, during(func(x *script) { x.tripped = true }, protocol.ErrPending), end{1, 503, bad, nil}},
-		{"a body that outgrows its copy", "PUT", []answer{busy}, during(func(x *script) { x.tooLarge = true }, protocol.ErrPending), end{1, 503, bad, nil}},
-		{"leaving in the backoff", "GET", []answer{busy}, during(func(*script) {}, protocol.ErrCallerLeft), end{1, 503, bad, protocol.ErrCallerLeft}},
-		{"leaving early in a retry", "GET", []answer{slowOK, {err: protocol.ErrCallerLeft}}, nil, end{2, 0, bad, protocol.ErrCallerLeft}},
-		{"perTryTimeout, but for the last attempt", "GET", []answer{slowOK}, nil, end{3, 200, good, nil}},
-		{"perTryTimeout and a POST", "POST", []answer{slowOK}, nil, end{1, 200, good, nil}},
-		{"perTryTimeout and a POST still connecting", "POST", []answer{{after: time.Second, err: protocol.ErrConnectFailed}, ok}, nil, end{2, 200, good, nil}},
-		{"perTryTimeout and a large body", "PUT", []answer{slowOK}, func(s setting) { s.x.tooLarge = true }, end{1, 200, good, nil}},
-		{"perTryTimeout and a stream", "GET", []answer{slowOK}, func(s setting) { s.Streaming = true }, end{1, 200, good, nil}},
-		{"perTryTimeout and no budget", "GET", []answer{slowOK}, spent, end{1, 200, good, nil}},
+		{"a listed status", "GET", []step{busy, ok}, nil, end{2, 200, good, nil}},
+		{"a listed status that is no failure", "GET", []step{protocoltest.Responds(429, 0), ok}, nil, end{2, 200, good, nil}},
+		{"another status", "GET", []step{protocoltest.Responds(500, 0)}, nil, end{1, 500, bad, nil}},
+		{"to maxAttempts", "GET", []step{busy, cut, protocoltest.Responds(504, 0)}, nil, end{3, 504, bad, nil}},
+		{"a stale connection", "GET", []step{{Err: protocol.ErrNotTaken}, ok}, nil, end{2, 200, good, nil}},
+		{"a POST that was answered", "POST", []step{busy}, nil, end{1, 503, bad, nil}},
+		{"a POST that was cut", "POST", []step{cut}, nil, end{1, 0, bad, protocol.ErrCut}},
+		{"a POST that was not sent", "POST", []step{refused, busy}, nil, end{2, 503, bad, nil}},
+		{"a POST declared idempotent", "POST", []step{busy, ok}, func(s setting) { s.Idempotent = new(true) }, end{2, 200, good, nil}},
+		{"a GET declared not to be", "GET", []step{busy}, func(s setting) { s.Idempotent = new(false) }, end{1, 503, bad, nil}},
+		{"a large body", "PUT", []step{busy}, func(s setting) { s.x.BodyTooLarge = true }, end{1, 503, bad, nil}},
+		{"a probe", "GET", []step{busy}, func(s setting) { s.plan.Probe = true }, end{1, 503, bad, nil}},
+		{"an open circuit", "GET", []step{busy}, func(s setting) { s.x.tripped = true }, end{1, 503, bad, nil}},
+		{"no budget", "GET", []step{busy}, spent, end{1, 503, bad, nil}},
+		{"no time for the backoff", "GET", []step{busy}, func(s setting) { s.plan.Budget = 10 * ms }, end{1, 503, bad, nil}},
+		{"a trip in the backoff", "GET", []step{busy}, during(func(x *script) { x.tripped = true }), end{1, 503, bad, nil}},
+		{"a body that outgrows its copy", "PUT", []step{busy}, during(func(x *script) { x.BodyTooLarge = true }), end{1, 503, bad, nil}},
+		{"leaving in the backoff", "GET", []step{busy}, during(func(x *script) { close(x.Left) }), end{1, 503, bad, protocol.ErrCallerLeft}},
+		{"leaving early in a retry", "GET", []step{slowOK, {Err: protocol.ErrCallerLeft}}, nil, end{2, 0, bad, protocol.ErrCallerLeft}},
+		{"perTryTimeout, but for the last attempt", "GET", []step{slowOK}, nil, end{3, 200, good, nil}},
+		{"perTryTimeout and a POST", "POST", []step{slowOK}, nil, end{1, 200, good, nil}},
+		{"perTryTimeout and a POST still connecting", "POST", []step{{Delay: time.Second, Err: protocol.ErrConnectFailed}, ok}, nil, end{2, 200, good, nil}},
+		{"perTryTimeout and a large body", "PUT", []step{slowOK}, func(s setting) { s.x.BodyTooLarge = true }, end{1, 200, good, nil}},
+		{"perTryTimeout and a stream", "GET", []step{slowOK}, func(s setting) { s.Streaming = true }, end{1, 200, good, nil}},
+		{"perTryTimeout and no budget", "GET", []step{slowOK}, spent, end{1, 200, good, nil}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			inBubble(t, func(t *testing.T) {
@@ -162,7 +125,7 @@ func TestWhatIsRetried(t *testing.T) {
 					c.edit(setting{s, x, &rc})
 				}
 				r := s.Serve(x, rc)
-				equal(t, end{len(x.sent), r.Status.HTTP, r.Verdict, r.Err}, c.want)
+				equal(t, end{len(x.Attempts), r.Status.HTTP, r.Verdict, r.Err}, c.want)
 			})
 		})
 	}
@@ -177,7 +140,7 @@ func TestTheTimeoutAndTheSlowClockRunAcrossAttempts(t *testing.T) {
 		equal(t, time.Since(began), 700*ms)
 		equal(t, x.slowAt.Sub(began), 650*ms)
 
-		x, rc = calling("GET", answer{after: 100 * ms, status: 503}, slowOK)
+		x, rc = calling("GET", protocoltest.Responds(503, 100*ms), slowOK)
 		rc.Budget, began = 250*ms, time.Now()
 		equal(t, newStage().Serve(x, rc).Err, protocol.ErrPending)
 		equal(t, time.Since(began), 250*ms)
@@ -190,7 +153,7 @@ func TestARetryIsFreshUnlessAnEndpointWasChosen(t *testing.T) {
 			x, rc := calling("GET", busy, ok)
 			rc.To = to
 			newStage().Serve(x, rc)
-			equal(t, [2]bool{x.sent[0].Fresh, x.sent[1].Fresh}, [2]bool{false, fresh})
+			equal(t, [2]bool{x.Attempts[0].Fresh, x.Attempts[1].Fresh}, [2]bool{false, fresh})
 		}
 	})
 }
@@ -233,7 +196,7 @@ func TestAFirstAttemptThatSucceedsAllocatesNothing(t *testing.T) {
 	s := newStage()
 	x, rc := calling("GET", ok)
 	equal(t, testing.AllocsPerRun(1000, func() {
-		x.sent = x.sent[:0]
+		x.Reset()
 		s.Serve(x, rc)
 	}), 0)
 }

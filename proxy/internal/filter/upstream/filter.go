@@ -34,19 +34,18 @@ type Filter struct {
 
 // Serve implements filter.Filter.
 func (s *Filter) Serve(x protocol.Exchange, rc filter.Context) filter.Result {
-	attempt := protocol.Attempt{Fresh: rc.Fresh, To: rc.To, Target: rc.Batch, Outlive: rc.Waiters != nil}
+	attempt := protocol.Attempt{Fresh: rc.Fresh, To: rc.To, Target: rc.Batch, Retain: rc.Retain, Outlive: rc.Waiters != nil}
 	if !s.Passive {
 		attempt.ConnectTimeout, attempt.Timeout = s.ConnectTimeout, rc.Budget
 	}
 	x.Send(attempt)
-	result := filter.Result{To: rc.To}
-	result.Status, result.Err = await(x, &rc)
-	result.Waited = x.Waited()
+	head, err := await(x, &rc)
+	result := filter.Result{To: rc.To, Status: head.Status, Waited: head.Waited, Err: err}
 	if result.Err == nil {
 		if result.Verdict = s.judgeStatus(result.Status); result.Verdict != filter.Success || filter.Retries(rc.Withhold, result.Status) {
 			return result
 		}
-		rc.Progress.Streaming()
+		rc.Progress.Streaming(result.Waited)
 		if rc.Batch == nil {
 			s.commit(x, &rc, &result)
 			return result
@@ -54,7 +53,7 @@ func (s *Filter) Serve(x protocol.Exchange, rc filter.Context) filter.Result {
 		result.Response, result.Err = collect(x, filter.Spend(rc.Budget, result.Waited))
 	}
 	if result.Err != nil {
-		result.Verdict, result.Refusal.Message = s.judgeFault(x, result.Err), s.Answers[result.Err]
+		result.Verdict, result.Refusal.Message = s.judgeFault(result.Err, result.Waited), s.Answers[result.Err]
 	}
 	if rc.Late && errors.Is(result.Err, protocol.ErrPending) {
 		result.Verdict = filter.Ignored
@@ -63,14 +62,16 @@ func (s *Filter) Serve(x protocol.Exchange, rc filter.Context) filter.Result {
 }
 
 // await returns protocol.ErrPending only when the plan's budget has run out.
-func await(x protocol.Exchange, rc *filter.Context) (protocol.Status, error) {
+func await(x protocol.Exchange, rc *filter.Context) (protocol.Outcome, error) {
 	slowAfter, callerLeft := rc.SlowAfter, false
+	var waited time.Duration
 	for {
 		limit := min(slowAfter, rc.Budget)
 		if callerLeft {
-			limit = min(limit, x.Waited()+audiencePoll)
+			limit = min(limit, waited+audiencePoll)
 		}
-		head, err := x.Await(limit)
+		head, err := x.Await(limit, nil)
+		waited = head.Waited
 		switch {
 		case err == nil:
 			return head, nil
@@ -79,14 +80,14 @@ func await(x protocol.Exchange, rc *filter.Context) (protocol.Status, error) {
 		case !errors.Is(err, protocol.ErrPending):
 			return head, err
 		}
-		if x.Waited() >= slowAfter {
+		if waited >= slowAfter {
 			rc.Progress.Slow()
 			slowAfter = protocol.Forever
 		}
 		if callerLeft && !rc.Waiters.Waiting() {
 			return head, protocol.ErrCallerLeft
 		}
-		if x.Waited() >= rc.Budget {
+		if waited >= rc.Budget {
 			return head, protocol.ErrPending
 		}
 	}
@@ -102,26 +103,27 @@ func (s *Filter) commit(x protocol.Exchange, rc *filter.Context, result *filter.
 	if rc.Waiters != nil {
 		rc.Waiters.Answered(kept != nil)
 	}
-	result.Committed = true
-	if kept == nil {
-		result.Status, result.Err = x.Relay(rc.ExtraHeaders)
-	} else {
-		body := &protocol.Copy{Max: protocol.MaxShared}
-		defer body.Release()
-		result.Status, result.Err = x.Tee(body)
-		if p, whole := body.Bytes(); whole && result.Err == nil {
-			kept.Body, result.Response = bytes.Clone(p), kept
+	delivery := protocol.Delivery{ExtraHeaders: rc.ExtraHeaders}
+	if kept != nil {
+		delivery.Copy = &protocol.Copy{Max: protocol.MaxShared}
+		defer delivery.Copy.Release()
+	}
+	end, err := x.Relay(delivery)
+	result.Committed, result.Status, result.Err = true, end.Status, err
+	if kept != nil && err == nil {
+		if body, whole := delivery.Copy.Bytes(); whole {
+			kept.Body, result.Response = bytes.Clone(body), kept
 		}
 	}
 	switch {
 	case result.Err == nil:
 		result.Verdict = s.judgeStatus(result.Status)
-	case errors.Is(result.Err, protocol.ErrCallerLeft) && !s.abandoned(x):
+	case errors.Is(result.Err, protocol.ErrCallerLeft) && !s.abandoned(end.Waited):
 		// Event streams and unread bodies always end this way. Were they ignored,
 		// only their failures would be counted, and a healthy target would trip.
 		result.Verdict = filter.Success
 	default:
-		result.Verdict = s.judgeFault(x, result.Err)
+		result.Verdict = s.judgeFault(result.Err, end.Waited)
 	}
 }
 
@@ -132,7 +134,7 @@ func collect(x protocol.Exchange, budget time.Duration) (*protocol.Response, err
 	}
 	body := &protocol.Copy{Max: protocol.MaxShared}
 	defer body.Release()
-	if err := x.Collect(body, min(budget, longestCollect)); err != nil {
+	if _, err := x.Relay(protocol.Delivery{Copy: body, CopyOnly: true, Limit: min(budget, longestCollect)}); err != nil {
 		return nil, err
 	}
 	p, _ := body.Bytes()

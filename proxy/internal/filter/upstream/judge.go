@@ -3,6 +3,7 @@ package upstream
 import (
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
@@ -26,9 +27,9 @@ func (s *Filter) judgeStatus(status protocol.Status) filter.Verdict {
 	return filter.Success
 }
 
-func (s *Filter) judgeFault(x protocol.Exchange, err error) filter.Verdict {
+func (s *Filter) judgeFault(err error, waited time.Duration) filter.Verdict {
 	switch {
-	case errors.Is(err, protocol.ErrCallerLeft) && !s.abandoned(x),
+	case errors.Is(err, protocol.ErrCallerLeft) && !s.abandoned(waited),
 		errors.Is(err, protocol.ErrBrokenRequest),
 		errors.Is(err, protocol.ErrNotTaken),
 		errors.Is(err, protocol.ErrNoResources):
@@ -37,7 +38,7 @@ func (s *Filter) judgeFault(x protocol.Exchange, err error) filter.Verdict {
 	return filter.Failure
 }
 
-func (s *Filter) abandoned(x protocol.Exchange) bool {
+func (s *Filter) abandoned(waited time.Duration) bool {
 	after := s.Failures.AbandonedAfter.Std()
-	return after > 0 && x.Waited() >= after
+	return after > 0 && waited >= after
 }

@@ -16,20 +16,12 @@ const answerBufferSize = 16 << 10
 
 var answerBuffers = sync.Pool{New: func() any { return new([answerBufferSize]byte) }}
 
-// localAnswer is given in the upstream's place. It is a refusal or a response.
-type localAnswer struct {
-	refusal  protocol.Refusal
-	response *protocol.Response
+func refusal(message *protocol.Message) protocol.Answer {
+	return protocol.Answer{Refusal: protocol.Refusal{Message: message}}
 }
-
-func refusal(message *protocol.Message) localAnswer {
-	return localAnswer{refusal: protocol.Refusal{Message: message}}
-}
-
-func (a localAnswer) given() bool { return a.refusal.Message != nil || a.response != nil }
 
 // answer replies in the upstream's place, and reports whether the connection can take another request.
-func (r *relay) answer(a localAnswer) (reusable bool) {
+func (r *relay) answer(a protocol.Answer) (reusable bool) {
 	l := r.link
 	reusable = r.request.persistent() && !r.bodyWithheld() && r.upload.left <= maxDrain && !l.Draining() &&
 		!errors.Is(r.fault, protocol.ErrBrokenResponse)
@@ -40,7 +32,7 @@ func (r *relay) answer(a localAnswer) (reusable bool) {
 	l.Client.Forward(r.requestVetted)
 	l.Client.Discard()
 	r.say(a, reusable)
-	r.local = localAnswer{} // What follows may take seconds, and must not pin a body that is no longer counted as lent.
+	r.local = protocol.Answer{} // What follows may take seconds, and must not pin a body that is no longer counted as lent.
 	if reusable = reusable && r.drainUpload(); !reusable {
 		l.Linger()
 	}
@@ -65,15 +57,15 @@ func (r *relay) drainUpload() bool {
 	return true
 }
 
-func (r *relay) say(a localAnswer, reusable bool) {
+func (r *relay) say(a protocol.Answer, reusable bool) {
 	buffer := answerBuffers.Get().(*[answerBufferSize]byte)
 	defer answerBuffers.Put(buffer)
 
 	var p, body []byte
-	if a.response != nil {
-		p, body = r.appendResponse(buffer[:0], a.response)
+	if a.Response != nil {
+		p, body = r.appendResponse(buffer[:0], a.Response)
 	} else {
-		p, body = appendRefusal(buffer[:0], a.refusal), a.refusal.Problem
+		p, body = appendRefusal(buffer[:0], a.Refusal), a.Refusal.Problem
 	}
 	if !reusable {
 		p = appendField(p, "Connection", "close")

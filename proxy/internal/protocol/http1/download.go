@@ -58,30 +58,33 @@ func (x *exchange) startCopy(into *protocol.Copy) {
 	}
 }
 
-func (x *exchange) Relay(marks []protocol.Field) (protocol.Status, error) {
-	x.setOutlive(false)
-	if !x.committed {
-		x.commit(marks)
+func (x *exchange) Relay(delivery protocol.Delivery) (protocol.Outcome, error) {
+	x.headTaken = true
+	switch {
+	case delivery.CopyOnly:
+		return protocol.Outcome{}, x.collect(delivery.Copy, delivery.Limit)
+	case delivery.Copy != nil:
+		x.startCopy(delivery.Copy)
+	default:
+		x.setOutlive(false) // With no copy, nobody else can use the response.
 	}
-	return x.relayBody(nil)
+	if !x.committed {
+		x.commit(delivery.ExtraHeaders)
+	}
+	status, err := x.relayBody(delivery.Copy)
+	return protocol.Outcome{Status: status, Waited: x.waited}, err
 }
 
-func (x *exchange) Tee(into *protocol.Copy) (protocol.Status, error) {
-	x.startCopy(into)
-	x.commit(nil)
-	return x.relayBody(into)
-}
-
-func (x *exchange) commit(marks []protocol.Field) {
+func (x *exchange) commit(extra []protocol.Field) {
 	x.committed, x.waited, x.clockRunning = true, 0, false
 	if x.link.Draining() && x.download.framing != tunnel && x.upload.done() {
 		// Told nothing, a busy client would send its next request just as the connection closed.
-		marks, x.lastCall = slices.Concat(marks, []protocol.Field{protocol.NewField("Connection", "close")}), true
+		extra, x.lastCall = slices.Concat(extra, []protocol.Field{protocol.NewField("Connection", "close")}), true
 	}
-	if len(marks) > 0 {
+	if len(extra) > 0 {
 		fields := x.response.size - len("\r\n")
 		x.link.Upstream.Forward(fields)
-		x.link.WriteToClient(appendFields(nil, marks))
+		x.link.WriteToClient(appendFields(nil, extra))
 		x.responseVetted -= fields
 	}
 	x.link.Upstream.Forward(x.responseVetted)
@@ -112,7 +115,7 @@ func (x *exchange) relayBody(into *protocol.Copy) (protocol.Status, error) {
 	return protocol.Status{HTTP: x.response.status}, x.fault
 }
 
-func (x *exchange) Collect(into *protocol.Copy, limit time.Duration) error {
+func (x *exchange) collect(into *protocol.Copy, limit time.Duration) error {
 	l := x.link
 	x.setOutlive(true)
 	x.startCopy(into)

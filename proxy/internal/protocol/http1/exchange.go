@@ -1,7 +1,6 @@
 package http1
 
 import (
-	"net/netip"
 	"time"
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
@@ -22,7 +21,8 @@ type exchange struct {
 	// requestVetted is the bytes that have been checked and not yet cleared: the head, and the body that came with it.
 	requestVetted int
 	hasBody       bool
-	// copied is nil until a filter asks to read the request, and retained is in use only while retaining.
+	// copied is the request's head, from when a filter reads it or sends it until the handler returns.
+	// retained is the body, and is in use only while retaining.
 	copied    *requestCopy
 	retained  protocol.Copy
 	retaining bool
@@ -35,7 +35,9 @@ type exchange struct {
 	// leaveReported is set once the client's FIN has been reported. Its response is still relayed,
 	// unless it left while it was waiting its turn: then it is dropped.
 	leaveReported, dropped bool
-	local                  localAnswer
+	// local is the answer that Reply gave, if replied is set.
+	local   protocol.Answer
+	replied bool
 }
 
 // attempt is the part of an exchange that each Send begins again.
@@ -45,6 +47,8 @@ type attempt struct {
 	responseVetted int
 
 	outlive, heard, answered, collected bool
+	// headTaken is set once Relay has taken the response's head out of the buffer.
+	headTaken bool
 	// fault, once set, is the answer to every Await and Relay.
 	fault error
 
@@ -56,15 +60,18 @@ type attempt struct {
 // its requests for one server sent to another.
 func (x *exchange) maySplice() bool { return x.policy == "" && !x.proxied }
 
-func (x *exchange) Kind() protocol.Kind { return protocol.HTTP }
+func (x *exchange) Info() protocol.Info {
+	return protocol.Info{Kind: protocol.HTTP, Destination: x.link.Destination()}
+}
 
-func (x *exchange) Destination() netip.AddrPort { return x.link.Destination() }
+func (x *exchange) Hold(release func()) { release() }
 
-func (x *exchange) Waited() time.Duration { return x.waited }
-
-func (x *exchange) Reply(r protocol.Refusal) { x.local = localAnswer{refusal: r} }
-
-func (x *exchange) Respond(r *protocol.Response) { x.local = localAnswer{response: r} }
+// Reply only notes the answer, which the relay writes once the handler has returned.
+func (x *exchange) Reply(answer protocol.Answer) {
+	if !x.committed && !x.replied {
+		x.local, x.replied = answer, true
+	}
+}
 
 func (x *exchange) Wait(ready <-chan struct{}, limit time.Duration) error {
 	pipelined := x.upload.done() && !isBlank(x.link.Client.Held()[x.requestVetted:])
@@ -80,11 +87,12 @@ func (x *exchange) Wait(ready <-chan struct{}, limit time.Duration) error {
 	return err
 }
 
-func (x *exchange) Await(limit time.Duration) (protocol.Status, error) {
-	return x.AwaitWatched(limit, nil)
+func (x *exchange) Await(limit time.Duration, watcher protocol.UploadWatcher) (protocol.Outcome, error) {
+	status, err := x.awaitHead(limit, watcher)
+	return protocol.Outcome{Status: status, Waited: x.waited}, err
 }
 
-func (x *exchange) AwaitWatched(limit time.Duration, watcher protocol.UploadWatcher) (protocol.Status, error) {
+func (x *exchange) awaitHead(limit time.Duration, watcher protocol.UploadWatcher) (protocol.Status, error) {
 	l := x.link
 	for !x.answered && x.fault == nil {
 		now := x.tick()

@@ -12,16 +12,27 @@ import (
 type requestCopy struct {
 	protocol.Request
 	head, version []byte
+	// parsed is set once Request and version have been read from head. Most policies never ask for that.
+	parsed bool
 }
 
 var requestCopies = sync.Pool{New: func() any { return new(requestCopy) }}
 
-func (x *exchange) Request() *protocol.Request {
-	if x.copied != nil {
-		return &x.copied.Request
+func (x *exchange) copyHead() {
+	if x.copied == nil {
+		c := requestCopies.Get().(*requestCopy)
+		c.head, c.parsed = append(c.head[:0], x.link.Client.Held()[:x.request.size]...), false
+		x.copied = c
 	}
-	c := requestCopies.Get().(*requestCopy)
-	x.copied, c.head = c, append(c.head[:0], x.link.Client.Held()[:x.request.size]...)
+}
+
+func (x *exchange) Request() *protocol.Request {
+	x.copyHead()
+	c := x.copied
+	if c.parsed {
+		return &c.Request
+	}
+	c.parsed = true
 	first, fields := split(c.head, c.Fields[:0])
 	c.Request = protocol.Request{Fields: fields, HasBody: x.hasBody, Upgrade: x.request.upgrade || x.request.isCONNECT}
 	c.Method, first, _ = bytes.Cut(first, []byte(" "))
@@ -50,8 +61,16 @@ func (c *requestCopy) withTarget(target []byte) []byte {
 }
 
 func (x *exchange) Response() *protocol.Response {
+	response := &protocol.Response{Length: -1}
+	if !x.answered {
+		return response
+	}
+	response.Status = x.response.status
+	if x.headTaken || x.replied {
+		return response
+	}
 	_, fields := split(bytes.Clone(x.link.Upstream.Held()[:x.response.size]), nil)
-	response := &protocol.Response{Status: x.response.status, Fields: protocol.EndToEnd(fields), Length: -1}
+	response.Fields = protocol.EndToEnd(fields)
 	if x.response.hasLength && !x.response.badLength {
 		response.Length = x.response.length
 	}

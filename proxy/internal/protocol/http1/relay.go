@@ -127,7 +127,7 @@ func isBlank(p []byte) bool { return len(bytes.TrimLeft(p, "\r\n")) == 0 }
 // settle does whatever the handler left undone, and reports whether the connection can take another request.
 func (r *relay) settle() bool {
 	switch {
-	case r.local.given():
+	case r.replied:
 		return r.answer(r.local)
 	case r.dropped:
 		return false
@@ -154,13 +154,13 @@ func (r *relay) settle() bool {
 
 func (r *relay) forward() error {
 	if !r.sent {
-		r.Send(protocol.Attempt{})
+		r.send(protocol.Attempt{})
 	}
 	r.leaveReported = true // No handler is listening now.
-	if _, err := r.Await(cmp.Or(r.timeout, protocol.Forever)); err != nil {
+	if _, err := r.Await(cmp.Or(r.timeout, protocol.Forever), nil); err != nil {
 		return err
 	}
-	_, err := r.Relay(nil)
+	_, err := r.Relay(protocol.Delivery{})
 	return err
 }
 

@@ -21,11 +21,7 @@ func (x *exchange) vetRequest(held []byte) (err error) {
 	return err
 }
 
-func (x *exchange) Retain() {
-	if x.retaining || x.sent {
-		return
-	}
-	x.Request()
+func (x *exchange) retain() {
 	x.retaining, x.retained.Max = true, protocol.MaxRetained
 	if x.upload.framing == byChunks {
 		x.retained.Max += chunkAllowance
@@ -33,19 +29,35 @@ func (x *exchange) Retain() {
 	x.retained.Add(x.link.Client.Held()[x.request.size:x.requestVetted])
 }
 
-func (x *exchange) Replayable() bool {
-	_, whole := x.retained.Bytes()
-	kept := x.copied != nil && (!x.hasBody || x.retaining && whole)
-	return !x.sent || kept && !x.committed && !errors.Is(x.fault, protocol.ErrBrokenRequest)
+// Suspend has nothing to stop, because bytes move only while the handler is in Await or Relay.
+func (x *exchange) Suspend() protocol.Replay {
+	return protocol.Replay{Replayable: x.replayable(), Untouched: !x.touched}
 }
 
-func (x *exchange) Untouched() bool { return !x.touched }
+func (x *exchange) replayable() bool {
+	switch {
+	case x.committed || x.replied:
+		return false
+	case !x.sent:
+		return true
+	}
+	_, whole := x.retained.Bytes()
+	return x.retaining && whole && !errors.Is(x.fault, protocol.ErrBrokenRequest)
+}
 
 func (x *exchange) Send(attempt protocol.Attempt) {
-	client, again := &x.link.Client, x.sent
-	if attempt.Target != nil {
-		x.Request()
+	if !x.replayable() {
+		return
 	}
+	x.copyHead() // Sending takes the head out of the connection's buffer.
+	if attempt.Retain && !x.sent {
+		x.retain()
+	}
+	x.send(attempt)
+}
+
+func (x *exchange) send(attempt protocol.Attempt) {
+	client, again := &x.link.Client, x.sent
 	x.dropAttempt()
 	x.link.DialFor(attempt)
 	x.setOutlive(attempt.Outlive)
@@ -53,6 +65,7 @@ func (x *exchange) Send(attempt protocol.Attempt) {
 	client.Forward(x.requestVetted)
 	x.sent, x.requestVetted = true, 0
 	if attempt.Target != nil {
+		x.Request()
 		client.Replace(x.copied.withTarget(attempt.Target))
 	} else if again {
 		body, _ := x.retained.Bytes()

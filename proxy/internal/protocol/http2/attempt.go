@@ -50,10 +50,10 @@ func (st *stream) send(a protocol.Attempt) {
 	st.updateClock()
 }
 
-// takeHead gives up the request's head, or a copy if it may be wanted again.
+// takeHead gives up the request's head, or a copy while the handler may read it or send it again.
 func (st *stream) takeHead() *block {
 	head := st.requestHead
-	if st.copied != nil || st.retained.on {
+	if st.serving {
 		return st.session.holdCopy(head)
 	}
 	st.requestHead = nil
@@ -78,23 +78,17 @@ func (st *stream) renew() {
 	st.replayUpload()
 }
 
-// Untouched implements protocol.Exchange. An attempt that is yet to be sent is held back until Await, so that true stays true.
-func (st *stream) Untouched() bool {
-	st.session.mu.Lock()
-	defer st.session.mu.Unlock()
-	if !st.untouched() {
-		return false
-	}
+// withdraw holds back an attempt that is yet to be sent, so that the call stays untouched until proceed.
+func (st *stream) withdraw() {
 	if st.server.line != nil {
 		st.withdrawn = true
 		st.server.leaveLine()
 	}
-	return true
 }
 
 func (st *stream) untouched() bool { return !st.touchedBefore && (!st.server.sentHead || st.declined) }
 
-// proceed lets the attempt go on, if Untouched or Replayable has held it still.
+// proceed lets the attempt go on, if Suspend has held it still.
 func (st *stream) proceed() {
 	st.resumeUpload()
 	if st.withdrawn && !st.server.closed {

@@ -18,7 +18,7 @@ func TestRequestOutlastsBeingSent(t *testing.T) {
 		x.Send(protocol.Attempt{})
 		r.server.expect("HEADERS 1 " + rpc + " cookie=a=1 x=\tone\t cookie=b=2 x=two")
 		r.takeOver(3, ":method=CONNECT host=other END").Request()
-		expectEqual(t, "destination", x.Destination(), home)
+		expectEqual(t, "destination", x.Info().Destination, home)
 		expectEqual(t, "the same request", x.Request(), request)
 		expectEqual(t, "line", string(request.Method)+" "+string(request.Authority)+string(request.Target), "POST payments/")
 		expectEqual(t, "fields", describeFields(request.Fields), "content-type=application/grpc cookie=a=1; b=2 x=one x=two")
@@ -58,27 +58,27 @@ func TestAnotherAttemptIsGivenTheWholeRequest(t *testing.T) {
 	run(t, setup{serverSettings: window(4)}, func(t *testing.T, r *rig) {
 		x := r.takeOver(1, post+" !secret=x")
 		r.client.data(1, "abc")
-		x.Retain()
-		x.Send(protocol.Attempt{})
+		x.Send(protocol.Attempt{Retain: true})
 		r.client.data(1, "def")
 		r.client.headers(1, "sum=6 END")
 		r.server.headers(1, ":status=503")
 		r.server.data(1, "sorry")
 		x.expectHead(503)
-		expectEqual(t, "replayable, untouched", [2]bool{x.Replayable(), x.Untouched()}, [2]bool{true, false})
+		expectEqual(t, "replayable, untouched", [2]bool{x.Suspend().Replayable, x.Suspend().Untouched}, [2]bool{true, false})
 		r.server.take()
 
 		time.Sleep(time.Second)
 		x.Send(protocol.Attempt{})
 		r.server.expect("RST 1 CANCEL", "HEADERS 3 "+post+" !secret=x", "DATA 3 abcd")
-		expectEqual(t, "waited", x.Waited(), 0)
+		soFar, _ := x.Await(0, nil)
+		expectEqual(t, "waited", soFar.Waited, 0)
 		r.server.must(r.server.WriteWindowUpdate(3, 10))
 		r.server.expect("DATA 3 ef", "HEADERS 3 sum=6 END")
 		r.server.headers(3, ":status=200 END")
 		x.expectHead(200)
-		_, err := x.Relay([]protocol.Field{protocol.NewField("Fusebox-Fallback", "Service")})
+		_, err := x.Relay(protocol.Delivery{ExtraHeaders: []protocol.Field{protocol.NewField("Fusebox-Fallback", "Service")}})
 		expectError(t, err, nil)
-		expectEqual(t, "replayable", x.Replayable(), false)
+		expectEqual(t, "replayable", x.Suspend().Replayable, false)
 		x.finish()
 		r.client.expect("HEADERS 1 :status=200 fusebox-fallback=Service END")
 	})
@@ -88,10 +88,9 @@ func TestAnUploadIsRetainedUpToItsLimit(t *testing.T) {
 	for size, want := range map[int]bool{protocol.MaxRetained: true, protocol.MaxRetained + 1: false} {
 		run(t, setup{serverSettings: window(1 << 20)}, func(t *testing.T, r *rig) {
 			x := r.takeOver(1, post)
-			x.Retain()
-			x.Send(protocol.Attempt{})
+			x.Send(protocol.Attempt{Retain: true})
 			r.client.filler(1, size)
-			expectEqual(t, "replayable", x.Replayable(), want)
+			expectEqual(t, "replayable", x.Suspend().Replayable, want)
 		})
 	}
 }
@@ -100,9 +99,8 @@ func TestAnUploadThatPassedTheLimitWhileItWaitedIsNotRetained(t *testing.T) {
 	run(t, setup{}, func(t *testing.T, r *rig) {
 		x := r.takeOver(1, post)
 		r.client.filler(1, protocol.MaxRetained+1)
-		x.Retain()
-		x.Send(protocol.Attempt{})
-		expectEqual(t, "replayable", x.Replayable(), false)
+		x.Send(protocol.Attempt{Retain: true})
+		expectEqual(t, "replayable", x.Suspend().Replayable, false)
 	})
 }
 
@@ -112,18 +110,17 @@ func TestAnUploadThatGoesOnBetweenAttemptsIsNotLost(t *testing.T) {
 		run(t, setup{serverSettings: window(1 << 20)}, func(t *testing.T, r *rig) {
 			r.server.must(r.server.WriteWindowUpdate(0, 1<<20))
 			x := r.takeOver(1, post)
-			x.Retain()
-			x.Send(protocol.Attempt{})
+			x.Send(protocol.Attempt{Retain: true})
 			r.client.filler(1, 40_000)
 			r.server.headers(1, ":status=503")
 			x.expectHead(503)
-			expectEqual(t, "replayable", x.Replayable(), true)
+			expectEqual(t, "replayable", x.Suspend().Replayable, true)
 			sent := 40_000 + r.client.fill(1)
 			r.client.headers(1, "sum=6 END")
 			expectEqual(t, "the upload passed the limit", sent > protocol.MaxRetained, true)
 			if again {
 				x.Send(protocol.Attempt{})
-				expectEqual(t, "replayable", x.Replayable(), false)
+				expectEqual(t, "replayable", x.Suspend().Replayable, false)
 			}
 			x.finish()
 			expectEqual(t, "bytes", r.server.bytesReceived(serverID), sent)
@@ -137,11 +134,10 @@ func TestReplayedUploadsReturnTheirWindowOnce(t *testing.T) {
 	run(t, setup{serverSettings: window(0)}, func(t *testing.T, r *rig) {
 		for id := uint32(1); id < 200; id += 2 {
 			x := r.takeOver(id, post)
-			x.Retain()
-			x.Send(protocol.Attempt{})
+			x.Send(protocol.Attempt{Retain: true})
 			r.client.filler(id, 60_000)
 			x.Send(protocol.Attempt{})
-			x.Reply(circuitOpen)
+			x.Reply(protocol.Answer{Refusal: circuitOpen})
 			x.finish()
 		}
 		r.client.take()
@@ -154,8 +150,7 @@ func TestReplayedUploadsReturnTheirWindowOnce(t *testing.T) {
 func TestARefusedStreamIsUntouched(t *testing.T) {
 	run(t, setup{}, func(t *testing.T, r *rig) {
 		x := r.takeOver(1, rpc+" END")
-		expectEqual(t, "before Send", x.Untouched() && x.Replayable(), true)
-		x.Retain()
+		expectEqual(t, "before Send", x.Suspend().Untouched && x.Suspend().Replayable, true)
 		for _, step := range []struct {
 			id        uint32
 			code      h2.ErrCode
@@ -166,11 +161,11 @@ func TestARefusedStreamIsUntouched(t *testing.T) {
 			{3, h2.ErrCodeInternal, protocol.ErrCut, false},
 			{5, h2.ErrCodeRefusedStream, protocol.ErrNotTaken, false},
 		} {
-			x.Send(protocol.Attempt{})
+			x.Send(protocol.Attempt{Retain: true})
 			r.server.take()
 			r.server.must(r.server.WriteRSTStream(step.id, step.code))
 			x.expectError(step.err)
-			expectEqual(t, "untouched", x.Untouched(), step.untouched)
+			expectEqual(t, "untouched", x.Suspend().Untouched, step.untouched)
 		}
 		x.finish()
 		r.expectRefusal("grpc-status=14") // REFUSED_STREAM would invite the client to repeat what a server has seen.
@@ -182,9 +177,9 @@ func TestACallStaysUntouchedUntilItsHandlerGoesOn(t *testing.T) {
 		r.onDial(func(context.Context) error { time.Sleep(time.Minute); return nil })
 		x := r.takeOver(1, post+" END")
 		x.Send(protocol.Attempt{})
-		_, err := x.Await(time.Second)
+		_, err := x.Await(time.Second, nil)
 		expectError(t, err, protocol.ErrPending)
-		expectEqual(t, "untouched", x.Untouched(), true)
+		expectEqual(t, "untouched", x.Suspend().Untouched, true)
 		time.Sleep(time.Minute)
 		server := r.newServer()
 		server.expect()
@@ -196,8 +191,7 @@ func TestACallStaysUntouchedUntilItsHandlerGoesOn(t *testing.T) {
 func TestTimeSpentHereComesOffTheGRPCTimeout(t *testing.T) {
 	run(t, setup{}, func(_ *testing.T, r *rig) {
 		x := r.takeOver(1, rpc+" grpc-timeout=10S END")
-		x.Retain()
-		x.Send(protocol.Attempt{})
+		x.Send(protocol.Attempt{Retain: true})
 		r.server.expect("HEADERS 1 " + rpc + " grpc-timeout=10S END")
 		time.Sleep(3 * time.Second)
 		x.Send(protocol.Attempt{})
@@ -211,8 +205,7 @@ func TestTimeSpentHereComesOffTheGRPCTimeout(t *testing.T) {
 func TestTargetHoldsForOneAttempt(t *testing.T) {
 	run(t, setup{}, func(_ *testing.T, r *rig) {
 		x := r.takeOver(1, get+" accept-encoding=gzip a=b END")
-		x.Request()
-		x.Send(protocol.Attempt{Target: []byte("/batch?id=1,2")})
+		x.Send(protocol.Attempt{Retain: true, Target: []byte("/batch?id=1,2")})
 		r.server.expect("HEADERS 1 " + get + "batch?id=1,2 a=b END")
 		x.Send(protocol.Attempt{})
 		r.server.expect("RST 1 CANCEL", "HEADERS 3 "+get+" accept-encoding=gzip a=b END")
@@ -235,8 +228,7 @@ func TestTheEndOfAnUploadIsReplayedWheneverItCame(t *testing.T) {
 	run(t, setup{}, func(_ *testing.T, r *rig) {
 		x := r.takeOver(1, post)
 		r.client.headers(1, "a=b END")
-		x.Retain()
-		x.Send(protocol.Attempt{})
+		x.Send(protocol.Attempt{Retain: true})
 		r.server.take()
 		x.Send(protocol.Attempt{})
 		r.server.expect("RST 1 CANCEL", "HEADERS 3 "+post, "HEADERS 3 a=b END")
@@ -244,11 +236,10 @@ func TestTheEndOfAnUploadIsReplayedWheneverItCame(t *testing.T) {
 	for _, asked := range []bool{false, true} {
 		run(t, setup{}, func(t *testing.T, r *rig) {
 			x := r.takeOver(1, post)
-			x.Retain()
-			x.Send(protocol.Attempt{})
+			x.Send(protocol.Attempt{Retain: true})
 			r.server.take()
 			r.server.must(r.server.WriteRSTStream(1, h2.ErrCodeInternal))
-			expectEqual(t, "replayable", !asked || x.Replayable(), true)
+			expectEqual(t, "replayable", !asked || x.Suspend().Replayable, true)
 			r.client.data(1, "between END")
 			x.Send(protocol.Attempt{})
 			r.server.expect("HEADERS 3 "+post, "DATA 3 between END")
@@ -263,11 +254,10 @@ func TestAnUploadThatBreaksBetweenAttemptsIsNotSentAgain(t *testing.T) {
 	} {
 		run(t, setup{}, func(t *testing.T, r *rig) {
 			x := r.takeOver(1, post+" content-length=2")
-			x.Retain()
-			x.Send(protocol.Attempt{})
+			x.Send(protocol.Attempt{Retain: true})
 			r.server.take()
 			r.server.must(r.server.WriteRSTStream(1, h2.ErrCodeInternal))
-			expectEqual(t, "replayable", x.Replayable(), true)
+			expectEqual(t, "replayable", x.Suspend().Replayable, true)
 			breakIt(r.client)
 			x.Send(protocol.Attempt{Outlive: true})
 			x.expectError(want)

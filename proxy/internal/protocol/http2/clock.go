@@ -11,9 +11,8 @@ type waitClock struct {
 	wakeOnStart bool
 	// watched is a handler that is to hear of each start and stop.
 	watched bool
-	// silence is how long a body of known length had stood still at the outcome. It is reported once relayed.
+	// silence is how long a body of known length had stood still at the outcome. Relay reports it.
 	silence time.Duration
-	relayed bool
 }
 
 // waitsOnUpstream is whether the next move is the server's.

@@ -8,7 +8,7 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 )
 
-// tap is where the response's body is copied, while Tee or Collect runs.
+// tap is where the response's body is copied, while Relay makes a copy.
 type tap struct {
 	into *protocol.Copy
 	// only is whether the body goes nowhere else.
@@ -32,7 +32,7 @@ func (st *stream) Response() *protocol.Response {
 	defer st.session.mu.Unlock()
 	response := &protocol.Response{Status: st.head.HTTP, Code: st.head.GRPC, Length: unknownLength}
 	head := st.responseHead()
-	if head == nil {
+	if head == nil || st.committed {
 		return response
 	}
 	fields := make([]protocol.Field, 0, len(head.fields))
@@ -60,11 +60,8 @@ func (st *stream) copyIsWhole() bool {
 	return whole
 }
 
-// Tee implements protocol.Exchange.
-func (st *stream) Tee(into *protocol.Copy) (protocol.Status, error) {
-	s := st.session
-	s.mu.Lock()
-	defer s.mu.Unlock()
+// relayAndCopy forwards the response, and adds its body to into.
+func (st *stream) relayAndCopy(into *protocol.Copy) {
 	// A gRPC response has trailers even where they are its head.
 	if st.client.out.trailers != nil || st.request.isGRPC {
 		into.Release()
@@ -79,7 +76,6 @@ func (st *stream) Tee(into *protocol.Copy) (protocol.Status, error) {
 		st.abandon(h2.ErrCodeCancel)
 	}
 	st.tap = tap{}
-	return st.status, st.err
 }
 
 // awaitCopy waits until the response has ended, the copy is lost or limit has passed.
@@ -94,10 +90,8 @@ func (st *stream) awaitCopy(limit time.Duration) {
 	}
 }
 
-// Collect implements protocol.Exchange.
-func (st *stream) Collect(into *protocol.Copy, limit time.Duration) error {
-	st.session.mu.Lock()
-	defer st.session.mu.Unlock()
+// collect reads the body into into, and forwards none of the response.
+func (st *stream) collect(into *protocol.Copy, limit time.Duration) error {
 	st.setOutlive(true)
 	st.proceed()
 	st.startCopy(tap{into: into, only: true})

@@ -27,9 +27,14 @@ func (r *rig) answered(a protocol.Attempt, head string, most int) (*taken, *prot
 
 func (x *taken) tee(into *protocol.Copy) <-chan error {
 	return meanwhile(func() error {
-		_, err := x.Tee(into)
+		_, err := x.Relay(protocol.Delivery{Copy: into})
 		return err
 	})
+}
+
+func collect(x protocol.Exchange, into *protocol.Copy, limit time.Duration) error {
+	_, err := x.Relay(protocol.Delivery{Copy: into, CopyOnly: true, Limit: limit})
+	return err
 }
 
 func copied(c *protocol.Copy) string {
@@ -99,9 +104,9 @@ func TestAResponseKnownToBeTooLargeIsNotCopied(t *testing.T) {
 			})
 			run(t, setup{}, func(t *testing.T, r *rig) {
 				x, into := r.answered(protocol.Attempt{}, c.head, c.most)
-				expectError(t, x.Collect(into, time.Second), protocol.ErrTooLarge)
+				expectError(t, collect(x, into, time.Second), protocol.ErrTooLarge)
 				r.server.expect("RST 1 CANCEL")
-				x.Respond(&protocol.Response{Status: 502})
+				x.Reply(protocol.Answer{Response: &protocol.Response{Status: 502}})
 				x.finish()
 				r.client.expect("HEADERS 1 :status=502 content-length=0 END")
 			})
@@ -117,15 +122,14 @@ func TestAnAttemptOutlivesItsCaller(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			run(t, setup{}, func(t *testing.T, r *rig) {
 				x := r.takeOver(1, get+" END")
-				x.Retain()
 				leave(r.client)
 				// Each attempt reports the leaving, as each has to learn that it works only for others.
-				x.Send(protocol.Attempt{Outlive: true})
+				x.Send(protocol.Attempt{Retain: true, Outlive: true})
 				x.expectError(protocol.ErrCallerLeft)
 				r.server.expect("HEADERS 1 " + get + " END")
 				x.Send(protocol.Attempt{Outlive: true, To: elsewhere})
 				x.expectError(protocol.ErrCallerLeft)
-				_, err := x.Await(time.Minute)
+				_, err := x.Await(time.Minute, nil)
 				expectError(t, err, protocol.ErrPending)
 
 				server := r.newServer()
@@ -199,14 +203,14 @@ func TestCollect(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			run(t, setup{clientSettings: window(100)}, func(t *testing.T, r *rig) {
 				x, into := r.answered(protocol.Attempt{}, ":status=200", 200_006)
-				result := meanwhile(func() error { return x.Collect(into, time.Second) })
+				result := meanwhile(func() error { return collect(x, into, time.Second) })
 				c.then(r.server)
 				expectError(t, <-result, c.want)
 				if c.want == nil {
 					expectEqual(t, "the copy", copied(into), "early "+string(make([]byte, 200_000)))
 				}
 				r.client.expect()
-				x.Respond(&protocol.Response{Status: 200, Body: []byte("mine")})
+				x.Reply(protocol.Answer{Response: &protocol.Response{Status: 200, Body: []byte("mine")}})
 				x.finish()
 				r.client.expect("HEADERS 1 :status=200 content-length=4", "DATA 1 mine END")
 			})
@@ -217,12 +221,11 @@ func TestCollect(t *testing.T) {
 func TestAnotherAttemptMayFollowCollect(t *testing.T) {
 	run(t, setup{}, func(t *testing.T, r *rig) {
 		x := r.takeOver(1, get+" END")
-		x.Retain()
-		x.Send(protocol.Attempt{Target: []byte("/batch")})
+		x.Send(protocol.Attempt{Retain: true, Target: []byte("/batch")})
 		r.server.take()
 		r.server.headers(1, ":status=200")
 		x.expectHead(200)
-		expectError(t, x.Collect(&protocol.Copy{}, time.Second), protocol.ErrPending)
+		expectError(t, collect(x, &protocol.Copy{}, time.Second), protocol.ErrPending)
 		x.Send(protocol.Attempt{})
 		r.server.expect("RST 1 CANCEL", "HEADERS 3 "+get+" END")
 		x.finish()
@@ -256,7 +259,7 @@ func TestRespond(t *testing.T) {
 				x := r.takeOver(1, c.request)
 				x.Send(protocol.Attempt{})
 				r.server.take()
-				x.Respond(c.response.With(fields...))
+				x.Reply(protocol.Answer{Response: c.response.With(fields...)})
 				r.server.expect("RST 1 CANCEL")
 				r.client.expect()
 				x.finish()
@@ -271,7 +274,7 @@ func TestRespond(t *testing.T) {
 func TestALargeResponseKeepsToTheClientsWindow(t *testing.T) {
 	run(t, setup{}, func(t *testing.T, r *rig) {
 		x := r.takeOver(1, get+" END")
-		x.Respond(&protocol.Response{Status: 200, Body: make([]byte, protocol.MaxShared)})
+		x.Reply(protocol.Answer{Response: &protocol.Response{Status: 200, Body: make([]byte, protocol.MaxShared)}})
 		x.finish()
 		expectEqual(t, "bytes", r.client.bytesReceived(1), defaultWindow)
 		r.client.must(r.client.WriteWindowUpdate(0, protocol.MaxShared))

@@ -2,7 +2,6 @@ package http2
 
 import (
 	"errors"
-	"net/netip"
 	"time"
 
 	h2 "golang.org/x/net/http2"
@@ -10,18 +9,24 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 )
 
-// Kind implements protocol.Exchange.
-func (st *stream) Kind() protocol.Kind { return protocol.HTTP }
+// Info implements protocol.Exchange.
+func (st *stream) Info() protocol.Info {
+	return protocol.Info{Kind: protocol.HTTP, Destination: st.session.home.address}
+}
 
-// Destination implements protocol.Exchange.
-func (st *stream) Destination() netip.AddrPort { return st.session.home.address }
+// Hold implements protocol.Exchange.
+func (st *stream) Hold(release func()) { release() }
 
 // Send implements protocol.Exchange.
 func (st *stream) Send(a protocol.Attempt) {
 	st.session.mu.Lock()
 	defer st.session.mu.Unlock()
 	switch {
+	case st.committed:
 	case !st.sent:
+		if a.Retain {
+			st.retain()
+		}
 		st.send(a)
 	case st.replayable():
 		st.renew()
@@ -33,15 +38,29 @@ func (st *stream) Send(a protocol.Attempt) {
 	}
 }
 
-// Await implements protocol.Exchange.
-func (st *stream) Await(limit time.Duration) (protocol.Status, error) {
-	return st.AwaitWatched(limit, nil)
-}
-
-// AwaitWatched implements protocol.Uploader.
-func (st *stream) AwaitWatched(limit time.Duration, watcher protocol.UploadWatcher) (protocol.Status, error) {
+// Suspend implements protocol.Exchange.
+func (st *stream) Suspend() protocol.Replay {
 	st.session.mu.Lock()
 	defer st.session.mu.Unlock()
+	replay := protocol.Replay{Replayable: !st.committed && (!st.sent || st.replayable()), Untouched: st.untouched()}
+	if replay.Replayable && st.sent {
+		st.pauseUpload()
+	}
+	if replay.Untouched && !st.committed {
+		st.withdraw()
+	}
+	return replay
+}
+
+// Await implements protocol.Exchange.
+func (st *stream) Await(limit time.Duration, watcher protocol.UploadWatcher) (protocol.Outcome, error) {
+	st.session.mu.Lock()
+	defer st.session.mu.Unlock()
+	status, err := st.awaitHead(limit, watcher)
+	return protocol.Outcome{Status: status, Waited: st.waited()}, err
+}
+
+func (st *stream) awaitHead(limit time.Duration, watcher protocol.UploadWatcher) (protocol.Status, error) {
 	st.clock.watched = watcher != nil
 	st.proceed()
 	for !st.answered && !st.concluded {
@@ -70,14 +89,26 @@ func (st *stream) AwaitWatched(limit time.Duration, watcher protocol.UploadWatch
 }
 
 // Relay implements protocol.Exchange. It returns when the upstream is done: the client takes the rest at its own pace.
-func (st *stream) Relay(marks []protocol.Field) (protocol.Status, error) {
+func (st *stream) Relay(delivery protocol.Delivery) (protocol.Outcome, error) {
 	st.session.mu.Lock()
 	defer st.session.mu.Unlock()
+	if delivery.CopyOnly {
+		return protocol.Outcome{}, st.collect(delivery.Copy, delivery.Limit)
+	}
 	if head := st.responseHead(); head != nil {
-		for _, mark := range marks {
-			head.addOwn(mark)
+		for _, field := range delivery.ExtraHeaders {
+			head.addOwn(field)
 		}
 	}
+	if delivery.Copy != nil {
+		st.relayAndCopy(delivery.Copy)
+	} else {
+		st.relay()
+	}
+	return protocol.Outcome{Status: st.status, Waited: st.clock.silence}, st.err
+}
+
+func (st *stream) relay() {
 	st.setOutlive(false)
 	if st.left {
 		st.abandon(h2.ErrCodeCancel)
@@ -86,12 +117,10 @@ func (st *stream) Relay(marks []protocol.Field) (protocol.Status, error) {
 	for !st.concluded {
 		st.worker.wait()
 	}
-	return st.status, st.err
 }
 
 func (st *stream) startRelaying() {
 	st.commit()
-	st.clock.relayed = true
 	st.client.pump()
 }
 
@@ -106,35 +135,18 @@ func (st *stream) commit() {
 }
 
 // Reply implements protocol.Exchange.
-func (st *stream) Reply(r protocol.Refusal) {
+func (st *stream) Reply(answer protocol.Answer) {
 	st.session.mu.Lock()
 	defer st.session.mu.Unlock()
-	if st.committed {
+	switch {
+	case st.committed:
 		return
-	}
-	// A server that reset the stream was reached, and its code means more to the client than a 502.
-	if !st.resetByServer || r.Reason != protocol.UpstreamUnreachable {
-		st.reply(r)
+	case answer.Response != nil:
+		st.respond(answer.Response)
+	case st.resetByServer && answer.Refusal.Reason == protocol.UpstreamUnreachable:
+		// A server that reset the stream was reached, and its code means more to the client than a 502.
+	default:
+		st.reply(answer.Refusal)
 	}
 	st.commit()
-}
-
-// Respond implements protocol.Exchange.
-func (st *stream) Respond(r *protocol.Response) {
-	st.session.mu.Lock()
-	defer st.session.mu.Unlock()
-	if !st.committed {
-		st.respond(r)
-		st.commit()
-	}
-}
-
-// Waited implements protocol.Exchange.
-func (st *stream) Waited() time.Duration {
-	st.session.mu.Lock()
-	defer st.session.mu.Unlock()
-	if st.clock.relayed {
-		return st.clock.silence
-	}
-	return st.waited()
 }

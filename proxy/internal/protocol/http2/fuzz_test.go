@@ -58,35 +58,34 @@ func fuzzSeeds() [][]byte {
 func play(x protocol.Exchange, choice byte) {
 	picks := func(bit int) bool { return choice>>bit&1 == 1 }
 	x.Request()
-	x.Retain()
 	if picks(0) {
 		_ = x.Wait(nil, time.Millisecond)
 	}
 	var err error
-	for attempts := 0; attempts < 3 && x.Replayable() && (attempts == 0 || err != nil || picks(1)); attempts++ {
-		if attempts > 0 && !x.Untouched() {
+	for attempts := 0; attempts < 3 && x.Suspend().Replayable && (attempts == 0 || err != nil || picks(1)); attempts++ {
+		if attempts > 0 && !x.Suspend().Untouched {
 			_ = x.Wait(nil, time.Millisecond)
 		}
-		x.Send(protocol.Attempt{Outlive: picks(2), Fresh: picks(3) && attempts == 2})
-		if _, err = x.Await(3 * time.Millisecond); errors.Is(err, protocol.ErrCallerLeft) {
-			_, err = x.Await(3 * time.Millisecond)
+		x.Send(protocol.Attempt{Retain: true, Outlive: picks(2), Fresh: picks(3) && attempts == 2})
+		if _, err = x.Await(3*time.Millisecond, nil); errors.Is(err, protocol.ErrCallerLeft) {
+			_, err = x.Await(3*time.Millisecond, nil)
 		}
 	}
 	into := &protocol.Copy{Max: 4}
 	defer into.Release()
 	switch {
 	case err != nil && picks(4):
-		x.Reply(circuitOpen)
+		x.Reply(protocol.Answer{Refusal: circuitOpen})
 	case err != nil:
 	case picks(5):
-		_, _ = x.Tee(into)
+		_, _ = x.Relay(protocol.Delivery{Copy: into})
 	case picks(6):
 		response := x.Response()
-		if x.Collect(into, time.Millisecond) == nil {
-			x.Respond(response)
+		if collect(x, into, time.Millisecond) == nil {
+			x.Reply(protocol.Answer{Response: response})
 		}
 	case picks(7):
-		_, _ = x.Relay(nil)
+		_, _ = x.Relay(protocol.Delivery{})
 	}
 }
 

@@ -26,7 +26,7 @@ func TestGRPCClientsUnderstandAResponseOfOurOwn(t *testing.T) {
 		message, err := proto.Marshal(want)
 		check(t, err)
 		r.serveWith(func(x protocol.Exchange) {
-			x.Respond(&protocol.Response{Body: message, Fields: []protocol.Field{protocol.NewField(protocol.HeaderFallback, "response")}})
+			x.Reply(protocol.Answer{Response: &protocol.Response{Body: message, Fields: []protocol.Field{protocol.NewField(protocol.HeaderFallback, "response")}}})
 		})
 		var header metadata.MD
 		got, err := client.UnaryCall(t.Context(), &pb.SimpleRequest{Payload: payload(1 << 20)}, grpc.Header(&header))
@@ -35,7 +35,9 @@ func TestGRPCClientsUnderstandAResponseOfOurOwn(t *testing.T) {
 			t.Fatalf("got %d bytes and %v", proto.Size(got), header)
 		}
 	}
-	r.serveWith(func(x protocol.Exchange) { x.Respond(&protocol.Response{Code: spec.GRPCDataLoss}) })
+	r.serveWith(func(x protocol.Exchange) {
+		x.Reply(protocol.Answer{Response: &protocol.Response{Code: spec.GRPCDataLoss}})
+	})
 	_, err := client.UnaryCall(t.Context(), &pb.SimpleRequest{})
 	expectEqual(t, "code", status.Code(err), codes.DataLoss)
 }
@@ -47,9 +49,8 @@ func TestGRPCCallsAreRetriedInBulk(t *testing.T) {
 	}))
 	r := &recorder{}
 	r.serveWith(func(x protocol.Exchange) {
-		x.Retain()
-		x.Send(protocol.Attempt{To: netip.MustParseAddrPort(failing.Addr().String())})
-		if got, err := x.Await(protocol.Forever); got != grpcStatus(spec.GRPCUnavailable) || !x.Replayable() {
+		x.Send(protocol.Attempt{Retain: true, To: netip.MustParseAddrPort(failing.Addr().String())})
+		if got, err := x.Await(protocol.Forever, nil); got.Status != grpcStatus(spec.GRPCUnavailable) || !x.Suspend().Replayable {
 			t.Errorf("the first attempt ended with %+v, %v", got, err)
 		}
 		_ = x.Wait(nil, time.Millisecond)

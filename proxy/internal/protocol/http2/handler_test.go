@@ -71,7 +71,7 @@ func (r *recorder) Serve(x protocol.Exchange) {
 		return
 	}
 	if r.refuse.Load() {
-		x.Reply(circuitOpen)
+		x.Reply(protocol.Answer{Refusal: circuitOpen})
 	} else {
 		o := forward(x, r.fresh.Load())
 		r.mu.Lock()
@@ -85,16 +85,16 @@ func (r *recorder) Serve(x protocol.Exchange) {
 
 func forward(x protocol.Exchange, fresh bool) (o outcome) {
 	x.Send(protocol.Attempt{ConnectTimeout: connectTimeout, Fresh: fresh})
-	o.status, o.err = x.Await(slowAfter)
-	if o.slow = errors.Is(o.err, protocol.ErrPending); o.slow {
-		o.status, o.err = x.Await(protocol.Forever)
+	last, err := x.Await(slowAfter, nil)
+	if o.slow = errors.Is(err, protocol.ErrPending); o.slow {
+		last, err = x.Await(protocol.Forever, nil)
 	}
-	if message := faultMessages[o.err]; message != nil {
-		x.Reply(protocol.Refusal{Message: message})
-	} else if o.err == nil && o.status.HTTP < 500 && o.status.GRPC == spec.GRPCOK {
-		o.status, o.err = x.Relay(nil)
+	if message := faultMessages[err]; message != nil {
+		x.Reply(protocol.Answer{Refusal: protocol.Refusal{Message: message}})
+	} else if err == nil && last.HTTP < 500 && last.GRPC == spec.GRPCOK {
+		last, err = x.Relay(protocol.Delivery{})
 	}
-	o.waited = x.Waited()
+	o.status, o.waited, o.err = last.Status, last.Waited, err
 	return o
 }
 

@@ -33,9 +33,6 @@ func (st *stream) Request() *protocol.Request {
 	if st.requestHead != nil {
 		c.fill(st.requestHead)
 	}
-	if !c.HasBody {
-		st.retain() // The head is all there is to keep.
-	}
 	return &c.Request
 }
 

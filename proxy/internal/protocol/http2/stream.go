@@ -19,7 +19,7 @@ type stream struct {
 	request  requestFacts
 	// deadline is when the caller's own gRPC deadline passes, or 0.
 	deadline time.Duration
-	// requestHead is here until it is sent, or until the handler returns if that may want it again.
+	// requestHead is here until the handler returns, or with no handler until it is sent.
 	requestHead *block
 
 	// serving is whether the handler is running, and committed whether it has chosen the answer.

@@ -36,14 +36,14 @@ func (r *rig) takeOver(id uint32, head string) *taken {
 
 func (x *taken) expectHead(status int) {
 	x.t.Helper()
-	if got, err := x.Await(protocol.Forever); err != nil || got.HTTP != status {
+	if got, err := x.Await(protocol.Forever, nil); err != nil || got.HTTP != status {
 		x.t.Fatalf("Await returned %+v, %v, want %d", got, err, status)
 	}
 }
 
 func (x *taken) expectError(want error) {
 	x.t.Helper()
-	_, err := x.Await(protocol.Forever)
+	_, err := x.Await(protocol.Forever, nil)
 	expectError(x.t, err, want)
 }
 

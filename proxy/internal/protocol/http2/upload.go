@@ -10,18 +10,11 @@ type retained struct {
 	ended    bool
 }
 
-// pause is what the client has sent since Replayable promised another attempt. Forwarding it could overflow
+// pause is what the client has sent since Suspend promised another attempt. Forwarding it could overflow
 // the copy, and break that promise. It keeps its share of the connection window, which bounds it.
 type pause struct {
 	data     body
 	trailers *block
-}
-
-// Retain implements protocol.Exchange.
-func (st *stream) Retain() {
-	st.session.mu.Lock()
-	defer st.session.mu.Unlock()
-	st.retain()
 }
 
 func (st *stream) retain() {
@@ -46,20 +39,11 @@ func (st *stream) stopRetaining() {
 	}
 }
 
-// Replayable implements protocol.Exchange. The upload then stands still until the handler goes on, so that true stays true.
-func (st *stream) Replayable() bool {
-	st.session.mu.Lock()
-	defer st.session.mu.Unlock()
-	if !st.sent {
-		return !st.committed
-	}
-	if !st.replayable() {
-		return false
-	}
+// pauseUpload holds back the rest of the upload, so that the call stays replayable until proceed.
+func (st *stream) pauseUpload() {
 	if st.pause == nil && !st.client.gotEnd {
 		st.pause = &pause{}
 	}
-	return true
 }
 
 func (st *stream) replayable() bool {

@@ -1,12 +1,11 @@
 // Package tcp presents a whole connection as one call, which succeeds on connecting.
 //
 // It only judges: no byte passes until Admit has returned, and its caller then splices the link. A refusal can be
-// said only with a reset. What a filter takes for the connection, such as a permit, it keeps through protocol.Holder.
+// said only with a reset. What a filter takes for the connection, such as a permit, it keeps through Hold.
 package tcp
 
 import (
 	"errors"
-	"net/netip"
 	"time"
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
@@ -29,16 +28,16 @@ func Admit(l *connpair.Pair, handler protocol.Handler, kind protocol.Kind) bool 
 }
 
 type exchange struct {
-	link          *connpair.Pair
-	kind          protocol.Kind
-	request       protocol.Request
-	waited        time.Duration
-	sent, refused bool
+	link                     *connpair.Pair
+	kind                     protocol.Kind
+	request                  protocol.Request
+	waited                   time.Duration
+	sent, committed, refused bool
 }
 
-func (x *exchange) Kind() protocol.Kind { return x.kind }
-
-func (x *exchange) Destination() netip.AddrPort { return x.link.Destination() }
+func (x *exchange) Info() protocol.Info {
+	return protocol.Info{Kind: x.kind, Destination: x.link.Destination()}
+}
 
 func (x *exchange) Request() *protocol.Request { return &x.request }
 
@@ -52,13 +51,15 @@ func (x *exchange) Wait(ready <-chan struct{}, limit time.Duration) error {
 	return err
 }
 
-// No byte is forwarded until the call has been judged, so there is nothing to retain and it can always be sent again.
-
-func (x *exchange) Retain()          {}
-func (x *exchange) Replayable() bool { return true }
-func (x *exchange) Untouched() bool  { return true }
+// Suspend has nothing to stop: no byte is forwarded until Serve returns, so the call needs no retaining either.
+func (x *exchange) Suspend() protocol.Replay {
+	return protocol.Replay{Replayable: !x.committed, Untouched: true}
+}
 
 func (x *exchange) Send(attempt protocol.Attempt) {
+	if x.committed {
+		return
+	}
 	if x.sent {
 		x.link.DropUpstream()
 	}
@@ -67,40 +68,45 @@ func (x *exchange) Send(attempt protocol.Attempt) {
 }
 
 // Await sees the dial through even if the client has closed, since one that writes and closes at once has not given up.
-func (x *exchange) Await(limit time.Duration) (protocol.Status, error) {
+func (x *exchange) Await(limit time.Duration, _ protocol.UploadWatcher) (protocol.Outcome, error) {
+	err := x.awaitDial(limit)
+	return protocol.Outcome{Waited: x.waited}, err
+}
+
+func (x *exchange) awaitDial(limit time.Duration) error {
 	l := x.link
 	for {
 		if connected, err := l.Connected(); connected || err != nil {
-			return protocol.Status{}, err
+			return err
 		}
 		now := uptime.Now()
 		x.waited = now - l.DialStarted()
 		switch {
 		case l.Client.Failed():
-			return protocol.Status{}, protocol.ErrCallerLeft
+			return protocol.ErrCallerLeft
 		case x.waited >= limit:
-			return protocol.Status{}, protocol.ErrPending
+			return protocol.ErrPending
 		}
 		l.PauseUntil(false, now, uptime.After(l.DialStarted(), limit))
 	}
 }
 
-// Relay has nothing to wait for: the bytes flow after the call has been counted.
-func (x *exchange) Relay([]protocol.Field) (protocol.Status, error) { return protocol.Status{}, nil }
-
-// A connection has no response to share, so a copy of it is always lost.
-
 func (x *exchange) Response() *protocol.Response { return &protocol.Response{Length: -1} }
 
-func (x *exchange) Tee(into *protocol.Copy) (protocol.Status, error) {
-	into.Release()
-	return x.Relay(nil)
+// Relay has nothing to wait for, because the bytes flow after Serve returns. There is no body, so a copy is always lost.
+func (x *exchange) Relay(delivery protocol.Delivery) (protocol.Outcome, error) {
+	if delivery.Copy != nil {
+		delivery.Copy.Release()
+	}
+	if delivery.CopyOnly {
+		return protocol.Outcome{}, protocol.ErrTooLarge
+	}
+	x.committed = true
+	return protocol.Outcome{}, nil
 }
 
-func (x *exchange) Collect(*protocol.Copy, time.Duration) error { return protocol.ErrTooLarge }
-
-func (x *exchange) Reply(protocol.Refusal) { x.refused = true }
-
-func (x *exchange) Respond(*protocol.Response) { x.refused = true }
-
-func (x *exchange) Waited() time.Duration { return x.waited }
+func (x *exchange) Reply(protocol.Answer) {
+	if !x.committed {
+		x.committed, x.refused = true, true
+	}
+}

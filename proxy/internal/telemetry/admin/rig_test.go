@@ -14,6 +14,7 @@ import (
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/discovery/targets"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol/protocoltest"
 	"github.com/fusebox-operator/fusebox/proxy/internal/uptime"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 	"github.com/fusebox-operator/fusebox/proxy/spec/spectest"
@@ -76,39 +77,18 @@ func (p pipes) dial(context.Context, string, string) (net.Conn, error) {
 
 // errand is a call, and what the target will make of it.
 type errand struct {
-	protocol.Exchange
 	path   string
 	status int
 	takes  time.Duration
-}
-
-func (errand) Kind() protocol.Kind     { return protocol.HTTP }
-func (errand) Send(protocol.Attempt)   {}
-func (errand) Reply(protocol.Refusal)  {}
-func (e errand) Waited() time.Duration { return e.takes }
-func (e errand) Relay([]protocol.Field) (protocol.Status, error) {
-	return protocol.Status{HTTP: e.status}, nil
-}
-
-func (e errand) Request() *protocol.Request {
-	return &protocol.Request{Method: []byte("GET"), Target: []byte("/" + e.path)}
-}
-
-func (e errand) Await(time.Duration) (protocol.Status, error) {
-	time.Sleep(e.takes)
-	return e.Relay(nil)
-}
-
-func (errand) Wait(ready <-chan struct{}, _ time.Duration) error {
-	<-ready
-	return nil
 }
 
 func (r *rig) calls(n int, to netip.AddrPort, e errand) {
 	destination := r.config.Table.Open(to)
 	defer destination.Close()
 	for range n {
-		destination.Route(nil).Serve(e)
+		x := protocoltest.Answered(e.status, e.takes)
+		x.Head = protocol.Request{Method: []byte("GET"), Target: []byte("/" + e.path)}
+		destination.Route(nil).Serve(x)
 	}
 }
 

@@ -22,9 +22,9 @@ func (s *Filter) Serve(x protocol.Exchange, rc filter.Context) (result filter.Re
 	// Deferred, so that a panic further on is an ignored call, and not one in flight for ever.
 	defer c.end(&result)
 	result = s.Next.Serve(x, rc)
-	if x.Kind() == protocol.Connection && result.Reached() {
+	if x.Info().Kind == protocol.Connection && result.Reached() {
 		c.connections.Add(1)
-		x.(protocol.Holder).Hold(c.disconnect)
+		x.Hold(c.disconnect)
 	}
 	return result
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol/protocoltest"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -17,21 +18,12 @@ var (
 	success  = filter.Result{Verdict: filter.Success, Committed: true, Waited: time.Millisecond}
 )
 
-type exchange struct {
-	protocol.Exchange
-	kind    protocol.Kind
-	release func()
-}
-
-func (x *exchange) Kind() protocol.Kind { return x.kind }
-func (x *exchange) Hold(release func()) { x.release = release }
-
 type stageFunc func() filter.Result
 
 func (f stageFunc) Serve(protocol.Exchange, filter.Context) filter.Result { return f() }
 
 func serve(cs *Counters, rc filter.Context, result filter.Result) {
-	(&Filter{cs, stageFunc(func() filter.Result { return result })}).Serve(new(exchange), rc)
+	(&Filter{cs, stageFunc(func() filter.Result { return result })}).Serve(new(protocoltest.Exchange), rc)
 }
 
 func from(account string) filter.Context {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol/protocoltest"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -50,13 +51,13 @@ func TestAPanicEndsTheCall(t *testing.T) {
 		equal(t, "ignored", stats.Outcomes[spec.OutcomeIgnored], 1)
 		equal(t, "in flight", stats.InFlight, 0)
 	}()
-	(&Filter{&cs, stageFunc(func() filter.Result { panic("broken") })}).Serve(new(exchange), filter.Context{})
+	(&Filter{&cs, stageFunc(func() filter.Result { panic("broken") })}).Serve(new(protocoltest.Exchange), filter.Context{})
 }
 
 func TestAConnectionIsInFlightUntilItCloses(t *testing.T) {
 	var cs Counters
 	var report Report
-	x, refused := &exchange{kind: protocol.Connection}, &exchange{kind: protocol.Connection}
+	x, refused := &protocoltest.Exchange{Kind: protocol.Connection}, &protocoltest.Exchange{Kind: protocol.Connection}
 	(&Filter{&cs, stageFunc(func() filter.Result { return success })}).Serve(x, from("a"))
 	(&Filter{&cs, stageFunc(func() filter.Result { return refusal(protocol.Denied) })}).Serve(refused, from("a"))
 	equal(t, "in flight", take(&report, inbound, &cs)["shop/a"].InFlight, 1)
@@ -66,7 +67,7 @@ func TestAConnectionIsInFlightUntilItCloses(t *testing.T) {
 		row.toldAt -= spec.StatsRefresh
 	}
 	equal(t, "in flight, repeated", take(&report, inbound, &cs)["shop/a"].InFlight, 1)
-	x.release()
+	x.Close()
 	stats, told := take(&report, inbound, &cs)["shop/a"]
 	equal(t, "told of the close", told && stats.InFlight == 0, true)
 	equal(t, "rows kept", len(report.rows), 0)
@@ -150,19 +151,19 @@ func TestNoCallIsLostWhileCellsAreDrainedAndDropped(t *testing.T) {
 
 func TestACallAllocatesNothing(t *testing.T) {
 	awaitNamesFreed(t)
-	s, x := &Filter{new(Counters), stageFunc(func() filter.Result { return success })}, &exchange{kind: protocol.Connection}
+	s, x := &Filter{new(Counters), stageFunc(func() filter.Result { return success })}, &protocoltest.Exchange{Kind: protocol.Connection}
 	for i := range MaxNames {
 		s.Serve(x, from(fmt.Sprint(i)))
 	}
 	for name, rc := range map[string]filter.Context{"plain": {}, "a caller": from("1"), "past the bound": from("other"), "an entrance": {Entrance: "/a"}} {
-		equal(t, name, testing.AllocsPerRun(100, func() { s.Serve(x, rc) }), 0)
+		equal(t, name, testing.AllocsPerRun(100, func() { x.Reset(); s.Serve(x, rc) }), 0)
 	}
 }
 
 func BenchmarkStage(b *testing.B) {
 	for name, rc := range map[string]filter.Context{"plain": {}, "caller": from("checkout")} {
 		b.Run(name, func(b *testing.B) {
-			s, x := &Filter{Counters: new(Counters), Next: stageFunc(func() filter.Result { return success })}, new(exchange)
+			s, x := &Filter{Counters: new(Counters), Next: stageFunc(func() filter.Result { return success })}, new(protocoltest.Exchange)
 			for b.Loop() {
 				s.Serve(x, rc)
 			}
