@@ -25,6 +25,8 @@ const (
 	reasonNotCopied         = "NotCopied"
 )
 
+var errWaitingForWebhook = errors.New("waiting for the webhook")
+
 // +kubebuilder:rbac:groups=apps,resources=deployments;statefulsets;daemonsets,verbs=get;list;watch;patch
 // +kubebuilder:rbac:groups=batch,resources=cronjobs,verbs=get;list;watch;patch
 // +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
@@ -49,13 +51,16 @@ func (c *copier) Reconcile(ctx context.Context, request reconcile.Request) (reco
 
 	template, p := templateOf(object), c.kind.plan(object)
 	if len(p.problems) > 0 {
-		c.warn(object, reasonBadAnnotation, errors.Join(p.problems...))
+		c.warn(object, reasonBadAnnotation, p.problems)
 	}
 	if !maps.Equal(p.template, template.Annotations) {
-		// The Deployment controller writes status all through a rollout, so conflicts are routine.
-		if err := c.write(ctx, object, p.template); apierrors.IsConflict(err) {
+		switch err := c.write(ctx, object, p.template); {
+		case errors.Is(err, errWaitingForWebhook):
+			return reconcile.Result{}, err // Whatever status the probe got, it says nothing about the workload.
+		case apierrors.IsConflict(err):
+			// The Deployment controller writes status all through a rollout, so conflicts are routine.
 			return reconcile.Result{RequeueAfter: firstRetry}, nil
-		} else if err != nil {
+		case err != nil:
 			return reconcile.Result{}, client.IgnoreNotFound(err)
 		}
 	}
@@ -80,12 +85,12 @@ func (c *copier) write(ctx context.Context, object client.Object, annotations ma
 		if err := webhook.Probe(ctx, c.client, object.GetNamespace(), template); err != nil {
 			c.warn(object, reasonWaitingForWebhook, fmt.Errorf("the pods will roll once the webhook answers; if this lasts, check "+
 				"MutatingWebhookConfiguration fusebox, and that the API server can reach the operator's port 9443: %w", err))
-			return fmt.Errorf("waiting for the webhook: %s", err.Error())
+			return fmt.Errorf("%w: %w", errWaitingForWebhook, err)
 		}
 	}
 
 	err = c.client.Patch(ctx, object, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}), client.FieldOwner(component))
-	if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) {
+	if webhook.IsRefusal(err) {
 		c.warn(object, reasonNotCopied, fmt.Errorf("the cluster refused a change to the pod template, so write the annotations there yourself: %w", err))
 	}
 	return err

@@ -31,20 +31,20 @@ func manifest(kindName, own, onTemplate string) string {
 	return fmt.Sprintf("%s\nmetadata: {name: checkout, annotations: {%s}}\n", body[kindName], own)
 }
 
-func (s shop) get(ctx context.Context, k kind) client.Object {
+func (s testNamespace) get(ctx context.Context, k kind) client.Object {
 	GinkgoHelper()
 	object := k.empty()
 	Expect(cluster.Client.Get(ctx, client.ObjectKey{Namespace: string(s), Name: "checkout"}, object)).To(Succeed())
 	return object
 }
 
-func (s shop) template(ctx context.Context, k kind) func() annotations {
+func (s testNamespace) template(ctx context.Context, k kind) func() annotations {
 	return func() annotations { return templateOf(s.get(ctx, k)).Annotations }
 }
 
 // expectSettled waits for the controller to see everything up to now, by giving it something to
-// complain of, and checks that it found nothing to write.
-func (s shop) expectSettled(ctx context.Context, k kind) {
+// warn about, and checks that it found nothing to write.
+func (s testNamespace) expectSettled(ctx context.Context, k kind) {
 	GinkgoHelper()
 	before := templateOf(s.get(ctx, k))
 	s.kubectl("annotate " + k.name + " checkout fusebox.dev/barrier=1")
@@ -65,7 +65,7 @@ var (
 var _ = Describe("A workload's annotations", func() {
 	for _, k := range kinds {
 		It("reach the template of a "+k.name+", survive a re-apply and are taken away", func(ctx context.Context) {
-			s := newShop(ctx)
+			s := newNamespace(ctx)
 			s.kubectl("apply -f -", manifest(k.name, "", ""))
 			s.kubectl("annotate " + k.name + " checkout fusebox.dev/inject=true")
 			Eventually(s.template(ctx, k)).Should(Equal(copied))
@@ -80,7 +80,7 @@ var _ = Describe("A workload's annotations", func() {
 	}
 
 	It("are copied again when the template alone goes back", func(ctx context.Context) {
-		s, daemonSet := newShop(ctx), kinds[2]
+		s, daemonSet := newNamespace(ctx), kinds[2]
 		s.kubectl("create -f -", manifest(daemonSet.name, optIn, ""))
 		Eventually(s.template(ctx, daemonSet)).Should(Equal(copied))
 		s.kubectl("replace -f -", manifest(daemonSet.name, optIn, ""))
@@ -90,7 +90,7 @@ var _ = Describe("A workload's annotations", func() {
 	})
 
 	DescribeTable("stay when the user moves them to the template", func(ctx context.Context, apply string) {
-		s := newShop(ctx)
+		s := newNamespace(ctx)
 		s.kubectl(apply, manifest(deployment.name, optIn, ""))
 		Eventually(s.template(ctx, deployment)).Should(Equal(copied))
 		s.kubectl(apply, manifest(deployment.name, "", optIn))
@@ -99,7 +99,7 @@ var _ = Describe("A workload's annotations", func() {
 	}, Entry(nil, "apply -f -"), Entry(nil, "apply --server-side -f -"))
 
 	It("do nothing as a label, and an Event says so", func(ctx context.Context) {
-		s := newShop(ctx)
+		s := newNamespace(ctx)
 		s.kubectl("apply -f -", manifest(deployment.name, "", ""))
 		s.kubectl("label deployment checkout fusebox.dev/inject=true", "")
 		Eventually(s.warnings(ctx)).Should(ContainElement(HaveSuffix("is a label on this workload: make it an annotation")))
@@ -107,7 +107,7 @@ var _ = Describe("A workload's annotations", func() {
 	})
 
 	It("are not copied with a bad value, and an Event says so", func(ctx context.Context) {
-		s := newShop(ctx)
+		s := newNamespace(ctx)
 		s.kubectl("apply -f -", manifest(deployment.name, `fusebox.dev/inject: "100%s"`, ""))
 		Eventually(s.warnings(ctx)).Should(ContainElement(
 			HavePrefix(`checkout BadAnnotation: nothing is copied to the pod template, because fusebox.dev/inject cannot be "100%s": write "true"`)))
@@ -115,14 +115,14 @@ var _ = Describe("A workload's annotations", func() {
 	})
 
 	It("are not copied in kube-system", func(ctx context.Context) {
-		s := shop("kube-system")
+		s := testNamespace("kube-system")
 		s.kubectl("apply -f -", manifest(deployment.name, optIn, ""))
 		Eventually(s.warnings(ctx)).Should(ContainElement(ContainSubstring("pods in kube-system are never injected")))
 		Expect(s.template(ctx, deployment)()).To(Equal(plain))
 	})
 
 	It("can be taken away while the webhook is out of reach", func(ctx context.Context) {
-		s := newShop(ctx)
+		s := newNamespace(ctx)
 		s.kubectl("apply -f -", manifest(deployment.name, optIn, ""))
 		Eventually(s.template(ctx, deployment)).Should(Equal(copied))
 		cutOffWebhook(ctx)
@@ -132,7 +132,7 @@ var _ = Describe("A workload's annotations", func() {
 })
 
 var _ = Describe("A Deployment's pods", func() {
-	var s shop
+	var s testNamespace
 
 	// expectPods waits for a rollout to end, and for the operator to have corrected its history.
 	expectPods := func(ctx context.Context, injected bool) {
@@ -157,7 +157,7 @@ var _ = Describe("A Deployment's pods", func() {
 		if !hasRollouts {
 			Skip("KUBEBUILDER_ASSETS holds no kube-controller-manager")
 		}
-		s = newShop(ctx)
+		s = newNamespace(ctx)
 		s.kubectl("apply -f -", manifest(deployment.name, "", ""))
 		expectPods(ctx, false)
 	})

@@ -17,7 +17,7 @@ import (
 // the apply shows it. Ownership gained by an update proves nothing: `kubectl rollout undo` takes it all.
 func (k kind) declares(object client.Object, key string) bool {
 	path := slices.Concat(k.templatePath, []string{"metadata", "annotations"})
-	// A manifest that has the record too was exported from the cluster, copies and all.
+	// A manifest that also has the fusebox.dev/copied annotation was exported from the cluster, so its keys may be our copies.
 	declaredIn := func(manifest []byte, fieldPrefix string) bool {
 		return hasField(manifest, fieldPrefix, append(path, key)) && !hasField(manifest, fieldPrefix, append(path, v1alpha1.AnnotationCopied))
 	}

@@ -31,7 +31,7 @@ func (c *copier) correctHistory(ctx context.Context, deployment *appsv1.Deployme
 	}
 	current := deployment.Spec.Template.Annotations[v1alpha1.AnnotationCopied]
 	for _, revision := range history.Items {
-		// Leaving the current ReplicaSet alone avoids a tug of war with the Deployment controller.
+		// Leaving the current ReplicaSet alone avoids a write loop with the Deployment controller.
 		if !metav1.IsControlledBy(&revision, deployment) || revision.Spec.Template.Annotations[v1alpha1.AnnotationCopied] == current {
 			continue
 		}

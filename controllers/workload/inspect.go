@@ -15,7 +15,9 @@ import (
 func (k kind) plan(object client.Object) plan {
 	template := templateOf(object)
 	p := planTemplate(object.GetAnnotations(), template.Annotations, &template.Spec, func(key string) bool { return k.declares(object, key) })
-	if byLabel, _ := webhook.Wanted(object.GetLabels(), nil); byLabel && p.template[v1alpha1.AnnotationInject] == "" && len(p.problems) == 0 {
+	optsInByLabel, _ := webhook.Wanted(object.GetLabels(), nil)
+	isAnnotated := p.template[v1alpha1.AnnotationInject] != ""
+	if optsInByLabel && !isAnnotated && len(p.problems) == 0 {
 		p.problems = append(p.problems, errors.New(v1alpha1.AnnotationInject+" is a label on this workload: make it an annotation"))
 	}
 	return p
@@ -30,5 +32,8 @@ func Inspect(object client.Object) (pending bool, err error) {
 	if err := webhook.CheckNamespace(object.GetNamespace()); err != nil && pending {
 		return false, err
 	}
-	return pending, errors.Join(p.problems...)
+	if len(p.problems) > 0 {
+		return pending, p.problems
+	}
+	return pending, nil
 }

@@ -42,9 +42,10 @@ func templateOf(object client.Object) *corev1.PodTemplateSpec {
 	return nil
 }
 
-// slim keeps only what tells whether a workload needs a look; one that does not has no annotations.
+// trimForCache keeps only the fields that say whether a workload must be reconciled. One that does not use Fusebox
+// is left with no annotations, which is how the watch filters it out.
 // A watch of metadata alone would not do: `kubectl rollout undo` can change the template and nothing else.
-func (k kind) slim(item any) (any, error) {
+func (k kind) trimForCache(item any) (any, error) {
 	full, isObject := item.(client.Object)
 	if !isObject {
 		return item, nil

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -15,7 +16,18 @@ import (
 // A plan is the annotations that a pod template should have, and what to tell the user.
 type plan struct {
 	template map[string]string
-	problems []error
+	problems problems
+}
+
+// problems are the mistakes in a workload's annotations. They print as one line.
+type problems []error
+
+func (p problems) Error() string {
+	messages := make([]string, len(p))
+	for i, problem := range p {
+		messages[i] = problem.Error()
+	}
+	return strings.Join(messages, "; ")
 }
 
 // planTemplate decides what to copy from a workload's own annotations to its template's.
@@ -24,14 +36,16 @@ func planTemplate(own, template map[string]string, pod *corev1.PodSpec, declared
 	p := plan{template: map[string]string{}}
 	maps.Copy(p.template, template)
 	copied := copiesIn(template)
-	badValue := cmp.Or(webhook.CheckValues(own, pod), clash(own, template, copied, pod))
+	badValue := cmp.Or(webhook.CheckValues(own, pod), checkCombined(own, template, copied, pod))
 
 	for _, key := range webhook.Settings() {
 		wanted, isWanted := own[key]
 		current, isPresent := template[key]
 		recorded, isRecorded := copied[key]
-		switch isUsers := isPresent && (!isRecorded || recorded != current || declared(key)); {
-		case isUsers:
+		isUntouchedCopy := isRecorded && recorded == current
+		ownedByUser := isPresent && (!isUntouchedCopy || declared(key))
+		switch {
+		case ownedByUser:
 			// Dropping the record alone would roll the pods for nothing, so that waits until it matters.
 			if !isWanted || recorded != current {
 				delete(copied, key)
@@ -67,12 +81,12 @@ func planTemplate(own, template map[string]string, pod *corev1.PodSpec, declared
 	return p
 }
 
-// clash returns an error if the workload's settings cannot go with those that the user wrote on the template.
-func clash(own, template, copied map[string]string, pod *corev1.PodSpec) error {
+// checkCombined returns an error if the workload's settings cannot go with those that the user wrote on the template.
+func checkCombined(own, template, copied map[string]string, pod *corev1.PodSpec) error {
 	users := maps.Clone(template)
 	maps.DeleteFunc(users, func(key, value string) bool { return copied[key] == value })
 	if len(own) == 0 || webhook.CheckValues(users, pod) != nil {
-		return nil // The template's own faults are reported as such.
+		return nil // The template's own mistakes are reported separately.
 	}
 	together := maps.Clone(own)
 	maps.Copy(together, users)

@@ -29,7 +29,7 @@ func (r *reporter) Reconcile(ctx context.Context, request reconcile.Request) (re
 	if err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	found := examine(&pod, namespace.Labels)
+	found := findingFor(&pod, namespace.Labels)
 	if found == (finding{}) {
 		return reconcile.Result{}, nil
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
 )
 
-func (s shop) createPod(ctx context.Context, name string, own annotations, changes ...func(*corev1.Pod)) *corev1.Pod {
+func (s testNamespace) createPod(ctx context.Context, name string, own annotations, changes ...func(*corev1.Pod)) *corev1.Pod {
 	GinkgoHelper()
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: string(s), Name: name, Annotations: own}, Spec: podSpec()}
 	for _, change := range changes {
@@ -32,8 +32,8 @@ func report(ctx context.Context, pods ...*corev1.Pod) {
 }
 
 var _ = Describe("An unprotected pod", func() {
-	DescribeTable("gets one Event with the cause and the cure", func(ctx context.Context, change func(*corev1.Pod), want string) {
-		s := newShop(ctx)
+	DescribeTable("gets one Event with the cause and the fix", func(ctx context.Context, change func(*corev1.Pod), want string) {
+		s := newNamespace(ctx)
 		pod := s.createPod(ctx, "checkout", annotations{keyInject: "true"}, change)
 		Eventually(s.warnings(ctx)).Should(ConsistOf(And(HavePrefix("checkout NotInjected:"), MatchRegexp(want))))
 		report(ctx, pod)
@@ -47,14 +47,14 @@ var _ = Describe("An unprotected pod", func() {
 	)
 
 	It("is reported when it was created while the webhook was out of reach", func(ctx context.Context) {
-		s := newShop(ctx)
+		s := newNamespace(ctx)
 		cutOffWebhook(ctx)
 		s.createPod(ctx, "checkout", annotations{keyInject: "true"})
 		Eventually(s.warnings(ctx)).Should(ConsistOf(MatchRegexp("^checkout NotInjected:.*out of reach.*rollout restart")))
 	})
 
 	It("is reported when it, or its namespace, opts in later", func(ctx context.Context) {
-		s := newShop(ctx)
+		s := newNamespace(ctx)
 		report(ctx, s.createPod(ctx, "first", nil), s.createPod(ctx, "second", nil))
 		optedOut := s.createPod(ctx, "third", annotations{keyInject: "false"})
 		Expect(s.warnings(ctx)()).To(BeEmpty())
@@ -68,7 +68,7 @@ var _ = Describe("An unprotected pod", func() {
 	})
 
 	It("is reported when one of its containers keeps its own proxy", func(ctx context.Context) {
-		s := newShop(ctx)
+		s := newNamespace(ctx)
 		s.createPod(ctx, "checkout", annotations{keyInject: "true", v1alpha1.AnnotationCapture: "env"}, func(p *corev1.Pod) {
 			p.Spec.Containers = append(p.Spec.Containers, corev1.Container{Name: "sync", Image: "app", Env: []corev1.EnvVar{{Name: "https_proxy", Value: "http://egress:3128"}}})
 		})
@@ -76,7 +76,7 @@ var _ = Describe("An unprotected pod", func() {
 	})
 
 	It("is reported when capture keeps it from starting", func(ctx context.Context) {
-		s := newShop(ctx)
+		s := newNamespace(ctx)
 		pod := s.createPod(ctx, "payments", annotations{keyInject: "true", keyInbound: "80"})
 		pod.Status.InitContainerStatuses = []corev1.ContainerStatus{{
 			Name: v1alpha1.CaptureContainer, State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}},
@@ -87,7 +87,7 @@ var _ = Describe("An unprotected pod", func() {
 	})
 
 	It("is reported when capture gave up, and not when it is live", func(ctx context.Context) {
-		s := newShop(ctx)
+		s := newNamespace(ctx)
 		for name, message := range map[string]string{"live": "", "direct": "The nftables rules could not be installed."} {
 			pod := s.createPod(ctx, name, annotations{keyInject: "true"})
 			pod.Status.InitContainerStatuses = []corev1.ContainerStatus{{

@@ -47,7 +47,7 @@ func setupCopiers(mgr manager.Manager) error {
 		ByObject: map[client.Object]cache.ByObject{},
 	}
 	for _, k := range kinds {
-		options.ByObject[k.empty()] = cache.ByObject{Transform: k.slim}
+		options.ByObject[k.empty()] = cache.ByObject{Transform: k.trimForCache}
 	}
 	workloads, err := cache.New(mgr.GetConfig(), options)
 	if err != nil {
@@ -80,11 +80,12 @@ func setupCopiers(mgr manager.Manager) error {
 
 func setupReporter(mgr manager.Manager) error {
 	r := &reporter{client: mgr.GetClient()}
-	// Pods change often, and seldom in a way that matters here, whether or not the namespace opts in.
+	// Pods change often, so only a changed finding is queued. A predicate has no namespace, so it tries both kinds.
 	findingChanged := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 		before, after := e.ObjectOld.(*corev1.Pod), e.ObjectNew.(*corev1.Pod)
 		optedIn := map[string]string{v1alpha1.LabelInject: "true"}
-		return before.UID != after.UID || examine(before, nil) != examine(after, nil) || examine(before, optedIn) != examine(after, optedIn)
+		differsUnder := func(labels map[string]string) bool { return findingFor(before, labels) != findingFor(after, labels) }
+		return before.UID != after.UID || differsUnder(nil) || differsUnder(optedIn)
 	}}
 	return builder.ControllerManagedBy(mgr).
 		Named("unprotected-pod").

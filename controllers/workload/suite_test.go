@@ -75,17 +75,17 @@ func podSpec() corev1.PodSpec {
 	return corev1.PodSpec{Containers: []corev1.Container{{Name: "app", Image: "app"}}}
 }
 
-// A shop is a namespace, with a user at the keyboard.
-type shop string
+// A testNamespace is a namespace in which a spec runs kubectl, as a user would.
+type testNamespace string
 
-func newShop(ctx context.Context) shop {
+func newNamespace(ctx context.Context) testNamespace {
 	GinkgoHelper()
 	ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "shop-"}}
 	Expect(cluster.Client.Create(ctx, ns)).To(Succeed())
-	return shop(ns.Name)
+	return testNamespace(ns.Name)
 }
 
-func (s shop) kubectl(command string, input ...string) {
+func (s testNamespace) kubectl(command string, input ...string) {
 	GinkgoHelper()
 	kubectl := exec.Command(asset("kubectl"), append(strings.Fields(command),
 		"--kubeconfig", kubeconfig, "--cache-dir", filepath.Dir(kubeconfig), "--namespace", string(s))...)
@@ -95,7 +95,7 @@ func (s shop) kubectl(command string, input ...string) {
 }
 
 // warnings returns a function that lists the namespace's Warning Events as "name reason: message".
-func (s shop) warnings(ctx context.Context) func() ([]string, error) {
+func (s testNamespace) warnings(ctx context.Context) func() ([]string, error) {
 	return func() ([]string, error) {
 		var events corev1.EventList
 		err := cluster.Client.List(ctx, &events, client.InNamespace(s), client.MatchingFields{"type": corev1.EventTypeWarning})

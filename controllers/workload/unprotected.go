@@ -1,7 +1,7 @@
 package workload
 
 import (
-	"cmp"
+	"errors"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -20,7 +20,7 @@ const (
 // A finding is why a pod that asked for protection lacks it. The zero value means that all is well.
 type finding struct{ reason, message string }
 
-func examine(pod *corev1.Pod, namespaceLabels map[string]string) finding {
+func findingFor(pod *corev1.Pod, namespaceLabels map[string]string) finding {
 	if pod.DeletionTimestamp != nil {
 		return finding{}
 	}
@@ -36,38 +36,46 @@ func examine(pod *corev1.Pod, namespaceLabels map[string]string) finding {
 	if pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
 		return finding{}
 	}
-	switch why := whyNoSidecar(pod, namespaceLabels); {
-	case why == "":
+	switch err := whyNoSidecar(pod, namespaceLabels); {
+	case err == nil:
 		return finding{}
 	case webhook.AsksForInbound(pod.Annotations):
-		return finding{reasonNotInjected, "No Fusebox sidecar, so no access rule or limit guards this pod's inbound ports: " + why}
+		return finding{reasonNotInjected, "No Fusebox sidecar, so no access rule or limit guards this pod's inbound ports: " + err.Error()}
 	default:
-		return finding{reasonNotInjected, "No Fusebox sidecar: " + why}
+		return finding{reasonNotInjected, "No Fusebox sidecar: " + err.Error()}
 	}
 }
 
 // Unprotected returns the message of the Event that a pod gets for lacking protection that it asked for, or "" if it gets none.
 func Unprotected(pod *corev1.Pod, namespaceLabels map[string]string) string {
-	return examine(pod, namespaceLabels).message
+	return findingFor(pod, namespaceLabels).message
 }
 
-func whyNoSidecar(pod *corev1.Pod, namespaceLabels map[string]string) string {
+var (
+	errLabelOnPod    = errors.New(v1alpha1.AnnotationInject + " is a label on this pod: make it an annotation")
+	errMissedWebhook = errors.New("the pod was created while the operator's webhook was out of reach, or before it opted in: " +
+		"recreate it, for example with `kubectl rollout restart`. If fusebox-system has a default-deny NetworkPolicy, " +
+		"first apply Fusebox's config/network/operator.yaml")
+)
+
+// whyNoSidecar returns nil if the pod did not ask for one.
+func whyNoSidecar(pod *corev1.Pod, namespaceLabels map[string]string) error {
 	wanted, err := webhook.Wanted(pod.Annotations, namespaceLabels)
 	if err != nil {
-		return err.Error()
+		return err
 	}
 	if !wanted {
 		_, isAnnotated := pod.Annotations[v1alpha1.AnnotationInject]
 		if byLabel, _ := webhook.Wanted(pod.Labels, nil); byLabel && !isAnnotated {
-			return v1alpha1.AnnotationInject + " is a label on this pod: make it an annotation"
+			return errLabelOnPod
 		}
-		return ""
+		return nil
 	}
 	if err := webhook.CheckNamespace(pod.Namespace); err != nil {
-		return err.Error()
+		return err
 	}
-	return cmp.Or(pod.Annotations[v1alpha1.AnnotationNotInjected],
-		"the pod was created while the operator's webhook was out of reach, or before it opted in: "+
-			"recreate it, for example with `kubectl rollout restart`. If fusebox-system has a default-deny NetworkPolicy, "+
-			"first apply Fusebox's config/network/operator.yaml")
+	if recorded := pod.Annotations[v1alpha1.AnnotationNotInjected]; recorded != "" {
+		return errors.New(recorded)
+	}
+	return errMissedWebhook
 }

@@ -1,4 +1,5 @@
 // Package testenv starts a real kube-apiserver and etcd, with Fusebox's CRD installed, for Ginkgo suites.
+// It can also connect the API server to an admission webhook, and cut that connection.
 // The binaries are found in KUBEBUILDER_ASSETS, which `make test` sets.
 package testenv
 
@@ -18,8 +19,8 @@ import (
 	"github.com/fusebox-operator/fusebox/config/crd"
 )
 
-// patience bounds every wait. It is long because a loaded machine must not fail a test.
-const patience = 2 * time.Minute
+// waitTimeout bounds every wait. It is long because a loaded machine must not fail a test.
+const waitTimeout = 2 * time.Minute
 
 // Env is a running API server. Config and Scheme come from the embedded Environment.
 type Env struct {
@@ -35,7 +36,7 @@ func Start(options ...func(*envtest.Environment)) *Env {
 	gomega.Expect(os.Getenv("KUBEBUILDER_ASSETS")).NotTo(gomega.BeEmpty(),
 		"run `make test`, or set KUBEBUILDER_ASSETS to a folder that holds kube-apiserver and etcd")
 	log.SetLogger(ginkgo.GinkgoLogr)
-	gomega.SetDefaultEventuallyTimeout(patience)
+	gomega.SetDefaultEventuallyTimeout(waitTimeout)
 	gomega.SetDefaultEventuallyPollingInterval(25 * time.Millisecond)
 
 	scheme := runtime.NewScheme()
@@ -47,9 +48,9 @@ func Start(options ...func(*envtest.Environment)) *Env {
 	environment := &envtest.Environment{
 		Scheme:                   scheme,
 		UseExistingCluster:       new(false),
-		CRDInstallOptions:        envtest.CRDInstallOptions{MaxTime: patience},
-		ControlPlaneStartTimeout: patience,
-		ControlPlaneStopTimeout:  patience,
+		CRDInstallOptions:        envtest.CRDInstallOptions{MaxTime: waitTimeout},
+		ControlPlaneStartTimeout: waitTimeout,
+		ControlPlaneStopTimeout:  waitTimeout,
 	}
 	environment.CRDs = append(environment.CRDs, definition)
 	for _, option := range options {

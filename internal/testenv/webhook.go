@@ -7,6 +7,7 @@ import (
 	"github.com/onsi/ginkgo/v2"
 	"github.com/onsi/gomega"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/metrics/server"
@@ -14,13 +15,11 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// This file gives a Ginkgo suite a real API server that calls a manager's webhook server
-// as config/webhook tells it to.
-
-// manifest is relative to a package directly under controllers/.
+// manifest is relative to the calling suite, which must be two folders below the root.
 const manifest = "../../config/webhook/webhook.yaml"
 
-// StartWithWebhook starts the API server and a manager that setup has filled. Call it in BeforeSuite.
+// StartWithWebhook starts a manager that setup has filled, and an API server that calls the manager's webhook
+// server as config/webhook says. Call it in BeforeSuite.
 func StartWithWebhook(setup func(manager.Manager)) *Env {
 	ginkgo.GinkgoHelper()
 	text, err := os.ReadFile(manifest)
@@ -51,4 +50,21 @@ func StartWithWebhook(setup func(manager.Manager)) *Env {
 		return <-ended
 	})
 	return env
+}
+
+// CutOff takes the CA bundle out of the configuration, so that the API server cannot reach the
+// webhook, as just after an install. The API server takes a moment to notice, both ways.
+func CutOff(ctx context.Context, c client.Client) (restore func(context.Context)) {
+	ginkgo.GinkgoHelper()
+	swap := func(ctx context.Context, bundle []byte) (previous []byte) {
+		configuration := &admissionv1.MutatingWebhookConfiguration{}
+		gomega.Expect(c.Get(ctx, client.ObjectKey{Name: "fusebox"}, configuration)).To(gomega.Succeed())
+		for i := range configuration.Webhooks {
+			previous, configuration.Webhooks[i].ClientConfig.CABundle = configuration.Webhooks[i].ClientConfig.CABundle, bundle
+		}
+		gomega.Expect(c.Update(ctx, configuration)).To(gomega.Succeed())
+		return previous
+	}
+	bundle := swap(ctx, nil)
+	return func(ctx context.Context) { swap(ctx, bundle) }
 }

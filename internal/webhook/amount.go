@@ -12,8 +12,8 @@ import (
 // An amount of a resource is an int64: millicores of CPU, bytes of anything else.
 const (
 	unset = -1
-	// plenty stands for any larger amount, so that sums and ratios cannot overflow.
-	plenty = 1 << 50
+	// maxAmount replaces any larger amount, so that sums and ratios cannot overflow.
+	maxAmount = 1 << 50
 
 	core = 1000
 	mebi = 1 << 20
@@ -40,7 +40,7 @@ func parseCPU(text string) (int64, error) {
 func parseMemory(text string) (int64, error) {
 	if parts := memoryText.FindStringSubmatch(strings.ToLower(strings.TrimSpace(text))); parts != nil {
 		q, err := resource.ParseQuantity(parts[1] + memoryUnits[parts[2]])
-		if n := amountOf(corev1.ResourceMemory, q); err == nil && n >= leastMemory && n <= 64*gibi {
+		if n := amountOf(corev1.ResourceMemory, q); err == nil && n >= minMemory && n <= 64*gibi {
 			return n, nil
 		}
 	}
@@ -49,8 +49,8 @@ func parseMemory(text string) (int64, error) {
 
 func amountOf(name corev1.ResourceName, q resource.Quantity) int64 {
 	switch {
-	case q.Cmp(quantityOf(name, plenty)) > 0:
-		return plenty
+	case q.Cmp(quantityOf(name, maxAmount)) > 0:
+		return maxAmount
 	case name == corev1.ResourceCPU:
 		return q.MilliValue()
 	}

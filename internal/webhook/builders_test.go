@@ -10,7 +10,7 @@ import (
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
 )
 
-var testSidecar = sidecar{image: "fusebox.local/proxy:test", caBundle: []byte("PEM")}
+var testSidecar = sidecarConfig{image: "fusebox.local/proxy:test", caBundle: []byte("PEM")}
 
 type podOption func(*corev1.Pod)
 

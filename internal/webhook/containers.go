@@ -27,18 +27,18 @@ const (
 	preferredGroup = 2741
 )
 
-// noAPIToken takes the place where the API server would mount the application's token, with all of that one's rights.
+// noAPIToken occupies the usual mount path, so that the API server does not give Fusebox's containers the application's token.
 var noAPIToken = corev1.VolumeMount{Name: tokenVolume, MountPath: "/var/run/secrets/kubernetes.io/serviceaccount", ReadOnly: true}
 
-// sidecar is what every injected pod is given.
-type sidecar struct {
+// sidecarConfig is the part of the sidecar that is the same in every pod.
+type sidecarConfig struct {
 	image    string
 	caBundle []byte
 }
 
 // proxyContainer has no startup probe: it would delay the pod by seconds, and capture already
 // waits for the sidecar's heartbeat.
-func (c sidecar) proxyContainer(group int64, s settings, resources corev1.ResourceRequirements) corev1.Container {
+func (c sidecarConfig) proxyContainer(group int64, s settings, resources corev1.ResourceRequirements) corev1.Container {
 	return corev1.Container{
 		Name:          v1alpha1.ProxyContainer,
 		Image:         c.image,
@@ -80,8 +80,8 @@ func runtimeEnv(s settings, resources corev1.ResourceRequirements) []corev1.EnvV
 	return env
 }
 
-// containers returns the sidecar, and the init container that holds the application back until its calls would reach it.
-func (c sidecar) containers(pod *corev1.Pod, m mode, s settings, resources sizing) (proxy, capture corev1.Container) {
+// containers returns the sidecar, and the init container that sets up capture before the application starts.
+func (c sidecarConfig) containers(pod *corev1.Pod, m captureMode, s settings, resources containerResources) (proxy, capture corev1.Container) {
 	group := freeGroup(pod)
 	proxy = c.proxyContainer(group, s, resources.proxy)
 	capture = corev1.Container{
@@ -95,7 +95,7 @@ func (c sidecar) containers(pod *corev1.Pod, m mode, s settings, resources sizin
 	if len(s.skipCIDRs) > 0 {
 		skips = append(skips, "--skip-cidrs="+s.skippedCIDRs())
 	}
-	if m == byEnv {
+	if m == captureByEnv {
 		proxy.Args = slices.Concat(proxy.Args, []string{forwardFlag}, skips)
 		capture.Args, capture.SecurityContext = append(capture.Args, "--env", "--wait=1m"), securityContext(proxyUser, group)
 		return proxy, capture

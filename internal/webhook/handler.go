@@ -37,13 +37,14 @@ func SetupWithManager(mgr manager.Manager, options Options) {
 
 type handler struct {
 	options Options
-	// reader has no cache, which would miss a LimitRange applied in the same breath as the pod.
+	// reader has no cache, which would miss a LimitRange that was applied just before the pod.
 	reader client.Reader
 	writer client.Writer
 }
 
 func (h *handler) Handle(ctx context.Context, request admission.Request) admission.Response {
-	// The server cancels its requests as the replica stops, which would leave a pod of each rollout without the sidecar.
+	// The server cancels its requests when this replica stops. Obeying that would leave pods without the sidecar
+	// whenever the operator rolls.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), answerTimeout)
 	defer cancel()
 	pod := &corev1.Pod{}
@@ -51,17 +52,17 @@ func (h *handler) Handle(ctx context.Context, request admission.Request) admissi
 		return admitted(mutation{warnings: []string{"no sidecar: the pod could not be read: " + quote(err.Error())}})
 	}
 	if isProbe(request, pod) {
-		return admission.Denied(probeAnswer)
+		return answerProbe()
 	}
 
-	var ns namespace
+	var ns namespaceRules
 	if !injection.HasSidecar(pod) {
 		var err error
-		if ns, err = h.gather(ctx, request.Namespace); err != nil {
+		if ns, err = h.readNamespace(ctx, request.Namespace); err != nil {
 			return admitted(skip(pod, fmt.Errorf("the operator could not read the namespace's limits (%w): check its RBAC, then recreate the pod", err)))
 		}
 	}
-	c := sidecar{image: h.options.Image, caBundle: h.options.CABundle()}
+	c := sidecarConfig{image: h.options.Image, caBundle: h.options.CABundle()}
 	m := mutate(pod, ns, c)
 	if !m.injects {
 		return admitted(m)
@@ -70,14 +71,14 @@ func (h *handler) Handle(ctx context.Context, request admission.Request) admissi
 		ns.refusesNetAdmin = true
 		return mutate(pod, ns, c)
 	}
-	m, err := rehearse(ctx, h.writer, request, m, unprivileged)
+	m, err := dryRunner{writer: h.writer, request: request}.choose(ctx, m, unprivileged)
 	if err != nil {
 		m = skip(pod, err)
 	}
 	return admitted(m)
 }
 
-func (h *handler) gather(ctx context.Context, name string) (namespace, error) {
+func (h *handler) readNamespace(ctx context.Context, name string) (namespaceRules, error) {
 	var (
 		object      corev1.Namespace
 		limitRanges corev1.LimitRangeList
@@ -88,7 +89,7 @@ func (h *handler) gather(ctx context.Context, name string) (namespace, error) {
 	reads.Go(func() error { return h.reader.List(ctx, &limitRanges, client.InNamespace(name)) })
 	reads.Go(func() error { return h.reader.List(ctx, &quotas, client.InNamespace(name)) })
 	err := reads.Wait()
-	return namespace{labels: object.Labels, limitRanges: limitRanges.Items, quotas: quotas.Items}, err
+	return namespaceRules{labels: object.Labels, limitRanges: limitRanges.Items, quotas: quotas.Items}, err
 }
 
 func admitted(m mutation) admission.Response {

@@ -15,7 +15,6 @@ import (
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
 	"github.com/fusebox-operator/fusebox/internal/injection"
-	"github.com/fusebox-operator/fusebox/internal/testenv"
 )
 
 // otherInjector adds an init container: after the rest, or in their place if the pod's label says so.
@@ -143,33 +142,6 @@ var _ = Describe("The webhook", func() {
 		Expect(warnings).To(ConsistOf(ContainSubstring("enforces " + level + " Pod Security")))
 	}, Entry(nil, "baseline"), Entry(nil, "restricted"))
 
-	It("lets the pod in without a sidecar under a rule that the namespace does not show", func(ctx context.Context) {
-		ns := namespaceWithRule(ctx, "own-registry", "c.image == 'app'", corev1.Container{Name: "a", Image: "b"})
-
-		// A rehearsal that a loaded machine cuts short proves nothing, and that pod is refused.
-		Eventually(func(g Gomega) {
-			pod := newPod(func(p *corev1.Pod) { p.Namespace = ns })
-			g.Expect(cluster.Client.Create(ctx, pod)).To(Succeed())
-			g.Expect(pod.Spec.InitContainers).To(BeEmpty())
-			g.Expect(pod.Annotations[v1alpha1.AnnotationNotInjected]).To(ContainSubstring("own-registry"))
-		}).Should(Succeed())
-	})
-
-	It("turns to proxy variables under a rule that refuses only the capture container", func(ctx context.Context) {
-		ns := namespaceWithRule(ctx, "no-capabilities", "!c.?securityContext.?capabilities.?add.hasValue()",
-			corev1.Container{Name: "a", Image: "b", SecurityContext: securityContext(0, 0, "NET_RAW")})
-		Eventually(func(g Gomega) {
-			byDefault, insistent := newPod(), newPod(annotated("capture", "nftables"))
-			byDefault.Namespace, insistent.Namespace = ns, ns
-			g.Expect(cluster.Client.Create(ctx, byDefault)).To(Succeed())
-			g.Expect(injection.HasSidecar(byDefault)).To(BeTrue())
-			g.Expect(byDefault.Spec.InitContainers[0].Args).To(ContainElement("--forward"))
-			g.Expect(byDefault.Annotations[v1alpha1.AnnotationPartlyCaptured]).To(ContainSubstring("refuses the capture container"))
-			g.Expect(cluster.Client.Create(ctx, insistent)).To(Succeed())
-			g.Expect(insistent.Annotations[v1alpha1.AnnotationNotInjected]).To(ContainSubstring("no-capabilities"))
-		}).Should(Succeed())
-	})
-
 	// The API server calls configurations in the order of their names.
 	DescribeTable("works beside another injector", func(ctx context.Context, name, overwrite, want string) {
 		ns := newNamespace(ctx, map[string]string{"other": name})
@@ -191,18 +163,6 @@ var _ = Describe("The webhook", func() {
 		Entry("after it", "z-after", "false", "fusebox-proxy fusebox-capture other"),
 		Entry("after it, overwriting the init containers", "z-careless", "true", "fusebox-proxy other fusebox-capture"),
 	)
-
-	It("lets pods start while it is out of reach, which the probe detects", func(ctx context.Context) {
-		ns := newNamespace(ctx, nil)
-		restore := testenv.CutOff(ctx, cluster.Client)
-		DeferCleanup(func(ctx context.Context) {
-			restore(ctx)
-			Eventually(func() error { return probe(ctx, ns) }).Should(Succeed())
-		})
-		Eventually(func() error { return probe(ctx, ns) }).Should(MatchError(ContainSubstring("did not reach the webhook")))
-		pod, _ := create(ctx, ns, newPod())
-		Expect(pod.Spec.InitContainers).To(BeEmpty())
-	})
 })
 
 func fuseboxEntry(ctx context.Context) admissionv1.MutatingWebhook {
@@ -210,26 +170,4 @@ func fuseboxEntry(ctx context.Context) admissionv1.MutatingWebhook {
 	configuration := &admissionv1.MutatingWebhookConfiguration{}
 	Expect(cluster.Client.Get(ctx, client.ObjectKey{Name: "fusebox"}, configuration)).To(Succeed())
 	return configuration.Webhooks[0]
-}
-
-// namespaceWithRule returns a namespace where each init container c must meet the rule, once offender is seen not to.
-func namespaceWithRule(ctx context.Context, name, rule string, offender corev1.Container) string {
-	GinkgoHelper()
-	labels, meta := map[string]string{"rule": name}, metav1.ObjectMeta{Name: name}
-	ns := newNamespace(ctx, labels)
-	Expect(cluster.Client.Create(ctx, &admissionv1.ValidatingAdmissionPolicy{ObjectMeta: meta, Spec: admissionv1.ValidatingAdmissionPolicySpec{
-		MatchConstraints: &admissionv1.MatchResources{
-			NamespaceSelector: &metav1.LabelSelector{MatchLabels: labels},
-			ResourceRules:     []admissionv1.NamedRuleWithOperations{{RuleWithOperations: fuseboxEntry(ctx).Rules[0]}},
-		},
-		Validations: []admissionv1.Validation{{Expression: "object.spec.?initContainers.orValue([]).all(c, " + rule + ")"}},
-	}})).To(Succeed())
-	Expect(cluster.Client.Create(ctx, &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: meta, Spec: admissionv1.ValidatingAdmissionPolicyBindingSpec{
-		PolicyName: name, ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny},
-	}})).To(Succeed())
-	Eventually(func() error {
-		_, err := tryPlain(ctx, ns, newPod(func(p *corev1.Pod) { p.Spec.InitContainers = []corev1.Container{offender} }))
-		return err
-	}).Should(MatchError(ContainSubstring(name)))
-	return ns
 }

@@ -90,7 +90,7 @@ func (s settings) inboundList() string {
 
 var errInboundWithoutOptIn = errors.New(v1alpha1.AnnotationInboundPorts + " does nothing by itself: add the annotation " + v1alpha1.AnnotationInject + "=true")
 
-// AsksForInbound reports whether the annotations name a port to capture, be it well or badly.
+// AsksForInbound reports whether the annotations name a port to capture, even if the value is invalid.
 func AsksForInbound(annotations map[string]string) bool {
 	ports, err := parseInboundPorts(annotations[v1alpha1.AnnotationInboundPorts])
 	return err != nil || len(ports) > 0

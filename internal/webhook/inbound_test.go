@@ -38,7 +38,7 @@ func TestInboundPortsAndProbes(t *testing.T) {
 			LivenessProbe:  probe(corev1.ProbeHandler{HTTPGet: get(number(7000), "/not-captured")}),
 			ReadinessProbe: probe(corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Port: number(8080), Path: "/elsewhere", Host: "192.0.2.1"}}),
 		}}
-	}), namespace{})
+	}), namespaceRules{})
 	if warnings != "" {
 		t.Fatal(warnings)
 	}
@@ -62,7 +62,7 @@ func TestInboundPortsAndProbes(t *testing.T) {
 }
 
 func TestAPodWithNoInboundPortsClaimsNone(t *testing.T) {
-	pod, warnings := mutated(t, newPod(annotated("inbound-ports", ""), annotated("captured-inbound", "80")), namespace{})
+	pod, warnings := mutated(t, newPod(annotated("inbound-ports", ""), annotated("captured-inbound", "80")), namespaceRules{})
 	proxy := pod.Spec.InitContainers[0]
 	if got := pod.Annotations[v1alpha1.AnnotationCapturedInbound]; got != "" || warnings != "" || proxy.ReadinessProbe != nil || slices.Contains(proxy.Args, "--inbound-ports") {
 		t.Errorf("got %q, warnings %q and the sidecar %v", got, warnings, proxy)

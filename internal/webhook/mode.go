@@ -8,28 +8,28 @@ import (
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
 )
 
-// A mode is how a pod's calls reach its sidecar. It is empty where the user has not said.
-type mode string
+// A captureMode is how a pod's calls reach its sidecar. It is empty where the user has not said.
+type captureMode string
 
 const (
-	byNFTables mode = "nftables"
-	byEnv      mode = "env"
+	captureByNFTables captureMode = "nftables"
+	captureByEnv      captureMode = "env"
 
 	podSecurityLabel = "pod-security.kubernetes.io/enforce"
 )
 
 var errInboundByEnv = errors.New(v1alpha1.AnnotationInboundPorts + " needs nftables capture, and " + v1alpha1.AnnotationCapture + " is env: remove one of the two")
 
-func parseMode(text string) (mode, error) {
-	m := mode(strings.ToLower(strings.TrimSpace(text)))
-	if m != byNFTables && m != byEnv {
+func parseMode(text string) (captureMode, error) {
+	m := captureMode(strings.ToLower(strings.TrimSpace(text)))
+	if m != captureByNFTables && m != captureByEnv {
 		return "", errors.New(`write "nftables" or "env"`)
 	}
 	return m, nil
 }
 
-// chooseMode also returns what a user who did not choose should know of the choice.
-func chooseMode(s settings, ns namespace) (m mode, notes []string, err error) {
+// chooseMode returns the capture mode. If it falls back to env unasked, the notes tell the user what that loses.
+func chooseMode(s settings, ns namespaceRules) (m captureMode, notes []string, err error) {
 	var cause string
 	if level, enforced := ns.labels[podSecurityLabel]; enforced && level != "privileged" {
 		cause = "the namespace enforces " + level + " Pod Security"
@@ -37,11 +37,11 @@ func chooseMode(s settings, ns namespace) (m mode, notes []string, err error) {
 		cause = "an admission rule refuses the capture container"
 	}
 	switch {
-	case s.capture == byEnv:
-		return byEnv, nil, nil
+	case s.capture == captureByEnv:
+		return captureByEnv, nil, nil
 	case cause == "":
-		return byNFTables, nil, nil
-	case s.capture == byNFTables:
+		return captureByNFTables, nil, nil
+	case s.capture == captureByNFTables:
 		return "", nil, fmt.Errorf("%s, which forbids the NET_ADMIN that nftables capture needs: label it %s=privileged, or set %s=env",
 			cause, podSecurityLabel, v1alpha1.AnnotationCapture)
 	}
@@ -50,5 +50,5 @@ func chooseMode(s settings, ns namespace) (m mode, notes []string, err error) {
 	if len(s.inboundPorts) > 0 {
 		notes = append(notes, "the inbound ports are not captured, so no access rule or limit guards them: allow NET_ADMIN")
 	}
-	return byEnv, notes, nil
+	return captureByEnv, notes, nil
 }

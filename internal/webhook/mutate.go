@@ -15,12 +15,12 @@ import (
 // maxReason keeps a reason within an Event's message.
 const maxReason = 800
 
-// namespace is what a pod's namespace demands of it.
-type namespace struct {
+// namespaceRules is what a pod's namespace demands of it.
+type namespaceRules struct {
 	labels      map[string]string
 	limitRanges []corev1.LimitRange
 	quotas      []corev1.ResourceQuota
-	// refusesNetAdmin is what a dry run suggests, where the labels do not say so.
+	// refusesNetAdmin is set after a dry run was refused, to try again without the NET_ADMIN capability.
 	refusesNetAdmin bool
 }
 
@@ -35,9 +35,9 @@ type mutation struct {
 	mayUseEnv bool
 }
 
-func mutate(pod *corev1.Pod, ns namespace, c sidecar) mutation {
+func mutate(pod *corev1.Pod, ns namespaceRules, c sidecarConfig) mutation {
 	if injection.HasSidecar(pod) {
-		m := captureLatecomers(pod)
+		m := captureAddedContainers(pod)
 		m.patch = append(m.patch, setKey("/metadata/labels", pod.Labels, v1alpha1.LabelInjected, "true")...)
 		return m
 	}
@@ -51,11 +51,11 @@ func mutate(pod *corev1.Pod, ns namespace, c sidecar) mutation {
 	return m
 }
 
-func addSidecar(pod *corev1.Pod, ns namespace, c sidecar) (mutation, error) {
+func addSidecar(pod *corev1.Pod, ns namespaceRules, c sidecarConfig) (mutation, error) {
 	if wanted, err := Wanted(pod.Annotations, ns.labels); !wanted {
 		return mutation{}, err
 	}
-	if err := obstacle(pod); err != nil {
+	if err := checkInjectable(pod); err != nil {
 		return mutation{}, err
 	}
 	// Going on without a mistyped skip list would capture the very traffic that it was to spare.
@@ -72,26 +72,27 @@ func addSidecar(pod *corev1.Pod, ns namespace, c sidecar) (mutation, error) {
 		return mutation{}, err
 	}
 	var patch []jsonpatch.Operation
-	if m == byEnv {
+	if m == captureByEnv {
 		var leftAlone []string
-		if patch, leftAlone = setProxyVariables(pod, s); len(leftAlone) > 0 && len(leftAlone) == len(pod.Spec.Containers) {
+		patch, leftAlone = setProxyVariables(pod, s)
+		if capturesNone := len(leftAlone) > 0 && len(leftAlone) == len(pod.Spec.Containers); capturesNone {
 			return mutation{}, errors.New("capture is by proxy variables, and " + strings.Join(leftAlone, "; "))
 		}
 		notes, s.inboundPorts = append(notes, leftAlone...), nil
 	}
 
 	proxy, capture := c.containers(pod, m, s, resources)
-	gaps := clip(strings.Join(notes, "; "), maxReason)
+	gaps := truncate(strings.Join(notes, "; "), maxReason)
 	patch = slices.Concat(patch, addContainers(pod, proxy, capture),
 		setKey("/metadata/labels", pod.Labels, v1alpha1.LabelInjected, "true"),
 		// At most one of the two has a value, so neither overwrites the other in a pod with no annotations.
 		setKey("/metadata/annotations", pod.Annotations, v1alpha1.AnnotationCapturedInbound, s.inboundList()),
 		setKey("/metadata/annotations", pod.Annotations, v1alpha1.AnnotationPartlyCaptured, gaps))
-	warnings := resources.shortfalls(s)
+	warnings := resources.unmetAnnotations(s)
 	if gaps != "" {
 		warnings = append(warnings, gaps)
 	}
-	return mutation{patch: patch, warnings: warnings, injects: true, mayUseEnv: m == byNFTables && s.capture == ""}, nil
+	return mutation{patch: patch, warnings: warnings, injects: true, mayUseEnv: m == captureByNFTables && s.capture == ""}, nil
 }
 
 func addContainers(pod *corev1.Pod, proxy, capture corev1.Container) (patch []jsonpatch.Operation) {
@@ -116,7 +117,7 @@ func addContainers(pod *corev1.Pod, proxy, capture corev1.Container) (patch []js
 
 // skip records the reason on the pod, because a warning goes only to the pod's creator, which is seldom a person.
 func skip(pod *corev1.Pod, why error) mutation {
-	reason := clip(strings.Join(strings.Fields(why.Error()), " "), maxReason)
+	reason := truncate(strings.Join(strings.Fields(why.Error()), " "), maxReason)
 	return mutation{
 		patch:    setKey("/metadata/annotations", pod.Annotations, v1alpha1.AnnotationNotInjected, reason),
 		warnings: []string{"no sidecar: " + reason},

@@ -12,11 +12,10 @@ import (
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
 	"github.com/fusebox-operator/fusebox/internal/injection"
-	program "github.com/fusebox-operator/fusebox/proxy"
 )
 
 // mutated applies the mutation, and checks what must hold for every one.
-func mutated(t *testing.T, pod *corev1.Pod, ns namespace) (*corev1.Pod, string) {
+func mutated(t *testing.T, pod *corev1.Pod, ns namespaceRules) (*corev1.Pod, string) {
 	t.Helper()
 	m := mutate(pod, ns, testSidecar)
 	for _, operation := range m.patch {
@@ -95,7 +94,7 @@ func TestWhoIsInjected(t *testing.T) {
 		{"our port", func(p *corev1.Pod) { p.Spec.Containers[0].Ports = []corev1.ContainerPort{{ContainerPort: 14190}} }, nil, false, "port 14190"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			pod, warnings := mutated(t, newPod(c.pod), namespace{labels: c.labels})
+			pod, warnings := mutated(t, newPod(c.pod), namespaceRules{labels: c.labels})
 			if injection.HasSidecar(pod) != c.injected || (pod.Labels[v1alpha1.LabelInjected] == "true") != c.injected {
 				t.Errorf("init containers %q and labels %v, want injected=%t", initNames(pod), pod.Labels, c.injected)
 			}
@@ -138,7 +137,7 @@ func TestSettingsAsPeopleTypeThem(t *testing.T) {
 			for pair := range slices.Chunk(c.annotations, 2) {
 				annotated(pair[0], pair[1])(pod)
 			}
-			pod, warnings := mutated(t, pod, namespace{})
+			pod, warnings := mutated(t, pod, namespaceRules{})
 			if warnings != "" {
 				t.Fatal(warnings)
 			}
@@ -164,7 +163,7 @@ func TestTheSidecarsGroupIsItsOwn(t *testing.T) {
 		p.Spec.SecurityContext = &corev1.PodSecurityContext{RunAsGroup: new(int64(2743)), FSGroup: new(int64(2742)), SupplementalGroups: []int64{2744, 2747}}
 		p.Spec.Containers[0].SecurityContext = &corev1.SecurityContext{RunAsGroup: new(int64(2741))}
 		p.Spec.InitContainers = []corev1.Container{{Name: "migrate", SecurityContext: &corev1.SecurityContext{RunAsUser: new(int64(2745))}}}
-	}), namespace{})
+	}), namespaceRules{})
 	if got := initNames(pod); got != "fusebox-proxy migrate fusebox-capture" {
 		t.Fatalf("the init containers are %s", got)
 	}
@@ -180,32 +179,8 @@ func TestFieldsOfALaterKubernetesSurvive(t *testing.T) {
 	if err := json.Unmarshal(raw, pod); err != nil {
 		t.Fatal(err)
 	}
-	patched, err := applyPatch(raw, mutate(pod, namespace{}, testSidecar).patch)
+	patched, err := applyPatch(raw, mutate(pod, namespaceRules{}, testSidecar).patch)
 	if err != nil || strings.Count(string(patched), `"novel"`) != 3 || !strings.Contains(string(patched), v1alpha1.CaptureContainer) {
 		t.Errorf("got %s, %v", patched, err)
-	}
-}
-
-func TestCapturedPorts(t *testing.T) {
-	pod := newPod(annotated("capture-ports", "80, 400-500, 6379"), annotated("skip-ports", "465"))
-	if got := injection.CapturedPorts(pod.Annotations); !slices.Equal(got, []uint16{443, 6379}) {
-		t.Errorf("got %v", got)
-	}
-	annotated("skip-ports", "smtp")(pod)
-	if got := injection.CapturedPorts(pod.Annotations); got != nil {
-		t.Errorf("a pod that gets no sidecar captures %v", got)
-	}
-}
-
-func TestCaptureAcceptsTheLongestArguments(t *testing.T) {
-	var ports, networks strings.Builder
-	for i := range injection.MaxListEntries {
-		fmt.Fprintf(&ports, "%d-%d,", 30000+3*i, 30001+3*i)
-		fmt.Fprintf(&networks, "2001:db8:%x::/48,", i)
-	}
-	pod, _ := mutated(t, newPod(annotated("skip-ports", ports.String()), annotated("skip-cidrs", networks.String())), namespace{})
-	// With --help last, Run parses every flag and installs nothing.
-	if err := program.Run(t.Context(), "", append(pod.Spec.InitContainers[1].Args, "--help")); err != nil {
-		t.Error(err)
 	}
 }

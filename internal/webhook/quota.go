@@ -8,51 +8,56 @@ import (
 	resourcehelper "k8s.io/component-helpers/resource"
 )
 
-// quotaRoom is what one ResourceQuota has left of one resource's requests or limits.
-type quotaRoom struct {
+// quotaHeadroom is what one ResourceQuota has left of one resource's requests or limits.
+//
+// The sidecar is sized to it, although the dry run checks quotas too. A dry run cannot say which size would fit, and
+// the API server checks quotas last, so it never reaches them if it times out or if any rule refuses the operator
+// as the pod's creator. OwnerReferencesPermissionEnforcement, which OpenShift enables, is such a rule.
+type quotaHeadroom struct {
 	quota    string
 	key      corev1.ResourceName
 	ofLimits bool
 	left     int64
 }
 
-func roomInQuotas(name corev1.ResourceName, pod *corev1.Pod, class corev1.PodQOSClass, quotas []corev1.ResourceQuota) []quotaRoom {
-	var rooms []quotaRoom
+func headroomInQuotas(name corev1.ResourceName, pod *corev1.Pod, class corev1.PodQOSClass, quotas []corev1.ResourceQuota) []quotaHeadroom {
+	var headrooms []quotaHeadroom
 	for _, quota := range quotas {
 		if !quotaCovers(quota.Spec, pod, class) {
 			continue
 		}
 		for _, key := range []corev1.ResourceName{name, "requests." + name, "limits." + name} {
-			// Admission reads the status, which the spec may replace at any moment.
+			// Admission enforces the status, but the quota controller may copy the spec there before the pod is admitted.
 			for _, limits := range []corev1.ResourceList{quota.Status.Hard, quota.Spec.Hard} {
 				hard, listed := limits[key]
 				if !listed {
 					continue
 				}
 				left := amountOf(name, hard) - amountOf(name, quota.Status.Used[key])
-				rooms = append(rooms, quotaRoom{quota.Name, key, key == "limits."+name, max(left, 0)})
+				headrooms = append(headrooms, quotaHeadroom{quota.Name, key, key == "limits."+name, max(left, 0)})
 			}
 		}
 	}
-	return rooms
+	return headrooms
 }
 
-func (q quotaRoom) of(s size) int64 {
+func (q quotaHeadroom) chargeFor(s size) int64 {
 	if q.ofLimits {
 		return s.limit
 	}
 	return s.request
 }
 
-func (q quotaRoom) refusal(name corev1.ResourceName, pod *corev1.Pod, charged size) error {
-	if q.of(charged) > q.left {
+// check returns an error if the quota would refuse the injected pod, whose total size is charged.
+func (q quotaHeadroom) check(name corev1.ResourceName, pod *corev1.Pod, charged size) error {
+	if q.chargeFor(charged) > q.left {
 		return fmt.Errorf("ResourceQuota %s has too little %s left for the pod with the sidecar: raise it", q.quota, q.key)
 	}
 	if name == corev1.ResourceEphemeralStorage || resourcehelper.IsPodLevelResourcesSet(pod) {
 		return nil
 	}
 	for _, container := range allContainers(pod) {
-		if q.of(size{amountIn(container.Resources.Requests, name), amountIn(container.Resources.Limits, name)}) == unset {
+		if q.chargeFor(size{amountIn(container.Resources.Requests, name), amountIn(container.Resources.Limits, name)}) == unset {
 			return fmt.Errorf("ResourceQuota %s needs %s on every container: set it on the pod's own", q.quota, q.key)
 		}
 	}
@@ -88,7 +93,9 @@ func inScope(scope corev1.ScopedResourceSelectorRequirement, pod *corev1.Pod, cl
 	case corev1.ResourceQuotaScopePriorityClass:
 		return hasPriority(scope, pod.Spec.PriorityClassName)
 	case corev1.ResourceQuotaScopeCrossNamespacePodAffinity:
-		return hasCrossNamespaceAffinity(pod.Spec.Affinity)
+		// Such a quota seldom limits CPU or memory, so this errs on the safe side in place of reading each term.
+		affinity := pod.Spec.Affinity
+		return affinity != nil && (affinity.PodAffinity != nil || affinity.PodAntiAffinity != nil)
 	}
 	return false
 }
@@ -103,23 +110,4 @@ func hasPriority(scope corev1.ScopedResourceSelectorRequirement, priorityClass s
 		return priorityClass == ""
 	}
 	return priorityClass != ""
-}
-
-func hasCrossNamespaceAffinity(affinity *corev1.Affinity) bool {
-	if affinity == nil {
-		return false
-	}
-	for _, rules := range []*corev1.PodAffinity{affinity.PodAffinity, (*corev1.PodAffinity)(affinity.PodAntiAffinity)} {
-		if rules == nil {
-			continue
-		}
-		terms := slices.Clone(rules.RequiredDuringSchedulingIgnoredDuringExecution)
-		for _, preferred := range rules.PreferredDuringSchedulingIgnoredDuringExecution {
-			terms = append(terms, preferred.PodAffinityTerm)
-		}
-		if slices.ContainsFunc(terms, func(t corev1.PodAffinityTerm) bool { return len(t.Namespaces) > 0 || t.NamespaceSelector != nil }) {
-			return true
-		}
-	}
-	return false
 }

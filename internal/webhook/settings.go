@@ -16,7 +16,7 @@ import (
 
 // settings are a pod's annotations, parsed.
 type settings struct {
-	capture      mode
+	capture      captureMode
 	skipPorts    injection.PortList
 	capturePorts injection.PortList
 	skipCIDRs    []netip.Prefix
@@ -28,18 +28,42 @@ type settings struct {
 
 // parsers holds every annotation that a user may write.
 var parsers = map[string]func(s *settings, text string) error{
-	v1alpha1.AnnotationInject:       func(_ *settings, text string) (err error) { _, err = parseChoice(text); return },
-	v1alpha1.AnnotationInboundPorts: func(s *settings, text string) (err error) { s.inboundAsked, err = parseInboundPorts(text); return },
-	v1alpha1.AnnotationCapture:      func(s *settings, text string) (err error) { s.capture, err = parseMode(text); return },
-	v1alpha1.AnnotationSkipPorts:    func(s *settings, text string) (err error) { s.skipPorts, err = injection.ParsePorts(text); return },
-	v1alpha1.AnnotationCapturePorts: func(s *settings, text string) (err error) { s.capturePorts, err = injection.ParsePorts(text); return },
-	v1alpha1.AnnotationSkipCIDRs:    func(s *settings, text string) (err error) { s.skipCIDRs, err = parseCIDRs(text); return },
-	v1alpha1.AnnotationProxyCPU:     func(s *settings, text string) (err error) { s.cpu, err = parseCPU(text); return },
-	v1alpha1.AnnotationProxyMemory:  func(s *settings, text string) (err error) { s.memory, err = parseMemory(text); return },
+	v1alpha1.AnnotationInject: func(_ *settings, text string) (err error) {
+		_, err = parseOptIn(text)
+		return err
+	},
+	v1alpha1.AnnotationInboundPorts: func(s *settings, text string) (err error) {
+		s.inboundAsked, err = parseInboundPorts(text)
+		return err
+	},
+	v1alpha1.AnnotationCapture: func(s *settings, text string) (err error) {
+		s.capture, err = parseMode(text)
+		return err
+	},
+	v1alpha1.AnnotationSkipPorts: func(s *settings, text string) (err error) {
+		s.skipPorts, err = injection.ParsePorts(text)
+		return err
+	},
+	v1alpha1.AnnotationCapturePorts: func(s *settings, text string) (err error) {
+		s.capturePorts, err = injection.ParsePorts(text)
+		return err
+	},
+	v1alpha1.AnnotationSkipCIDRs: func(s *settings, text string) (err error) {
+		s.skipCIDRs, err = parseCIDRs(text)
+		return err
+	},
+	v1alpha1.AnnotationProxyCPU: func(s *settings, text string) (err error) {
+		s.cpu, err = parseCPU(text)
+		return err
+	},
+	v1alpha1.AnnotationProxyMemory: func(s *settings, text string) (err error) {
+		s.memory, err = parseMemory(text)
+		return err
+	},
 }
 
-// records holds every annotation that Fusebox writes.
-var records = []string{v1alpha1.AnnotationCopied, v1alpha1.AnnotationCapturedInbound, v1alpha1.AnnotationPartlyCaptured, v1alpha1.AnnotationNotInjected}
+// writtenAnnotations holds every annotation that Fusebox writes.
+var writtenAnnotations = []string{v1alpha1.AnnotationCopied, v1alpha1.AnnotationCapturedInbound, v1alpha1.AnnotationPartlyCaptured, v1alpha1.AnnotationNotInjected}
 
 // maxUnknownNamed bounds the warning about unknown annotations.
 const maxUnknownNamed = 4
@@ -47,7 +71,7 @@ const maxUnknownNamed = 4
 // Settings returns the annotations that a user may write, in order.
 func Settings() []string { return slices.Sorted(maps.Keys(parsers)) }
 
-// CheckValues returns an error, with the cure, for the first setting whose value cannot be used in such a pod.
+// CheckValues returns an error that says how to fix it, for the first setting whose value cannot be used in such a pod.
 func CheckValues(annotations map[string]string, pod *corev1.PodSpec) error {
 	_, err := settingsFor(annotations, pod)
 	return err
@@ -57,7 +81,7 @@ func CheckValues(annotations map[string]string, pod *corev1.PodSpec) error {
 func CheckNames(annotations map[string]string) error {
 	var unknown []string
 	for key := range annotations {
-		isOurs := parsers[key] != nil || slices.Contains(records, key)
+		isOurs := parsers[key] != nil || slices.Contains(writtenAnnotations, key)
 		if !isOurs && strings.HasPrefix(strings.ToLower(key), v1alpha1.AnnotationPrefix) {
 			unknown = append(unknown, key)
 		}
@@ -70,7 +94,7 @@ func CheckNames(annotations map[string]string) error {
 		unknown = append(unknown[:maxUnknownNamed], "and more")
 	}
 	return fmt.Errorf("ignoring %s, which this release does not support: remove it, or use one of %s",
-		clip(strings.Join(unknown, ", "), 300), strings.ReplaceAll(strings.Join(Settings(), ", "), v1alpha1.AnnotationPrefix, ""))
+		truncate(strings.Join(unknown, ", "), 300), strings.ReplaceAll(strings.Join(Settings(), ", "), v1alpha1.AnnotationPrefix, ""))
 }
 
 func settingsFor(annotations map[string]string, pod *corev1.PodSpec) (settings, error) {
@@ -78,7 +102,7 @@ func settingsFor(annotations map[string]string, pod *corev1.PodSpec) (settings, 
 	if err != nil {
 		return settings{}, err
 	}
-	if s.capture == byEnv && len(s.inboundAsked) > 0 {
+	if s.capture == captureByEnv && len(s.inboundAsked) > 0 {
 		return settings{}, errInboundByEnv
 	}
 	if s.inboundPorts, err = resolveInboundPorts(s.inboundAsked, pod); err != nil {
@@ -99,15 +123,15 @@ func parseSettings(annotations map[string]string) (settings, error) {
 	return s, nil
 }
 
-func badValue(key, text string, cure error) error {
-	return fmt.Errorf("%s cannot be %s: %w", key, quote(text), cure)
+func badValue(key, text string, fix error) error {
+	return fmt.Errorf("%s cannot be %s: %w", key, quote(text), fix)
 }
 
 // quote makes a user's text safe in a warning, which travels in an HTTP header.
-func quote(text string) string { return fmt.Sprintf("%q", clip(text, 40)) }
+func quote(text string) string { return fmt.Sprintf("%q", truncate(text, 40)) }
 
 // clip shortens text to about limit bytes.
-func clip(text string, limit int) string {
+func truncate(text string, limit int) string {
 	if len(text) <= limit {
 		return text
 	}

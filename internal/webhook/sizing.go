@@ -11,42 +11,42 @@ import (
 
 const (
 	defaultMemory = 128 * mebi
-	leastMemory   = 32 * mebi
+	minMemory     = 32 * mebi
 )
 
-// An appetite is what the two containers would like of one resource.
-type appetite struct {
-	name       corev1.ResourceName
-	proxy      size
-	capture    size
-	leastLimit int64 // below this, no sidecar is better than a starved one
+// preferredSizes is what the two containers get of one resource when nothing constrains them.
+type preferredSizes struct {
+	name     corev1.ResourceName
+	proxy    size
+	capture  size
+	minLimit int64 // below this the sidecar would do harm, so the pod goes without
 	// limitAlways is false where a limit is set only if the namespace or the pod's class demands one.
 	limitAlways bool
 }
 
-func appetites(s settings) []appetite {
-	cpu := appetite{name: corev1.ResourceCPU, proxy: size{10, 200}, capture: size{10, 100}, leastLimit: 50}
+func preferredSizesFor(s settings) []preferredSizes {
+	cpu := preferredSizes{name: corev1.ResourceCPU, proxy: size{10, 200}, capture: size{10, 100}, minLimit: 50}
 	if s.cpu > 0 {
 		cpu.proxy = size{s.cpu, max(s.cpu, cpu.proxy.limit)}
 	}
-	memory := appetite{
+	memory := preferredSizes{
 		name: corev1.ResourceMemory, proxy: size{16 * mebi, defaultMemory}, capture: size{16 * mebi, 64 * mebi},
-		leastLimit: leastMemory, limitAlways: true,
+		minLimit: minMemory, limitAlways: true,
 	}
 	if s.memory > 0 {
 		memory.proxy.limit = s.memory
 	}
 	// Exceeding this limit evicts the pod, and logs count towards it: the kubelet keeps 50Mi of them.
-	storage := appetite{name: corev1.ResourceEphemeralStorage, proxy: size{0, 128 * mebi}, capture: size{0, 64 * mebi}, leastLimit: 64 * mebi}
-	return []appetite{cpu, memory, storage}
+	storage := preferredSizes{name: corev1.ResourceEphemeralStorage, proxy: size{0, 128 * mebi}, capture: size{0, 64 * mebi}, minLimit: 64 * mebi}
+	return []preferredSizes{cpu, memory, storage}
 }
 
-// sizing is the resources of the two containers.
-type sizing struct{ proxy, capture corev1.ResourceRequirements }
+// containerResources is the resources of the two containers.
+type containerResources struct{ proxy, capture corev1.ResourceRequirements }
 
 // chooseResources returns resources with which the pod is admitted and keeps its QoS class.
 // Only a BestEffort pod that asks for resources changes class, and only if it is still admitted.
-func chooseResources(pod *corev1.Pod, s settings, ns namespace) (sizing, error) {
+func chooseResources(pod *corev1.Pod, s settings, ns namespaceRules) (containerResources, error) {
 	class := qosClass(pod)
 	if class == corev1.PodQOSBestEffort && (s.cpu > 0 || s.memory > 0) {
 		if chosen, err := resourcesFor(corev1.PodQOSBurstable, pod, s, ns); err == nil {
@@ -56,28 +56,28 @@ func chooseResources(pod *corev1.Pod, s settings, ns namespace) (sizing, error) 
 	return resourcesFor(class, pod, s, ns)
 }
 
-func resourcesFor(class corev1.PodQOSClass, pod *corev1.Pod, s settings, ns namespace) (sizing, error) {
-	var chosen sizing
-	for _, a := range appetites(s) {
-		if a.name == corev1.ResourceCPU && class == corev1.PodQOSGuaranteed && s.cpu > 0 {
-			a.proxy.limit = s.cpu // the limit becomes the request
+func resourcesFor(class corev1.PodQOSClass, pod *corev1.Pod, s settings, ns namespaceRules) (containerResources, error) {
+	var chosen containerResources
+	for _, p := range preferredSizesFor(s) {
+		if p.name == corev1.ResourceCPU && class == corev1.PodQOSGuaranteed && s.cpu > 0 {
+			p.proxy.limit = s.cpu // the limit becomes the request
 		}
-		proxy, capture, err := a.fit(newBudget(a.name, pod, class, ns))
+		proxy, capture, err := p.fit(newConstraints(p.name, pod, class, ns))
 		if err != nil {
-			return sizing{}, err
+			return containerResources{}, err
 		}
-		proxy.writeTo(&chosen.proxy, a.name)
-		capture.writeTo(&chosen.capture, a.name)
+		proxy.writeTo(&chosen.proxy, p.name)
+		capture.writeTo(&chosen.capture, p.name)
 	}
 	return chosen, nil
 }
 
-// fit returns the most generous sizes that the budget admits.
-func (a appetite) fit(b budget) (proxy, capture size, err error) {
-	for _, candidate := range a.candidates(b) {
-		proxy = b.conform(candidate)
-		capture = b.conform(size{min(candidate.request, a.capture.request), min(candidate.limit, a.capture.limit)})
-		if err = b.refusal(proxy, capture); err == nil {
+// fit returns the largest sizes that meet the constraints.
+func (p preferredSizes) fit(c constraints) (proxy, capture size, err error) {
+	for _, candidate := range p.candidates(c) {
+		proxy = c.clamp(candidate)
+		capture = c.clamp(size{min(candidate.request, p.capture.request), min(candidate.limit, p.capture.limit)})
+		if err = c.check(proxy, capture); err == nil {
 			break
 		}
 	}
@@ -85,39 +85,39 @@ func (a appetite) fit(b budget) (proxy, capture size, err error) {
 }
 
 // candidates lists the sidecar's sizes from best to worst. It is never empty.
-func (a appetite) candidates(b budget) []size {
+func (p preferredSizes) candidates(c constraints) []size {
 	nothing := size{unset, unset}
-	if a.name == corev1.ResourceEphemeralStorage {
-		if !b.needsLimit() {
+	if p.name == corev1.ResourceEphemeralStorage {
+		if !c.needsLimit() {
 			return []size{nothing}
 		}
-	} else if b.class == corev1.PodQOSBestEffort {
+	} else if c.class == corev1.PodQOSBestEffort {
 		return []size{nothing}
 	}
 
 	var limits []int64
-	if a.limitAlways || b.needsLimit() {
-		for limit := a.proxy.limit; limit > a.leastLimit; limit /= 2 {
+	if p.limitAlways || c.needsLimit() {
+		for limit := p.proxy.limit; limit > p.minLimit; limit /= 2 {
 			limits = append(limits, limit)
 		}
-		limits = append(limits, min(a.leastLimit, a.proxy.limit))
+		limits = append(limits, min(p.minLimit, p.proxy.limit))
 	}
-	if !b.needsLimit() {
+	if !c.needsLimit() {
 		// For memory this is the last resort: a pod with no limit of its own would get the
 		// sidecar's as its total, which may be under a LimitRange's minimum.
 		limits = append(limits, unset)
 	}
 	var sizes []size
 	for _, limit := range limits {
-		for _, request := range []int64{a.proxy.request, min(a.proxy.request, a.capture.request), 0} {
+		for _, request := range []int64{p.proxy.request, min(p.proxy.request, p.capture.request), 0} {
 			sizes = append(sizes, size{request, limit})
 		}
 	}
 	return sizes
 }
 
-// shortfalls names each resource annotation that was not followed.
-func (z sizing) shortfalls(s settings) []string {
+// unmetAnnotations warns of each resource annotation that was not followed.
+func (r containerResources) unmetAnnotations(s settings) []string {
 	var notes []string
 	note := func(key string, name corev1.ResourceName, asked, given int64) {
 		if asked == 0 || asked == given {
@@ -130,8 +130,8 @@ func (z sizing) shortfalls(s settings) []string {
 		notes = append(notes, fmt.Sprintf("%s asks for %s, but the sidecar gets %s so that the pod is admitted: "+
 			"change it, or the namespace's LimitRanges and quotas", key, amountText(name, asked), got))
 	}
-	note(v1alpha1.AnnotationProxyCPU, corev1.ResourceCPU, s.cpu, amountIn(z.proxy.Requests, corev1.ResourceCPU))
-	note(v1alpha1.AnnotationProxyMemory, corev1.ResourceMemory, s.memory, amountIn(z.proxy.Limits, corev1.ResourceMemory))
+	note(v1alpha1.AnnotationProxyCPU, corev1.ResourceCPU, s.cpu, amountIn(r.proxy.Requests, corev1.ResourceCPU))
+	note(v1alpha1.AnnotationProxyMemory, corev1.ResourceMemory, s.memory, amountIn(r.proxy.Limits, corev1.ResourceMemory))
 	return notes
 }
 

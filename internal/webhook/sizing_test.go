@@ -54,12 +54,23 @@ func quota(hard string, scopes ...corev1.ResourceQuotaScope) rule {
 		if len(scopes) > 0 && scopes[0] == corev1.ResourceQuotaScopeTerminating {
 			huge.Spec.ActiveDeadlineSeconds = new(int64(1))
 		}
+		avoidingOtherNamespaces(huge)
 		Eventually(func() error {
 			_, err := tryPlain(ctx, namespace, huge)
 			return err
 		}).Should(MatchError(ContainSubstring("exceeded quota")))
 	}
 }
+
+func avoidingOtherNamespaces(p *corev1.Pod) {
+	p.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
+		RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{
+			{TopologyKey: "zone", Namespaces: []string{"other"}, LabelSelector: &metav1.LabelSelector{}},
+		},
+	}}
+}
+
+var crossNamespaceQuota = quota("limits.cpu=300m", corev1.ResourceQuotaScopeCrossNamespacePodAffinity)
 
 func noRule(context.Context, string) {}
 
@@ -99,6 +110,9 @@ var _ = Describe("The sidecar's resources", func() {
 		Entry("a quota that the pod fills", quota("cpu=100m requests.memory=128Mi"), newPod(burstable), "cpu=0 memory=0/128Mi"),
 		Entry("a tight quota, Guaranteed", quota("requests.cpu=550m limits.memory=320Mi"), newPod(guaranteed), "cpu=50m/50m memory=64Mi/64Mi"),
 		Entry("a quota for other pods", quota("limits.cpu=1m", corev1.ResourceQuotaScopeTerminating), newPod(burstable), "cpu=10m memory=16Mi/128Mi"),
+		Entry("a quota for pods with affinity to other namespaces", crossNamespaceQuota, newPod(burstable, avoidingOtherNamespaces),
+			"cpu=10m/100m memory=16Mi/128Mi"),
+		Entry("that quota, and a pod with no affinity", crossNamespaceQuota, newPod(burstable), "cpu=10m memory=16Mi/128Mi"),
 		Entry("a quota that BestEffort escapes", quota("cpu=1", corev1.ResourceQuotaScopeNotBestEffort), newPod(), ""),
 	)
 
@@ -162,9 +176,9 @@ var _ = Describe("The sidecar's resources", func() {
 				continue
 			}
 			pod, _ = create(ctx, ns, pod)
-			story := fmt.Sprint(items, plain.Spec)
-			Expect(pod.Status.QOSClass).To(Equal(plain.Status.QOSClass), story)
-			Expect(pod.Annotations[v1alpha1.AnnotationNotInjected]).To(Or(BeEmpty(), HavePrefix("LimitRange")), story)
+			details := fmt.Sprint(items, plain.Spec)
+			Expect(pod.Status.QOSClass).To(Equal(plain.Status.QOSClass), details)
+			Expect(pod.Annotations[v1alpha1.AnnotationNotInjected]).To(Or(BeEmpty(), HavePrefix("LimitRange")), details)
 			if injection.HasSidecar(pod) {
 				injected++
 			}

@@ -1,6 +1,7 @@
-// Package doctor looks for what keeps Fusebox from protecting calls, and says how to cure each thing that it finds.
+// Package doctor looks for what keeps Fusebox from protecting calls, and says how to fix each thing that it finds.
 //
-// It changes nothing: its one pod is created in a dry run. A step that the user may not take is skipped, and the rest go on.
+// Run lists the checks. Each is a method of checker, and adds its findings to a Check.
+// The package changes nothing: its one pod is created in a dry run. A step that the user may not take is skipped, and the rest go on.
 package doctor
 
 import (
@@ -24,64 +25,65 @@ import (
 )
 
 const (
-	system = kube.OperatorNamespace
+	operatorNamespace = kube.OperatorNamespace
 
 	reinstall = "apply Fusebox's install.yaml again, or upgrade its Helm release"
-	// secondLook is long enough for a leader to renew its Lease, and for a sidecar to redial.
-	secondLook = spec.MaxReconnectDelay + time.Second
+	// recheckDelay is long enough for a leader to renew its Lease, and for a sidecar to redial.
+	recheckDelay = spec.MaxReconnectDelay + time.Second
 )
 
-// Environment is what to examine.
+// Environment is the cluster to check, and the plugin that checks it.
 type Environment struct {
 	API    client.Client
 	Leader *kube.Leader
 	// Namespace holds the pods and policies to look at. Empty means all.
-	Namespace  string
+	Namespace string
+	// Plugin is the plugin's version, and Kubernetes the API server's.
 	Plugin     string
 	Kubernetes *version.Info
 }
 
-// exam holds what several checks read. Each is fetched once, when it is first needed.
-type exam struct {
+// checker holds what several checks read. Each is fetched once, when it is first needed.
+type checker struct {
 	Environment
 	namespaceLabels func() (map[string]map[string]string, error)
 	pods            func() ([]*corev1.Pod, error)
 	policies        func() ([]v1alpha1.CircuitBreakerPolicy, error)
 	webhooks        func() (*admissionv1.MutatingWebhookConfiguration, error)
-	fleet           func() (overview.Sidecars, error)
-	// leaderless is the install check's finding, which spares the later ones from repeating it.
-	leaderless bool
+	sidecars        func() (overview.Sidecars, error)
+	// noLeader is set by the install check, so that later checks do not report the same fault again.
+	noLeader bool
 }
 
 // Run runs every check. It fails only if the namespace does not exist, or ctx ends.
-func Run(ctx context.Context, patient Environment) (*Report, error) {
-	e := &exam{Environment: patient}
-	e.namespaceLabels = sync.OnceValues(func() (map[string]map[string]string, error) { return e.readNamespaces(ctx) })
-	e.pods = sync.OnceValues(func() ([]*corev1.Pod, error) { return e.readPods(ctx) })
-	e.fleet = sync.OnceValues(func() (overview.Sidecars, error) { return e.Leader.Sidecars(ctx, e.Namespace) })
-	e.policies = sync.OnceValues(func() ([]v1alpha1.CircuitBreakerPolicy, error) {
+func Run(ctx context.Context, env Environment) (*Report, error) {
+	c := &checker{Environment: env}
+	c.namespaceLabels = sync.OnceValues(func() (map[string]map[string]string, error) { return c.readNamespaces(ctx) })
+	c.pods = sync.OnceValues(func() ([]*corev1.Pod, error) { return c.readPods(ctx) })
+	c.sidecars = sync.OnceValues(func() (overview.Sidecars, error) { return c.Leader.Sidecars(ctx, c.Namespace) })
+	c.policies = sync.OnceValues(func() ([]v1alpha1.CircuitBreakerPolicy, error) {
 		var list v1alpha1.CircuitBreakerPolicyList
-		err := e.API.List(ctx, &list, client.InNamespace(e.Namespace))
+		err := c.API.List(ctx, &list, client.InNamespace(c.Namespace))
 		if meta.IsNoMatchError(err) {
 			err = nil // The install check says so.
 		}
 		return list.Items, err
 	})
-	e.webhooks = sync.OnceValues(func() (*admissionv1.MutatingWebhookConfiguration, error) {
+	c.webhooks = sync.OnceValues(func() (*admissionv1.MutatingWebhookConfiguration, error) {
 		configuration := &admissionv1.MutatingWebhookConfiguration{}
-		return configuration, e.API.Get(ctx, client.ObjectKey{Name: certs.WebhookName}, configuration)
+		return configuration, c.API.Get(ctx, client.ObjectKey{Name: certs.WebhookName}, configuration)
 	})
-	if _, err := e.namespaceLabels(); apierrors.IsNotFound(err) {
-		return nil, fmt.Errorf("there is no namespace %q: give -n one that `kubectl get namespaces` lists, or give -A", e.Namespace)
+	if _, err := c.namespaceLabels(); apierrors.IsNotFound(err) {
+		return nil, fmt.Errorf("there is no namespace %q: give -n one that `kubectl get namespaces` lists, or give -A", c.Namespace)
 	}
 
-	report := &Report{Namespace: e.Namespace}
+	report := &Report{Namespace: c.Namespace}
 	for _, check := range []struct {
 		name string
 		run  func(context.Context, *Check)
 	}{
-		{"install", e.install}, {"webhook", e.webhook}, {"injection", e.injection}, {"capture", e.capture},
-		{"feed", e.feed}, {"versions", e.versions}, {"policies", e.policyStatuses},
+		{"install", c.checkInstall}, {"webhook", c.checkWebhook}, {"injection", c.checkInjection}, {"capture", c.checkCapture},
+		{"feed", c.checkFeed}, {"versions", c.checkVersions}, {"policies", c.checkPolicies},
 	} {
 		done := &Check{Name: check.name, Result: OK}
 		check.run(ctx, done)
@@ -90,14 +92,14 @@ func Run(ctx context.Context, patient Environment) (*Report, error) {
 	return report, ctx.Err()
 }
 
-func (e *exam) readNamespaces(ctx context.Context) (map[string]map[string]string, error) {
+func (c *checker) readNamespaces(ctx context.Context) (map[string]map[string]string, error) {
 	var list corev1.NamespaceList
 	var err error
-	if e.Namespace == "" {
-		err = e.API.List(ctx, &list)
+	if c.Namespace == "" {
+		err = c.API.List(ctx, &list)
 	} else {
 		list.Items = make([]corev1.Namespace, 1)
-		err = e.API.Get(ctx, client.ObjectKey{Name: e.Namespace}, &list.Items[0])
+		err = c.API.Get(ctx, client.ObjectKey{Name: c.Namespace}, &list.Items[0])
 	}
 	labels := map[string]map[string]string{}
 	for _, namespace := range list.Items {
@@ -106,7 +108,7 @@ func (e *exam) readNamespaces(ctx context.Context) (map[string]map[string]string
 	return labels, err
 }
 
-func pause(ctx context.Context, duration time.Duration) {
+func sleep(ctx context.Context, duration time.Duration) {
 	select {
 	case <-time.After(duration):
 	case <-ctx.Done():

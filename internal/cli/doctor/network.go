@@ -10,24 +10,28 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// networkPolicies only sharpens a cure, so a user who may not list them gets none.
-func (e *exam) networkPolicies(ctx context.Context, namespace string) []networkingv1.NetworkPolicy {
+// networkPolicies ignores errors, because the policies only make a suggested fix more exact.
+func (c *checker) networkPolicies(ctx context.Context, namespace string) []networkingv1.NetworkPolicy {
 	var list networkingv1.NetworkPolicyList
-	_ = e.API.List(ctx, &list, client.InNamespace(namespace))
+	_ = c.API.List(ctx, &list, client.InNamespace(namespace))
 	return list.Items
 }
 
-func (e *exam) networkPolicyOnOperator(ctx context.Context) string {
-	pod := &metav1.ObjectMeta{Namespace: system, Labels: map[string]string{"app.kubernetes.io/name": operator.Name}}
-	return isolating(e.networkPolicies(ctx, system), pod, networkingv1.PolicyTypeIngress, "fusebox-operator")
+func (c *checker) networkPolicyOnOperator(ctx context.Context) string {
+	pod := &metav1.ObjectMeta{Namespace: operatorNamespace, Labels: map[string]string{"app.kubernetes.io/name": operator.Name}}
+	return blockingPolicy(c.networkPolicies(ctx, operatorNamespace), pod, networkingv1.PolicyTypeIngress, "fusebox-operator")
 }
 
-// isolating names a NetworkPolicy that restricts a pod's traffic one way, unless the one that Fusebox ships for that is there too.
-func isolating(policies []networkingv1.NetworkPolicy, pod *metav1.ObjectMeta, way networkingv1.PolicyType, shipped string) (name string) {
+// blockingPolicy names a NetworkPolicy that restricts a pod's traffic in one direction.
+// It returns "" if the policy that Fusebox ships to allow its own traffic applies too.
+func blockingPolicy(policies []networkingv1.NetworkPolicy, pod *metav1.ObjectMeta, direction networkingv1.PolicyType, shipped string) (name string) {
 	for i := range policies {
 		policy := &policies[i]
+		if policy.Namespace != pod.Namespace || !slices.Contains(policy.Spec.PolicyTypes, direction) {
+			continue
+		}
 		selector, err := metav1.LabelSelectorAsSelector(&policy.Spec.PodSelector)
-		if err != nil || policy.Namespace != pod.Namespace || !slices.Contains(policy.Spec.PolicyTypes, way) || !selector.Matches(labels.Set(pod.Labels)) {
+		if err != nil || !selector.Matches(labels.Set(pod.Labels)) {
 			continue
 		}
 		if policy.Name == shipped {

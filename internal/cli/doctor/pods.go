@@ -20,17 +20,17 @@ import (
 
 const podsPerPage = 500
 
-// readPods keeps the live pods that have the sidecar or asked for it, and so holds a page of the others at most.
-func (e *exam) readPods(ctx context.Context) (pods []*corev1.Pod, err error) {
-	labels, _ := e.namespaceLabels() // The injection check reports the error.
+// readPods returns the live pods that have the sidecar or asked for it. It reads a page at a time, to bound its memory.
+func (c *checker) readPods(ctx context.Context) (pods []*corev1.Pod, err error) {
+	labels, _ := c.namespaceLabels() // The injection check reports the error.
 	for next := ""; ; {
 		var page corev1.PodList
-		if err := e.API.List(ctx, &page, client.InNamespace(e.Namespace), client.Limit(podsPerPage), client.Continue(next)); err != nil {
+		if err := c.API.List(ctx, &page, client.InNamespace(c.Namespace), client.Limit(podsPerPage), client.Continue(next)); err != nil {
 			return nil, err
 		}
 		for _, pod := range page.Items {
-			ended := pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-			if !ended && (injection.HasSidecar(&pod) || workload.Unprotected(&pod, labels[pod.Namespace]) != "") {
+			usesFusebox := injection.HasSidecar(&pod) || workload.Unprotected(&pod, labels[pod.Namespace]) != ""
+			if usesFusebox && !hasEnded(&pod) {
 				pod.ManagedFields = nil
 				pods = append(pods, &pod)
 			}
@@ -41,11 +41,16 @@ func (e *exam) readPods(ctx context.Context) (pods []*corev1.Pod, err error) {
 	}
 }
 
-func (e *exam) list(resource string) string {
-	if e.Namespace == "" {
+func hasEnded(pod *corev1.Pod) bool {
+	return pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}
+
+// listStep describes listing a resource, for a finding about that step.
+func (c *checker) listStep(resource string) string {
+	if c.Namespace == "" {
 		return "list " + resource + " in every namespace"
 	}
-	return "list " + resource + " in " + e.Namespace
+	return "list " + resource + " in " + c.Namespace
 }
 
 func podName(pod *corev1.Pod) string { return "pod " + pod.Namespace + "/" + pod.Name }
@@ -64,8 +69,8 @@ func workloadOf(pod *corev1.Pod) string {
 	return ""
 }
 
-// recreate is the same for all of a workload's pods.
-func recreate(pod *corev1.Pod) string {
+// howToRecreate gives the same advice for all of a workload's pods, so that their findings merge.
+func howToRecreate(pod *corev1.Pod) string {
 	if name := workloadOf(pod); name != "" {
 		return fmt.Sprintf("kubectl -n %s rollout restart %s", pod.Namespace, name)
 	}
@@ -84,15 +89,17 @@ func sidecarStatus(pod *corev1.Pod) *corev1.ContainerStatus {
 	return &corev1.ContainerStatus{}
 }
 
-// starvedLately catches a container that is running only between one lack of memory and the next.
-func starvedLately(c *Check, pod *corev1.Pod, status *corev1.ContainerStatus, moreMemory string) {
-	if last := status.LastTerminationState.Terminated; status.State.Running != nil && last != nil && last.Reason == "OOMKilled" && time.Since(last.FinishedAt.Time) < time.Hour {
-		c.add(Warning, podName(pod), fmt.Sprintf("container %s ran out of memory within the last hour", status.Name), moreMemory)
+// warnOfRecentOOM catches a container that runs now, but may be between two OOM kills.
+func warnOfRecentOOM(check *Check, pod *corev1.Pod, status *corev1.ContainerStatus, moreMemory string) {
+	last := status.LastTerminationState.Terminated
+	wasOOMKilled := last != nil && last.Reason == "OOMKilled"
+	if status.State.Running != nil && wasOOMKilled && time.Since(last.FinishedAt.Time) < time.Hour {
+		check.add(Warning, podName(pod), fmt.Sprintf("container %s ran out of memory within the last hour", status.Name), moreMemory)
 	}
 }
 
-// containerTrouble says why a container is down, unless it is only starting.
-func containerTrouble(pod *corev1.Pod, status *corev1.ContainerStatus, moreMemory string) (problem, cure string) {
+// containerProblem says why a container is down, unless it is only starting.
+func containerProblem(pod *corev1.Pod, status *corev1.ContainerStatus, moreMemory string) (problem, fix string) {
 	waiting := cmp.Or(status.State.Waiting, &corev1.ContainerStateWaiting{})
 	ended := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated)
 	switch {

@@ -17,13 +17,13 @@ import (
 	"github.com/fusebox-operator/fusebox/internal/cluster"
 )
 
-// policyStatuses passes over an open circuit, which is Fusebox at work.
-func (e *exam) policyStatuses(ctx context.Context, c *Check) {
-	policies, err := e.policies()
-	if described := e.clusterBypass(ctx, policies); described != "" {
-		c.add(Warning, "", "every rule but access is off, by the "+described, "kubectl fusebox resume --all")
+// checkPolicies does not report an open circuit, because that is Fusebox working as it should.
+func (c *checker) checkPolicies(ctx context.Context, check *Check) {
+	policies, err := c.policies()
+	if described := c.clusterBypass(ctx, policies); described != "" {
+		check.add(Warning, "", "every rule but access is off, by the "+described, "kubectl fusebox resume --all")
 	}
-	if !c.could(e.list("circuitbreakerpolicies"), err) {
+	if !check.succeeded(c.listStep("circuitbreakerpolicies"), err) {
 		return
 	}
 	ready := 0
@@ -31,26 +31,26 @@ func (e *exam) policyStatuses(ctx context.Context, c *Check) {
 		policy := &policies[i]
 		switch condition := meta.FindStatusCondition(policy.Status.Conditions, v1alpha1.ConditionReady); {
 		case condition == nil || condition.ObservedGeneration < policy.Generation:
-			c.add(Warning, policyName(policy), "its status is not of its latest edit", "wait if the edit is new; otherwise mend the install")
+			check.add(Warning, policyName(policy), "its status is not of its latest edit", "wait if the edit is new; otherwise mend the install")
 		case condition.Status != metav1.ConditionTrue:
-			c.add(Fault, policyName(policy), "it is not Ready: "+condition.Reason, condition.Message)
+			check.add(Fault, policyName(policy), "it is not Ready: "+condition.Reason, condition.Message)
 		default:
 			ready++
 		}
 		for _, override := range policy.Status.Overrides {
 			resume := fmt.Sprintf("kubectl fusebox resume %s -n %s --route %s", policy.Name, policy.Namespace, override.Route)
-			c.add(Warning, policyName(policy), fmt.Sprintf("an override is in force, %s: %s", override.State, override.Cause),
+			check.add(Warning, policyName(policy), fmt.Sprintf("an override is in force, %s: %s", override.State, override.Cause),
 				"if it has served its purpose, "+strings.TrimSuffix(resume, " --route "))
 		}
 	}
-	c.summarize("%d of %d Ready", ready, len(policies))
-	e.unenforced(c, Fault, "it does not fit into its pods", v1alpha1.ReasonTooManyHostPolicies, v1alpha1.ReasonRulesTooLarge)
+	check.summarize("%d of %d Ready", ready, len(policies))
+	c.reportUnenforced(check, Fault, "it does not fit into its pods", v1alpha1.ReasonTooManyHostPolicies, v1alpha1.ReasonRulesTooLarge)
 }
 
 // clusterBypass describes the bypass if it is on. Whoever may not read its ConfigMap still sees it in any policy.
-func (e *exam) clusterBypass(ctx context.Context, policies []v1alpha1.CircuitBreakerPolicy) string {
+func (c *checker) clusterBypass(ctx context.Context, policies []v1alpha1.CircuitBreakerPolicy) string {
 	var config corev1.ConfigMap
-	err := e.API.Get(ctx, cluster.BypassKey, &config)
+	err := c.API.Get(ctx, cluster.BypassKey, &config)
 	if client.IgnoreNotFound(err) != nil && len(policies) > 0 {
 		return policies[0].Status.ClusterBypass
 	}
@@ -60,12 +60,12 @@ func (e *exam) clusterBypass(ctx context.Context, policies []v1alpha1.CircuitBre
 	return ""
 }
 
-// unenforced reports the policies whose Enforced condition has one of the reasons. Its message holds the cure.
-func (e *exam) unenforced(c *Check, result Result, problem string, reasons ...string) {
-	policies, _ := e.policies() // The policies check reports the error.
+// reportUnenforced reports the policies whose Enforced condition has one of the reasons. The condition's message is the fix.
+func (c *checker) reportUnenforced(check *Check, result Result, problem string, reasons ...string) {
+	policies, _ := c.policies() // The policies check reports the error.
 	for i := range policies {
 		if condition := enforced(&policies[i]); slices.Contains(reasons, condition.Reason) {
-			c.add(result, policyName(&policies[i]), problem, condition.Message)
+			check.add(result, policyName(&policies[i]), problem, condition.Message)
 		}
 	}
 }

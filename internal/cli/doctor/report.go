@@ -35,14 +35,14 @@ func worstFirst(a, b Result) int {
 	return cmp.Compare(slices.Index(order, a), slices.Index(order, b))
 }
 
-// Report is what Examine found.
+// Report is what Run found.
 type Report struct {
 	// Namespace is empty for all.
 	Namespace string   `json:"namespace,omitempty"`
 	Checks    []*Check `json:"checks"`
 }
 
-// Check is one part of Fusebox.
+// Check is the result for one part of Fusebox.
 type Check struct {
 	Name string `json:"name"`
 	// Result is the worst among Findings.
@@ -62,41 +62,41 @@ type Finding struct {
 	Cure     string   `json:"cure"`
 }
 
-// add joins the subject to an equal finding if there is one, so that a workload's pods make one between them.
-func (c *Check) add(result Result, subject, problem, cure string) {
-	i := slices.IndexFunc(c.Findings, func(f *Finding) bool { return f.Result == result && f.Problem == problem && f.Cure == cure })
+// add joins the subject to an equal finding if there is one, so that a workload's pods share one finding.
+func (check *Check) add(result Result, subject, problem, fix string) {
+	i := slices.IndexFunc(check.Findings, func(f *Finding) bool { return f.Result == result && f.Problem == problem && f.Cure == fix })
 	if i < 0 {
-		if i = slices.IndexFunc(c.Findings, func(f *Finding) bool { return worstFirst(result, f.Result) < 0 }); i < 0 {
-			i = len(c.Findings)
+		if i = slices.IndexFunc(check.Findings, func(f *Finding) bool { return worstFirst(result, f.Result) < 0 }); i < 0 {
+			i = len(check.Findings)
 		}
-		c.Findings = slices.Insert(c.Findings, i, &Finding{Result: result, Problem: problem, Cure: cure})
+		check.Findings = slices.Insert(check.Findings, i, &Finding{Result: result, Problem: problem, Cure: fix})
 	}
 	if subject != "" {
-		c.Findings[i].Subjects = append(c.Findings[i].Subjects, subject)
+		check.Findings[i].Subjects = append(check.Findings[i].Subjects, subject)
 	}
-	c.Result = c.Findings[0].Result
+	check.Result = check.Findings[0].Result
 }
 
-// could reports whether a step succeeded, and otherwise records why not.
-func (c *Check) could(step string, err error) bool {
+// succeeded reports whether a step succeeded, and otherwise records why not.
+func (check *Check) succeeded(step string, err error) bool {
 	switch {
 	case err == nil:
 		return true
 	case apierrors.IsForbidden(err):
-		c.forbidden(step)
+		check.forbidden(step)
 	default:
-		c.add(Fault, "", fmt.Sprintf("could not %s: %v", step, kube.WithCure(err)), "mend that, or try again")
+		check.add(Fault, "", fmt.Sprintf("could not %s: %v", step, kube.WithCure(err)), "mend that, or try again")
 	}
 	return false
 }
 
-func (c *Check) forbidden(step string) {
-	c.add(Skipped, "", "you may not "+step, "ask the cluster's administrator for that permission, or to run this")
+func (check *Check) forbidden(step string) {
+	check.add(Skipped, "", "you may not "+step, "ask the cluster's administrator for that permission, or to run this")
 }
 
 // summarize adds a clause to what was seen.
-func (c *Check) summarize(format string, args ...any) {
-	c.Summary = strings.TrimPrefix(c.Summary+"; "+fmt.Sprintf(format, args...), "; ")
+func (check *Check) summarize(format string, args ...any) {
+	check.Summary = strings.TrimPrefix(check.Summary+"; "+fmt.Sprintf(format, args...), "; ")
 }
 
 // Count returns how many findings have a result.

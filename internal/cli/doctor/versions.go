@@ -22,73 +22,74 @@ import (
 
 var oldestKubernetes = version.MajorMinor(1, 30)
 
-// versions only warns of releases that differ, since they are made to mix. It is a fault once a rule goes unenforced.
-func (e *exam) versions(ctx context.Context, c *Check) {
-	c.summarize("Kubernetes %s, plugin %s", e.Kubernetes.GitVersion, e.Plugin)
-	if server, err := version.ParseGeneric(e.Kubernetes.GitVersion); err == nil && server.LessThan(oldestKubernetes) {
-		c.add(Fault, "", "Fusebox needs Kubernetes "+oldestKubernetes.String()+" or newer", "upgrade the cluster")
+// checkVersions only warns of releases that differ, since they are compatible. It is a fault once a rule goes unenforced.
+func (c *checker) checkVersions(ctx context.Context, check *Check) {
+	check.summarize("Kubernetes %s, plugin %s", c.Kubernetes.GitVersion, c.Plugin)
+	if server, err := version.ParseGeneric(c.Kubernetes.GitVersion); err == nil && server.LessThan(oldestKubernetes) {
+		check.add(Fault, "", "Fusebox needs Kubernetes "+oldestKubernetes.String()+" or newer", "upgrade the cluster")
 	}
-	e.schema(ctx, c)
-	e.unenforced(c, Fault, "some sidecars are too old for it", v1alpha1.ReasonPartlyEnforced, v1alpha1.ReasonRulesRejected)
-	if fleet, answered := e.askLeader(c); answered {
-		e.releases(c, fleet)
+	c.checkCRD(ctx, check)
+	c.reportUnenforced(check, Fault, "some sidecars are too old for it", v1alpha1.ReasonPartlyEnforced, v1alpha1.ReasonRulesRejected)
+	if sidecars, answered := c.askLeader(check); answered {
+		c.checkReleases(check, sidecars)
 	}
 }
 
-func (e *exam) releases(c *Check, fleet overview.Sidecars) {
-	c.summarize("operator %s", fleet.Version)
-	if fleet.Version != e.Plugin {
-		c.add(Warning, "", fmt.Sprintf("the plugin is %s and the operator %s", e.Plugin, fleet.Version), "use the plugin of the operator's release")
+func (c *checker) checkReleases(check *Check, sidecars overview.Sidecars) {
+	check.summarize("operator %s", sidecars.Version)
+	if sidecars.Version != c.Plugin {
+		check.add(Warning, "", fmt.Sprintf("the plugin is %s and the operator %s", c.Plugin, sidecars.Version), "use the plugin of the operator's release")
 	}
-	pods, _ := e.pods() // Without them, the cure is only less exact.
+	pods, _ := c.pods() // Without them, the suggested fix is only less exact.
 	byName := map[string]*corev1.Pod{}
 	for _, pod := range pods {
 		byName[podName(pod)] = pod
 	}
-	for _, sidecar := range fleet.Sidecars {
-		if name := "pod " + sidecar.Namespace + "/" + sidecar.Name; sidecar.Version != fleet.Version {
-			c.add(Warning, name, fmt.Sprintf("the sidecar is %s and the operator %s", cmp.Or(sidecar.Version, "of an unknown release"), fleet.Version),
-				"when it suits you, "+recreate(cmp.Or(byName[name], &corev1.Pod{})))
+	for _, sidecar := range sidecars.Sidecars {
+		if name := "pod " + sidecar.Namespace + "/" + sidecar.Name; sidecar.Version != sidecars.Version {
+			check.add(Warning, name, fmt.Sprintf("the sidecar is %s and the operator %s", cmp.Or(sidecar.Version, "of an unknown release"), sidecars.Version),
+				"when it suits you, "+howToRecreate(cmp.Or(byName[name], &corev1.Pod{})))
 		}
 	}
 }
 
-// schema catches a CRD that an upgrade left behind, whose unknown fields the API server refuses or drops.
-func (e *exam) schema(ctx context.Context, c *Check) {
+// checkCRD catches a CRD that an upgrade left behind, whose unknown fields the API server refuses or drops.
+func (c *checker) checkCRD(ctx context.Context, check *Check) {
 	own, err := crd.Policy()
-	if !c.could("read the plugin's own CRD", err) {
+	if !check.succeeded("read the plugin's own CRD", err) {
 		return
 	}
 	var stored unstructured.Unstructured
 	stored.SetGroupVersionKind(apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition"))
 	var installed apiextensionsv1.CustomResourceDefinition
-	if err = e.API.Get(ctx, client.ObjectKeyFromObject(own), &stored); err == nil {
+	if err = c.API.Get(ctx, client.ObjectKeyFromObject(own), &stored); err == nil {
 		err = runtime.DefaultUnstructuredConverter.FromUnstructured(stored.Object, &installed)
 	}
-	if !c.could("get customresourcedefinitions", client.IgnoreNotFound(err)) {
+	if !check.succeeded("get customresourcedefinitions", client.IgnoreNotFound(err)) {
 		return
 	}
 	for _, served := range installed.Spec.Versions {
 		if served.Name != own.Spec.Versions[0].Name || served.Schema == nil {
 			continue
 		}
-		if lacking := lackingFields("", own.Spec.Versions[0].Schema.OpenAPIV3Schema, served.Schema.OpenAPIV3Schema); len(lacking) > 0 {
-			c.add(Warning, "", fmt.Sprintf("the CRD is older than the plugin: it lacks %s, such as %s", count(len(lacking), "field"), strings.TrimPrefix(lacking[0], ".")),
+		missing := missingFields("", own.Spec.Versions[0].Schema.OpenAPIV3Schema, served.Schema.OpenAPIV3Schema)
+		if len(missing) > 0 {
+			check.add(Warning, "", fmt.Sprintf("the CRD is older than the plugin: it lacks %s, such as %s", count(len(missing), "field"), strings.TrimPrefix(missing[0], ".")),
 				"apply the CRD of the operator's release, if it has not been")
 		}
 	}
 }
 
-func lackingFields(path string, wanted, found *apiextensionsv1.JSONSchemaProps) (lacking []string) {
+func missingFields(path string, wanted, found *apiextensionsv1.JSONSchemaProps) (missing []string) {
 	if wanted.Items != nil && found.Items != nil {
-		return lackingFields(path+"[]", wanted.Items.Schema, found.Items.Schema)
+		return missingFields(path+"[]", wanted.Items.Schema, found.Items.Schema)
 	}
 	for _, name := range slices.Sorted(maps.Keys(wanted.Properties)) {
 		if field, present := found.Properties[name]; present {
-			lacking = append(lacking, lackingFields(path+"."+name, new(wanted.Properties[name]), &field)...)
+			missing = append(missing, missingFields(path+"."+name, new(wanted.Properties[name]), &field)...)
 		} else {
-			lacking = append(lacking, path+"."+name)
+			missing = append(missing, path+"."+name)
 		}
 	}
-	return lacking
+	return missing
 }

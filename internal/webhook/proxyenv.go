@@ -17,11 +17,12 @@ var (
 	// Clients differ in which letter case they read.
 	proxyVariables   = []string{"HTTP_PROXY", "http_proxy", "HTTPS_PROXY", "https_proxy"}
 	noProxyVariables = []string{"NO_PROXY", "no_proxy"}
-	// anyProxyVariable is those by which a user may have chosen a proxy.
+	// anyProxyVariable lists every variable with which a user may have chosen a proxy.
 	anyProxyVariable = slices.Concat(proxyVariables, []string{"ALL_PROXY", "all_proxy", "grpc_proxy"})
 )
 
-// neverProxied has single addresses beside their networks, for clients that know no networks. The kubelet fills in the last.
+// neverProxied is the base of NO_PROXY. It lists single addresses as well as their CIDRs, because some clients
+// cannot read a CIDR. The kubelet expands the last entry.
 const neverProxied = "localhost,127.0.0.1,::1,127.0.0.0/8,169.254.169.254,169.254.170.23,169.254.0.0/16,metadata.google.internal," +
 	"kubernetes.default.svc,kubernetes.default.svc.cluster.local,$(KUBERNETES_SERVICE_HOST)"
 
@@ -38,11 +39,11 @@ func (s settings) noProxy() string {
 	return strings.Join(list, ",")
 }
 
-// setProxyVariables gives the sidecar as their proxy to the containers that have none, and says why it left others alone.
+// setProxyVariables makes the sidecar the proxy of each container that has none. The notes say why it left others alone.
 func setProxyVariables(pod *corev1.Pod, s settings) (patch []jsonpatch.Operation, notes []string) {
 	for i, container := range pod.Spec.Containers {
-		if why := ownProxy(container, s); why != "" {
-			notes = append(notes, fmt.Sprintf("container %s is not captured, because %s", clip(container.Name, 63), why))
+		if err := checkNoOwnProxy(container, s); err != nil {
+			notes = append(notes, fmt.Sprintf("container %s is not captured, because %v", truncate(container.Name, 63), err))
 		} else {
 			patch = append(patch, proxyPatch(fmt.Sprintf("/spec/containers/%d/env", i), container.Env, s.noProxy())...)
 		}
@@ -50,8 +51,8 @@ func setProxyVariables(pod *corev1.Pod, s settings) (patch []jsonpatch.Operation
 	return patch, notes
 }
 
-// captureLatecomers gives the variables to the containers that a later webhook has added to a pod with env capture.
-func captureLatecomers(pod *corev1.Pod) mutation {
+// captureAddedContainers gives the variables to the containers that a later webhook has added to a pod with env capture.
+func captureAddedContainers(pod *corev1.Pod) mutation {
 	s, err := settingsFor(pod.Annotations, &pod.Spec)
 	if err != nil || !CapturesByEnv(pod) {
 		return mutation{}
@@ -60,29 +61,30 @@ func captureLatecomers(pod *corev1.Pod) mutation {
 	known := pod.Annotations[v1alpha1.AnnotationPartlyCaptured]
 	gaps := known
 	for _, note := range notes {
-		// What is known already may have been cut short, and then there is no room for more.
+		// Each note is recorded once, however often the webhook is called. A full annotation takes no more.
 		if !strings.Contains(known, note) && len(known) < maxReason {
-			gaps = clip(strings.TrimPrefix(gaps+"; "+note, "; "), maxReason)
+			gaps = truncate(strings.TrimPrefix(gaps+"; "+note, "; "), maxReason)
 		}
 	}
 	return mutation{patch: append(patch, setKey("/metadata/annotations", pod.Annotations, v1alpha1.AnnotationPartlyCaptured, gaps)...)}
 }
 
-// ownProxy says how the container may already have a proxy, or returns "".
-func ownProxy(container corev1.Container, s settings) string {
+// checkNoOwnProxy returns an error if the container has, or may have, a proxy of its own.
+func checkNoOwnProxy(container corev1.Container, s settings) error {
 	for _, variable := range container.Env {
 		// Our own variables are left behind when another injector overwrites the list of init containers.
 		if slices.Contains(anyProxyVariable, variable.Name) && variable.Value != proxyURL {
-			return fmt.Sprintf("it sets %s itself: remove that, or use nftables capture", variable.Name)
+			return fmt.Errorf("it sets %s itself: remove that, or use nftables capture", variable.Name)
 		}
 	}
 	maySupplyOne := func(source corev1.EnvFromSource) bool {
 		return slices.ContainsFunc(anyProxyVariable, func(name string) bool { return strings.HasPrefix(name, source.Prefix) })
 	}
-	if s.capture != byEnv && slices.ContainsFunc(container.EnvFrom, maySupplyOne) {
-		return "its envFrom, which the operator cannot read, may name a proxy: if it does not, set " + v1alpha1.AnnotationCapture + "=env"
+	if s.capture != captureByEnv && slices.ContainsFunc(container.EnvFrom, maySupplyOne) {
+		return fmt.Errorf("its envFrom, which the operator cannot read, may name a proxy: if it does not, set %s=env",
+			v1alpha1.AnnotationCapture)
 	}
-	return ""
+	return nil
 }
 
 func proxyPatch(path string, env []corev1.EnvVar, noProxy string) (patch []jsonpatch.Operation) {

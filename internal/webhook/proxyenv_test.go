@@ -14,7 +14,7 @@ import (
 	program "github.com/fusebox-operator/fusebox/proxy"
 )
 
-var underRestricted = namespace{labels: map[string]string{podSecurityLabel: "restricted"}}
+var underRestricted = namespaceRules{labels: map[string]string{podSecurityLabel: "restricted"}}
 
 func variablesOf(t *testing.T, container corev1.Container) map[string]string {
 	variables := map[string]string{}
@@ -34,7 +34,7 @@ func withEnv(env ...corev1.EnvVar) podOption {
 func TestEnvCapture(t *testing.T) {
 	pod, warnings := mutated(t, newPod(annotated("capture", "env"), annotated("skip-cidrs", "10.20.0.0/16,192.0.2.7,fd00::/8"), func(p *corev1.Pod) {
 		p.Spec.InitContainers = []corev1.Container{{Name: "migrate"}}
-	}), namespace{})
+	}), namespaceRules{})
 	proxy, migrate, last := pod.Spec.InitContainers[0], pod.Spec.InitContainers[1], pod.Spec.InitContainers[2]
 	if warnings != "" || len(migrate.Env) > 0 || variablesOf(t, proxy)["HTTP_PROXY"] != "" {
 		t.Errorf("warnings %q, and the init containers are %v", warnings, pod.Spec.InitContainers)
@@ -113,9 +113,9 @@ func TestInboundPortsAreNotClaimedWithoutNETADMIN(t *testing.T) {
 func TestAContainerThatALaterWebhookAddsGetsTheVariables(t *testing.T) {
 	ownProxy := []corev1.EnvVar{{Name: "HTTPS_PROXY", Value: "http://egress"}}
 	for capture, want := range map[string]string{"env": proxyURL, "nftables": ""} {
-		pod, _ := mutated(t, newPod(annotated("capture", capture)), namespace{})
+		pod, _ := mutated(t, newPod(annotated("capture", capture)), namespaceRules{})
 		pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{Name: "agent"}, corev1.Container{Name: "shipper", Env: ownProxy})
-		pod, _ = mutated(t, pod, namespace{})
+		pod, _ = mutated(t, pod, namespaceRules{})
 		if got := variablesOf(t, pod.Spec.Containers[1])["http_proxy"]; got != want || !slices.Equal(pod.Spec.Containers[2].Env, ownProxy) {
 			t.Errorf("with %s capture, the containers are %v", capture, pod.Spec.Containers)
 		}

@@ -12,8 +12,8 @@ import (
 	"github.com/fusebox-operator/fusebox/internal/cluster"
 )
 
-// needed has one right for each job of the operator's. A running replica that has lost one still looks ready.
-var needed = []authorizationv1.ResourceAttributes{
+// requiredPermissions has one permission for each of the operator's jobs. A replica that has lost one still looks ready.
+var requiredPermissions = []authorizationv1.ResourceAttributes{
 	{Verb: "watch", Group: v1alpha1.GroupVersion.Group, Resource: "circuitbreakerpolicies"},
 	{Verb: "update", Group: v1alpha1.GroupVersion.Group, Resource: "circuitbreakerpolicies", Subresource: "status"},
 	{Verb: "watch", Resource: "pods"},
@@ -26,25 +26,25 @@ var needed = []authorizationv1.ResourceAttributes{
 	{Verb: "patch", Group: "apps", Resource: "deployments"},
 	{Verb: "create", Group: "authentication.k8s.io", Resource: "tokenreviews"},
 	{Verb: "patch", Group: "admissionregistration.k8s.io", Resource: "mutatingwebhookconfigurations", Name: certs.WebhookName},
-	{Verb: "get", Resource: "secrets", Namespace: system, Name: certs.SecretName},
-	{Verb: "watch", Resource: "configmaps", Namespace: system, Name: cluster.BypassKey.Name},
-	{Verb: "update", Group: "coordination.k8s.io", Resource: "leases", Namespace: system, Name: operator.Name},
+	{Verb: "get", Resource: "secrets", Namespace: operatorNamespace, Name: certs.SecretName},
+	{Verb: "watch", Resource: "configmaps", Namespace: operatorNamespace, Name: cluster.BypassKey.Name},
+	{Verb: "update", Group: "coordination.k8s.io", Resource: "leases", Namespace: operatorNamespace, Name: operator.Name},
 }
 
-func (e *exam) rights(ctx context.Context, c *Check, account string) {
-	var lacking []string
-	for _, right := range needed {
+func (c *checker) checkPermissions(ctx context.Context, check *Check, account string) {
+	var missing []string
+	for _, permission := range requiredPermissions {
 		review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
-			User: serviceaccount.MakeUsername(system, account), Groups: serviceaccount.MakeGroupNames(system), ResourceAttributes: &right,
+			User: serviceaccount.MakeUsername(operatorNamespace, account), Groups: serviceaccount.MakeGroupNames(operatorNamespace), ResourceAttributes: &permission,
 		}}
-		if !c.could("create subjectaccessreviews, which check the operator's rights", e.API.Create(ctx, review)) {
+		if !check.succeeded("create subjectaccessreviews, which check the operator's rights", c.API.Create(ctx, review)) {
 			return
 		}
 		if !review.Status.Allowed {
-			lacking = append(lacking, strings.TrimSuffix(right.Verb+" "+right.Resource+"/"+right.Subresource, "/"))
+			missing = append(missing, strings.TrimSuffix(permission.Verb+" "+permission.Resource+"/"+permission.Subresource, "/"))
 		}
 	}
-	if len(lacking) > 0 {
-		c.add(Fault, "", "the operator may not "+strings.Join(lacking, ", "), "restore its roles and their bindings: "+reinstall)
+	if len(missing) > 0 {
+		check.add(Fault, "", "the operator may not "+strings.Join(missing, ", "), "restore its roles and their bindings: "+reinstall)
 	}
 }

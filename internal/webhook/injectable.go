@@ -13,8 +13,8 @@ import (
 
 const orOptOut = ", or opt out with " + v1alpha1.AnnotationInject + "=false"
 
-// obstacle says why the pod cannot have the sidecar whatever its size, or is nil.
-func obstacle(pod *corev1.Pod) error {
+// checkInjectable returns an error if the pod cannot have a sidecar of any size.
+func checkInjectable(pod *corev1.Pod) error {
 	if _, isMirror := pod.Annotations[corev1.MirrorPodAnnotationKey]; isMirror {
 		return errors.New("a static pod runs from a file on its node, which no webhook can change: run it as a DaemonSet" + orOptOut)
 	}
@@ -24,10 +24,10 @@ func obstacle(pod *corev1.Pod) error {
 	if runsOnWindows(pod) {
 		return errors.New("the pod runs on Windows, and the sidecar needs Linux: run it on Linux" + orOptOut)
 	}
-	return collision(pod)
+	return checkCollisions(pod)
 }
 
-func collision(pod *corev1.Pod) error {
+func checkCollisions(pod *corev1.Pod) error {
 	for _, container := range allContainers(pod) {
 		if container.Name == v1alpha1.ProxyContainer || container.Name == v1alpha1.CaptureContainer {
 			return fmt.Errorf("the pod already has a container named %s: rename or remove it", container.Name)
@@ -36,13 +36,15 @@ func collision(pod *corev1.Pod) error {
 			isUnused := port.ContainerPort == spec.InboundPort && !AsksForInbound(pod.Annotations)
 			if isTCP(port) && spec.IsSidecarPort(int(port.ContainerPort)) && !isUnused {
 				return fmt.Errorf("container %s uses port %d, which the sidecar needs: move it to another%s",
-					clip(container.Name, 63), port.ContainerPort, orOptOut)
+					truncate(container.Name, 63), port.ContainerPort, orOptOut)
 			}
 		}
 	}
 	// Our own volumes are left behind when another injector overwrites the list of init containers.
 	for _, volume := range pod.Spec.Volumes {
-		if volume.Name == tokenVolume && volume.Projected == nil || volume.Name == stateVolume && volume.EmptyDir == nil {
+		foreignToken := volume.Name == tokenVolume && volume.Projected == nil
+		foreignState := volume.Name == stateVolume && volume.EmptyDir == nil
+		if foreignToken || foreignState {
 			return fmt.Errorf("the pod already has a volume named %s: rename it", volume.Name)
 		}
 	}

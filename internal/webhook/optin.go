@@ -8,10 +8,11 @@ import (
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
 )
 
-type choice int
+// optIn is what the inject annotation, or a namespace's inject label, says.
+type optIn int
 
 const (
-	unstated choice = iota
+	unstated optIn = iota
 	optedIn
 	optedOut
 )
@@ -19,7 +20,7 @@ const (
 var errNamespaceOptedOut = errors.New("the namespace opts out by its label " + v1alpha1.LabelInject +
 	", which overrules the annotation: remove the label")
 
-func parseChoice(text string) (choice, error) {
+func parseOptIn(text string) (optIn, error) {
 	switch strings.ToLower(strings.TrimSpace(text)) {
 	case "true", "enabled":
 		return optedIn, nil
@@ -29,12 +30,12 @@ func parseChoice(text string) (choice, error) {
 	return unstated, errors.New(`write "true" or "enabled" to opt in, "false" or "disabled" to opt out`)
 }
 
-func choiceIn(metadata map[string]string) (choice, error) {
+func readOptIn(metadata map[string]string) (optIn, error) {
 	text, stated := metadata[v1alpha1.AnnotationInject]
 	if !stated {
 		return unstated, nil
 	}
-	c, err := parseChoice(text)
+	c, err := parseOptIn(text)
 	if err != nil {
 		return unstated, badValue(v1alpha1.AnnotationInject, text, err)
 	}
@@ -44,11 +45,11 @@ func choiceIn(metadata map[string]string) (choice, error) {
 // Wanted reports whether a pod with these annotations, in a namespace with these labels, is to have
 // the sidecar. An opt-out in either place wins. The error explains a "no" that the user may not expect.
 func Wanted(annotations, namespaceLabels map[string]string) (bool, error) {
-	pod, err := choiceIn(annotations)
+	pod, err := readOptIn(annotations)
 	if err != nil || pod == optedOut {
 		return false, err
 	}
-	namespace, err := choiceIn(namespaceLabels)
+	namespace, err := readOptIn(namespaceLabels)
 	switch {
 	case pod == optedIn && namespace == optedOut:
 		return false, errNamespaceOptedOut
