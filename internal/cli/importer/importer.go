@@ -2,6 +2,7 @@
 //
 // Package source reads files into values, and package spring adds Spring Boot's rules to that. A package for each system
 // maps the values onto a draft, which keeps the policies valid. A value that nothing reads is reported.
+// To support another system, write such a package and call it from Import.
 package importer
 
 import (
@@ -44,7 +45,7 @@ type Options struct {
 // Result has notes even when the import fails, since they may say why there was nothing to import.
 type Result struct {
 	YAML []byte
-	// Notes are lines that each name a setting with no equal, or one that needs the user, and say what to do.
+	// Notes are lines that each name a setting with no equivalent, or one that needs the user, and say what to do.
 	Notes []string
 }
 
@@ -82,7 +83,7 @@ func Import(system System, files []source.File, options Options) (Result, error)
 	return Result{YAML: text, Notes: d.Notes}, nil
 }
 
-// Check finds faults in the options, before any file is read.
+// Check validates the options, before any file is read.
 func (o Options) Check() error {
 	switch {
 	case validation.IsDNS1123Label(o.Service) != nil:

@@ -19,7 +19,7 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-// doctor also holds every run to its exit code, and every finding to having a cure.
+// doctor runs the command. It also checks the exit code, and that every finding has a cure.
 func (s shop) doctor(args ...string) doctor.Report {
 	GinkgoHelper()
 	ran := s.fusebox(append([]string{"doctor", "-o", "json"}, args...)...)
@@ -67,7 +67,7 @@ var _ = Describe("doctor, in a namespace,", func() {
 	var s shop
 	BeforeEach(func() { s = newShop() })
 	pod := func(name string) string { return "pod " + string(s) + "/" + name }
-	examine := func() doctor.Report { return s.doctor() }
+	runDoctor := func() doctor.Report { return s.doctor() }
 	withStatuses := func(name string, edit func(proxy, capture *corev1.ContainerStatus)) *corev1.Pod {
 		p := s.runPod(name)
 		edit(&p.Status.InitContainerStatuses[0], &p.Status.InitContainerStatuses[1])
@@ -107,7 +107,7 @@ var _ = Describe("doctor, in a namespace,", func() {
 		}
 		create(s.deployment(map[string]string{v1alpha1.AnnotationInject: "yes\x1b[2J"}))
 		s.addPolicy(routed)
-		Eventually(examine).Should(And(
+		Eventually(runDoctor).Should(And(
 			find("injection", "Fault", "skip-ports", "kubectl -n "+string(s)+" rollout restart deployment/web", pod("a"), pod("b"), pod("c"), pod("d")),
 			find("injection", "Fault", `write "true"`, "on the workload", "deployment "+string(s)+"/web"),
 			find("injection", "Warning", "lack the sidecar", "annotate deployment"),
@@ -186,7 +186,7 @@ var _ = Describe("doctor, in a namespace,", func() {
 			capture.State = ended(corev1.ContainerStateTerminated{Message: "the sidecar did not start in time"})
 		}), release)
 		s.addPolicy("target: {host: db.example.com, port: 5432}")
-		Eventually(examine).Should(And(
+		Eventually(runDoctor).Should(And(
 			find("capture", "Fault", "protocol not supported", "mend node", pod("bare")),
 			find("capture", "Warning", "at its start: the sidecar did not start in time", "logs late -c fusebox-proxy", pod("late")),
 		))
@@ -199,7 +199,7 @@ var _ = Describe("doctor, in a namespace,", func() {
 		target.Status.PodIP = "192.0.2.9"
 		Expect(env.Client.Status().Update(ctx, target)).To(Succeed())
 		s.addPolicy("target: {service: payments}, enforceAt: Server")
-		Eventually(examine).Should(find("capture", "Fault", "does not see the calls to 1 target pod", "inbound-ports=80", "policy "+string(s)+"/payments"))
+		Eventually(runDoctor).Should(find("capture", "Fault", "does not see the calls to 1 target pod", "inbound-ports=80", "policy "+string(s)+"/payments"))
 	})
 
 	It("finds a port that is not captured, and capture that is partial", func() {
@@ -208,7 +208,7 @@ var _ = Describe("doctor, in a namespace,", func() {
 		connect(s.runPod("web"), release)
 		create(&corev1.Service{ObjectMeta: s.named("db"), Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 5432}}}})
 		s.addPolicy("target: {service: db}")
-		Eventually(examine).Should(And(
+		Eventually(runDoctor).Should(And(
 			find("capture", "Fault", "port is not captured", "capture-ports=5432"),
 			find("capture", "Warning", "proxy variables", "create it again", pod("web")),
 		))
@@ -247,7 +247,7 @@ var _ = Describe("doctor, in a namespace,", func() {
 		Expect(s.doctor()).To(find("versions", "Warning", "the sidecar is v1.0.0 and the operator "+release, "rollout restart deployment/web", pod("old")))
 		Expect(s.fusebox("doctor")).To(succeed())
 		s.addPolicy(routed)
-		Eventually(examine).Should(find("versions", "Fault", "too old", "too old for retry"))
+		Eventually(runDoctor).Should(find("versions", "Fault", "too old", "too old for retry"))
 	})
 
 	It("finds a policy that is too large to send beside the others", func() {
@@ -260,7 +260,7 @@ var _ = Describe("doctor, in a namespace,", func() {
 		for _, name := range []string{"a", "b", "c", "d"} {
 			s.addPolicyNamed(name, "target: {host: "+name+".example.com}, routes: ["+strings.Join(routes, ", ")+"]")
 		}
-		Eventually(examine).Should(find("policies", "Fault", "does not fit into its pods", "wildcard host", "policy "+string(s)+"/d"))
+		Eventually(runDoctor).Should(find("policies", "Fault", "does not fit into its pods", "wildcard host", "policy "+string(s)+"/d"))
 	})
 
 	It("says how to end a route's override", func() {

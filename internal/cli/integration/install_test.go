@@ -82,7 +82,7 @@ func addReplica(status corev1.PodStatus) {
 
 var _ = Describe("doctor, on an install", func() {
 	var s shop
-	examine := func() doctor.Report { return s.doctor() }
+	runDoctor := func() doctor.Report { return s.doctor() }
 	BeforeEach(func() {
 		s = newShop()
 		// Each cure is to apply the manifests again.
@@ -95,7 +95,7 @@ var _ = Describe("doctor, on an install", func() {
 
 	DescribeTable("finds", func(breakIt func(), check string, result doctor.Result, problem, cure string) {
 		breakIt()
-		Eventually(examine).Should(find(check, result, problem, cure))
+		Eventually(runDoctor).Should(find(check, result, problem, cure))
 	},
 		Entry("no Deployment", func() { remove(&appsv1.Deployment{ObjectMeta: inSystem}) }, "install", doctor.Fault, "no Deployment", "install.yaml"),
 		Entry("no replicas", func() {
@@ -205,7 +205,7 @@ var _ = Describe("doctor, on an install", func() {
 
 		By("removing the CRD")
 		remove(definition())
-		Eventually(examine).Should(find("install", "Fault", "does not know the kind", "--context"))
+		Eventually(runDoctor).Should(find("install", "Fault", "does not know the kind", "--context"))
 		Expect(s.fusebox("open", "payments")).To(failWith("install Fusebox"))
 		Expect(fusebox("resume", "--all")).To(failWith("install Fusebox"))
 	})

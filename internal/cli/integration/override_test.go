@@ -17,8 +17,8 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-// patiently keeps a loaded machine from failing a command that is to succeed.
-const patiently = "--timeout=2m"
+// longTimeout keeps a loaded machine from failing a command that is to succeed.
+const longTimeout = "--timeout=2m"
 
 var _ = Describe("An override", func() {
 	var s shop
@@ -42,30 +42,30 @@ var _ = Describe("An override", func() {
 	It("is in the sidecar when the command returns, for a user with no rights outside the namespace", func() {
 		caller, as := serve("web")[0], s.tenant()
 		began := time.Now()
-		Expect(s.fusebox("open", "payments", "--for=10m", "--reason", "failover <b>", as, patiently)).To(And(HaveField("Err", ""),
+		Expect(s.fusebox("open", "payments", "--for=10m", "--reason", "failover <b>", as, longTimeout)).To(And(HaveField("Err", ""),
 			succeed(MatchRegexp(`^policy %s forced open until 20\S+Z\nconfirmed by 1 of 1 sidecars; the policy is ForcedOpen\n$`, name))))
 		Expect(caller.Policy(name).Override).To(And(HaveField("State", spec.ForceOpen), HaveField("Reason", "failover <b>"),
 			HaveField("Until", BeTemporally("~", began.Add(10*time.Minute), time.Since(began)+time.Second))))
 
 		By("replacing it, which leaves neither its end nor its reason")
-		Expect(fusebox("close", name, as, patiently)).To(succeed(ContainSubstring("until you run `kubectl fusebox resume " + name + "`")))
+		Expect(fusebox("close", name, as, longTimeout)).To(succeed(ContainSubstring("until you run `kubectl fusebox resume " + name + "`")))
 		Expect(caller.Policy(name).Override).To(Equal(&spec.Override{State: spec.ForceClosed}))
-		Expect(s.fusebox("close", "cb/payments", as, patiently)).To(succeed(ContainSubstring("already forced closed")))
+		Expect(s.fusebox("close", "cb/payments", as, longTimeout)).To(succeed(ContainSubstring("already forced closed")))
 
-		Expect(decoded[override.Change](s.fusebox("resume", "payments", "-o", "json", as, patiently))).To(Equal(override.Change{
+		Expect(decoded[override.Change](s.fusebox("resume", "payments", "-o", "json", as, longTimeout))).To(Equal(override.Change{
 			Policy: name, Changed: true, Confirmed: true, State: v1alpha1.StateClosed, Sidecars: &override.Sidecars{Total: 1, Have: 1},
 		}))
 		Expect(caller.Policy(name).Override).To(BeNil())
-		Expect(s.fusebox("resume", "payments", as, patiently)).To(succeed(ContainSubstring("had no override")))
+		Expect(s.fusebox("resume", "payments", as, longTimeout)).To(succeed(ContainSubstring("had no override")))
 	})
 
 	It("stands on one route, and says what else is in force", func() {
 		caller := serve("web")[0]
 		Expect(s.fusebox("open", "payments", "--wait=false")).To(succeed(Not(ContainSubstring("confirmed"))))
-		Expect(s.fusebox("bypass", "payments", "--route=refund", patiently)).To(warn("the policy's own override, ForcedOpen, beats a route's"))
+		Expect(s.fusebox("bypass", "payments", "--route=refund", longTimeout)).To(warn("the policy's own override, ForcedOpen, beats a route's"))
 		Expect(caller.Policy(name).Routes).To(HaveExactElements(HaveField("Override", BeNil()), HaveField("Override.State", spec.Bypass)))
-		Expect(s.fusebox("resume", "payments", patiently)).To(warn("route refund is still Bypassed; to end that: kubectl fusebox resume payments -n " + string(s) + " --route refund"))
-		Expect(s.fusebox("resume", "payments", "--route=refund", patiently)).To(And(succeed(), HaveField("Err", "")))
+		Expect(s.fusebox("resume", "payments", longTimeout)).To(warn("route refund is still Bypassed; to end that: kubectl fusebox resume payments -n " + string(s) + " --route refund"))
+		Expect(s.fusebox("resume", "payments", "--route=refund", longTimeout)).To(And(succeed(), HaveField("Err", "")))
 		Expect(caller.Policy(name).Routes).To(HaveEach(HaveField("Override", BeNil())))
 	})
 
@@ -100,14 +100,14 @@ var _ = Describe("An override", func() {
 
 		slow.Sidecar.Apply(spec.Rules{Bindings: []spec.Binding{quick.Binding(address)}})
 		slow.SetReport() // It only wakes the feed client.
-		Expect(s.fusebox("resume", "payments", s.tenant(), patiently)).To(succeed())
+		Expect(s.fusebox("resume", "payments", s.tenant(), longTimeout)).To(succeed())
 	})
 
 	It("counts a sidecar that has it but is too old for another field", func() {
 		serve()
 		connect(s.runPod("old"), "v1.0.0")
 		s.awaitSidecars(1)
-		Expect(s.fusebox("open", "payments", patiently)).To(succeed(ContainSubstring("confirmed by 1 of 1")))
+		Expect(s.fusebox("open", "payments", longTimeout)).To(succeed(ContainSubstring("confirmed by 1 of 1")))
 	})
 
 	It("is not confirmed while no sidecar reaches the operator", func() {
@@ -118,13 +118,13 @@ var _ = Describe("An override", func() {
 
 	It("warns where it changes no call", func() {
 		s.addPolicy(routed + ", mode: Observe")
-		Expect(s.fusebox("open", "payments", patiently)).To(And(warn("Observe mode"), warn("no sidecar applies the policy now")))
+		Expect(s.fusebox("open", "payments", longTimeout)).To(And(warn("Observe mode"), warn("no sidecar applies the policy now")))
 	})
 
 	DescribeTable("stops waiting when", func(meddle func(), words string) {
 		serve("web")[0].stuck.Store(true)
 		done := make(chan outcome, 1)
-		go func() { done <- s.fusebox("open", "payments", patiently) }()
+		go func() { done <- s.fusebox("open", "payments", longTimeout) }()
 		Eventually(s.policy).Should(HaveField("Spec.Override", Not(BeNil())))
 		meddle()
 		Eventually(done).Should(Receive(failWith(words)))
@@ -137,7 +137,7 @@ var _ = Describe("An override", func() {
 		s.addPolicy(`target: {host: pay.example.com}, override: {state: Closed}, routes: [{name: bad, matches: [{pathRegex: "("}]}]`)
 		Expect(s.fusebox("open", "payments")).To(And(failWith("nothing was written"), failWith("Correct the spec")))
 		Expect(s.policy().Generation).To(BeEquivalentTo(1))
-		Expect(s.fusebox("resume", "payments", patiently)).To(failWith("the change is written, but policy " + name + " is invalid"))
+		Expect(s.fusebox("resume", "payments", longTimeout)).To(failWith("the change is written, but policy " + name + " is invalid"))
 	})
 
 	It("gets one line with the cure for a slip, and writes nothing", func() {
@@ -187,17 +187,17 @@ var _ = Describe("An override", func() {
 		It("replaces an expired one, and is in the sidecar when the command returns", func() {
 			caller := serve("web")[0]
 			create(&corev1.ConfigMap{ObjectMeta: shop(inSystem.Namespace).named("fusebox-bypass"), Data: map[string]string{"until": "2001-01-01T00:00:00Z", "stray": ""}})
-			Expect(fusebox("bypass", "--all", "--reason", "incident\n42", patiently)).To(succeed(HavePrefix("every policy in the cluster bypassed until you run")))
+			Expect(fusebox("bypass", "--all", "--reason", "incident\n42", longTimeout)).To(succeed(HavePrefix("every policy in the cluster bypassed until you run")))
 			Expect(caller.Policy(name).ClusterBypass).To(Equal(&spec.Override{State: spec.Bypass, Reason: "incident 42"}))
-			Expect(fusebox("bypass", "--all", "--for=1h", patiently)).To(succeed(HaveSuffix("confirmed by 1 of 1 sidecars\n")))
+			Expect(fusebox("bypass", "--all", "--for=1h", longTimeout)).To(succeed(HaveSuffix("confirmed by 1 of 1 sidecars\n")))
 			Expect(caller.Policy(name).ClusterBypass.Until).To(BeTemporally(">", time.Now()))
 
-			Expect(s.fusebox("open", "payments", patiently)).To(warn("kubectl fusebox resume --all"))
+			Expect(s.fusebox("open", "payments", longTimeout)).To(warn("kubectl fusebox resume --all"))
 			Expect(s.doctor()).To(find("policies", "Warning", "every rule but access is off", "resume --all"))
 			Expect(s.doctor(s.tenant())).To(find("policies", "Warning", "every rule but access is off", "resume --all"))
-			Expect(fusebox("resume", "--all", patiently)).To(succeed(HavePrefix("the cluster-wide bypass ended")))
+			Expect(fusebox("resume", "--all", longTimeout)).To(succeed(HavePrefix("the cluster-wide bypass ended")))
 			Expect(caller.Policy(name)).To(And(HaveField("ClusterBypass", BeNil()), HaveField("Override.State", spec.ForceOpen)))
-			Expect(fusebox("resume", "--all", patiently)).To(succeed(HavePrefix("the cluster-wide bypass was not on")))
+			Expect(fusebox("resume", "--all", longTimeout)).To(succeed(HavePrefix("the cluster-wide bypass was not on")))
 		})
 
 		It("names a sidecar that was sent it but has not taken it, and one that the leader has never heard of", func() {

@@ -24,7 +24,7 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-// routed is a host policy, which sidecars are sent unasked.
+// routed is a host policy, which sidecars get without subscribing to an address.
 const routed = "target: {host: pay.example.com}, routes: [{name: charge, matches: [{path: /charge}]}, {name: refund, matches: [{path: /refund}]}]"
 
 // shop is a namespace. Its policy is named payments.

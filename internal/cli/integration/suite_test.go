@@ -44,7 +44,7 @@ var (
 	inSystem     = metav1.ObjectMeta{Namespace: operator.Namespace, Name: operator.Name}
 )
 
-func TestSteering(t *testing.T) {
+func TestPluginAgainstAnOperator(t *testing.T) {
 	RegisterFailHandler(Fail)
 	RunSpecs(t, "Steering")
 }

@@ -15,23 +15,23 @@ import (
 	"github.com/fusebox-operator/fusebox/internal/cli/importer/source"
 )
 
-// Draft is an import under way.
+// Draft is an import in progress.
 type Draft struct {
 	source.Report
 	Service string
 	// Namespace is that of the Service and its policies. It may be empty.
 	Namespace string
 
-	// given is the matches that the user gave to names in the source, and asked is those names that the source has.
-	given    map[string][]v1alpha1.Match
-	asked    map[string]bool
-	policies []*Policy
+	// userMatches holds the --route flags by name, and usedNames is those of them that the source files have.
+	userMatches map[string][]v1alpha1.Match
+	usedNames   map[string]bool
+	policies    []*Policy
 }
 
 // New starts an import. Each of routes is NAME=PATTERN.
 func New(service, namespace string, routes []string) (*Draft, error) {
 	given, err := parseRoutes(routes)
-	return &Draft{Service: service, Namespace: namespace, given: given, asked: map[string]bool{}}, err
+	return &Draft{Service: service, Namespace: namespace, userMatches: given, usedNames: map[string]bool{}}, err
 }
 
 // Policy adds a policy on the Service, named after it.
@@ -44,8 +44,8 @@ func (d *Draft) Policy(suffix string) *Policy {
 
 // Finish writes the policies as one stream of YAML.
 func (d *Draft) Finish() ([]byte, error) {
-	for _, name := range slices.Sorted(maps.Keys(d.given)) {
-		if !d.asked[name] {
+	for _, name := range slices.Sorted(maps.Keys(d.userMatches)) {
+		if !d.usedNames[name] {
 			d.Fault("--route "+name, "the files have no command, instance or resource of that name: spell it as they do")
 		}
 	}

@@ -21,7 +21,7 @@ var (
 	methodName = regexp.MustCompile(`^[A-Z][-A-Z_]*$`)
 )
 
-// Pattern reads a path as Spring writes it, with a method before it or not, or a gRPC method.
+// Pattern parses a path as Spring writes it, with an optional HTTP method before it, or a gRPC method.
 func Pattern(text string) (v1alpha1.Match, error) {
 	match, isPath := UncheckedPattern(text)
 	if !isPath {
@@ -30,7 +30,7 @@ func Pattern(text string) (v1alpha1.Match, error) {
 	return match, CheckMatch(match)
 }
 
-// UncheckedPattern leaves CheckMatch, which compiles a whole policy, to its caller.
+// UncheckedPattern is Pattern without CheckMatch, which is slow because it compiles a whole policy.
 func UncheckedPattern(text string) (match v1alpha1.Match, isPath bool) {
 	if parts := grpcMethod.FindStringSubmatch(text); parts != nil {
 		match.GRPC = &v1alpha1.GRPCMatch{Service: parts[1], Method: parts[2]}
@@ -46,10 +46,11 @@ func UncheckedPattern(text string) (match v1alpha1.Match, isPath bool) {
 	path := parts[2]
 	prefix, open := strings.CutSuffix(path, "/**")
 	_, err := spec.ParsePath(path)
+	hasSpringVariable := err != nil && strings.Contains(path, "{") && !strings.Contains(path, "?")
 	switch {
 	case open && !strings.ContainsAny(prefix, "*{"):
 		match.PathPrefix = prefix
-	case strings.Contains(path, "*") || strings.Contains(path, "{") && !strings.Contains(path, "?") && err != nil:
+	case strings.Contains(path, "*") || hasSpringVariable:
 		match.PathRegex = wildcardRegex(strings.TrimSuffix(path, "/"))
 	default:
 		match.Path = path
@@ -89,11 +90,11 @@ func CheckMatch(match v1alpha1.Match) error {
 	return nil
 }
 
-// Everything reports whether a match holds for every call.
-func Everything(match v1alpha1.Match) bool { return reflect.DeepEqual(match, v1alpha1.Match{}) }
+// MatchesEverything reports whether a match holds for every call.
+func MatchesEverything(match v1alpha1.Match) bool { return reflect.DeepEqual(match, v1alpha1.Match{}) }
 
-// exactness ranks a route by its widest match, so that a wide route hides no narrow one.
-func exactness(route *v1alpha1.Route) int {
+// specificity ranks a route by its widest match, so that a wide route hides no narrow one.
+func specificity(route *v1alpha1.Route) int {
 	const step = 4 * spec.MaxPathLength
 	least := math.MaxInt
 	for _, match := range route.Matches {

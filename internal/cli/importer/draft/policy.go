@@ -20,7 +20,7 @@ import (
 // Policy is one policy of a draft. Its routes are added through its methods, not to Spec.
 type Policy struct {
 	Spec v1alpha1.PolicySpec
-	// Ordered keeps the routes as they were added. Otherwise the most exact comes first.
+	// Ordered keeps the routes as they were added. Otherwise the most specific comes first.
 	Ordered bool
 
 	draft  *Draft
@@ -48,7 +48,7 @@ func (p *Policy) finish() (*v1alpha1.CircuitBreakerPolicy, error) {
 		p.Spec.Disable = []string{string(spec.NameBreaker)}
 	}
 	if !p.Ordered {
-		slices.SortStableFunc(p.routes, func(a, b *v1alpha1.Route) int { return cmp.Compare(exactness(b), exactness(a)) })
+		slices.SortStableFunc(p.routes, func(a, b *v1alpha1.Route) int { return cmp.Compare(specificity(b), specificity(a)) })
 	}
 	kept := len(p.routes)
 	if why := Check(p.withRoutes(kept)); why != nil {
@@ -76,7 +76,8 @@ func (p *Policy) withRoutes(n int) v1alpha1.PolicySpec {
 		out.Routes = append(out.Routes, *route)
 	}
 	// A policy's override would beat its routes', so it moves to a last route that takes every other call.
-	if out.Override != nil && slices.ContainsFunc(out.Routes, func(r v1alpha1.Route) bool { return !reflect.DeepEqual(r.Override, out.Override) }) {
+	overridesDifferently := func(r v1alpha1.Route) bool { return !reflect.DeepEqual(r.Override, out.Override) }
+	if out.Override != nil && slices.ContainsFunc(out.Routes, overridesDifferently) {
 		rest := v1alpha1.Route{Name: p.routeName("other-calls"), Matches: []v1alpha1.Match{{}}}
 		rest.Override, out.Override = out.Override, nil
 		out.Routes = append(out.Routes, rest)
@@ -84,9 +85,9 @@ func (p *Policy) withRoutes(n int) v1alpha1.PolicySpec {
 	return out
 }
 
-// Own gives a route exactly these rules: it leaves out what it can inherit, and disables what it must not.
+// SetRouteRules gives a route exactly these rules: it leaves out what it can inherit, and disables what it must not.
 // A bulkhead or a limit stays written, since an inherited one would be shared.
-func (p *Policy) Own(route *v1alpha1.Route, rules v1alpha1.Rules) {
+func (p *Policy) SetRouteRules(route *v1alpha1.Route, rules v1alpha1.Rules) {
 	parent := &p.Spec.Rules
 	for _, rule := range []struct {
 		name spec.RuleName

@@ -44,18 +44,18 @@ func RouteFlag(name string) string {
 	return "--route '" + strings.ReplaceAll(fmt.Sprintf("%.150s", name), "'", `'\''`) + "=/some/path/**'"
 }
 
-// Given returns the matches that the user gave to a name.
-func (d *Draft) Given(name string) []v1alpha1.Match {
-	if d.given[name] != nil {
-		d.asked[name] = true
+// UserMatches returns the matches that the user gave to a name.
+func (d *Draft) UserMatches(name string) []v1alpha1.Match {
+	if d.userMatches[name] != nil {
+		d.usedNames[name] = true
 	}
-	return d.given[name]
+	return d.userMatches[name]
 }
 
-// IsWhole reports whether a name stands for every call to the Service: the user says so, or it is the Service's own.
-func (d *Draft) IsWhole(name string) bool {
-	if given := d.Given(name); given != nil {
-		return slices.ContainsFunc(given, Everything)
+// IsWholeService reports whether a name stands for every call to the Service: the user says so, or it is the Service's own.
+func (d *Draft) IsWholeService(name string) bool {
+	if given := d.UserMatches(name); given != nil {
+		return slices.ContainsFunc(given, MatchesEverything)
 	}
 	return source.Fold(name) == source.Fold(d.Service)
 }
@@ -65,27 +65,27 @@ func (d *Draft) IsWhole(name string) bool {
 func (d *Draft) Split(names []string) (whole string, others []string) {
 	var unknown []string
 	for _, name := range names {
-		if d.Given(name) != nil {
+		if d.UserMatches(name) != nil {
 			others = append(others, name)
 		} else {
 			unknown = append(unknown, name)
 		}
 	}
 	others = append(others, unknown...)
-	if i := slices.IndexFunc(others, d.IsWhole); i >= 0 {
+	if i := slices.IndexFunc(others, d.IsWholeService); i >= 0 {
 		whole = others[i]
 		others = slices.Delete(others, i, i+1)
 	}
 	return whole, others
 }
 
-// Named returns the route for a name in the source, and adds it the first time. Its matches are the user's,
+// RouteFor returns the route for a name in the source, and adds it the first time. Its matches are the user's,
 // or else the known ones, or else a placeholder. It is nil if the policy is full.
-func (p *Policy) Named(name string, known []v1alpha1.Match) *v1alpha1.Route {
+func (p *Policy) RouteFor(name string, known []v1alpha1.Match) *v1alpha1.Route {
 	if route := p.byName[name]; route != nil {
 		return route
 	}
-	if given := p.draft.Given(name); given != nil {
+	if given := p.draft.UserMatches(name); given != nil {
 		known = given
 	}
 	route := p.Add(name, known)
@@ -98,7 +98,7 @@ func (p *Policy) Named(name string, known []v1alpha1.Match) *v1alpha1.Route {
 	return route
 }
 
-// WouldAdd reports whether Named would add a route for a name.
+// WouldAdd reports whether RouteFor would add a route for a name.
 func (p *Policy) WouldAdd(name string) bool { return p.byName[name] == nil && !p.full() }
 
 func (p *Policy) full() bool {

@@ -28,7 +28,7 @@ func Import(d *draft.Draft, files []source.File, options spring.Options) error {
 	}
 	in := &importer{Draft: d, users: map[string]int{}}
 	for _, v := range settings {
-		in.sort(v)
+		in.classify(v)
 	}
 	if len(spring.Names(&in.commands, &in.pools)) == 0 {
 		return errors.New("nothing to import: no setting under hystrix.command or hystrix.threadpool makes a rule")
@@ -36,7 +36,7 @@ func Import(d *draft.Draft, files []source.File, options spring.Options) error {
 	in.write()
 	for _, v := range settings {
 		for unused := range v.Unused() {
-			unused.Leave("no imported command uses it, since it is overridden, switched off or for the other isolation strategy: check that this was meant")
+			unused.NotImported("no imported command uses it, since it is overridden, switched off or for the other isolation strategy: check that this was meant")
 		}
 	}
 	d.Note("Java code", "fallbacks, and properties set in code or annotations, are not in the files: add them to the policy. "+
@@ -56,17 +56,17 @@ func (in *importer) write() {
 	policy.Spec.Rules = in.rules(whole, policyPool)
 	in.users[policyPool]++
 	for _, name := range names {
-		route := policy.Named(name, nil)
+		route := policy.RouteFor(name, nil)
 		if route == nil {
 			in.skip(name)
 			continue
 		}
 		pool := in.poolOf(name, servicePool)
-		policy.Own(route, in.rules(name, pool))
+		policy.SetRouteRules(route, in.rules(name, pool))
 		switch pool {
 		case "":
 		case policyPool:
-			// Inherited, it is shared as the pool was, and each command's timeout still ends its own wait.
+			// An inherited bulkhead is shared, as the pool was. Each command's timeout still ends its own wait.
 			policy.Spec.Bulkhead.MaxWait = draft.Longer(policy.Spec.Bulkhead.MaxWait, route.Bulkhead.MaxWait)
 			route.Bulkhead = nil
 		default:
@@ -90,7 +90,7 @@ func (in *importer) names(servicePool string) []string {
 
 // poolOf names the thread pool that a command runs in. It is empty under a semaphore.
 func (in *importer) poolOf(command, servicePool string) string {
-	if in.command(command).Get(strategy).Word("THREAD", "SEMAPHORE") == "SEMAPHORE" {
+	if in.command(command).Get(strategy).Enum("THREAD", "SEMAPHORE") == "SEMAPHORE" {
 		return ""
 	}
 	if command == defaultKey {
@@ -109,7 +109,7 @@ func (in *importer) command(name string) spring.Chain {
 	return spring.Chain{in.commands.Of(name), in.commands.Of(defaultKey)}
 }
 
-// skip accounts for the settings of a name that has been reported as a whole.
+// skip marks the settings of a name as used, once a note has covered them all.
 func (in *importer) skip(name string) {
 	in.commands.Of(name).Skip()
 	in.pools.Of(name).Skip()

@@ -35,7 +35,7 @@ const (
 	batches    = "a batch's URL is in the code: write collapse on the item's route, with "
 )
 
-// property is a known key. One with advice has no equal in a policy.
+// property is a known key. One with advice has no equivalent in a policy.
 type property struct{ name, advice string }
 
 var properties = map[string][]property{
@@ -70,11 +70,11 @@ var properties = map[string][]property{
 
 var kindAndRest = regexp.MustCompile(`^[^.]+\.([^.\[]+)\.?(.*)$`)
 
-// sort files a setting under its command or pool. A name may hold dots, so the key is split at the known property.
-func (in *importer) sort(v *source.Value) {
+// classify stores a setting under its command or pool. A name may hold dots, so the key is split at the known property.
+func (in *importer) classify(v *source.Value) {
 	parts := kindAndRest.FindStringSubmatch(v.Name())
 	if parts == nil || properties[source.Fold(parts[1])] == nil {
-		v.Leave("it sets up the library and makes no rule: remove it with the library")
+		v.NotImported("it sets up the library and makes no rule: remove it with the library")
 		return
 	}
 	kind, rest := source.Fold(parts[1]), parts[2]
@@ -84,7 +84,7 @@ func (in *importer) sort(v *source.Value) {
 			continue
 		}
 		if known.advice != "" {
-			v.Leave("%s", known.advice)
+			v.NotImported("%s", known.advice)
 			return
 		}
 		steps := strings.Split(rest, ".")
@@ -102,5 +102,5 @@ func (in *importer) sort(v *source.Value) {
 		}
 		return
 	}
-	v.Leave("Hystrix has no such property, so it never had an effect: correct its name or its nesting if it should")
+	v.NotImported("Hystrix has no such property, so it never had an effect: correct its name or its nesting if it should")
 }

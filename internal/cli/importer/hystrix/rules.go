@@ -15,11 +15,11 @@ func (in *importer) rules(name, pool string) v1alpha1.Rules {
 	var rules v1alpha1.Rules
 	if command.Get(timeoutEnabled).Bool(true) {
 		v := command.Get(timeout)
-		rules.Timeout = v.Span(v.Number(1000), spec.MinDuration)
+		rules.Timeout = v.FitDuration(v.Number(1000), spec.MinDuration)
 	}
 	if pool == "" {
 		v := command.Get(semaphore)
-		rules.Bulkhead = &v1alpha1.Bulkhead{MaxConcurrent: *v.Count(v.Number(10), 1, spec.MaxConcurrent)}
+		rules.Bulkhead = &v1alpha1.Bulkhead{MaxConcurrent: *v.FitCount(v.Number(10), 1, spec.MaxConcurrent)}
 	} else {
 		rules.Bulkhead = bulkhead(spring.Chain{in.pools.Of(pool), in.pools.Of(defaultKey)}, rules.Timeout)
 	}
@@ -45,11 +45,11 @@ func breaker(command spring.Chain) *v1alpha1.Breaker {
 		return nil
 	}
 	return &v1alpha1.Breaker{
-		Window:         span.Span(span.Number(10_000), spec.MinWindow),
-		MinimumCalls:   calls.Count(max(1, calls.Number(20)), 1, spec.MaxCalls),
-		FailurePercent: percent.Count(percent.Number(50), 1, 100),
+		Window:         span.FitDuration(span.Number(10_000), spec.MinWindow),
+		MinimumCalls:   calls.FitCount(max(1, calls.Number(20)), 1, spec.MaxCalls),
+		FailurePercent: percent.FitCount(percent.Number(50), 1, 100),
 		SlowCalls:      v1alpha1.SlowCalls{Percent: new(int32(0))}, // Hystrix sees slowness only through its timeout.
-		OpenFor:        sleep.Span(sleep.Number(5000), spec.MinDuration),
+		OpenFor:        sleep.FitDuration(sleep.Number(5000), spec.MinDuration),
 	}
 }
 
@@ -58,16 +58,16 @@ func bulkhead(pool spring.Chain, timeout v1alpha1.Duration) *v1alpha1.Bulkhead {
 	size := threads.Number(10)
 	grows := pool.Get(diverge).Bool(false)
 	if !grows {
-		most.Leave("Hystrix ignores it without %s: raise maxConcurrent if it was meant", diverge)
+		most.NotImported("Hystrix ignores it without %s: raise maxConcurrent if it was meant", diverge)
 	} else if grows = most.Number(10) > size; grows {
 		threads, size = most, most.Number(10)
 	}
-	out := &v1alpha1.Bulkhead{MaxConcurrent: *threads.Count(size, 1, spec.MaxConcurrent)}
+	out := &v1alpha1.Bulkhead{MaxConcurrent: *threads.FitCount(size, 1, spec.MaxConcurrent)}
 
 	queue, threshold := pool.Get(maxQueueSize), pool.Get(queueThreshold)
 	places, rejectAt := queue.Number(-1), threshold.Number(5)
 	if places <= 0 {
-		threshold.Leave("Hystrix has no queue without %s: set maxQueued if one was meant", maxQueueSize)
+		threshold.NotImported("Hystrix has no queue without %s: set maxQueued if one was meant", maxQueueSize)
 		return out
 	}
 	if rejectAt < places {
@@ -79,7 +79,7 @@ func bulkhead(pool spring.Chain, timeout v1alpha1.Duration) *v1alpha1.Bulkhead {
 	}
 	if places > 0 {
 		// Only the command's timeout ends a wait in Hystrix's queue.
-		out.MaxQueued, out.MaxWait = queue.Count(places, 1, spec.MaxQueued), cmp.Or(timeout, draft.Unlimited)
+		out.MaxQueued, out.MaxWait = queue.FitCount(places, 1, spec.MaxQueued), cmp.Or(timeout, draft.Unlimited)
 	}
 	return out
 }

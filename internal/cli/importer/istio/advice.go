@@ -2,7 +2,7 @@ package istio
 
 import "strings"
 
-// advice says what to do about a field that has no equal.
+// advice says what to do about a field that has no equivalent.
 var advice = adviceFor(map[string]string{
 	"tls":          "Fusebox neither encrypts nor authenticates: keep Istio for it, or use TLS in the application or the network",
 	"loadBalancer": "with ejection a call goes to the less busy of two endpoints, and without it Kubernetes chooses: use the Service's sessionAffinity or trafficDistribution",

@@ -23,29 +23,29 @@ func milliseconds(v *source.Value, absent float64) float64 {
 	return float64(duration) / float64(time.Millisecond)
 }
 
-// addPool takes 0 for no limit, as Istio does.
+// addPool imports a connectionPool, in which 0 means no limit.
 func addPool(policy *v1alpha1.PolicySpec, pool *source.Value) {
 	connect := pool.Get("tcp", "connectTimeout")
-	policy.ConnectTimeout = connect.Span(milliseconds(connect, 10_000), spec.MinDuration)
+	policy.ConnectTimeout = connect.FitDuration(milliseconds(connect, 10_000), spec.MinDuration)
 
 	connections, requests, pending := pool.Get("tcp", "maxConnections"), pool.Get("http", "http2MaxRequests"), pool.Get("http", "http1MaxPendingRequests")
 	mostConnections, mostRequests := connections.Number(0), requests.Number(0)
 	if mostConnections > 0 && (mostRequests <= 0 || mostConnections < mostRequests) {
 		policy.Bulkhead = &v1alpha1.Bulkhead{
-			MaxConcurrent: *connections.Count(mostConnections, 1, spec.MaxConcurrent),
-			MaxQueued:     pending.Count(cmp.Or(pending.Number(0), spec.MaxQueued), 0, spec.MaxQueued),
+			MaxConcurrent: *connections.FitCount(mostConnections, 1, spec.MaxConcurrent),
+			MaxQueued:     pending.FitCount(cmp.Or(pending.Number(0), spec.MaxQueued), 0, spec.MaxQueued),
 		}
 		connections.Note("a bulkhead counts calls, which is the same for HTTP/1 and TCP: for HTTP/2 or gRPC, raise maxConcurrent to http2MaxRequests, or remove the bulkhead")
 		if mostRequests > 0 {
-			requests.Leave("maxConnections is lower, and so is the bulkhead's limit: use this in its place for HTTP/2 or gRPC")
+			requests.NotImported("maxConnections is lower, and so is the bulkhead's limit: use this in its place for HTTP/2 or gRPC")
 		}
 		return
 	}
 	if mostRequests > 0 {
-		policy.Bulkhead = &v1alpha1.Bulkhead{MaxConcurrent: *requests.Count(mostRequests, 1, spec.MaxConcurrent)}
+		policy.Bulkhead = &v1alpha1.Bulkhead{MaxConcurrent: *requests.FitCount(mostRequests, 1, spec.MaxConcurrent)}
 	}
 	if pending.Number(0) > 0 {
-		pending.Leave("calls queue only behind a maxConnections that is the lower limit: to have a queue, write bulkhead.maxQueued")
+		pending.NotImported("calls queue only behind a maxConnections that is the lower limit: to have a queue, write bulkhead.maxQueued")
 	}
 }
 
@@ -55,16 +55,16 @@ func addEjection(policy *v1alpha1.PolicySpec, outliers *source.Value) {
 	}
 	count, failures := consecutive(outliers)
 	if count.Number(5) <= 0 {
-		outliers.Leave("every count is 0, so no endpoint was ejected: set one if they should be")
+		outliers.NotImported("every count is 0, so no endpoint was ejected: set one if they should be")
 		return
 	}
 	base, share := outliers.Get("baseEjectionTime"), outliers.Get("maxEjectionPercent")
 	policy.Failures = failures
 	policy.Ejection = &v1alpha1.Ejection{
-		ConsecutiveFailures: count.Count(count.Number(5), 1, spec.MaxCalls),
+		ConsecutiveFailures: count.FitCount(count.Number(5), 1, spec.MaxCalls),
 		FailurePercent:      new(int32(0)),
-		EjectFor:            base.Span(milliseconds(base, 30_000), spec.MinDuration),
-		MaxPercent:          share.Count(cmp.Or(share.Number(0), 10), 1, 100),
+		EjectFor:            base.FitDuration(milliseconds(base, 30_000), spec.MinDuration),
+		MaxPercent:          share.FitCount(cmp.Or(share.Number(0), 10), 1, 100),
 	}
 	if *policy.Ejection.MaxPercent == 100 {
 		share.Note("the last endpoint is never ejected: to refuse calls when all fail, write breaker: {consecutiveFailures: %d} in place of disable", *policy.Ejection.ConsecutiveFailures)
@@ -79,8 +79,10 @@ func consecutive(outliers *source.Value) (*source.Value, *v1alpha1.Failures) {
 	if server == nil && gateway == nil && old.Number(0) > 0 {
 		gateway, anyError = old, 0
 	}
-	switch gatewayError := gateway.Number(0); {
-	case gatewayError > 0 && (anyError <= 0 || server == nil && gatewayError < anyError):
+	gatewayError := gateway.Number(0)
+	beatsDefault5xx := server == nil && gatewayError < anyError
+	switch {
+	case gatewayError > 0 && (anyError <= 0 || beatsDefault5xx):
 		if anyError > 0 {
 			gateway.Note("ejection has one count, so other 5xx statuses no longer eject after 5: to count them too, remove the lists in failures")
 		}
@@ -88,24 +90,24 @@ func consecutive(outliers *source.Value) (*source.Value, *v1alpha1.Failures) {
 			HTTPStatuses: v1alpha1.HTTPStatuses{intstr.FromString("502-504")}, GRPCCodes: v1alpha1.GRPCCodes{"DEADLINE_EXCEEDED", "UNAVAILABLE"}, AbandonedAfter: "0s",
 		}
 	case gatewayError > 0 && gatewayError < anyError:
-		gateway.Leave("ejection has one count, that of consecutive5xxErrors: lower ejection.consecutiveFailures if this one matters more")
+		gateway.NotImported("ejection has one count, that of consecutive5xxErrors: lower ejection.consecutiveFailures if this one matters more")
 	}
 	if outliers.Get("splitExternalLocalOriginErrors").Bool(false) && anyError <= 0 {
 		return outliers.Get("consecutiveLocalOriginFailures"), &v1alpha1.Failures{HTTPStatuses: v1alpha1.HTTPStatuses{}, GRPCCodes: v1alpha1.GRPCCodes{}, AbandonedAfter: "0s"}
 	}
 	if split := outliers.Get("splitExternalLocalOriginErrors"); split.Bool(false) {
-		split.Leave("%s", advice["consecutiveLocalOriginFailures"])
+		split.NotImported("%s", advice["consecutiveLocalOriginFailures"])
 	}
 	return server, &v1alpha1.Failures{
 		GRPCCodes: v1alpha1.GRPCCodes{"UNKNOWN", "DEADLINE_EXCEEDED", "UNIMPLEMENTED", "INTERNAL", "UNAVAILABLE", "DATA_LOSS"}, AbandonedAfter: "0s",
 	}
 }
 
-// budgetOf gives 100 where Istio has no budget.
+// budgetOf returns the retry budget as a percentage, which is 100 where Istio has none.
 func budgetOf(budget *source.Value) int32 {
 	if budget == nil {
 		return 100
 	}
 	percent := budget.Get("percent")
-	return *percent.Count(percent.Number(20), 0, 100)
+	return *percent.FitCount(percent.Number(20), 0, 100)
 }

@@ -32,7 +32,7 @@ func Import(d *draft.Draft, files []source.File) error {
 			return err
 		}
 		for _, document := range documents {
-			objects = gather(objects, document)
+			objects = findObjects(objects, document)
 		}
 	}
 	in := &importer{Draft: d}
@@ -47,13 +47,13 @@ func Import(d *draft.Draft, files []source.File) error {
 	taken := map[string]bool{}
 	for _, rule := range selective {
 		if in.policies >= maxPolicies {
-			rule.Leave("an import writes %d policies: import this rule from a file of its own", maxPolicies)
+			rule.NotImported("an import writes %d policies: import this rule from a file of its own", maxPolicies)
 		} else if callers := selector(rule.Get("workloadSelector")); callers != nil {
 			suffix := draft.Unique("-callers", func(suffix string) bool { return taken[suffix] })
 			taken[suffix] = true
 			in.writeRule(rule, suffix, callers)
 		} else {
-			rule.Leave("its workloadSelector is no selector of up to 32 labels: correct it")
+			rule.NotImported("its workloadSelector is no selector of up to 32 labels: correct it")
 		}
 	}
 	if in.policies == 0 {
@@ -61,7 +61,7 @@ func Import(d *draft.Draft, files []source.File) error {
 	}
 	for _, o := range objects {
 		for unused := range o.spec.Unused() {
-			unused.Leave("%s", cmp.Or(advice[unused.Name()], "it is misspelt, or Fusebox has no equal: correct it, keep Istio for it, or do without"))
+			unused.NotImported("%s", cmp.Or(advice[unused.Name()], "it is misspelt, or Fusebox has no equal: correct it, keep Istio for it, or do without"))
 		}
 	}
 	return nil
@@ -74,12 +74,13 @@ func (in *importer) writeRule(rule *source.Value, suffix string, callers *v1alph
 	seen := map[float64]bool{}
 	for _, settings := range traffic.Get("portLevelSettings").Items() {
 		port := settings.Get("port", "number").Number(0)
-		if port < 1 || port > math.MaxUint16 || port != math.Floor(port) || seen[port] || in.policies >= maxPolicies {
-			settings.Leave("it needs a port number of its own, and an import writes up to %d policies: correct it, or import it from a file of its own", maxPolicies)
+		isPort := 1 <= port && port <= math.MaxUint16 && port == math.Floor(port)
+		if !isPort || seen[port] || in.policies >= maxPolicies {
+			settings.NotImported("it needs a port number of its own, and an import writes up to %d policies: correct it, or import it from a file of its own", maxPolicies)
 			continue
 		}
 		seen[port] = true
-		// A port's settings replace the rule's whole, as one policy does another.
+		// A port's settings replace all of the rule's, just as a port's policy replaces the Service's.
 		policy := in.write(settings, fmt.Sprintf("%s-port-%d", suffix, int(port)), budget)
 		policy.Spec.Target.Port, policy.Spec.CallerSelector = new(intstr.FromInt32(int32(port))), callers
 	}

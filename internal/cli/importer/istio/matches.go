@@ -12,12 +12,12 @@ import (
 
 var escapeBraces = strings.NewReplacer("{", "%7B", "}", "%7D")
 
-// readMatches leaves out a whole match if any part has no equal, since the rest would take more calls than it did.
+// readMatches leaves out a whole match if any part has no equivalent, since the rest would match more calls than it did.
 func readMatches(written []*source.Value) (matches []v1alpha1.Match) {
 	for _, v := range written {
 		match, err := readMatch(v)
 		if err != nil {
-			v.Leave("%v", err)
+			v.NotImported("%v", err)
 			continue
 		}
 		matches = append(matches, match)
@@ -78,7 +78,7 @@ func exactValues(tests *source.Value) map[string]v1alpha1.MatchValue {
 		if values == nil {
 			values = map[string]v1alpha1.MatchValue{}
 		}
-		values[test.Name()] = v1alpha1.MatchValue(test.Get("exact").Exact())
+		values[test.Name()] = v1alpha1.MatchValue(test.Get("exact").RawText())
 	}
 	return values
 }

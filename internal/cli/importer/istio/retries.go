@@ -20,7 +20,7 @@ func (in *importer) rules(route *source.Value) (rules v1alpha1.Rules) {
 	timeout, retries := route.Get("timeout"), route.Get("retries")
 	limit := milliseconds(timeout, 0)
 	if limit > 0 {
-		rules.Timeout = timeout.Span(limit, spec.MinDuration)
+		rules.Timeout = timeout.FitDuration(limit, spec.MinDuration)
 	}
 	attempts, repeats := retries.Get("attempts"), 2.0
 	if retries != nil {
@@ -28,18 +28,20 @@ func (in *importer) rules(route *source.Value) (rules v1alpha1.Rules) {
 	}
 	if repeats <= 0 {
 		for unused := range retries.Unused() {
-			unused.Leave("without attempts above 0 Istio retried nothing: set that if it should")
+			unused.NotImported("without attempts above 0 Istio retried nothing: set that if it should")
 		}
 		return rules
 	}
-	rules.Retry = &v1alpha1.Retry{MaxAttempts: attempts.Count(repeats+1, 1, spec.MaxAttempts)}
+	rules.Retry = &v1alpha1.Retry{MaxAttempts: attempts.FitCount(repeats+1, 1, spec.MaxAttempts)}
 	retryOn(rules.Retry, retries.Get("retryOn"))
 	if backoff := retries.Get("backoff"); backoff != nil {
-		rules.Retry.Backoff = backoff.Span(milliseconds(backoff, 25), 0)
+		rules.Retry.Backoff = backoff.FitDuration(milliseconds(backoff, 25), 0)
 	}
-	// One that is no shorter than the timeout never acts.
-	if perTry := retries.Get("perTryTimeout"); milliseconds(perTry, 0) > 0 && (limit == 0 || milliseconds(perTry, 0) < limit) {
-		rules.Retry.PerTryTimeout = perTry.Span(milliseconds(perTry, 0), spec.MinDuration)
+	perTry := retries.Get("perTryTimeout")
+	perTryLimit := milliseconds(perTry, 0)
+	// A perTryTimeout that is no shorter than the timeout never acts.
+	if perTryLimit > 0 && (limit == 0 || perTryLimit < limit) {
+		rules.Retry.PerTryTimeout = perTry.FitDuration(perTryLimit, spec.MinDuration)
 		if limit == 0 {
 			perTry.Note("it cuts only an attempt that a retry can replace, so never the last: set timeout to bound the call")
 		}

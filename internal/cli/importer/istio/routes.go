@@ -21,17 +21,17 @@ type virtualService struct {
 func (in *importer) readRoutes(virtual *source.Value) *virtualService {
 	out := &virtualService{rest: in.rules(nil)}
 	if gateways := virtual.Get("gateways"); gateways != nil {
-		gateways.Leave("the policy applies to every injected caller of %s, whatever name it dials: inject the gateway, or keep its own timeouts", in.Service)
+		gateways.NotImported("the policy applies to every injected caller of %s, whatever name it dials: inject the gateway, or keep its own timeouts", in.Service)
 	}
 	closed := false
 	for i, route := range virtual.Get("http").Items() {
 		switch {
 		case closed:
-			route.Leave("an earlier route takes every call: move this one before it")
+			route.NotImported("an earlier route takes every call: move this one before it")
 		case len(out.routes) == spec.MaxRoutes:
-			route.Leave("a policy holds %d routes: join some", spec.MaxRoutes)
+			route.NotImported("a policy holds %d routes: join some", spec.MaxRoutes)
 		case route.Has("route") && !in.reaches(route, ""):
-			route.Leave("it sends its calls to another host, and Fusebox reroutes none: have callers dial that Service, and import it with its own --service")
+			route.NotImported("it sends its calls to another host, and Fusebox reroutes none: have callers dial that Service, and import it with its own --service")
 		default:
 			closed = in.readRoute(out, route, cmp.Or(route.Get("name").Text(), fmt.Sprintf("route-%d", i+1)))
 		}
@@ -44,18 +44,18 @@ func (in *importer) readRoute(into *virtualService, route *source.Value, name st
 	written := route.Get("match").Items()
 	matches := readMatches(written)
 	if len(written) > 0 && len(matches) == 0 {
-		route.Leave("none of its matches can be written, so its calls take the routes after it: match them by path, method, or an exact header")
+		route.NotImported("none of its matches can be written, so its calls take the routes after it: match them by path, method, or an exact header")
 		return false
 	}
 	destinations := route.Get("route").Items()
 	if len(destinations) > 1 {
-		route.Get("route").Leave("Fusebox splits no traffic: use replica counts, or a gateway")
+		route.Get("route").NotImported("Fusebox splits no traffic: use replica counts, or a gateway")
 	}
 	for _, to := range destinations {
 		to.Get("weight").Skip()
 		to.Get("destination", "port").Skip()
 	}
-	if len(written) == 0 || slices.ContainsFunc(matches, draft.Everything) {
+	if len(written) == 0 || slices.ContainsFunc(matches, draft.MatchesEverything) {
 		into.rest = in.rules(route)
 		return true
 	}
@@ -78,8 +78,8 @@ func (v *virtualService) addTo(policy *draft.Policy, budget int32) {
 		rules := budgeted(written.Rules)
 		rules.Bulkhead = policy.Spec.Bulkhead
 		route := policy.Add(written.Name, written.Matches)
-		policy.Own(route, rules)
-		route.Bulkhead = nil // Inherited, it is one pool for all routes, as Istio's is.
+		policy.SetRouteRules(route, rules)
+		route.Bulkhead = nil // An inherited bulkhead is one pool for all routes, as Istio's is.
 	}
 	if pool := policy.Spec.Bulkhead; pool != nil && pool.MaxQueued != nil {
 		pool.MaxWait = longest // Only a route's timeout ends a wait for a connection.

@@ -15,7 +15,7 @@ import (
 var coversRejections = regexp.MustCompile(`(\.BulkheadFullException|java\.lang\.(RuntimeException|Exception|Throwable))\s*(,|$)`)
 
 func addBreaker(rules *v1alpha1.Rules, settings spring.Chain) {
-	switch state := settings.Get("initialState"); state.Word("CLOSED", "DISABLED", "FORCED_OPEN", "METRICS_ONLY", "OPEN", "HALF_OPEN") {
+	switch state := settings.Get("initialState"); state.Enum("CLOSED", "DISABLED", "FORCED_OPEN", "METRICS_ONLY", "OPEN", "HALF_OPEN") {
 	case "DISABLED":
 		return
 	case "FORCED_OPEN":
@@ -23,13 +23,13 @@ func addBreaker(rules *v1alpha1.Rules, settings spring.Chain) {
 	case "METRICS_ONLY":
 		rules.Override = &v1alpha1.Override{State: string(spec.ForceClosed), Reason: "imported from initialState METRICS_ONLY"}
 	case "OPEN", "HALF_OPEN":
-		state.Leave("a circuit starts closed: to hold it open for a time, write an override with until")
+		state.NotImported("a circuit starts closed: to hold it open for a time, write an override with until")
 	}
 	slow, slowShare := settings.Get("slowCallDurationThreshold"), settings.Get("slowCallRateThreshold")
 	breaker := &v1alpha1.Breaker{
 		FailurePercent: percent(settings.Get("failureRateThreshold"), 50),
 		SlowCalls: v1alpha1.SlowCalls{
-			LongerThan: slow.Span(spring.Milliseconds(slow, 60_000), spec.MinDuration),
+			LongerThan: slow.FitDuration(spring.Milliseconds(slow, 60_000), spec.MinDuration),
 			Percent:    percent(slowShare, 100),
 		},
 	}
@@ -46,7 +46,7 @@ func addBreaker(rules *v1alpha1.Rules, settings spring.Chain) {
 	}
 }
 
-func percent(v *source.Value, absent float64) *int32 { return v.Count(v.Number(absent), 1, 100) }
+func percent(v *source.Value, absent float64) *int32 { return v.FitCount(v.Number(absent), 1, 100) }
 
 func setWindow(breaker *v1alpha1.Breaker, settings spring.Chain) {
 	size, calls := settings.Get("slidingWindowSize", "ringBufferSizeInClosedState"), settings.Get("minimumNumberOfCalls")
@@ -54,19 +54,19 @@ func setWindow(breaker *v1alpha1.Breaker, settings spring.Chain) {
 	if ring := settings.Get("ringBufferSizeInClosedState"); calls == nil && ring == size {
 		minimum = ring.Number(minimum) // The ring buffer had to be full.
 	}
-	if settings.Get("slidingWindowType").Word("COUNT_BASED", "TIME_BASED") == "TIME_BASED" {
-		breaker.Window = size.Span(1000*size.Number(100), spec.MinWindow)
+	if settings.Get("slidingWindowType").Enum("COUNT_BASED", "TIME_BASED") == "TIME_BASED" {
+		breaker.Window = size.FitDuration(1000*size.Number(100), spec.MinWindow)
 	} else {
-		breaker.WindowCalls = size.Count(size.Number(100), 1, spec.MaxWindowCalls)
+		breaker.WindowCalls = size.FitCount(size.Number(100), 1, spec.MaxWindowCalls)
 		minimum = min(minimum, float64(*breaker.WindowCalls))
 	}
-	breaker.MinimumCalls = calls.Count(minimum, 1, spec.MaxCalls)
+	breaker.MinimumCalls = calls.FitCount(minimum, 1, spec.MaxCalls)
 }
 
 func setWait(breaker *v1alpha1.Breaker, settings spring.Chain) {
 	wait := settings.Get("waitDurationInOpenState", "waitDurationInOpenStateMillis", "waitInterval")
 	first := spring.Milliseconds(wait, 60_000)
-	breaker.OpenFor = wait.Span(first, spec.MinDuration)
+	breaker.OpenFor = wait.FitDuration(first, spec.MinDuration)
 	grows := settings.Get("enableExponentialBackoff")
 	if wait == nil || !grows.Bool(false) {
 		return
@@ -80,7 +80,7 @@ func setWait(breaker *v1alpha1.Breaker, settings spring.Chain) {
 	breaker.MaxOpenFor = draft.Unlimited
 	// Resilience4j heeds the maximum only beside a multiplier.
 	if most := settings.Get("exponentialMaxWaitDurationInOpenState"); most != nil && multiplier != nil {
-		breaker.MaxOpenFor = most.Span(max(first, spring.Milliseconds(most, 0)), spec.MinDuration)
+		breaker.MaxOpenFor = most.FitDuration(max(first, spring.Milliseconds(most, 0)), spec.MinDuration)
 	} else {
 		grows.Note("no maximum was in force, so maxOpenFor is 24h: set a shorter one")
 	}
@@ -93,7 +93,7 @@ func setProbes(breaker *v1alpha1.Breaker, settings spring.Chain) {
 	if judged < permitted.Number(10) {
 		calls.Note("a half-open circuit gave its verdict after this many calls, so probes is this too, and no more are admitted meanwhile")
 	}
-	breaker.Probes = permitted.Count(judged, 1, spec.MaxProbes)
+	breaker.Probes = permitted.FitCount(judged, 1, spec.MaxProbes)
 	probes := *breaker.Probes
 	mayFail := (*breaker.FailurePercent*probes+99)/100 - 1
 	breaker.ProbeSuccessPercent = new(max(1, (probes-mayFail)*100/probes))
@@ -103,7 +103,7 @@ func setProbes(breaker *v1alpha1.Breaker, settings spring.Chain) {
 func countsRejections(settings spring.Chain) bool {
 	lists := func(property string) bool {
 		v := settings.Get(property)
-		v.Leave("%s", adviceOn(source.Fold(property)))
+		v.NotImported("%s", adviceOn(source.Fold(property)))
 		return coversRejections.MatchString(v.Text())
 	}
 	return !lists("ignoreExceptions") && (settings.Get("recordExceptions") == nil || lists("recordExceptions"))

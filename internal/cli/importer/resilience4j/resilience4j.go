@@ -18,7 +18,7 @@ const (
 	maxBaseDepth  = 16
 )
 
-// The modules, as their keys fold.
+// The modules, as source.Fold spells their keys.
 const (
 	circuitBreaker = "circuitbreaker"
 	bulkhead       = "bulkhead"
@@ -57,7 +57,7 @@ func Import(d *draft.Draft, files []source.File, options spring.Options) error {
 		in.modules[name], instances, configs = m, append(instances, &m.instances), append(configs, &m.configs)
 	}
 	for _, v := range settings {
-		in.sort(v)
+		in.classify(v)
 	}
 	for _, key := range blanks {
 		in.noteIfEmptyInstance(key)
@@ -73,17 +73,17 @@ func Import(d *draft.Draft, files []source.File, options spring.Options) error {
 	in.write(names)
 	for _, v := range settings {
 		for unused := range v.Unused() {
-			unused.Leave("%s", adviceOn(in.properties[unused]))
+			unused.NotImported("%s", adviceOn(in.properties[unused]))
 		}
 	}
 	d.Note("Java code", "fallbacks, and settings made in code, are not in the files: add them to the policy")
 	return nil
 }
 
-func (in *importer) sort(v *source.Value) {
+func (in *importer) classify(v *source.Value) {
 	parts := settingKey.FindStringSubmatch(v.Name())
 	if parts == nil || in.modules[source.Fold(parts[1])] == nil {
-		v.Leave("it belongs to no instance or config, and makes no rule: check its nesting, or remove it with the library")
+		v.NotImported("it belongs to no instance or config, and makes no rule: check its nesting, or remove it with the library")
 		return
 	}
 	m := in.modules[source.Fold(parts[1])]
@@ -95,7 +95,8 @@ func (in *importer) sort(v *source.Value) {
 	in.properties[v] = source.Fold(parts[4])
 }
 
-// An instance that is only named says that the code uses its module, with defaults that would otherwise be lost unsaid.
+// noteIfEmptyInstance warns of an instance with no settings. The code probably uses it with the module's defaults,
+// which would otherwise be dropped silently.
 func (in *importer) noteIfEmptyInstance(key string) {
 	parts := groupKey.FindStringSubmatch(key)
 	if parts == nil || source.Fold(parts[2]) == "configs" {
@@ -114,18 +115,18 @@ func (in *importer) noteIfEmptyInstance(key string) {
 
 func (in *importer) write(names []string) {
 	whole, others := in.Split(names)
-	if len(names) == 1 && whole == "" && in.Given(names[0]) == nil {
+	if len(names) == 1 && whole == "" && in.UserMatches(names[0]) == nil {
 		whole, others = names[0], nil
 		in.Note(whole, "it is the only instance, so it covers every call to %s: to narrow it, give %s", in.Service, draft.RouteFlag(whole))
 	}
-	if whole == "" && slices.Contains(others, defaultConfig) && in.Given(defaultConfig) == nil {
+	if whole == "" && slices.Contains(others, defaultConfig) && in.UserMatches(defaultConfig) == nil {
 		others = slices.DeleteFunc(others, func(name string) bool { return name == defaultConfig })
 	}
 	policy := in.Policy("")
 	policy.Spec.Rules = in.rules(cmp.Or(whole, defaultConfig))
 	for _, name := range others {
-		if route := policy.Named(name, nil); route != nil {
-			policy.Own(route, in.rules(name))
+		if route := policy.RouteFor(name, nil); route != nil {
+			policy.SetRouteRules(route, in.rules(name))
 			continue
 		}
 		for _, m := range in.modules {

@@ -19,7 +19,8 @@ const assumedCores = 4
 func (in *importer) rules(name string) v1alpha1.Rules {
 	var rules v1alpha1.Rules
 	in.addTimeoutAndRetry(&rules, name)
-	if in.has(threadPool, name) && !in.has(bulkhead, name) || !in.has(bulkhead, name) && !in.has(bulkhead, defaultConfig) {
+	usesSemaphore := in.has(bulkhead, name) || in.has(bulkhead, defaultConfig) && !in.has(threadPool, name)
+	if !usesSemaphore {
 		if settings := in.chain(threadPool, name); settings != nil {
 			rules.Bulkhead = in.pool(name, settings, rules.Timeout)
 		}
@@ -44,7 +45,7 @@ func (in *importer) addTimeoutAndRetry(rules *v1alpha1.Rules, name string) {
 	limit := limiter.Get("timeoutDuration")
 	perTry := spring.Milliseconds(limit, 1000)
 	if limiter != nil {
-		rules.Timeout = limit.Span(perTry, spec.MinDuration)
+		rules.Timeout = limit.FitDuration(perTry, spec.MinDuration)
 	}
 	settings := in.chain(retry, name)
 	attempts, wait := settings.Get("maxAttempts", "maxRetryAttempts"), settings.Get("waitDuration", "waitDurationMillis")
@@ -53,9 +54,9 @@ func (in *importer) addTimeoutAndRetry(rules *v1alpha1.Rules, name string) {
 	}
 	pause := spring.Milliseconds(wait, 500)
 	rules.Retry = &v1alpha1.Retry{
-		MaxAttempts:   attempts.Count(attempts.Number(3), 1, spec.MaxAttempts),
+		MaxAttempts:   attempts.FitCount(attempts.Number(3), 1, spec.MaxAttempts),
 		PerTryTimeout: rules.Timeout,
-		Backoff:       wait.Span(pause, 0),
+		Backoff:       wait.FitDuration(pause, 0),
 		BudgetPercent: new(int32(100)),
 		HTTPStatuses:  v1alpha1.HTTPStatuses{intstr.FromString("5xx")},
 		GRPCCodes:     v1alpha1.GRPCCodes{"UNKNOWN", "DEADLINE_EXCEEDED", "INTERNAL", "UNAVAILABLE", "DATA_LOSS"},
@@ -70,17 +71,17 @@ func (in *importer) addTimeoutAndRetry(rules *v1alpha1.Rules, name string) {
 	for retries := range *rules.Retry.MaxAttempts - 1 {
 		total += perTry + 1.5*pause*float64(min(int(1)<<retries, 8)) // The longest that the sidecar pauses.
 	}
-	rules.Timeout = limit.Span(math.Ceil(total), spec.MinDuration)
+	rules.Timeout = limit.FitDuration(math.Ceil(total), spec.MinDuration)
 	in.Note(name, "its time limit was for each attempt, so that is perTryTimeout, and timeout covers them all. "+
 		"A call that cannot be retried may take the whole %s: lower timeout if that is too long", rules.Timeout)
 }
 
 func semaphore(settings spring.Chain) *v1alpha1.Bulkhead {
 	calls, wait := settings.Get("maxConcurrentCalls", "maxConcurrentCall"), settings.Get("maxWaitDuration", "maxWaitTime")
-	out := &v1alpha1.Bulkhead{MaxConcurrent: *calls.Count(calls.Number(25), 1, spec.MaxConcurrent)}
+	out := &v1alpha1.Bulkhead{MaxConcurrent: *calls.FitCount(calls.Number(25), 1, spec.MaxConcurrent)}
 	if milliseconds := spring.Milliseconds(wait, 0); milliseconds > 0 {
 		// Any number of threads may wait for a semaphore.
-		out.MaxQueued, out.MaxWait = new(int32(spec.MaxQueued)), wait.Span(milliseconds, spec.MinDuration)
+		out.MaxQueued, out.MaxWait = new(int32(spec.MaxQueued)), wait.FitDuration(milliseconds, spec.MinDuration)
 	}
 	return out
 }
@@ -88,12 +89,12 @@ func semaphore(settings spring.Chain) *v1alpha1.Bulkhead {
 func (in *importer) pool(name string, settings spring.Chain, timeout v1alpha1.Duration) *v1alpha1.Bulkhead {
 	most, core, queue := settings.Get("maxThreadPoolSize"), settings.Get("coreThreadPoolSize"), settings.Get("queueCapacity")
 	threads := most.Number(max(assumedCores, core.Number(0)))
-	out := &v1alpha1.Bulkhead{MaxConcurrent: *cmp.Or(most, core).Count(threads, 1, spec.MaxConcurrent)}
+	out := &v1alpha1.Bulkhead{MaxConcurrent: *cmp.Or(most, core).FitCount(threads, 1, spec.MaxConcurrent)}
 	if most == nil {
 		in.Note(name, "its thread pool was as large as the machine had cores, and maxConcurrent is a guess, %d: set your own", out.MaxConcurrent)
 	}
 	if places := queue.Number(100); places > 0 {
-		out.MaxQueued, out.MaxWait = queue.Count(places, 1, spec.MaxQueued), cmp.Or(timeout, draft.Unlimited)
+		out.MaxQueued, out.MaxWait = queue.FitCount(places, 1, spec.MaxQueued), cmp.Or(timeout, draft.Unlimited)
 		if core.Number(threads) < threads {
 			core.Note("a Java pool grows only once its queue is full, but maxConcurrent allows the largest size at once: lower it to this to queue sooner")
 		}
@@ -114,11 +115,11 @@ func (in *importer) rateLimit(name string, settings spring.Chain) v1alpha1.RateL
 	} else if 0 < period && period < 1 {
 		requests, period = min(requests/period, spec.MaxCalls), 1
 	}
-	limit := v1alpha1.RateLimit{Name: "rate", Requests: count.Count(requests, 0, spec.MaxCalls), Per: refresh.Span(period, spec.MinDuration)}
+	limit := v1alpha1.RateLimit{Name: "rate", Requests: count.FitCount(requests, 0, spec.MaxCalls), Per: refresh.FitDuration(period, spec.MinDuration)}
 	switch {
 	case wait == 0 || refresh == nil:
 	case wait >= period:
-		limit.Queue = &v1alpha1.Queue{MaxWait: timeout.Span(wait, spec.MinDuration)}
+		limit.Queue = &v1alpha1.Queue{MaxWait: timeout.FitDuration(wait, spec.MinDuration)}
 		in.Note(name, "its rate limiter made calls wait, so they are now spaced evenly, even below the limit: remove queue to pass bursts and refuse the rest")
 	default:
 		// A queue this short would refuse a burst that the period had room for.

@@ -19,7 +19,7 @@ func isAuthority(rule *source.Value) bool {
 func (in *importer) authorityRules() {
 	taken := map[*v1alpha1.Rules]bool{}
 	for _, rule := range in.authority {
-		deny := choice(rule.Get("strategy"), 0, 2) == 1
+		deny := enumIndex(rule.Get("strategy"), 0, 2) == 1
 		origins := strings.FieldsFunc(rule.Get("limitApp").Text(), func(c rune) bool { return c == ',' })
 		origins = slices.DeleteFunc(origins, func(origin string) bool { return strings.TrimSpace(origin) == "" })
 		r, ok := in.resourceOf(rule)
@@ -30,7 +30,7 @@ func (in *importer) authorityRules() {
 			invalid(rule, "it has neither a count nor a list of origins")
 			continue
 		case len(origins) > spec.MaxAccessCallers || r.outbound:
-			rule.Leave("a policy lists up to %d callers, of inbound calls: name their namespaces in access", spec.MaxAccessCallers)
+			rule.NotImported("a policy lists up to %d callers, of inbound calls: name their namespaces in access", spec.MaxAccessCallers)
 			continue
 		}
 		at, ok := in.place(rule, r, v1alpha1.EnforceAtServer)
@@ -38,7 +38,7 @@ func (in *importer) authorityRules() {
 			continue
 		}
 		if taken[at.rules()] {
-			rule.Leave("%.80q already has an authority rule: join their lists", r.name)
+			rule.NotImported("%.80q already has an authority rule: join their lists", r.name)
 			continue
 		}
 		taken[at.rules()] = true
@@ -52,7 +52,7 @@ func (in *importer) authorityRules() {
 	}
 }
 
-func (in *importer) restrict(rule *source.Value, at place, callers []v1alpha1.Caller, deny bool) {
+func (in *importer) restrict(rule *source.Value, at placement, callers []v1alpha1.Caller, deny bool) {
 	if !deny {
 		rule.Note("Sentinel passed calls with no origin, but this refuses every client that is not listed: add the ingress controller and other such callers")
 	}
@@ -67,7 +67,7 @@ func (in *importer) restrict(rule *source.Value, at place, callers []v1alpha1.Ca
 }
 
 // restrictRoute refuses with limits of 0, since access would close the Service's other routes too.
-func (in *importer) restrictRoute(rule *source.Value, at place, listed []v1alpha1.Caller, deny bool) {
+func (in *importer) restrictRoute(rule *source.Value, at placement, listed []v1alpha1.Caller, deny bool) {
 	var limits []v1alpha1.RateLimit
 	denied := listed
 	if !deny {
@@ -92,7 +92,7 @@ func (in *importer) restrictRoute(rule *source.Value, at place, listed []v1alpha
 		limits = append(limits, v1alpha1.RateLimit{Name: "denied", Requests: new(int32(0)), Callers: callers})
 	}
 	if len(at.route.RateLimits)+len(limits) > spec.MaxRateLimits {
-		rule.Leave("a route holds %d limits: join some of this resource's flow rules", spec.MaxRateLimits)
+		rule.NotImported("a route holds %d limits: join some of this resource's flow rules", spec.MaxRateLimits)
 		return
 	}
 	for _, limit := range limits {

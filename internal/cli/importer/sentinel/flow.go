@@ -18,24 +18,26 @@ const (
 )
 
 func (in *importer) flow(rule *source.Value) {
-	behavior := choice(rule.Get("controlBehavior"), 0, 4)
-	a := allowance{
+	behavior := enumIndex(rule.Get("controlBehavior"), 0, 4)
+	a := limitSettings{
 		count: rule.Get("count"), concurrent: isConcurrency(rule), period: 1000,
 		paced: behavior&paces != 0, wait: rule.Get("maxQueueingTimeMs").Number(500),
 	}
-	strategy, period := choice(rule.Get("strategy"), direct, 3), rule.Get("warmUpPeriodSec")
+	strategy, period := enumIndex(rule.Get("strategy"), direct, 3), rule.Get("warmUpPeriodSec")
 	seconds, warm := period.Number(10), behavior&warmsUp != 0 && !a.concurrent
+	badWarmUp := warm && seconds <= 0
+	badPacing := a.paced && !a.concurrent && a.wait <= 0
 	switch {
-	case warm && seconds <= 0 || a.paced && !a.concurrent && a.wait <= 0:
+	case badWarmUp || badPacing:
 		invalid(rule, "its warm-up period or longest wait is not above 0")
 		return
 	case strategy == relate && behavior != 0 && !a.concurrent:
-		rule.Get("controlBehavior").Leave("a limit that watches another route refuses at once: add a limit of its own to warm up or pace")
+		rule.Get("controlBehavior").NotImported("a limit that watches another route refuses at once: add a limit of its own to warm up or pace")
 		a.paced, warm = false, false
 	}
 	limit := a.limit("flow")
 	if warm {
-		limit.WarmUp = &v1alpha1.WarmUp{Period: period.Span(1000*seconds, spec.MinDuration)}
+		limit.WarmUp = &v1alpha1.WarmUp{Period: period.FitDuration(1000*seconds, spec.MinDuration)}
 	}
 	in.placeFlow(rule, limit, strategy)
 }
@@ -48,7 +50,7 @@ func (in *importer) placeFlow(rule *source.Value, limit v1alpha1.RateLimit, stra
 	side, other := in.side(r), rule.Get("refResource").Text()
 	if origin := rule.Get("limitApp"); origin.Text() != "" && origin.Text() != "default" {
 		if r.outbound || strategy == chain {
-			rule.Leave("an outbound call has no origin in Fusebox: limit that caller on the inbound path, or pick calling pods with callerSelector")
+			rule.NotImported("an outbound call has no origin in Fusebox: limit that caller on the inbound path, or pick calling pods with callerSelector")
 			return
 		}
 		side = v1alpha1.EnforceAtServer
@@ -61,7 +63,7 @@ func (in *importer) placeFlow(rule *source.Value, limit v1alpha1.RateLimit, stra
 		invalid(rule, "it has no refResource")
 		return
 	case strategy == relate && limit.OtherCallers:
-		rule.Leave("a limit that watches another route cannot be for other callers: name them in a rule each")
+		rule.NotImported("a limit that watches another route cannot be for other callers: name them in a rule each")
 		return
 	case strategy == chain:
 		side, limit.Entrance = v1alpha1.EnforceAtCaller, in.entrance(rule, other)
@@ -70,7 +72,7 @@ func (in *importer) placeFlow(rule *source.Value, limit v1alpha1.RateLimit, stra
 			return
 		}
 	}
-	share(rule, &limit)
+	setClusterScope(rule, &limit)
 	if at, ok := in.place(rule, r, side); ok {
 		in.addLimit(rule, at, limit)
 	}
@@ -83,19 +85,19 @@ func (in *importer) watched(rule *source.Value, name, side string) string {
 		return ""
 	}
 	if r.whole {
-		rule.Leave("its refResource is the whole Service, and whileBusy watches one route: give that resource a narrower path")
+		rule.NotImported("its refResource is the whole Service, and whileBusy watches one route: give that resource a narrower path")
 		return ""
 	}
 	if at, ok := in.place(rule, r, side); ok {
 		return at.route.Name
 	}
-	rule.Leave("the policy has no room for its refResource: remove some other resources")
+	rule.NotImported("the policy has no room for its refResource: remove some other resources")
 	return ""
 }
 
 func (in *importer) entrance(rule *source.Value, name string) string {
 	match, _ := draft.Pattern(name)
-	if given := in.Given(name); given != nil {
+	if given := in.UserMatches(name); given != nil {
 		match = given[0]
 	}
 	prefix, _, _ := strings.Cut(cmp.Or(match.PathPrefix, match.Path), "{")
@@ -108,7 +110,7 @@ func (in *importer) entrance(rule *source.Value, name string) string {
 	return prefix
 }
 
-// caller takes an origin for the name of a ServiceAccount.
+// caller assumes that an origin is the name of a ServiceAccount.
 func (in *importer) caller(origin string) v1alpha1.Caller {
 	account := origin
 	if !(spec.Caller{Namespace: "any", ServiceAccount: account}).Valid() {

@@ -29,20 +29,21 @@ func (in *importer) gateway(rule *source.Value) {
 	if !ok {
 		return
 	}
-	if choice(rule.Get("resourceMode"), 0, 2) == 1 && r.matches == nil && !r.whole && in.Given(r.name) == nil {
+	isAPIGroup := enumIndex(rule.Get("resourceMode"), 0, 2) == 1
+	if isAPIGroup && r.matches == nil && !r.whole && in.UserMatches(r.name) == nil {
 		rule.Note("the API group %.80q is not in the files: give its definition too, with another -f", r.name)
 	}
 	// The dashboard keeps the period as a number of seconds, minutes, hours or days.
-	interval := rule.Get("interval").Number(1) * []float64{1, 60, 3600, 86400}[choice(rule.Get("intervalUnit"), 0, 4)]
-	limit := allowance{
+	interval := rule.Get("interval").Number(1) * []float64{1, 60, 3600, 86400}[enumIndex(rule.Get("intervalUnit"), 0, 4)]
+	limit := limitSettings{
 		count: rule.Get("count"), concurrent: isConcurrency(rule), period: 1000 * rule.Get("intervalSec").Number(interval),
-		paced: choice(rule.Get("controlBehavior"), 0, 4) == paces, wait: rule.Get("maxQueueingTimeoutMs").Number(500), burst: rule.Get("burst").Number(0),
+		paced: enumIndex(rule.Get("controlBehavior"), 0, 4) == paces, wait: rule.Get("maxQueueingTimeoutMs").Number(500), burst: rule.Get("burst").Number(0),
 	}.limit("gateway")
 	ignoreOrigin(rule)
 	side := in.side(r)
 	if item := rule.Get("paramItem"); item != nil {
 		if err := keyBy(&limit, item); err != nil {
-			rule.Leave("%v", err)
+			rule.NotImported("%v", err)
 			return
 		}
 		if limit.Key.From == string(spec.FromClientIP) {
@@ -57,7 +58,7 @@ func (in *importer) gateway(rule *source.Value) {
 
 func keyBy(limit *v1alpha1.RateLimit, item *source.Value) error {
 	item.Get("index").Skip()
-	from, name := choice(item.Get("parseStrategy"), 0, len(keySources)), item.Get("fieldName").Text()
+	from, name := enumIndex(item.Get("parseStrategy"), 0, len(keySources)), item.Get("fieldName").Text()
 	limit.Key = &v1alpha1.Key{From: string(keySources[from]), Name: name}
 	switch {
 	case from < 2:
@@ -65,7 +66,7 @@ func keyBy(limit *v1alpha1.RateLimit, item *source.Value) error {
 	case keySources[from] != spec.FromQuery && !fieldName.MatchString(name):
 		return fmt.Errorf("%.80q is no name of a header or cookie: correct fieldName", name)
 	}
-	pattern, matching := item.Get("pattern").Text(), choice(item.Get("matchStrategy"), exactValue, 4)
+	pattern, matching := item.Get("pattern").Text(), enumIndex(item.Get("matchStrategy"), exactValue, 4)
 	switch {
 	case pattern == "" || matching == prefixValue:
 		return nil
@@ -92,13 +93,13 @@ func (in *importer) apiGroup(rule *source.Value) {
 	var matches []v1alpha1.Match
 	for _, item := range rule.Get("predicateItems").Items() {
 		if !item.Has("pattern") {
-			item.Leave("a gateway reads only predicates with a pattern: give it one")
+			item.NotImported("a gateway reads only predicates with a pattern: give it one")
 			continue
 		}
 		pattern := item.Get("pattern").Text()
 		var match v1alpha1.Match
 		var err error
-		switch choice(item.Get("matchStrategy"), 0, 3) {
+		switch enumIndex(item.Get("matchStrategy"), 0, 3) {
 		case 0:
 			match.Path = pattern
 			err = draft.CheckMatch(match)
@@ -109,7 +110,7 @@ func (in *importer) apiGroup(rule *source.Value) {
 			err = draft.CheckMatch(match)
 		}
 		if err != nil || pattern == "" {
-			item.Leave("%.80q is no path that a route can match: correct it, or its matchStrategy", pattern)
+			item.NotImported("%.80q is no path that a route can match: correct it, or its matchStrategy", pattern)
 			continue
 		}
 		matches = append(matches, match)

@@ -17,13 +17,13 @@ func (in *importer) hotParameter(rule *source.Value) {
 		invalid(rule, "it has no paramIdx")
 		return
 	}
-	limit := allowance{
+	limit := limitSettings{
 		count: rule.Get("count"), concurrent: isConcurrency(rule), period: 1000 * rule.Get("durationInSec").Number(1),
-		paced: choice(rule.Get("controlBehavior"), 0, 4) == paces, wait: rule.Get("maxQueueingTimeMs").Number(0), burst: rule.Get("burstCount").Number(0),
+		paced: enumIndex(rule.Get("controlBehavior"), 0, 4) == paces, wait: rule.Get("maxQueueingTimeMs").Number(0), burst: rule.Get("burstCount").Number(0),
 	}.limit("hot-parameter")
 	for _, item := range rule.Get("paramFlowItemList").Items() {
 		item.Get("classType").Skip()
-		addException(&limit, item, item.Get("object").Exact(), item.Get("count"))
+		addException(&limit, item, item.Get("object").RawText(), item.Get("count"))
 	}
 	in.placeKeyed(rule, limit, rule.Get("paramIdx"))
 }
@@ -35,7 +35,7 @@ func (in *importer) placeKeyed(rule *source.Value, limit v1alpha1.RateLimit, ind
 	}
 	ignoreOrigin(rule)
 	limit.Key = &v1alpha1.Key{From: string(spec.FromQuery), Name: draft.Placeholder}
-	share(rule, &limit)
+	setClusterScope(rule, &limit)
 	if at, ok := in.place(rule, r, in.side(r)); ok && in.addLimit(rule, at, limit) {
 		rule.Note("only the code says where argument %v of %.80q comes from, so the limit covers no call yet: "+
 			"in place of the key named %s, write its query parameter, header, cookie or path parameter", index.Number(0), r.name, draft.Placeholder)
@@ -51,21 +51,21 @@ func addException(limit *v1alpha1.RateLimit, item *source.Value, value string, c
 	exception, calls := v1alpha1.Exception{Value: value}, count.Number(-1)
 	switch {
 	case calls < 0 || value == "" || utf8.RuneCountInString(value) > maxValueLength:
-		item.Leave("an exception needs a count, and a value of 1 to %d characters: correct it", maxValueLength)
+		item.NotImported("an exception needs a count, and a value of 1 to %d characters: correct it", maxValueLength)
 		return
 	case len(limit.Exceptions) == spec.MaxExceptions:
-		item.Leave("a limit holds %d exceptions: keep those that matter most", spec.MaxExceptions)
+		item.NotImported("a limit holds %d exceptions: keep those that matter most", spec.MaxExceptions)
 		return
 	case limit.Concurrent != nil:
-		exception.Concurrent = count.Count(calls, 0, spec.MaxConcurrent)
+		exception.Concurrent = count.FitCount(calls, 0, spec.MaxConcurrent)
 	default:
-		exception.Requests = count.Count(calls, 0, spec.MaxCalls)
+		exception.Requests = count.FitCount(calls, 0, spec.MaxCalls)
 	}
 	limit.Exceptions = append(limit.Exceptions, exception)
 }
 
 func ignoreOrigin(rule *source.Value) {
 	if origin := rule.Get("limitApp"); origin.Text() != "" && origin.Text() != "default" {
-		origin.Leave("Sentinel does not read it on this kind of rule, so the rule is for every caller: check that this suits")
+		origin.NotImported("Sentinel does not read it on this kind of rule, so the rule is for every caller: check that this suits")
 	}
 }

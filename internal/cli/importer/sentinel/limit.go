@@ -14,8 +14,8 @@ const (
 	paces   = 2
 )
 
-// allowance is what flow, hot-parameter and gateway rules have in common.
-type allowance struct {
+// limitSettings is what flow, hot-parameter and gateway rules have in common.
+type limitSettings struct {
 	count      *source.Value
 	concurrent bool
 	// period is in milliseconds.
@@ -25,7 +25,7 @@ type allowance struct {
 	wait, burst float64
 }
 
-func (a allowance) limit(name string) v1alpha1.RateLimit {
+func (a limitSettings) limit(name string) v1alpha1.RateLimit {
 	limit, count, period := v1alpha1.RateLimit{Name: name}, a.count.Number(0), a.period
 	whole := math.Floor(count)
 	if a.paced && !a.concurrent && count != whole {
@@ -37,31 +37,31 @@ func (a allowance) limit(name string) v1alpha1.RateLimit {
 		a.count.Note("Sentinel admits whole calls, so this is %v: change it, or the limit's per, if more was meant", whole)
 	}
 	if a.concurrent {
-		limit.Concurrent = a.count.Count(whole, 0, spec.MaxConcurrent)
+		limit.Concurrent = a.count.FitCount(whole, 0, spec.MaxConcurrent)
 		return limit
 	}
-	limit.Requests = a.count.Count(whole, 0, spec.MaxCalls)
+	limit.Requests = a.count.FitCount(whole, 0, spec.MaxCalls)
 	if period != 1000 {
-		limit.Per = a.count.Span(period, spec.MinDuration)
+		limit.Per = a.count.FitDuration(period, spec.MinDuration)
 	}
 	if a.paced {
-		limit.Queue = &v1alpha1.Queue{MaxWait: a.count.Span(max(1, a.wait), spec.MinDuration)}
+		limit.Queue = &v1alpha1.Queue{MaxWait: a.count.FitDuration(max(1, a.wait), spec.MinDuration)}
 	} else if a.burst > 0 && whole > 0 {
-		limit.Burst = a.count.Count(whole+a.burst, 1, spec.MaxCalls)
+		limit.Burst = a.count.FitCount(whole+a.burst, 1, spec.MaxCalls)
 	}
 	return limit
 }
 
-// isConcurrency reads a grade.
-func isConcurrency(rule *source.Value) bool { return choice(rule.Get("grade"), 1, 2) == 0 }
+// isConcurrency reports whether a rule's grade limits concurrent calls, and not their rate.
+func isConcurrency(rule *source.Value) bool { return enumIndex(rule.Get("grade"), 1, 2) == 0 }
 
-// share gives a cluster rule its scope.
-func share(rule *source.Value, limit *v1alpha1.RateLimit) {
+// setClusterScope makes the limit global if the rule is in Sentinel's cluster mode.
+func setClusterScope(rule *source.Value, limit *v1alpha1.RateLimit) {
 	mode, config := rule.Get("clusterMode"), rule.Get("clusterConfig")
 	config.Skip()
 	switch {
 	case !mode.Bool(false):
-	case choice(config.Get("thresholdType"), 0, 2) == 0:
+	case enumIndex(config.Get("thresholdType"), 0, 2) == 0:
 		mode.Note("the count was for each instance and pooled, and is now each pod's own: to pool it, write the total with scope: Namespace")
 	case limit.Key != nil || limit.OtherCallers || limit.WhileBusy != "":
 		mode.Note("this kind of limit cannot be shared, so each pod has the whole count: divide it by the number of pods")

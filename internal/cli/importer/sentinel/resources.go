@@ -25,30 +25,30 @@ type resource struct {
 	unchecked bool
 }
 
-// place is where a resource's rules go: a route, or with no route the policy itself.
-type place struct {
+// placement is where a resource's rules go: a route, or with no route the policy itself.
+type placement struct {
 	policy *draft.Policy
 	route  *v1alpha1.Route
 }
 
-func (p place) rules() *v1alpha1.Rules {
+func (p placement) rules() *v1alpha1.Rules {
 	if p.route == nil {
 		return &p.policy.Spec.Rules
 	}
 	return &p.route.Rules
 }
 
-// resource works out the calls that a name stands for. It is false, and the rule is reported, if they are another Service's.
+// resource works out the calls that a name stands for. If they are another Service's, it reports the rule and returns false.
 func (in *importer) resource(rule *source.Value, name string, regex bool) (resource, bool) {
-	r := resource{name: name, matches: in.apiGroups[name], whole: in.IsWhole(name) || name == "*"}
+	r := resource{name: name, matches: in.apiGroups[name], whole: in.IsWholeService(name) || name == "*"}
 	if name == "*" {
 		in.Note(name, "Sentinel reads this resource only in a default degrade rule, as a breaker for each resource, "+
 			"but here it is the whole Service: remove any other kind of rule on it")
 	}
 	path := name
 	if parts := outboundURL.FindStringSubmatch(name); parts != nil {
-		if !strings.EqualFold(parts[2], in.Service) && in.Given(name) == nil {
-			rule.Leave("it is for calls to %.80q: import the file again with that Service as --service, or claim it with --route", parts[2])
+		if !strings.EqualFold(parts[2], in.Service) && in.UserMatches(name) == nil {
+			rule.NotImported("it is for calls to %.80q: import the file again with that Service as --service, or claim it with --route", parts[2])
 			return r, false
 		}
 		r.outbound, path = true, parts[1]+parts[3]
@@ -56,8 +56,9 @@ func (in *importer) resource(rule *source.Value, name string, regex bool) (resou
 			path += "/**"
 		}
 	}
-	if r.whole || r.matches != nil || in.Given(name) != nil {
-		r.whole = r.whole || in.Given(name) == nil && len(r.matches) == 1 && draft.Everything(r.matches[0])
+	if r.whole || r.matches != nil || in.UserMatches(name) != nil {
+		groupMatchesAll := len(r.matches) == 1 && draft.MatchesEverything(r.matches[0])
+		r.whole = r.whole || in.UserMatches(name) == nil && groupMatchesAll
 		return r, true
 	}
 	match, isPath := draft.UncheckedPattern(path)
@@ -65,7 +66,7 @@ func (in *importer) resource(rule *source.Value, name string, regex bool) (resou
 		match, isPath = v1alpha1.Match{PathRegex: path}, true
 	}
 	if isPath {
-		r.matches, r.whole, r.unchecked = []v1alpha1.Match{match}, draft.Everything(match), true
+		r.matches, r.whole, r.unchecked = []v1alpha1.Match{match}, draft.MatchesEverything(match), true
 	}
 	if regex && !r.whole {
 		rule.Note("Sentinel counted each resource that matches by itself, on top of its own rules, but these calls are one route: check the numbers")
@@ -96,9 +97,9 @@ func (in *importer) policy(side string) *draft.Policy {
 	return in.policies[side]
 }
 
-// place is false, and the rule is reported, if the policy is full.
-func (in *importer) place(rule *source.Value, r resource, side string) (place, bool) {
-	at := place{policy: in.policy(side)}
+// place finds or adds the route for a resource. If the policy is full, it reports the rule and returns false.
+func (in *importer) place(rule *source.Value, r resource, side string) (placement, bool) {
+	at := placement{policy: in.policy(side)}
 	if r.whole {
 		return at, true
 	}
@@ -108,7 +109,7 @@ func (in *importer) place(rule *source.Value, r resource, side string) (place, b
 			r.matches = nil
 		}
 	}
-	if at.route = at.policy.Named(r.name, r.matches); at.route == nil {
+	if at.route = at.policy.RouteFor(r.name, r.matches); at.route == nil {
 		rule.Skip()
 		return at, false
 	}
@@ -122,17 +123,17 @@ func isWide(route *v1alpha1.Route) bool {
 	})
 }
 
-// addLimit reports the rule if its limit cannot stand there.
-func (in *importer) addLimit(rule *source.Value, at place, limit v1alpha1.RateLimit) bool {
+// addLimit adds a limit. If that would make the policy invalid, it reports the rule and returns false.
+func (in *importer) addLimit(rule *source.Value, at placement, limit v1alpha1.RateLimit) bool {
 	rules := at.rules()
 	if len(rules.RateLimits) == spec.MaxRateLimits {
-		rule.Leave("a route holds %d limits: join some of this resource's rules", spec.MaxRateLimits)
+		rule.NotImported("a route holds %d limits: join some of this resource's rules", spec.MaxRateLimits)
 		return false
 	}
 	alone := limit
 	alone.WhileBusy = ""
 	if err := draft.Check(v1alpha1.PolicySpec{EnforceAt: at.policy.Spec.EnforceAt, Rules: v1alpha1.Rules{RateLimits: []v1alpha1.RateLimit{alone}}}); err != nil {
-		rule.Leave("it makes no valid limit (%s)", strings.ReplaceAll(err.Error(), "rateLimits[0].", ""))
+		rule.NotImported("it makes no valid limit (%s)", strings.ReplaceAll(err.Error(), "rateLimits[0].", ""))
 		return false
 	}
 	limit.Name = draft.Unique(limit.Name, func(name string) bool {

@@ -12,14 +12,14 @@ import (
 	"github.com/fusebox-operator/fusebox/internal/cli/importer/source"
 )
 
-// bookkeeping is the fields that name a rule or its origin, and decide nothing.
-var bookkeeping = []string{"id", "app", "ip", "port", "gmtCreate", "gmtModified"}
+// metadataFields is the fields that name a rule or its origin, and decide nothing.
+var metadataFields = []string{"id", "app", "ip", "port", "gmtCreate", "gmtModified"}
 
 type importer struct {
 	*draft.Draft
 	// atCaller puts the rules on inbound resources in the callers' sidecars too.
 	atCaller bool
-	// policies is by enforceAt.
+	// policies is keyed by enforceAt.
 	policies  map[string]*draft.Policy
 	apiGroups map[string][]v1alpha1.Match
 	system    []*source.Value
@@ -35,7 +35,7 @@ func Import(d *draft.Draft, files []source.File, atCaller bool) error {
 			return err
 		}
 		for _, document := range documents {
-			rules = gather(rules, document)
+			rules = findRules(rules, document)
 		}
 	}
 	in := &importer{Draft: d, atCaller: atCaller, policies: map[string]*draft.Policy{}, apiGroups: map[string][]v1alpha1.Match{}}
@@ -45,16 +45,16 @@ func Import(d *draft.Draft, files []source.File, atCaller bool) error {
 		}
 	}
 	for _, rule := range rules {
-		in.sort(rule)
+		in.classify(rule)
 	}
 	in.systemRules()
 	in.authorityRules()
 	for _, rule := range rules {
-		for _, name := range bookkeeping {
+		for _, name := range metadataFields {
 			rule.Get(name).Skip()
 		}
 		for unused := range rule.Unused() {
-			unused.Leave("this kind of rule has no such field: correct its name if it should have an effect")
+			unused.NotImported("this kind of rule has no such field: correct its name if it should have an effect")
 		}
 	}
 	if len(in.policies) == 0 {
@@ -65,7 +65,7 @@ func Import(d *draft.Draft, files []source.File, atCaller bool) error {
 }
 
 // gather finds the rules in a list, or in whatever wraps it, as a reply of the dashboard does.
-func gather(rules []*source.Value, v *source.Value) []*source.Value {
+func findRules(rules []*source.Value, v *source.Value) []*source.Value {
 	var inner []*source.Value
 	switch {
 	case v.IsList():
@@ -79,14 +79,14 @@ func gather(rules []*source.Value, v *source.Value) []*source.Value {
 	}
 	for _, child := range inner {
 		before := len(rules)
-		if rules = gather(rules, child); len(rules) == before && v.IsList() {
-			child.Leave("it has none of a rule's fields, such as resource: correct it if it is one")
+		if rules = findRules(rules, child); len(rules) == before && v.IsList() {
+			child.NotImported("it has none of a rule's fields, such as resource: correct it if it is one")
 		}
 	}
 	return rules
 }
 
-func (in *importer) sort(rule *source.Value) {
+func (in *importer) classify(rule *source.Value) {
 	switch {
 	case rule.Has("apiName"):
 	case rule.Has("triggerCount") || rule.Has(systemFields...):
@@ -111,11 +111,11 @@ func (in *importer) sort(rule *source.Value) {
 }
 
 func invalid(rule *source.Value, why string) {
-	rule.Leave("it is no valid rule, since %s: correct it if it should apply", why)
+	rule.NotImported("it is no valid rule, since %s: correct it if it should apply", why)
 }
 
-// choice reads a field that numbers its options from 0.
-func choice(v *source.Value, absent, options int) int {
+// enumIndex reads a field that numbers its options from 0.
+func enumIndex(v *source.Value, absent, options int) int {
 	n := v.Number(float64(absent))
 	if n < 0 || n >= float64(options) || n != float64(int(n)) {
 		v.Fault("%v is unknown: write a whole number from 0 to %d", n, options-1)

@@ -29,13 +29,13 @@ func (in *importer) systemRules() {
 		set := false
 		for metric, field := range systemFields {
 			v := rule.Get(field)
-			if rule.Has("triggerCount") && choice(rule.Get("metricType"), load, len(systemFields)) == metric {
+			if rule.Has("triggerCount") && enumIndex(rule.Get("metricType"), load, len(systemFields)) == metric {
 				v = rule.Get("triggerCount")
 			}
 			switch n := v.Number(-1); {
 			case n < 0:
 			case metric == cpu && n > 1:
-				v.Leave("Sentinel ignores a share of the CPU above 1: write 0.8 for 80%%")
+				v.NotImported("Sentinel ignores a share of the CPU above 1: write 0.8 for 80%%")
 			case lowest[metric] == nil || n < numbers[metric]:
 				lowest[metric], numbers[metric], set = v, n, true
 			default:
@@ -43,7 +43,7 @@ func (in *importer) systemRules() {
 			}
 		}
 		if !set {
-			rule.Leave("it sets no threshold, and as the last of a list would have turned all system rules off: remove overload if it did")
+			rule.NotImported("it sets no threshold, and as the last of a list would have turned all system rules off: remove overload if it did")
 		}
 	}
 	if overload := overloadOf(lowest); overload != (v1alpha1.Overload{}) {
@@ -57,19 +57,19 @@ func overloadOf(thresholds []*source.Value) (overload v1alpha1.Overload) {
 		if v.Name() != "triggerCount" {
 			most++ // Java's Sentinel does not count the call that it judges.
 		}
-		overload.MaxConcurrent = v.Count(most, 1, spec.MaxConcurrent)
+		overload.MaxConcurrent = v.FitCount(most, 1, spec.MaxConcurrent)
 	}
 	if v := thresholds[rate]; v != nil {
-		overload.MaxPerSecond = v.Count(math.Floor(v.Number(0)), 1, spec.MaxCalls)
+		overload.MaxPerSecond = v.FitCount(math.Floor(v.Number(0)), 1, spec.MaxCalls)
 	}
 	if v := thresholds[latency]; v != nil {
-		overload.MaxMeanLatency = v.Span(v.Number(0), spec.MinDuration)
+		overload.MaxMeanLatency = v.FitDuration(v.Number(0), spec.MinDuration)
 	}
 	if v := thresholds[load]; v != nil {
-		overload.MaxNodeLoad = v.Count(v.Number(0), 1, spec.MaxNodeLoad)
+		overload.MaxNodeLoad = v.FitCount(v.Number(0), 1, spec.MaxNodeLoad)
 	}
 	if v := thresholds[cpu]; v != nil {
-		overload.MaxNodeCPUPercent = v.Count(100*v.Number(0), 1, 100)
+		overload.MaxNodeCPUPercent = v.FitCount(100*v.Number(0), 1, 100)
 		v.Note("this is now the node's CPU, and sheds only the calls beyond the pod's capacity: add maxMeanLatency for a container that is held by its own limit")
 	}
 	return overload

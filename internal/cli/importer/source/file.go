@@ -94,12 +94,12 @@ func (t *tree) fromJSON(parent *Value, name string, decoded any, depth int) *Val
 	case map[string]any:
 		v.shape = mapping
 		for _, key := range slices.Sorted(maps.Keys(decoded)) {
-			v.adopt(t.fromJSON(v, strings.TrimSpace(key), decoded[key], depth+1))
+			v.addChild(t.fromJSON(v, strings.TrimSpace(key), decoded[key], depth+1))
 		}
 	case []any:
 		v.shape = list
 		for i, item := range decoded {
-			v.adopt(t.fromJSON(v, index(i), item, depth+1))
+			v.addChild(t.fromJSON(v, index(i), item, depth+1))
 		}
 	default:
 		v.text = fmt.Sprint(decoded)

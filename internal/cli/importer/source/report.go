@@ -17,7 +17,7 @@ type Report struct {
 	// Notes are single lines that are safe for a terminal, without repeats.
 	Notes  []string
 	faults []string
-	said   map[string]bool
+	seen   map[string]bool
 }
 
 // Note says what became of a subject, and what to do about it.
@@ -44,11 +44,11 @@ func (r *Report) add(lines *[]string, subject, format string, args []any) {
 		}
 		return ' '
 	}, fmt.Sprintf("%.*s: %.*s", maxLineLength, subject, maxLineLength, fmt.Sprintf(format, args...)))
-	if r.said == nil {
-		r.said = map[string]bool{}
+	if r.seen == nil {
+		r.seen = map[string]bool{}
 	}
-	if !r.said[line] {
-		r.said[line] = true
+	if !r.seen[line] {
+		r.seen[line] = true
 		*lines = append(*lines, line)
 	}
 }

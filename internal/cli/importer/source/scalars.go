@@ -17,8 +17,8 @@ const hugeNumber = 1e18
 
 var decimal = regexp.MustCompile(`^[-+]?([0-9][0-9_]*\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$`)
 
-// Exact returns a scalar's text as it was written.
-func (v *Value) Exact() string {
+// RawText returns a scalar's text as it was written.
+func (v *Value) RawText() string {
 	if v == nil {
 		return ""
 	}
@@ -30,7 +30,7 @@ func (v *Value) Exact() string {
 }
 
 // Text returns a scalar's text without the spaces around it.
-func (v *Value) Text() string { return strings.TrimSpace(v.Exact()) }
+func (v *Value) Text() string { return strings.TrimSpace(v.RawText()) }
 
 // Number reads a number, quoted or not.
 func (v *Value) Number(absent float64) float64 {
@@ -60,8 +60,8 @@ func (v *Value) Bool(absent bool) bool {
 	return absent
 }
 
-// Word reads one of some words, in any case. The first is the default.
-func (v *Value) Word(words ...string) string {
+// Enum reads one of the given words, in any case. The first is the default.
+func (v *Value) Enum(words ...string) string {
 	text := v.Text()
 	i := slices.IndexFunc(words, func(word string) bool { return Fold(word) == Fold(text) })
 	if i < 0 && text != "" {
@@ -70,29 +70,29 @@ func (v *Value) Word(words ...string) string {
 	return words[max(i, 0)]
 }
 
-// Count turns a number that came from the value into one that a policy takes, and says so if that changes it.
-func (v *Value) Count(number float64, least, most int32) *int32 {
+// FitCount rounds and clamps a number that came from the value, and adds a note if that changes it.
+func (v *Value) FitCount(number float64, least, most int32) *int32 {
 	count := int32(max(float64(least), min(math.Round(number), float64(most))))
 	if math.Abs(float64(count)-number) > 1e-6 {
 		v.Note("written as %d in place of %s, since a policy takes a whole number from %d to %d there: check that it suits",
-			count, shown(number), least, most)
+			count, formatNumber(number), least, most)
 	}
 	return &count
 }
 
-// Span does as Count for a time in milliseconds.
-func (v *Value) Span(milliseconds float64, least time.Duration) v1alpha1.Duration {
+// FitDuration is FitCount for a time in milliseconds.
+func (v *Value) FitDuration(milliseconds float64, least time.Duration) v1alpha1.Duration {
 	fitted := max(float64(least.Milliseconds()), min(math.Round(milliseconds), float64(spec.MaxDuration.Milliseconds())))
 	text := (time.Duration(fitted) * time.Millisecond).String()
 	text = strings.Replace(strings.Replace(text, "m0s", "m", 1), "h0m", "h", 1)
 	if math.Abs(fitted-milliseconds) > 1e-6 {
 		v.Note("written as %s in place of %sms, since a policy takes %s to 24h there: check that it suits",
-			text, shown(milliseconds), least)
+			text, formatNumber(milliseconds), least)
 	}
 	return v1alpha1.Duration(text)
 }
 
-// shown leaves out the error of arithmetic, which makes 100 * 0.333 into 33.300000000000004.
-func shown(number float64) string {
+// formatNumber hides floating-point error, which makes 100 * 0.333 into 33.300000000000004.
+func formatNumber(number float64) string {
 	return strings.TrimSuffix(strings.TrimRight(strconv.FormatFloat(number, 'f', 6, 64), "0"), ".")
 }

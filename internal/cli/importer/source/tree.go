@@ -18,26 +18,26 @@ const (
 
 // tree builds the values of one file within the bounds.
 type tree struct {
-	report *Report
-	room   int
-	err    error
+	report    *Report
+	bytesLeft int
+	err       error
 }
 
-func newTree(report *Report) *tree { return &tree{report: report, room: MaxExpandedBytes} }
+func newTree(report *Report) *tree { return &tree{report: report, bytesLeft: MaxExpandedBytes} }
 
 func (t *tree) spend(bytes, depth int) bool {
-	switch t.room -= bytes + bytesPerValue; {
+	switch t.bytesLeft -= bytes + bytesPerValue; {
 	case t.err != nil:
 	case depth > maxDepth:
 		t.err = fmt.Errorf("is nested more than %d deep, or has an alias that holds itself: flatten it", maxDepth)
-	case t.room < 0:
+	case t.bytesLeft < 0:
 		t.err = errors.New("has too many values, aliases included: give only the settings to import")
 	}
 	return t.err == nil
 }
 
 func (t *tree) fromYAML(parent *Value, name string, node *yaml.Node, depth int) *Value {
-	node = followed(node)
+	node = resolveAlias(node)
 	if !t.spend(len(name)+len(node.Value), depth) || node.ShortTag() == "!!null" {
 		return nil
 	}
@@ -51,7 +51,7 @@ func (t *tree) fromYAML(parent *Value, name string, node *yaml.Node, depth int) 
 	case yaml.SequenceNode:
 		v.shape = list
 		for i, item := range node.Content {
-			v.adopt(t.fromYAML(v, index(i), item, depth+1))
+			v.addChild(t.fromYAML(v, index(i), item, depth+1))
 		}
 	}
 	return v
@@ -62,7 +62,7 @@ func (t *tree) fromYAML(parent *Value, name string, node *yaml.Node, depth int) 
 func (t *tree) fields(v *Value, node *yaml.Node, seen map[string]bool, depth int) {
 	var merged []*yaml.Node
 	for i := len(node.Content) - 2; i >= 0; i -= 2 {
-		key, value := followed(node.Content[i]), followed(node.Content[i+1])
+		key, value := resolveAlias(node.Content[i]), resolveAlias(node.Content[i+1])
 		switch {
 		case !t.spend(len(key.Value), depth):
 			return
@@ -73,26 +73,26 @@ func (t *tree) fields(v *Value, node *yaml.Node, seen map[string]bool, depth int
 		case !seen[key.Value]:
 			seen[key.Value] = true
 			field := t.fromYAML(v, key.Value, value, depth)
-			if v.adopt(field); field == nil {
+			if v.addChild(field); field == nil {
 				v.nulls = append(v.nulls, key.Value)
 			}
 		}
 	}
 	for _, other := range merged {
-		if other = followed(other); other.Kind == yaml.MappingNode {
+		if other = resolveAlias(other); other.Kind == yaml.MappingNode {
 			t.fields(v, other, seen, depth+1)
 		}
 	}
 }
 
-func followed(node *yaml.Node) *yaml.Node {
+func resolveAlias(node *yaml.Node) *yaml.Node {
 	if node.Kind == yaml.AliasNode {
 		return node.Alias
 	}
 	return node
 }
 
-func (v *Value) adopt(child *Value) {
+func (v *Value) addChild(child *Value) {
 	if child != nil {
 		v.children = append(v.children, child)
 	}

@@ -26,7 +26,7 @@ type Value struct {
 	shape    shape
 	children []*Value
 	nulls    []string
-	// entered means that a child was asked for, and used that the whole value is accounted for.
+	// entered means that a child was asked for, and used that the whole value was imported or reported.
 	entered, used bool
 }
 
@@ -48,8 +48,8 @@ func (v *Value) Path() string {
 	return v.parent.Path() + "." + name
 }
 
-// Call makes paths start at this value, under a name that the user knows.
-func (v *Value) Call(name string) { v.parent, v.name = nil, name }
+// SetRoot makes this value the root of the paths in notes, under a name that the user knows.
+func (v *Value) SetRoot(name string) { v.parent, v.name = nil, name }
 
 // IsMap reports whether the value has fields.
 func (v *Value) IsMap() bool { return v != nil && v.shape == mapping }
@@ -96,22 +96,22 @@ func (v *Value) enter(wanted shape, called string) []*Value {
 	return v.children
 }
 
-// Skip accounts for a value that needs no word, such as an identifier.
+// Skip marks a value as used without a note, as suits an identifier.
 func (v *Value) Skip() {
 	if v != nil {
 		v.used = true
 	}
 }
 
-// Note says something of the value.
+// Note tells the user something about the value.
 func (v *Value) Note(format string, args ...any) {
 	if v != nil {
 		v.report.Note(v.Path(), format, args...)
 	}
 }
 
-// Leave says that the value is not imported, and why.
-func (v *Value) Leave(format string, args ...any) {
+// NotImported says that the value is not imported, and why.
+func (v *Value) NotImported(format string, args ...any) {
 	v.Skip()
 	v.Note("not imported: "+format, args...)
 }

@@ -51,7 +51,7 @@ func (r *reader) documents(file source.File, format string) ([]document, error) 
 		documents[i].name = documentName(file, i)
 		r.flattenFields(&documents[i], "", root)
 	}
-	if r.room < 0 {
+	if r.bytesLeft < 0 {
 		return nil, errExpands
 	}
 	return documents, nil
@@ -69,7 +69,7 @@ func (r *reader) flatten(d *document, key string, v *source.Value) {
 		for _, item := range v.Items() {
 			if !item.IsMap() && !item.IsList() {
 				texts = append(texts, item.Text())
-			} else if r.room >= 0 {
+			} else if r.bytesLeft >= 0 {
 				r.flatten(d, key+item.Name(), item)
 			}
 		}
@@ -81,7 +81,7 @@ func (r *reader) flatten(d *document, key string, v *source.Value) {
 
 func (r *reader) flattenFields(d *document, prefix string, v *source.Value) {
 	for _, field := range v.Fields() {
-		if r.room >= 0 {
+		if r.bytesLeft >= 0 {
 			r.flatten(d, prefix+field.Name(), field)
 		}
 	}

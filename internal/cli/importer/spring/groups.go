@@ -23,7 +23,7 @@ func Unbracketed(name string) string {
 	return name
 }
 
-// Add files a setting, in place of any earlier spelling of it.
+// Add stores a setting, in place of any earlier spelling of it.
 func (g *Groups) Add(name, property string, v *source.Value) {
 	name = Unbracketed(name)
 	if g.byName == nil {
@@ -66,7 +66,7 @@ func (c Chain) Get(names ...string) *source.Value {
 	return nil
 }
 
-// Skip accounts for all of a group's settings.
+// Skip marks all of a group's settings as used.
 func (g Group) Skip() {
 	for _, v := range g {
 		v.Skip()

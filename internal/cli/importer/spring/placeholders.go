@@ -38,7 +38,8 @@ func (r *reader) resolve(s setting) string {
 }
 
 func (e *expansion) expand(text string, depth int) string {
-	if e.tooDeep = e.tooDeep || depth > maxPlaceholderDepth; e.tooDeep || !e.spend(len(text)+bytesPerPlaceholder) {
+	e.tooDeep = e.tooDeep || depth > maxPlaceholderDepth
+	if e.tooDeep || !e.spend(len(text)+bytesPerPlaceholder) {
 		return ""
 	}
 	var out strings.Builder

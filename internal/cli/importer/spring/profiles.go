@@ -27,7 +27,7 @@ func (r *reader) activate(documents []document, profiles []string, wanted func(k
 			if relevant {
 				r.report.Note(d.name, "not imported: its profiles, %.80q, have brackets: write them without, or remove them if it applies", condition)
 			}
-		case holds(condition, active):
+		case matchesProfiles(condition, active):
 			return false
 		case relevant:
 			r.report.Note(d.name, "not imported: it is for the profile %.80q: choose that with --profile", condition)
@@ -67,8 +67,8 @@ func (d document) condition() string {
 	return ""
 }
 
-// holds judges a condition such as "prod & !eu, staging".
-func holds(condition string, active map[string]bool) bool {
+// matchesProfiles evaluates a condition such as "prod & !eu, staging".
+func matchesProfiles(condition string, active map[string]bool) bool {
 	fails := func(term string) bool {
 		profile, negated := strings.CutPrefix(strings.TrimSpace(term), "!")
 		return active[strings.TrimSpace(profile)] == negated

@@ -30,15 +30,15 @@ type setting struct{ key, text string }
 
 // reader holds the settings that are in force, by their folded keys and those that placeholders use.
 type reader struct {
-	report *source.Report
-	values map[string]string
-	room   int
+	report    *source.Report
+	values    map[string]string
+	bytesLeft int
 }
 
 // Load returns the settings under a prefix, in the files' order and with their placeholders filled in,
 // and the keys under it that have no value.
 func Load(report *source.Report, files []source.File, options Options, prefix string) (values []*source.Value, blanks []string, err error) {
-	r := &reader{report: report, values: map[string]string{}, room: source.MaxExpandedBytes}
+	r := &reader{report: report, values: map[string]string{}, bytesLeft: source.MaxExpandedBytes}
 	var documents []document
 	for _, file := range files {
 		read, err := r.documents(file, options.Format)
@@ -68,7 +68,7 @@ func Load(report *source.Report, files []source.File, options Options, prefix st
 			values = append(values, report.Setting(s.key, text))
 		}
 	}
-	if r.room < 0 {
+	if r.bytesLeft < 0 {
 		return nil, nil, errExpands
 	}
 	return values, slices.DeleteFunc(blanks, func(key string) bool { return !wanted(key) }), nil
@@ -82,6 +82,6 @@ func (r *reader) put(d document) {
 }
 
 func (r *reader) spend(bytes int) bool {
-	r.room -= bytes
-	return r.room >= 0
+	r.bytesLeft -= bytes
+	return r.bytesLeft >= 0
 }
