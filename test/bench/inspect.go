@@ -10,13 +10,13 @@ import (
 	"strconv"
 )
 
-func countAllocations(ctx context.Context) (figures, error) {
+func countAllocations(ctx context.Context) (measurements, error) {
 	text, err := output(ctx, "go", "test", "./proxy", "-run", "^$", "-bench", "BenchmarkRequest", "-benchmem")
 	if err != nil {
 		return nil, err
 	}
 	most, err := mostAllocations(string(text))
-	return figures{allocationsPerCall: most}, err
+	return measurements{allocationsPerCall: most}, err
 }
 
 var allocationsColumn = regexp.MustCompile(`\s(\d+) allocs/op`)
@@ -37,11 +37,11 @@ func mostAllocations(text string) (most float64, err error) {
 	return most, nil
 }
 
-// weighImage takes the size of the archive, which holds the layer compressed as a registry serves it.
-func weighImage(context.Context) (figures, error) {
+// measureImage takes the size of the archive, which holds the layer compressed as a registry serves it.
+func measureImage(context.Context) (measurements, error) {
 	archive, err := os.Stat("dist/proxy.tar")
 	if err != nil {
 		return nil, fmt.Errorf("%w: run `make dist`", err)
 	}
-	return figures{imageSize: float64(archive.Size()) / 1e6}, nil
+	return measurements{imageSize: float64(archive.Size()) / 1e6}, nil
 }

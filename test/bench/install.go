@@ -78,13 +78,13 @@ func versionOf(ctx context.Context, path, arg string) (string, error) {
 
 // output runs a program and returns what it prints. If it fails, the error holds all that it said.
 func output(ctx context.Context, program string, args ...string) ([]byte, error) {
-	var complaints bytes.Buffer
+	var stderr bytes.Buffer
 	command := exec.CommandContext(ctx, program, args...)
-	command.Stderr = &complaints
+	command.Stderr = &stderr
 	text, err := command.Output()
 	if err != nil {
-		said := strings.TrimRight("\n"+string(text)+complaints.String(), "\n")
-		return nil, fmt.Errorf("%s %s: %w%s", program, strings.Join(args, " "), err, said)
+		printed := strings.TrimRight("\n"+string(text)+stderr.String(), "\n")
+		return nil, fmt.Errorf("%s %s: %w%s", program, strings.Join(args, " "), err, printed)
 	}
 	return text, nil
 }

@@ -16,7 +16,7 @@ spec:
   %s
 `
 
-// The headline has a timeout and a bulkhead beside the default breaker. Every call passes through all three,
+// The headline scenario, get-64, has a timeout and a bulkhead beside the default breaker. Every call passes through all three,
 // and the limits are ones that no scenario reaches.
 const (
 	timeoutRule   = "timeout: 10s"

@@ -12,13 +12,13 @@ import (
 type process struct {
 	*os.Process
 	exited chan struct{}
-	log    opening // whole once exited is closed
+	log    logHead // complete once exited is closed
 }
 
-// opening keeps the start of what is written to it.
-type opening []byte
+// logHead keeps the start of what is written to it.
+type logHead []byte
 
-func (o *opening) Write(data []byte) (int, error) {
+func (o *logHead) Write(data []byte) (int, error) {
 	const limit = 4 << 10
 	*o = append(*o, data[:min(len(data), limit-len(*o))]...)
 	return len(data), nil

@@ -40,16 +40,16 @@ func (b *bench) section(r results, title string, metrics ...metric) string {
 			rows[0] = append(rows[0], "Range", "÷ HAProxy")
 		}
 	}
-	contenders := []string{noProxy}
+	proxyNames := []string{noProxy}
 	for _, p := range b.proxies {
-		contenders = append(contenders, p.name)
+		proxyNames = append(proxyNames, p.name)
 	}
 	for _, s := range b.scenarios {
 		if metrics[0] == resident && s.measure == nil {
 			continue // Memory under load stands beside the CPU figures.
 		}
 		label := s.title
-		for _, name := range contenders {
+		for _, name := range proxyNames {
 			if !math.IsNaN(r.median(s.name, name, metrics[0])) {
 				rows = append(rows, append([]string{label, name}, cells(r, s.name, name, metrics)...))
 				label = ""

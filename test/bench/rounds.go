@@ -39,7 +39,7 @@ func newBench(ctx context.Context, o options) (b *bench, err error) {
 	return b, err
 }
 
-// measure runs every scenario once a round, so that a noisy spell spoils one sample of a figure and not all.
+// measure runs every scenario once a round, so that a burst of noise spoils one sample of a figure and not all.
 func (b *bench) measure(ctx context.Context) (results, error) {
 	measured := results{}
 	for _, s := range b.scenarios {
@@ -67,9 +67,9 @@ func (b *bench) measure(ctx context.Context) (results, error) {
 	return measured, nil
 }
 
-// compare gives each proxy its turn. A different one goes first in each round.
+// compare runs a trial of each proxy. A different one goes first in each round.
 func (b *bench) compare(ctx context.Context, s scenario, round int, measured results) (err error) {
-	var direct figures
+	var direct measurements
 	if s.traffic.Rate > 0 {
 		if direct, err = b.tryDirect(ctx, s); err != nil {
 			return fmt.Errorf("with no proxy: %w", err)
@@ -93,7 +93,7 @@ func (b *bench) compare(ctx context.Context, s scenario, round int, measured res
 	return nil
 }
 
-func (b *bench) tryDirect(ctx context.Context, s scenario) (figures, error) {
+func (b *bench) tryDirect(ctx context.Context, s scenario) (measurements, error) {
 	rig, err := s.newRig()
 	if err != nil {
 		return nil, err
@@ -103,7 +103,7 @@ func (b *bench) tryDirect(ctx context.Context, s scenario) (figures, error) {
 	return t.direct(ctx)
 }
 
-func (b *bench) try(ctx context.Context, s scenario, p proxy) (found figures, err error) {
+func (b *bench) try(ctx context.Context, s scenario, p proxy) (found measurements, err error) {
 	t := &trial{traffic: s.traffic, duration: b.duration}
 	if t.rig, err = s.newRig(); err != nil {
 		return nil, err

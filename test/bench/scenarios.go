@@ -30,13 +30,13 @@ type scenario struct {
 	// rules is the policy's spec but for its target, as YAML with no indentation. If empty, it is headlineRules.
 	rules    string
 	noPolicy bool
-	// limit, if set, is added to the rules, and given to nginx too. The other peers sit the scenario out.
+	// limit, if set, is added to the rules, and given to nginx too. The other peers skip the scenario.
 	limit *rateLimit
 	// measure takes the figures of one trial. If nil, it is (*trial).underLoad.
-	measure func(*trial, context.Context) (figures, error)
+	measure func(*trial, context.Context) (measurements, error)
 
 	// inspect, if set, takes the place of trials: it is a fact about Fusebox alone, found once.
-	inspect func(context.Context) (figures, error)
+	inspect func(context.Context) (measurements, error)
 }
 
 func (s scenario) String() string { return s.name }
@@ -72,7 +72,7 @@ var scenarios = []scenario{
 	{name: idle, title: "Idle", measure: (*trial).atRest},
 	{name: hugeBody, title: "1 GiB each way", traffic: load.Traffic{Callers: 1, BodyBytes: 1 << 30}, measure: (*trial).duringOneCall},
 	{name: allocations, inspect: countAllocations},
-	{name: image, inspect: weighImage},
+	{name: image, inspect: measureImage},
 }
 
 // includes reports whether a proxy is given what the scenario measures.

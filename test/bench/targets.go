@@ -15,7 +15,7 @@ const (
 	notMeasured verdict = "not measured"
 )
 
-// target is a promise beside what was measured.
+// target is a performance goal, with what was measured.
 type target struct {
 	measure, goal, measured string
 	verdict                 verdict

@@ -44,7 +44,7 @@ func TestVerdicts(t *testing.T) {
 	} {
 		r := results{}
 		for proxy, value := range c.values {
-			r.add(c.scenario, proxy, figures{c.metric: value})
+			r.add(c.scenario, proxy, measurements{c.metric: value})
 		}
 		all := targets(r)
 		got := all[slices.IndexFunc(all, func(t target) bool { return strings.HasPrefix(t.measure, c.measure) })]
@@ -63,7 +63,7 @@ func TestLimitsAreJudgedAgainstTheHeadline(t *testing.T) {
 			r := results{}
 			for name, value := range map[string]float64{get64: c.headline, scenario: c.limited} {
 				if value > 0 {
-					r.add(name, fusebox, figures{cpuPerCall: value})
+					r.add(name, fusebox, measurements{cpuPerCall: value})
 				}
 			}
 			all := targets(r)

@@ -62,7 +62,7 @@ func (t *trial) warmUp(ctx context.Context) error {
 	return nil
 }
 
-func (t *trial) underLoad(ctx context.Context) (figures, error) {
+func (t *trial) underLoad(ctx context.Context) (measurements, error) {
 	if err := t.warmUp(ctx); err != nil {
 		return nil, err
 	}
@@ -83,7 +83,7 @@ func (t *trial) underLoad(ctx context.Context) (figures, error) {
 	if t.traffic.Cached && result.Cached < result.Calls {
 		return nil, fmt.Errorf("only %d of %d calls were cache hits", result.Cached, result.Calls)
 	}
-	found := latencyFigures(result.Latencies)
+	found := latencyMeasurements(result.Latencies)
 	found[cpuPerCall] = microseconds(after-before) / float64(result.Calls)
 	found[callsPerSecond] = float64(result.Calls) / elapsed.Seconds()
 	found[busy] = 100 * float64(after-before) / float64(elapsed)
@@ -92,25 +92,25 @@ func (t *trial) underLoad(ctx context.Context) (figures, error) {
 }
 
 // direct measures latency with no proxy: the trial's address is the backend's.
-func (t *trial) direct(ctx context.Context) (figures, error) {
+func (t *trial) direct(ctx context.Context) (measurements, error) {
 	if err := t.warmUp(ctx); err != nil {
 		return nil, err
 	}
 	result, err := t.rig.Run(ctx, t.address, t.traffic, t.duration)
-	return latencyFigures(result.Latencies), err
+	return latencyMeasurements(result.Latencies), err
 }
 
-func (t *trial) atRest(ctx context.Context) (figures, error) {
+func (t *trial) atRest(ctx context.Context) (measurements, error) {
 	select {
 	case <-time.After(t.duration / 2):
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
 	now, err := measure.ResetPeak(t.process.Pid)
-	return figures{resident: now}, err
+	return measurements{resident: now}, err
 }
 
-func (t *trial) duringOneCall(ctx context.Context) (figures, error) {
+func (t *trial) duringOneCall(ctx context.Context) (measurements, error) {
 	if err := t.warmUp(ctx); err != nil {
 		return nil, err
 	}
@@ -122,5 +122,5 @@ func (t *trial) duringOneCall(ctx context.Context) (figures, error) {
 		return nil, err
 	}
 	peak, err := measure.PeakResident(t.process.Pid)
-	return figures{resident: peak, growth: peak - before}, err
+	return measurements{resident: peak, growth: peak - before}, err
 }

@@ -9,9 +9,8 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
-	"github.com/fusebox-operator/fusebox/test/sample/checkout"
-	"github.com/fusebox-operator/fusebox/test/sample/payments"
-	"github.com/fusebox-operator/fusebox/test/sample/storefront"
+	"github.com/fusebox-operator/fusebox/test/internal/checkout"
+	"github.com/fusebox-operator/fusebox/test/internal/payments"
 )
 
 // docs/internals/benchmarks.md quotes what this prints.
@@ -34,8 +33,8 @@ var _ = It("The avalanche: a hung Service takes a healthy one's callers with it,
 
 	visit := func(title string) (goods, reviews []checkout.Outcome) {
 		outcomes := visitor.load(interval, times(visits,
-			checkout.Request{URL: goodsURL, Get: true, Patience: giveUpAfter},
-			checkout.Request{URL: reviewsURL, Get: true, Patience: giveUpAfter}))
+			checkout.Request{URL: goodsURL, Get: true, Timeout: giveUpAfter},
+			checkout.Request{URL: reviewsURL, Get: true, Timeout: giveUpAfter}))
 		for i := range visits {
 			goods, reviews = append(goods, outcomes[2*i]), append(reviews, outcomes[2*i+1])
 		}
@@ -47,10 +46,10 @@ var _ = It("The avalanche: a hung Service takes a healthy one's callers with it,
 	Expect(append(goods, reviews...)).To(HaveEach(beItem(7, "")))
 
 	By("hanging reviews with no policy")
-	hung.forget()
+	hung.clearSeen()
 	hung.switchTo(payments.Hang)
 	goods, reviews = visit("reviews hangs, no policy")
-	Expect(hung.seen()).To(HaveLen(storefront.Workers), "every worker waits on reviews")
+	Expect(hung.seen()).To(HaveLen(checkout.StorefrontWorkers), "every worker waits on reviews")
 	Expect(reviews).To(HaveEach(Not(getThrough())))
 	Expect(goods[visits/2:]).To(HaveEach(Not(getThrough())))
 

@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
-	"github.com/fusebox-operator/fusebox/test/sample/payments"
+	"github.com/fusebox-operator/fusebox/test/internal/payments"
 )
 
 var _ = Describe("The breaker", func() {
@@ -99,12 +99,12 @@ var _ = Describe("The breaker", func() {
 
 	It("stays open through an edit of its policy, and is gone when the policy is", func() {
 		s, target, caller := smallShop()
-		s.enforce(1, "target: {service: payments}, "+hairTrigger)
+		s.enforce(1, "target: {service: payments}, "+opensAtFirstFailure)
 		target.switchTo(payments.Fail)
 		caller.trip(paymentsURL)
 		target.switchTo(payments.Heal)
 
-		s.applyPolicy("target: {service: payments}, connectTimeout: 2s, " + hairTrigger)
+		s.applyPolicy("target: {service: payments}, connectTimeout: 2s, " + opensAtFirstFailure)
 		Eventually(s.status).Should(And(HaveField("ObservedGeneration", int64(2)), HaveField("Proxies.UpToDate", int32(1))))
 		Expect(caller.call(paymentsURL)).To(And(beRefusedBy(s), HaveField("Reused", BeTrue())))
 

@@ -12,17 +12,17 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/types"
 
-	"github.com/fusebox-operator/fusebox/test/sample/checkout"
-	"github.com/fusebox-operator/fusebox/test/sample/payments"
+	"github.com/fusebox-operator/fusebox/test/internal/checkout"
+	"github.com/fusebox-operator/fusebox/test/internal/payments"
 )
 
 var _ = Describe("A bulkhead", Label("rules"), func() {
 	It("with a pool of 2 and a queue of 5 takes 7 of 8 slow calls", func() {
-		e, target, caller := showExample("bulkhead", "payments")
+		e, target, caller := shopWithExample("bulkhead", "payments")
 		target.switchTo(payments.Hang)
 		var calls []<-chan []checkout.Outcome
 		for range 8 {
-			calls = append(calls, caller.begin(checkout.Request{URL: paymentsURL}))
+			calls = append(calls, caller.startCalls(checkout.Request{URL: paymentsURL}))
 		}
 		var ended []checkout.Outcome
 		collect := func() []checkout.Outcome {
@@ -45,7 +45,7 @@ var _ = Describe("A bulkhead", Label("rules"), func() {
 	It("with an adaptive limit sheds the excess when capacity halves, and admitted calls stay fast", Serial, func() {
 		// 200 calls a second keep 20 workers busy: 24 have room to spare, and 12 do not.
 		const interval, workers = payments.SearchTime / 20, 24
-		e, target, caller := showExample("adaptive-limit", "search")
+		e, target, caller := shopWithExample("adaptive-limit", "search")
 		var latest []checkout.Outcome
 		// offer calls for 3 s, and returns the calls admitted in the last 2.
 		offer := func(workers int) []checkout.Outcome {
@@ -53,7 +53,7 @@ var _ = Describe("A bulkhead", Label("rules"), func() {
 			target.control("POST", fmt.Sprint("workers/", workers))
 			latest = caller.load(interval, times(3*perSecond, get("http://search/search")))[perSecond:]
 			Expect(latest).To(HaveEach(Or(getThrough(), e.answered("503", "bulkhead-full"))))
-			return having(getThrough(), latest)
+			return matching(getThrough(), latest)
 		}
 		// An admitted call waits for those ahead of it. Unlike its latency, their number does not depend on the machine.
 		findAhead := func(most int) types.GomegaMatcher { return WithTransform(medianAhead, BeNumerically("<=", most)) }
@@ -64,7 +64,7 @@ var _ = Describe("A bulkhead", Label("rules"), func() {
 		By("halving the workers: a call should find no more queued than are being served")
 		began := time.Now()
 		Eventually(offer).WithArguments(workers / 2).WithPolling(0).Should(findAhead(workers))
-		adaptive := having(getThrough(), latest)
+		adaptive := matching(getThrough(), latest)
 		Expect(latest).To(ContainElement(e.answered("503", "bulkhead-full")))
 		AddReportEntry(fmt.Sprintf("Adaptive limit, %v after capacity halved", time.Since(began).Round(time.Second)), summary(latest))
 

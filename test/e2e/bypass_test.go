@@ -14,7 +14,7 @@ import (
 
 var _ = It("The cluster-wide bypass turns off every rule but access, and shows in every policy's status", Serial, Label("limits"), func() {
 	const manifest, reason = "examples/cluster/bypass.yaml", "ruling Fusebox out of an incident"
-	s, _, clients := guardedShop("reports")
+	s, _, clients := shopWithInboundCapture("reports")
 	caller := s.start(checkoutPod("checkout", runningAs("reports")))[0]
 	caller.reach(paymentsURL)
 	s.enforce(1, "target: {service: payments}, rateLimits: [{name: nothing, requests: 0}]")

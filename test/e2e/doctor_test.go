@@ -11,7 +11,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
-	"github.com/fusebox-operator/fusebox/test/sample/payments"
+	"github.com/fusebox-operator/fusebox/test/internal/payments"
 )
 
 // tryFusebox runs the plugin in the shop's namespace, unless that is empty, and returns all that it printed.
@@ -35,27 +35,27 @@ func (s shop) faults() string {
 var _ = Describe("The plugin", Label("plugin"), func() {
 	It("finds a healthy install well, and returns from an override only once calls obey it", func() {
 		s, target, caller := smallShop()
-		s.enforce(1, "target: {service: payments}, routes: [{name: charge, matches: [{pathPrefix: /charge}]}], "+hairTrigger)
+		s.enforce(1, "target: {service: payments}, routes: [{name: charge, matches: [{pathPrefix: /charge}]}], "+opensAtFirstFailure)
 		Eventually(s.tryFusebox).WithArguments("doctor").Should(And(
 			ContainSubstring("1 of 1 running sidecar connected"), HaveSuffix("0 faults, 0 warnings, 0 steps skipped.\n")))
 		Expect(s.tryFusebox("version")).To(MatchRegexp(`^Plugin: +\S+\nOperator: +\S+\nSidecars: +\S+ \(1\)\n$`))
-		steer := func(args ...string) {
+		override := func(args ...string) {
 			GinkgoHelper()
-			Expect(s.tryFusebox(append(args, "payments", "--timeout", patience.String())...)).To(ContainSubstring("confirmed by 1 of 1 sidecars"))
+			Expect(s.tryFusebox(append(args, "payments", "--timeout", waitTimeout.String())...)).To(ContainSubstring("confirmed by 1 of 1 sidecars"))
 		}
 
-		steer("open", "--route=charge", "--for=10m", "--reason=failover")
+		override("open", "--route=charge", "--for=10m", "--reason=failover")
 		Expect(caller.call(paymentsURL + "/charge")).To(And(beRefusedBy(s), HaveField("Rule", "Override")))
 		Expect(caller.call(paymentsURL)).To(getThrough())
-		steer("resume", "--route=charge")
+		override("resume", "--route=charge")
 		Expect(caller.call(paymentsURL + "/charge")).To(getThrough())
 
 		target.switchTo(payments.Fail)
 		caller.trip(paymentsURL)
 		for _, lenient := range []string{"close", "bypass"} {
-			steer(lenient)
+			override(lenient)
 			Expect(caller.call(paymentsURL)).To(failAtPayments())
-			steer("resume")
+			override("resume")
 			Expect(caller.call(paymentsURL)).To(beRefusedBy(s))
 		}
 	})
@@ -69,10 +69,10 @@ var _ = Describe("The plugin", Label("plugin"), func() {
 		unpulled.UID, unpulled.Spec.InitContainers[0].Image, unpulled.Spec.InitContainers[0].ImagePullPolicy = "", "fusebox.local/absent:dev", "Never"
 		s.create(unpulled)
 
-		powerless, err := s.admit(checkoutPod("powerless"))
+		noNetAdmin, err := s.admit(checkoutPod("powerless"))
 		Expect(err).NotTo(HaveOccurred())
-		powerless.UID, powerless.Spec.InitContainers[1].SecurityContext.Capabilities.Add = "", nil
-		s.start(powerless)
+		noNetAdmin.UID, noNetAdmin.Spec.InitContainers[1].SecurityContext.Capabilities.Add = "", nil
+		s.start(noNetAdmin)
 
 		Eventually(s.faults).Should(And(
 			MatchRegexp(`fault: pod \S+/mistyped: No Fusebox sidecar: .*skip-ports`),

@@ -16,8 +16,7 @@ import (
 	"github.com/onsi/gomega/types"
 
 	"github.com/fusebox-operator/fusebox/internal/controlplane/stats"
-	"github.com/fusebox-operator/fusebox/test/sample/checkout"
-	"github.com/fusebox-operator/fusebox/test/sample/storefront"
+	"github.com/fusebox-operator/fusebox/test/internal/checkout"
 )
 
 var _ = It("A limit on an entrance binds only the calls made for that path, and the call tree shows them", Label("limits"), func() {
@@ -28,7 +27,7 @@ var _ = It("A limit on an entrance binds only the calls made for that path, and 
 	s.create(paymentsService("storefront"))
 	visitor := s.start(
 		checkoutPod("visitor", unannotated), paymentsPod("goods"),
-		samplePod("storefront", "storefront", storefront.Port, []podOption{capturing("8080")}),
+		samplePod("storefront", "storefront", checkout.StorefrontPort, []podOption{capturing("8080")}),
 	)[0]
 	Eventually(visitor.send).WithArguments(get("http://storefront/goods?id=7")).Should(beItem(7, ""))
 	e := s.enforceExample("entrance")

@@ -14,7 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
-	"github.com/fusebox-operator/fusebox/test/sample/payments"
+	"github.com/fusebox-operator/fusebox/test/internal/payments"
 )
 
 // clientsImage has Python and curl. For a sealed node, hack/clients-image makes it.
@@ -80,14 +80,14 @@ var _ = Describe("Under Pod Security", Label("hard"), func() {
 			checkoutPod("python", runningClient("python"), hardened),
 		)
 		overGRPC, scripts := started[0], started[1:]
-		Eventually(overGRPC.tally).WithArguments(paymentsGRPCURL).Should(And(HaveField("Last", getThrough()), HaveField("Failed", 0)))
+		Eventually(overGRPC.counts).WithArguments(paymentsGRPCURL).Should(And(HaveField("Last", getThrough()), HaveField("Failed", 0)))
 		for _, p := range scripts {
 			Eventually(p.log).WithArguments(p.name).Should(MatchRegexp(`^(200 \n)+$`))
 		}
 
 		target.switchTo(payments.Fail)
 		overHTTP.trip(paymentsURL)
-		Eventually(overGRPC.tally).WithArguments(paymentsGRPCURL).Should(HaveField("Last", beRefusedBy(s)))
+		Eventually(overGRPC.counts).WithArguments(paymentsGRPCURL).Should(HaveField("Last", beRefusedBy(s)))
 		for _, p := range scripts {
 			Eventually(p.log).WithArguments(p.name).Should(MatchRegexp(`^(200 \n)+(500 \n){2}(503 circuit-open\n)+$`))
 		}
@@ -106,7 +106,7 @@ var _ = Describe("Under Pod Security", Label("hard"), func() {
 			s, target, caller = restrictedShop("restricted", withShell, func(p *corev1.Pod) {
 				p.Spec.InitContainers = []corev1.Container{script("own", "env")}
 			})
-			s.enforce(1, "target: {service: payments}, "+hairTrigger)
+			s.enforce(1, "target: {service: payments}, "+opensAtFirstFailure)
 		})
 
 		It("the API server is spared the proxy, and so is the pod's own init container", func() {

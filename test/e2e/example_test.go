@@ -12,7 +12,7 @@ import (
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
 )
 
-// example is a policy that was applied from its file under examples/, whose name it bears.
+// example is a policy that was applied from its file under examples/, and is named after that file.
 type example struct {
 	shop shop
 	name string
@@ -20,8 +20,8 @@ type example struct {
 	sidecars int32
 }
 
-// showExample opens a shop in which payments stands behind a Service of that name, and an example is in force for one caller.
-func showExample(name, service string) (e example, target, caller pod) {
+// shopWithExample opens a shop in which payments stands behind a Service of that name, and an example is in force for one caller.
+func shopWithExample(name, service string) (e example, target, caller pod) {
 	GinkgoHelper()
 	s := newShop()
 	front := paymentsService("payments")
@@ -29,7 +29,7 @@ func showExample(name, service string) (e example, target, caller pod) {
 	s.create(front)
 	started := s.start(paymentsPod("payments"), checkoutPod("checkout"))
 	started[1].reach("http://" + service)
-	started[0].forget()
+	started[0].clearSeen()
 	return s.enforceExample(name), started[0], started[1]
 }
 
@@ -47,8 +47,8 @@ func (s shop) enforceExampleIn(sidecars int, name string) example {
 	return e
 }
 
-// borrowExample enforces an example until the spec ends, in a shop that outlasts the spec.
-func (s shop) borrowExample(name string) example {
+// enforceExampleForSpec enforces an example until the spec ends, in a shop that outlasts the spec.
+func (s shop) enforceExampleForSpec(name string) example {
 	GinkgoHelper()
 	DeferCleanup(func() {
 		dumpOnFailure(s)

@@ -12,12 +12,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
-	"github.com/fusebox-operator/fusebox/test/sample/payments"
+	"github.com/fusebox-operator/fusebox/test/internal/payments"
 )
 
 var _ = Describe("A fallback", Label("rules"), func() {
 	It("names the id that failed, as a JSON string whatever it holds", func() {
-		e, _, caller := showExample("fallback-response", "goods")
+		e, _, caller := shopWithExample("fallback-response", "goods")
 		Expect(caller.send(get("http://goods/goods?id=7"))).To(And(beItem(7, ""), HaveField("Fallback", BeEmpty())))
 
 		for _, id := range []string{"-1", `", "admin": true, "x": "\`, "茶壶\n"} {
@@ -37,7 +37,7 @@ var _ = Describe("A fallback", Label("rules"), func() {
 	})
 
 	It("sends GETs to a standby Service, even one made after the policy, and never a POST", func() {
-		e, target, caller := showExample("fallback-service", "goods")
+		e, target, caller := shopWithExample("fallback-service", "goods")
 		target.switchTo(payments.Fail)
 		Expect(caller.send(get("http://goods/goods?id=7"))).To(failAtPayments())
 
@@ -55,20 +55,20 @@ var _ = Describe("A fallback", Label("rules"), func() {
 
 var _ = Describe("Retry", Label("rules"), func() {
 	It("repeats a GET up to its limit, and never a POST that was sent", func() {
-		_, target, caller := showExample("retry", "goods")
-		target.control("POST", "stumble/2")
+		_, target, caller := shopWithExample("retry", "goods")
+		target.control("POST", "reject/2")
 		Expect(caller.send(get("http://goods/goods?id=7"))).To(beItem(7, ""))
 		Expect(target.seen()).To(HaveExactElements("GET /goods?id=7", "GET /goods?id=7", "GET /goods?id=7"))
 
-		target.forget()
-		target.control("POST", "stumble/1")
+		target.clearSeen()
+		target.control("POST", "reject/1")
 		Expect(caller.call("http://goods/goods")).To(And(HaveField("Status", "503"), HaveField("Pod", "payments")))
 		Expect(target.seen()).To(HaveExactElements("POST /goods"))
 
 		// The budget may cut a call's retries short, and refills with time.
 		Eventually(func() []string {
-			target.forget()
-			target.control("POST", "stumble/9")
+			target.clearSeen()
+			target.control("POST", "reject/9")
 			Expect(caller.send(get("http://goods/goods?id=7"))).To(And(HaveField("Status", "503"), HaveField("Pod", "payments")))
 			return target.seen()
 		}).WithPolling(time.Second).Should(HaveLen(3))

@@ -14,10 +14,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// rights lists what a user may do in a shop, beyond what any ServiceAccount may, as "verb resource[:name]".
-func (s shop) rights(user string) []string {
+// permissions lists what a user may do in a shop, beyond what any ServiceAccount may, as "verb resource[:name]".
+func (s shop) permissions(user string) []string {
 	GinkgoHelper()
-	list := func(user string) (rights []string) {
+	list := func(user string) (permissions []string) {
 		config, err := clientcmd.BuildConfigFromFlags("", os.Getenv("KUBECONFIG"))
 		Expect(err).NotTo(HaveOccurred())
 		config.Impersonate.UserName = user
@@ -28,15 +28,15 @@ func (s shop) rights(user string) []string {
 		for _, rule := range review.Status.ResourceRules {
 			for _, verb := range rule.Verbs {
 				for _, resource := range rule.Resources {
-					rights = append(rights, strings.TrimSuffix(verb+" "+resource+":"+strings.Join(rule.ResourceNames, ","), ":"))
+					permissions = append(permissions, strings.TrimSuffix(verb+" "+resource+":"+strings.Join(rule.ResourceNames, ","), ":"))
 				}
 			}
 		}
-		slices.Sort(rights)
-		return slices.Compact(rights)
+		slices.Sort(permissions)
+		return slices.Compact(permissions)
 	}
 	common := list("system:serviceaccount:default:nobody")
-	return slices.DeleteFunc(list(user), func(right string) bool { return slices.Contains(common, right) })
+	return slices.DeleteFunc(list(user), func(permission string) bool { return slices.Contains(common, permission) })
 }
 
 var _ = Describe("The install", Label("faults"), func() {
@@ -44,9 +44,9 @@ var _ = Describe("The install", Label("faults"), func() {
 		const operator = "system:serviceaccount:fusebox-system:fusebox-operator"
 		harmless := MatchRegexp(`^(get|list|watch) (pods|services|endpointslices|namespaces|limitranges|resourcequotas|circuitbreakerpolicies|` +
 			`deployments|statefulsets|daemonsets|replicasets|cronjobs|mutatingwebhookconfigurations:fusebox|leases:fusebox-operator)$`)
-		notable := func(s shop) (rights []string) {
-			Expect(s.rights(operator)).To(ContainElement(Not(harmless), &rights))
-			return rights
+		notable := func(s shop) (permissions []string) {
+			Expect(s.permissions(operator)).To(ContainElement(Not(harmless), &permissions))
+			return permissions
 		}
 		everywhere := []string{
 			"create events", "patch events", "create tokenreviews", "create pods", "update circuitbreakerpolicies/status",
@@ -66,11 +66,11 @@ var _ = Describe("The install", Label("faults"), func() {
 		s := newShop()
 		for role, writes := range map[string]bool{"view": false, "edit": true, "admin": true} {
 			s.kubectl("create", "rolebinding", role, "--clusterrole", role, "--user", role)
-			Eventually(s.rights).WithArguments(role).Should(ContainElements("list circuitbreakerpolicies", "watch circuitbreakerpolicies"))
-			rights := s.rights(role)
+			Eventually(s.permissions).WithArguments(role).Should(ContainElements("list circuitbreakerpolicies", "watch circuitbreakerpolicies"))
+			permissions := s.permissions(role)
 			for _, verb := range []string{"create", "update", "patch", "delete"} {
-				Expect(slices.Contains(rights, verb+" circuitbreakerpolicies")).To(Equal(writes), "%s may %s", role, verb)
-				Expect(rights).NotTo(ContainElement(verb + " circuitbreakerpolicies/status"))
+				Expect(slices.Contains(permissions, verb+" circuitbreakerpolicies")).To(Equal(writes), "%s may %s", role, verb)
+				Expect(permissions).NotTo(ContainElement(verb + " circuitbreakerpolicies/status"))
 			}
 		}
 	})

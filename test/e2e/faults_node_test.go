@@ -33,8 +33,8 @@ func sealedOnly() {
 	}
 }
 
-// node runs shell commands where they can see only the sealed node's processes, mounts and network.
-func node(commands string) string {
+// onNode runs shell commands where they can see only the sealed node's processes, mounts and network.
+func onNode(commands string) string {
 	GinkgoHelper()
 	command := exec.CommandContext(ctx, "hack/cluster", os.Getenv("FUSEBOX_CLUSTER"), "inside", commands)
 	command.Dir = root
@@ -49,14 +49,14 @@ func (p pod) pid(container string) string {
 	status := p.current().Status
 	statuses := slices.Concat(status.InitContainerStatuses, status.ContainerStatuses)
 	id := statuses[slices.IndexFunc(statuses, func(s corev1.ContainerStatus) bool { return s.Name == container })].ContainerID
-	return node("cat /run/containerd/io.containerd.runtime.v2.task/k8s.io/" + strings.TrimPrefix(id, "containerd://") + "/init.pid")
+	return onNode("cat /run/containerd/io.containerd.runtime.v2.task/k8s.io/" + strings.TrimPrefix(id, "containerd://") + "/init.pid")
 }
 
 // killSidecar kills a pod's sidecar, after it has been restarted that many times.
 func (p pod) killSidecar(restarts int) {
 	GinkgoHelper()
 	Eventually(p.get).Should(sidecarRunning(restarts))
-	node("kill -KILL " + p.pid(v1alpha1.ProxyContainer))
+	onNode("kill -KILL " + p.pid(v1alpha1.ProxyContainer))
 }
 
 // savedRules is the path, on the node, of the sidecar's state.
@@ -119,11 +119,11 @@ func servingSince() time.Time {
 func stopAPIServer() (start func()) {
 	GinkgoHelper()
 	start = func() {
-		node(`pidof kube-apiserver || xargs -0 -a /run/kube-apiserver.args setsid --fork >>log/kube-apiserver 2>&1 </dev/null`)
+		onNode(`pidof kube-apiserver || xargs -0 -a /run/kube-apiserver.args setsid --fork >>log/kube-apiserver 2>&1 </dev/null`)
 		Eventually(func() error { return clientset.RESTClient().Get().AbsPath("/readyz").Do(ctx).Error() }).Should(Succeed())
 	}
 	DeferCleanup(start)
-	node(`pid=$(pidof kube-apiserver); cat "/proc/$pid/cmdline" >/run/kube-apiserver.args; kill -KILL "$pid"`)
+	onNode(`pid=$(pidof kube-apiserver); cat "/proc/$pid/cmdline" >/run/kube-apiserver.args; kill -KILL "$pid"`)
 	return start
 }
 
@@ -133,7 +133,7 @@ type firewall shop
 func (s shop) firewall() firewall {
 	GinkgoHelper()
 	sealedOnly()
-	DeferCleanup(func() { node("nft delete table inet " + string(s)) })
+	DeferCleanup(func() { onNode("nft delete table inet " + string(s)) })
 	firewall(s).set()
 	return firewall(s)
 }
@@ -141,12 +141,12 @@ func (s shop) firewall() firewall {
 // set replaces the rules. They see addresses after kube-proxy has translated them, as a network plugin's do.
 func (f firewall) set(rules ...string) {
 	GinkgoHelper()
-	node(fmt.Sprintf("nft -f - <<'END'\ntable inet %s\ndelete table inet %[1]s\ntable inet %[1]s { chain faults {\n"+
+	onNode(fmt.Sprintf("nft -f - <<'END'\ntable inet %s\ndelete table inet %[1]s\ntable inet %[1]s { chain faults {\n"+
 		"type filter hook postrouting priority 0\n%s\n}\n}\nEND", f, strings.Join(rules, "\n")))
 }
 
-// figure prints a time. It depends on the machine, so it is held only to several times its target.
-func figure(name string, took, target time.Duration) {
+// reportDuration prints a time. That depends on the machine, so it fails only at three times its target.
+func reportDuration(name string, took, target time.Duration) {
 	GinkgoHelper()
 	AddReportEntry(name, fmt.Sprintf("%v (target %v)", took.Round(10*time.Millisecond), target))
 	Expect(took).To(BeNumerically("<", 3*target), name)

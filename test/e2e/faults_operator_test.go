@@ -12,20 +12,20 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
-	"github.com/fusebox-operator/fusebox/test/sample/payments"
+	"github.com/fusebox-operator/fusebox/test/internal/payments"
 )
 
-// outage is a busy shop with two breakers: payments, which stays open, and flaky, which is closed until exercise.
-type outage struct {
+// outageFixture is a busy shop with two breakers: payments, which stays open, and flaky, which is closed until exercise.
+type outageFixture struct {
 	shop
 	caller             pod
-	toCaller, toTarget line
+	toCaller, toTarget directClient
 	load               *steadyLoad
 }
 
 const flakyURL = "http://flaky"
 
-func awaitOutage() outage {
+func newOutageFixture() outageFixture {
 	GinkgoHelper()
 	s, target, caller := smallShop()
 	flaky := paymentsService("payments")
@@ -34,17 +34,17 @@ func awaitOutage() outage {
 	s.apply(`{apiVersion: fusebox.dev/v1alpha1, kind: CircuitBreakerPolicy, metadata: {name: flaky},
   spec: {target: {service: flaky}, breaker: {consecutiveFailures: 1, openFor: 1s, probes: 1}}}`)
 	caller.reach(flakyURL)
-	s.enforce(1, "target: {service: payments}, "+hairTrigger)
+	s.enforce(1, "target: {service: payments}, "+opensAtFirstFailure)
 	target.switchTo(payments.Fail)
 	caller.trip(paymentsURL)
 	Eventually(s.status).Should(beInState(v1alpha1.StateOpen))
 	Eventually(s.statusOf).WithArguments("flaky").Should(beInState(v1alpha1.StateClosed))
-	s.neverClosed()
-	return outage{s, caller, caller.line(), target.line(), caller.keepBusy()}
+	s.expectNeverClosed()
+	return outageFixture{s, caller, caller.direct(), target.direct(), caller.keepBusy()}
 }
 
 // exercise has flaky trip, recover and trip again.
-func (o outage) exercise() {
+func (o outageFixture) exercise() {
 	GinkgoHelper()
 	refused := HaveField("Reason", "circuit-open")
 	Eventually(o.toCaller.call).WithArguments(flakyURL).Should(refused)
@@ -57,28 +57,28 @@ func (o outage) exercise() {
 }
 
 // expectRecovery waits for a new leader to show the trip that nobody saw, and returns when that leader began to serve.
-func (o outage) expectRecovery() time.Time {
+func (o outageFixture) expectRecovery() time.Time {
 	GinkgoHelper()
 	Eventually(o.statusOf).WithArguments("flaky").WithPolling(50 * time.Millisecond).
 		Should(HaveField("State", BeElementOf(v1alpha1.StateOpen, v1alpha1.StateHalfOpen)))
 	Eventually(o.status).Should(And(beInState(v1alpha1.StateOpen), HaveField("Proxies.Total", int32(1))))
-	right, serving := time.Now(), servingSince()
-	figure("From the new leader serving to a right status", right.Sub(serving), 5*time.Second)
+	rightAt, serving := time.Now(), servingSince()
+	reportDuration("From the new leader serving to a right status", rightAt.Sub(serving), 5*time.Second)
 	o.load.expectNoFailure()
 	return serving
 }
 
 // expectInjection starts a pod, whose sidecar must reach the feed to learn of the shop's policy.
-func (o outage) expectInjection(name string) {
+func (o outageFixture) expectInjection(name string) {
 	GinkgoHelper()
 	Eventually(func() (*corev1.Pod, error) { return o.admit(checkoutPod("probe")) }).Should(haveSidecar())
 	o.start(checkoutPod(name))[0].trip(paymentsURL)
 }
 
 // expectFeed sees an edit through to the first caller.
-func (o outage) expectFeed() {
+func (o outageFixture) expectFeed() {
 	GinkgoHelper()
-	o.applyPolicy("target: {service: payments}, connectTimeout: 2s, " + hairTrigger)
+	o.applyPolicy("target: {service: payments}, connectTimeout: 2s, " + opensAtFirstFailure)
 	Eventually(func(g Gomega) {
 		var policy v1alpha1.CircuitBreakerPolicy
 		g.Expect(objects.Get(ctx, o.key("payments"), &policy)).To(Succeed())
@@ -111,20 +111,20 @@ func trustedCAs() []string {
 }
 
 var _ = Describe("Calls go on", Serial, Label("long"), func() {
-	var o outage
+	var o outageFixture
 
 	BeforeEach(func() {
 		sealedOnly()
 		DeferCleanup(install)
-		o = awaitOutage()
+		o = newOutageFixture()
 	})
 
 	It("when the leader is killed outright", func() {
-		node("kill -KILL " + leader().pid("operator"))
+		onNode("kill -KILL " + leader().pid("operator"))
 		killed := time.Now()
 		o.exercise()
 		o.create(checkoutPod("meanwhile"))
-		figure("From the kill to a new leader serving", o.expectRecovery().Sub(killed), 20*time.Second)
+		reportDuration("From the kill to a new leader serving", o.expectRecovery().Sub(killed), 20*time.Second)
 		o.ready("meanwhile")
 	})
 
@@ -137,7 +137,7 @@ var _ = Describe("Calls go on", Serial, Label("long"), func() {
 		Eventually(o.load.since).WithArguments(stopped.Add(time.Minute)).ShouldNot(BeEmpty())
 		start()
 		back := time.Now()
-		figure("From the API server's return to a leader serving", o.expectRecovery().Sub(back), 30*time.Second)
+		reportDuration("From the API server's return to a leader serving", o.expectRecovery().Sub(back), 30*time.Second)
 		o.expectInjection("afterwards")
 	})
 
@@ -176,7 +176,7 @@ var _ = Describe("Calls go on", Serial, Label("long"), func() {
 		Eventually(func() []string {
 			Expect(o.admit(checkoutPod("probe"))).To(haveSidecar())
 			return trustedCAs()
-		}).WithTimeout(2 * patience).WithPolling(time.Second).Should(And(HaveLen(1), Not(Equal(first))))
+		}).WithTimeout(2 * waitTimeout).WithPolling(time.Second).Should(And(HaveLen(1), Not(Equal(first))))
 
 		By("making every sidecar connect again, one of them from its saved bundle")
 		pod{o.shop, "after-deletion"}.killSidecar(0)

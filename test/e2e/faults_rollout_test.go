@@ -13,9 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
-	"github.com/fusebox-operator/fusebox/test/sample/checkout"
-	"github.com/fusebox-operator/fusebox/test/sample/payments"
-	"github.com/fusebox-operator/fusebox/test/sample/storefront"
+	"github.com/fusebox-operator/fusebox/test/internal/checkout"
+	"github.com/fusebox-operator/fusebox/test/internal/payments"
 )
 
 // deploy runs two of a pod behind a Service. They serve on for a while after their deletion, as any that roll cleanly must.
@@ -45,12 +44,12 @@ func (s shop) roll(name string) {
 var _ = It("Rolling a caller and its target fails no more calls than without Fusebox", Label("long"), func() {
 	rollBoth := func(name string, s shop, caller, target podOption, ready func()) int {
 		s.deploy("goods", paymentsPod("", target))
-		s.deploy("storefront", samplePod("storefront", "", storefront.Port, []podOption{caller}))
+		s.deploy("storefront", samplePod("storefront", "", checkout.StorefrontPort, []podOption{caller}))
 		shopper := s.start(checkoutPod("shopper", unannotated))[0]
 		kept := get("http://storefront/goods?id=1")
 		fresh := checkout.Request{URL: kept.URL, Get: true, Fresh: true}
 		Eventually(shopper.send).WithArguments(fresh).Should(getThrough())
-		load := shopper.steadily(60, kept, fresh)
+		load := shopper.startLoad(60, kept, fresh)
 		ready()
 		for range 2 {
 			s.roll("storefront")
@@ -65,7 +64,7 @@ var _ = It("Rolling a caller and its target fails no more calls than without Fus
 
 	s := newShop()
 	s.applyPolicy("target: {service: goods}, timeout: 20s")
-	s.applyGuard("goods", allowing(s))
+	s.applyServerPolicy("goods", allowing(s))
 	with := rollBoth("with Fusebox", s, annotated(v1alpha1.AnnotationInject, "true"), capturing(strconv.Itoa(payments.HTTPPort)), func() {
 		for _, policy := range []string{"payments", "guard"} {
 			Eventually(s.statusOf).WithArguments(policy).Should(And(beInState(v1alpha1.StateClosed), HaveField("Proxies.UpToDate", int32(2))))

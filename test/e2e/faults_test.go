@@ -13,8 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
-	"github.com/fusebox-operator/fusebox/test/sample/checkout"
-	"github.com/fusebox-operator/fusebox/test/sample/payments"
+	"github.com/fusebox-operator/fusebox/test/internal/checkout"
+	"github.com/fusebox-operator/fusebox/test/internal/payments"
 )
 
 // olderProxyImage is a sidecar that has never heard of retry.
@@ -22,8 +22,8 @@ const olderProxyImage = "fusebox.local/older-proxy:dev"
 
 var _ = It("Deleting a policy, a Service or a namespace hangs nothing, and calls go on", Label("faults"), func() {
 	s, target, caller := smallShop()
-	books := openLedger(caller, allowing(s))
-	load := caller.steadily(30, books.everyWay()...)
+	ledger := startLedger(caller, allowing(s))
+	load := caller.startLoad(30, ledger.requests()...)
 	byIP := target.urlByIP()
 
 	By("deleting a namespace whose policy holds the calls to its Service open")
@@ -44,9 +44,9 @@ var _ = It("Deleting a policy, a Service or a namespace hangs nothing, and calls
 	Eventually(s.status).Should(beInState(v1alpha1.StateIdle))
 
 	By("deleting the policies that the load runs under")
-	books.shop.kubectl("delete", "circuitbreakers", "--all")
-	Eventually(caller.sidecarMetrics).ShouldNot(ContainSubstring(books.shop.policyName()))
-	Eventually(books.sidecarMetrics).ShouldNot(ContainSubstring("guard"))
+	ledger.shop.kubectl("delete", "circuitbreakers", "--all")
+	Eventually(caller.sidecarMetrics).ShouldNot(ContainSubstring(ledger.shop.policyName()))
+	Eventually(ledger.sidecarMetrics).ShouldNot(ContainSubstring("guard"))
 	load.expectNoFailure()
 })
 
@@ -60,7 +60,7 @@ var _ = It("An older sidecar enforces what it knows, and status names the rest",
 	s.enforce(1, "target: {service: payments}")
 	load := caller.keepBusy()
 
-	s.applyPolicy("target: {service: payments}, retry: {maxAttempts: 2}, " + hairTrigger)
+	s.applyPolicy("target: {service: payments}, retry: {maxAttempts: 2}, " + opensAtFirstFailure)
 	partly := And(HaveField("Proxies.UpToDate", BeZero()), haveCondition(v1alpha1.ConditionEnforced, metav1.ConditionTrue, v1alpha1.ReasonPartlyEnforced,
 		HaveField("Message", And(ContainSubstring("too old for retry"), ContainSubstring("Restart those pods")))))
 	Eventually(s.status).Should(And(partly, HaveField("Cause", "1 of 1 sidecar too old for retry")))
@@ -79,9 +79,9 @@ var _ = It("A torn state file does not stop a sidecar", Label("faults"), func() 
 	s, _, caller := smallShop()
 	s.enforce(1, "target: {service: payments}, override: {state: Open}")
 	saved := caller.savedRules()
-	load := caller.steadily(30, checkout.Request{URL: openLedger(caller, "").urlByIP(), Fresh: true})
-	Eventually(node).WithArguments("cat " + saved + " || true").Should(ContainSubstring(s.policyName()))
-	node("pid=" + caller.pid(v1alpha1.ProxyContainer) + "; kill -STOP $pid; truncate --size=-100 " + saved + "; kill -KILL $pid")
+	load := caller.startLoad(30, checkout.Request{URL: startLedger(caller, "").urlByIP(), Fresh: true})
+	Eventually(onNode).WithArguments("cat " + saved + " || true").Should(ContainSubstring(s.policyName()))
+	onNode("pid=" + caller.pid(v1alpha1.ProxyContainer) + "; kill -STOP $pid; truncate --size=-100 " + saved + "; kill -KILL $pid")
 
 	Eventually(caller.get).Should(sidecarRunning(1))
 	Eventually(caller.log).WithArguments(v1alpha1.ProxyContainer).Should(ContainSubstring("is damaged"))
@@ -92,12 +92,12 @@ var _ = It("A torn state file does not stop a sidecar", Label("faults"), func() 
 var _ = DescribeTable("New connections work again soon after each crash of", Label("long"), func(pick func(caller, server pod) pod) {
 	sealedOnly()
 	_, _, caller := smallShop()
-	books := openLedger(caller, "")
+	ledger := startLedger(caller, "")
 	// A breaker would outlast the failures that are being timed, and a pod that is not ready leaves its Service.
-	books.shop.enforce(1, "target: {service: payments}, disable: [breaker], timeout: 20s")
-	fresh := caller.steadily(20, checkout.Request{URL: books.urlByIP(), Fresh: true})
-	kept := caller.steadily(10, checkout.Request{URL: books.urlByIP()})
-	victim := pick(caller, books.pod)
+	ledger.shop.enforce(1, "target: {service: payments}, disable: [breaker], timeout: 20s")
+	fresh := caller.startLoad(20, checkout.Request{URL: ledger.urlByIP(), Fresh: true})
+	kept := caller.startLoad(10, checkout.Request{URL: ledger.urlByIP()})
+	victim := pick(caller, ledger.pod)
 
 	// The kubelet waits 0, 10 and 20 s before these restarts.
 	var longest time.Duration
@@ -110,33 +110,33 @@ var _ = DescribeTable("New connections work again soon after each crash of", Lab
 		Eventually(victim.get).Should(sidecarRunning(crash + 1))
 		Eventually(victim.sidecarMetrics).Should(ContainSubstring("fusebox_feed_connected 1"))
 		Eventually(victim.get).Should(beReady())
-		fresh.goesOn()
-		for _, spell := range troubledSpells(fresh.since(began)) {
-			took := slices.MaxFunc(spell, func(a, b checkout.Outcome) int { return a.Ended().Compare(b.Ended()) }).Ended().Sub(spell[0].Began)
+		fresh.awaitNewCalls()
+		for _, burst := range failureBursts(fresh.since(began)) {
+			took := slices.MaxFunc(burst, func(a, b checkout.Outcome) int { return a.Ended().Compare(b.Ended()) }).Ended().Sub(burst[0].Began)
 			longest = max(longest, took)
-			AddReportEntry(fmt.Sprintf("Crash %d, after %.1f s, for %.1f s", crash, spell[0].Began.Sub(began).Seconds(), took.Seconds()), summary(spell))
+			AddReportEntry(fmt.Sprintf("Crash %d, after %.1f s, for %.1f s", crash, burst[0].Began.Sub(began).Seconds(), took.Seconds()), summary(burst))
 		}
 	}
 	fresh.end("Failed calls on new connections")
 	kept.end("Failed calls on kept connections")
-	figure("The longest that new connections failed or stalled", longest, 1500*time.Millisecond)
+	reportDuration("The longest that new connections failed or stalled", longest, 1500*time.Millisecond)
 },
 	Entry("a caller's sidecar", func(caller, _ pod) pod { return caller }),
 	Entry("a server's sidecar", func(_, server pod) pod { return server }),
 )
 
-// troubledSpells returns each run of calls that failed or stalled. A connection whose first SYN is lost
+// failureBursts returns each run of calls that failed or stalled. A connection whose first SYN is lost
 // succeeds a second later, and is no less part of an outage.
-func troubledSpells(outcomes []checkout.Outcome) (spells [][]checkout.Outcome) {
+func failureBursts(outcomes []checkout.Outcome) (bursts [][]checkout.Outcome) {
 	var last time.Time
 	for _, o := range outcomes {
 		if o.OK && o.Took < time.Second {
 			continue
 		}
 		if o.Began.Sub(last) > time.Second {
-			spells = append(spells, nil)
+			bursts = append(bursts, nil)
 		}
-		spells[len(spells)-1], last = append(spells[len(spells)-1], o), o.Began
+		bursts[len(bursts)-1], last = append(bursts[len(bursts)-1], o), o.Began
 	}
-	return spells
+	return bursts
 }

@@ -16,16 +16,16 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
-	"github.com/fusebox-operator/fusebox/test/sample/checkout"
-	"github.com/fusebox-operator/fusebox/test/sample/payments"
+	"github.com/fusebox-operator/fusebox/test/internal/checkout"
+	"github.com/fusebox-operator/fusebox/test/internal/payments"
 )
 
-// line drives a pod. On a sealed node, whose network the suite shares, it does without the API server.
-type line func(verb string, port int, path string) *rest.Request
+// directClient sends requests to a pod. On a sealed node, whose network the suite shares, it works without the API server.
+type directClient func(verb string, port int, path string) *rest.Request
 
-var unproxied = &http.Client{Transport: &http.Transport{}, Timeout: patience}
+var unproxied = &http.Client{Transport: &http.Transport{}, Timeout: waitTimeout}
 
-func (p pod) line() line {
+func (p pod) direct() directClient {
 	GinkgoHelper()
 	current := p.current()
 	if current.Spec.NodeName != sealedNode {
@@ -37,7 +37,7 @@ func (p pod) line() line {
 	}
 }
 
-func (l line) load(load checkout.Load) (outcomes []checkout.Outcome) {
+func (l directClient) load(load checkout.Load) (outcomes []checkout.Outcome) {
 	body, err := json.Marshal(load)
 	if err == nil {
 		body, err = l("POST", checkout.Port, "load").Body(body).DoRaw(ctx)
@@ -51,11 +51,11 @@ func (l line) load(load checkout.Load) (outcomes []checkout.Outcome) {
 	return outcomes
 }
 
-func (l line) call(url string) checkout.Outcome {
+func (l directClient) call(url string) checkout.Outcome {
 	return l.load(checkout.Load{Requests: []checkout.Request{{URL: url}}})[0]
 }
 
-func (l line) switchTo(mode payments.Mode) {
+func (l directClient) switchTo(mode payments.Mode) {
 	GinkgoHelper()
 	_, err := l("POST", payments.ControlPort, string(mode)).DoRaw(ctx)
 	Expect(err).NotTo(HaveOccurred())
@@ -68,15 +68,15 @@ type steadyLoad struct {
 	outcomes []checkout.Outcome
 }
 
-// steadily has a checkout pod make the requests in turn, that many calls a second, until the spec ends. It returns once some have ended.
-func (p pod) steadily(perSecond int, requests ...checkout.Request) *steadyLoad {
+// startLoad has a checkout pod make the requests in turn, that many calls a second, until the spec ends. It returns once some have ended.
+func (p pod) startLoad(perSecond int, requests ...checkout.Request) *steadyLoad {
 	GinkgoHelper()
-	caller, stopped := p.line(), make(chan struct{})
+	caller, stopped := p.direct(), make(chan struct{})
 	load := checkout.Load{Requests: times(perSecond/2/len(requests), requests...), Interval: time.Second / time.Duration(perSecond)}
 	var batches sync.WaitGroup
 	t := &steadyLoad{stop: sync.OnceFunc(func() { close(stopped); batches.Wait() })}
 	batches.Go(func() {
-		// A batch starts on time, so a call that hangs does not thin the load out, unless this many are under way.
+		// A batch starts on time, so a call that hangs does not thin the load out, unless this many are in flight.
 		running := make(chan struct{}, 8)
 		for tick := time.Tick(time.Duration(len(load.Requests)) * load.Interval); ; {
 			running <- struct{}{}
@@ -95,7 +95,7 @@ func (p pod) steadily(perSecond int, requests ...checkout.Request) *steadyLoad {
 		}
 	})
 	DeferCleanup(t.stop)
-	t.goesOn()
+	t.awaitNewCalls()
 	return t
 }
 
@@ -108,8 +108,8 @@ func (t *steadyLoad) since(start time.Time) []checkout.Outcome {
 	return outcomes
 }
 
-// goesOn waits for calls that began after now.
-func (t *steadyLoad) goesOn() {
+// awaitNewCalls waits for calls that began after now.
+func (t *steadyLoad) awaitNewCalls() {
 	GinkgoHelper()
 	Eventually(t.since).WithArguments(time.Now()).ShouldNot(BeEmpty())
 }
@@ -117,7 +117,7 @@ func (t *steadyLoad) goesOn() {
 // end stops the load, prints how many calls failed, and returns those.
 func (t *steadyLoad) end(name string) []checkout.Outcome {
 	GinkgoHelper()
-	t.goesOn()
+	t.awaitNewCalls()
 	t.stop()
 	all := t.since(time.Time{})
 	failed := slices.DeleteFunc(slices.Clone(all), func(o checkout.Outcome) bool { return o.OK })
@@ -137,21 +137,21 @@ func (t *steadyLoad) expectNoFailureFromNow() {
 	Expect(t.end("Failed calls")).NotTo(ContainElement(HaveField("Began", BeTemporally(">", now))))
 }
 
-// ledger is a healthy service in a shop of its own. A call to it crosses a Caller policy and a Server policy, in two sidecars.
+// ledger is a sample service that stays healthy, in a shop of its own. A call to it crosses a Caller policy and a Server policy, in two sidecars.
 type ledger struct {
 	pod
 	url, grpcURL string
 }
 
-// openLedger returns once both policies are in force for the caller. guard adds fields to the Server policy.
-func openLedger(caller pod, guard string) ledger {
+// startLedger returns once both policies are in force for the caller. serverFields are added to the Server policy.
+func startLedger(caller pod, serverFields string) ledger {
 	GinkgoHelper()
 	s := newShop()
 	service := paymentsService("payments")
 	service.Spec.Ports = service.Spec.Ports[:2]
 	s.create(service)
 	s.applyPolicy("target: {service: payments}, timeout: 20s, bulkhead: {maxConcurrent: 1000}")
-	s.applyGuard("payments", guard)
+	s.applyServerPolicy("payments", serverFields)
 	l := ledger{s.start(paymentsPod("payments", capturing("8080,9090")))[0], "http://payments." + string(s), "grpc://payments." + string(s) + ":9090"}
 	caller.reach(l.url)
 	for _, policy := range []string{"payments", "guard"} {
@@ -160,8 +160,8 @@ func openLedger(caller pod, guard string) ledger {
 	return l
 }
 
-// applyGuard applies the Server policy named guard, whose limit no load reaches.
-func (s shop) applyGuard(service, fields string) {
+// applyServerPolicy applies the Server policy named guard, whose limit no load reaches.
+func (s shop) applyServerPolicy(service, fields string) {
 	GinkgoHelper()
 	s.apply(fmt.Sprintf(`{apiVersion: fusebox.dev/v1alpha1, kind: CircuitBreakerPolicy, metadata: {name: guard},
   spec: {target: {service: %s}, enforceAt: Server, rateLimits: [{name: all, requests: 10000}], %s}}`, service, fields))
@@ -169,20 +169,20 @@ func (s shop) applyGuard(service, fields string) {
 
 func allowing(s shop) string { return fmt.Sprintf("access: {allow: [{namespace: %s}]}", s) }
 
-// everyWay is a POST on a kept connection, one on a new connection, and a gRPC call. No client repeats any of them.
-func (l ledger) everyWay() []checkout.Request {
+// requests is a POST on a kept connection, one on a new connection, and a gRPC call. No client repeats any of them.
+func (l ledger) requests() []checkout.Request {
 	return []checkout.Request{{URL: l.url}, {URL: l.url, Fresh: true}, {URL: l.grpcURL}}
 }
 
 // keepBusy has the pod call a new ledger, which admits only its shop, 30 times a second.
 func (p pod) keepBusy() *steadyLoad {
 	GinkgoHelper()
-	return p.steadily(30, openLedger(p, allowing(p.shop)).everyWay()...)
+	return p.startLoad(30, startLedger(p, allowing(p.shop)).requests()...)
 }
 
-// neverClosed fails the spec if the shop's policy is ever shown as neither Open nor Unknown.
+// expectNeverClosed fails the spec if the shop's policy is ever shown as neither Open nor Unknown.
 // Status is written once a second at most, so no write is missed, and unlike a watch this outlives the API server.
-func (s shop) neverClosed() {
+func (s shop) expectNeverClosed() {
 	stopped, seen := make(chan struct{}), make(chan []v1alpha1.State)
 	go func() {
 		var states []v1alpha1.State

@@ -13,7 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
-	"github.com/fusebox-operator/fusebox/test/sample/payments"
+	"github.com/fusebox-operator/fusebox/test/internal/payments"
 )
 
 func mustRun(program string, args ...string) string {
@@ -57,7 +57,7 @@ var _ = It("Helm installs, upgrades and uninstalls Fusebox, and loses neither th
 	helm("install", "fusebox", olderChart(charts[0]), "--create-namespace", "--wait", "--set=replicas=1")
 	Eventually(injects).Should(haveSidecar())
 	s, target, caller := smallShop()
-	s.enforce(1, "target: {service: payments}, "+hairTrigger)
+	s.enforce(1, "target: {service: payments}, "+opensAtFirstFailure)
 	target.switchTo(payments.Fail)
 	caller.trip(paymentsURL)
 	Expect(s.kubectl("get", "circuitbreakers")).To(ContainSubstring("OLDER"))

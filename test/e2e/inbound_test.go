@@ -13,7 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
-	"github.com/fusebox-operator/fusebox/test/sample/payments"
+	"github.com/fusebox-operator/fusebox/test/internal/payments"
 )
 
 var _ = Describe("Inbound capture", Label("hard"), func() {
@@ -63,7 +63,7 @@ var _ = Describe("Inbound capture", Label("hard"), func() {
 			}
 		}
 		Eventually(served).Should(Succeed())
-		target.forget()
+		target.clearSeen()
 
 		// The kubelet restarts a container at once the first time, and waits 10 s the second.
 		target.shell("kill -KILL $sidecar")

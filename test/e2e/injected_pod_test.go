@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
-	"github.com/fusebox-operator/fusebox/test/sample/payments"
+	"github.com/fusebox-operator/fusebox/test/internal/payments"
 )
 
 var _ = Describe("An injected pod", func() {
@@ -71,7 +71,7 @@ var _ = Describe("An injected pod", func() {
 		}
 		app := s.start(checkoutPod("checkout", func(p *corev1.Pod) { p.Spec.InitContainers = []corev1.Container{own} }))[0]
 
-		s.applyPolicy("target: {service: payments, port: http}, " + hairTrigger)
+		s.applyPolicy("target: {service: payments, port: http}, " + opensAtFirstFailure)
 		target.switchTo(payments.Fail)
 		app.trip(paymentsURL)
 
@@ -96,7 +96,7 @@ var _ = Describe("An injected pod", func() {
 
 	DescribeTable("runs, is captured and keeps its class", func(class corev1.PodQOSClass, prepare func(shop) podOption) {
 		s, target, _ := openShop()
-		s.applyPolicy("target: {service: payments}, " + hairTrigger)
+		s.applyPolicy("target: {service: payments}, " + opensAtFirstFailure)
 		target.switchTo(payments.Fail)
 		app := s.start(checkoutPod("checkout", prepare(s)))[0]
 		app.trip(paymentsURL)
@@ -136,7 +136,7 @@ var _ = Describe("An injected pod", func() {
 			service.Spec.Ports = append(service.Spec.Ports, servicePort(fmt.Sprint("http-", port), port, payments.HTTPPort))
 		}
 		s.create(service)
-		s.applyPolicy("target: {service: payments}, " + hairTrigger)
+		s.applyPolicy("target: {service: payments}, " + opensAtFirstFailure)
 		started := s.start(
 			paymentsPod("payments"),
 			checkoutPod("by-port", annotated(v1alpha1.AnnotationSkipPorts, "81"), annotated(v1alpha1.AnnotationCapturePorts, "6379")),

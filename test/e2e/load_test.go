@@ -13,8 +13,8 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/types"
 
-	"github.com/fusebox-operator/fusebox/test/sample/checkout"
-	"github.com/fusebox-operator/fusebox/test/sample/payments"
+	"github.com/fusebox-operator/fusebox/test/internal/checkout"
+	"github.com/fusebox-operator/fusebox/test/internal/payments"
 )
 
 func get(url string) checkout.Request { return checkout.Request{URL: url, Get: true} }
@@ -47,8 +47,8 @@ func (p pod) tryLoad(load checkout.Load) (outcomes []checkout.Outcome, err error
 	return outcomes, err
 }
 
-// begin starts calls together, and returns when all are written. The channel gets their outcomes when the last has ended.
-func (p pod) begin(requests ...checkout.Request) <-chan []checkout.Outcome {
+// startCalls starts calls together, and returns when all are written. The channel gets their outcomes when the last has ended.
+func (p pod) startCalls(requests ...checkout.Request) <-chan []checkout.Outcome {
 	GinkgoHelper()
 	sent := func() int { return decode[int](p.request("GET", checkout.Port, "sent")) }
 	before, ended := sent(), make(chan []checkout.Outcome, 1)
@@ -89,19 +89,19 @@ func (p pod) control(verb, path string) {
 	Expect(p.request(verb, payments.ControlPort, path).Do(ctx).Error()).To(Succeed())
 }
 
-// seen lists the HTTP requests that have reached a payments pod since it last forgot them.
+// seen lists the HTTP requests that have reached a payments pod since clearSeen.
 func (p pod) seen() []string {
 	GinkgoHelper()
 	return decode[[]string](p.request("GET", payments.ControlPort, "seen"))
 }
 
-func (p pod) forget() {
+func (p pod) clearSeen() {
 	GinkgoHelper()
 	p.control("DELETE", "seen")
 }
 
-// having returns the outcomes that a matcher accepts.
-func having(matcher types.GomegaMatcher, outcomes []checkout.Outcome) []checkout.Outcome {
+// matching returns the outcomes that a matcher accepts.
+func matching(matcher types.GomegaMatcher, outcomes []checkout.Outcome) []checkout.Outcome {
 	GinkgoHelper()
 	return slices.DeleteFunc(slices.Clone(outcomes), func(outcome checkout.Outcome) bool {
 		matches, err := matcher.Match(outcome)
@@ -110,8 +110,8 @@ func having(matcher types.GomegaMatcher, outcomes []checkout.Outcome) []checkout
 	})
 }
 
-// span returns when the first of the calls began, and how long it was until the last had ended.
-func span(outcomes []checkout.Outcome) (began time.Time, took time.Duration) {
+// timeSpan returns when the first of the calls began, and how long it was until the last had ended.
+func timeSpan(outcomes []checkout.Outcome) (began time.Time, took time.Duration) {
 	began = slices.MinFunc(outcomes, func(a, b checkout.Outcome) int { return a.Began.Compare(b.Began) }).Began
 	return began, slices.MaxFunc(outcomes, byEnd).Ended().Sub(began)
 }
@@ -120,7 +120,7 @@ func byEnd(a, b checkout.Outcome) int { return a.Ended().Compare(b.Ended()) }
 
 // passedEachSecond counts the calls that got through, by the second of the load in which they ended.
 func passedEachSecond(outcomes []checkout.Outcome) (counts []int) {
-	began, _ := span(outcomes)
+	began, _ := timeSpan(outcomes)
 	for _, outcome := range outcomes {
 		second := int(outcome.Ended().Sub(began) / time.Second)
 		counts = append(counts, make([]int, max(0, second+1-len(counts)))...)
@@ -135,9 +135,9 @@ func passedEachSecond(outcomes []checkout.Outcome) (counts []int) {
 // meanwhile, however slow the machine. Every other call must have been refused.
 func expectBucket(outcomes []checkout.Outcome, size int, fillsIn time.Duration, refused types.GomegaMatcher) {
 	GinkgoHelper()
-	_, took := span(outcomes)
+	_, took := timeSpan(outcomes)
 	Expect(outcomes).To(HaveEach(Or(getThrough(), refused)))
-	Expect(len(having(getThrough(), outcomes))).To(And(BeNumerically(">=", size), BeNumerically("<=", size+int(time.Duration(size)*took/fillsIn))))
+	Expect(len(matching(getThrough(), outcomes))).To(And(BeNumerically(">=", size), BeNumerically("<=", size+int(time.Duration(size)*took/fillsIn))))
 }
 
 // percentile is the time within which that share of the calls ended.

@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
-	"github.com/fusebox-operator/fusebox/test/sample/payments"
+	"github.com/fusebox-operator/fusebox/test/internal/payments"
 )
 
 // createWithoutNFTables creates an injected pod whose rules the kernel refuses. The node has nftables, so the pod lacks the right to use them.
@@ -24,7 +24,7 @@ func (s shop) createWithoutNFTables(p *corev1.Pod) pod {
 var _ = It("Without nftables a caller starts unprotected, a server does not start, and Events and the status say so", Label("hard"), func() {
 	const cause = "The nftables rules could not be installed"
 	s, target, _ := openShop()
-	s.applyPolicy("target: {service: payments}, " + hairTrigger)
+	s.applyPolicy("target: {service: payments}, " + opensAtFirstFailure)
 	server := s.createWithoutNFTables(paymentsPod("server", capturing("8080"), func(p *corev1.Pod) { p.Labels["app"] = "server" }))
 	bare := s.createWithoutNFTables(checkoutPod("bare"))
 	Eventually(s.events).WithArguments(server.name).Should(haveEvent(corev1.EventTypeWarning, "NotCaptured", "so the pod is not started"))

@@ -7,15 +7,15 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/fusebox-operator/fusebox/test/sample/checkout"
-	"github.com/fusebox-operator/fusebox/test/sample/payments"
+	"github.com/fusebox-operator/fusebox/test/internal/checkout"
+	"github.com/fusebox-operator/fusebox/test/internal/payments"
 )
 
 var _ = Describe("Fusebox is never the outage", Serial, func() {
 	BeforeEach(func() { DeferCleanup(install) })
 
 	It("without the operator, pods start and breakers trip and recover; back, it reports what it missed", func() {
-		o := awaitOutage()
+		o := newOutageFixture()
 		stopOperator()
 		o.exercise()
 		missed := o.start(checkoutPod("missed"))[0]
@@ -30,10 +30,10 @@ var _ = Describe("Fusebox is never the outage", Serial, func() {
 
 	It("without the sidecar, calls go direct; restarted, it enforces its saved rules with no operator", func() {
 		s, target, caller := smallShop(withShell)
-		s.enforce(1, "target: {service: payments}, "+hairTrigger)
+		s.enforce(1, "target: {service: payments}, "+opensAtFirstFailure)
 		target.switchTo(payments.Fail)
 		caller.trip(paymentsURL)
-		load := caller.steadily(30, checkout.Request{URL: openLedger(caller, "").urlByIP(), Fresh: true})
+		load := caller.startLoad(30, checkout.Request{URL: startLedger(caller, "").urlByIP(), Fresh: true})
 		stopOperator()
 
 		// The kubelet restarts a container at once the first time, and waits 10 s the second.
@@ -53,7 +53,7 @@ var _ = Describe("Fusebox is never the outage", Serial, func() {
 	})
 
 	It("a new leader never calls an open circuit Closed", func() {
-		o := awaitOutage()
+		o := newOutageFixture()
 		system.kubectl("delete", "pod", leader().name)
 		Expect(o.caller.call(paymentsURL)).To(beRefusedBy(o.shop))
 		o.expectFeed()
@@ -75,14 +75,14 @@ var _ = Describe("Fusebox is never the outage", Serial, func() {
 		s, _, caller := smallShop()
 		s.enforce(1, "target: {service: payments}, override: {state: Open}")
 		Expect(caller.call(paymentsURL)).NotTo(getThrough())
-		books := openLedger(caller, allowing(s))
-		load := caller.steadily(30, books.everyWay()...)
+		ledger := startLedger(caller, allowing(s))
+		load := caller.startLoad(30, ledger.requests()...)
 
 		shop("").kubectl("delete", "circuitbreakerpolicies.fusebox.dev", "--all", "--all-namespaces")
 		system.kubectl("delete", "-f", "dist/install.yaml")
 		Expect(caller.dial(paymentsURL)).To(getThrough())
 		// The allow list would have denied it.
-		books.shop.start(checkoutPod("stranger"))[0].reach(books.url)
+		ledger.shop.start(checkoutPod("stranger"))[0].reach(ledger.url)
 		load.expectNoFailure()
 	})
 })

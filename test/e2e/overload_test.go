@@ -9,8 +9,8 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"github.com/fusebox-operator/fusebox/test/sample/checkout"
-	"github.com/fusebox-operator/fusebox/test/sample/payments"
+	"github.com/fusebox-operator/fusebox/test/internal/checkout"
+	"github.com/fusebox-operator/fusebox/test/internal/payments"
 )
 
 // docs/internals/benchmarks.md quotes what this prints.
@@ -19,12 +19,12 @@ var _ = It("A server pushed to three times its capacity keeps its goodput with o
 		workers, seconds = 3, 10
 		capacity         = workers * int(time.Second/payments.SearchTime)
 	)
-	s, target, clients := guardedShop("checkout")
-	search := checkout.Request{URL: paymentsURL + "/search", Get: true, Patience: time.Second}
+	s, target, clients := shopWithInboundCapture("checkout")
+	search := checkout.Request{URL: paymentsURL + "/search", Get: true, Timeout: time.Second}
 	push := func(title string) (outcomes []checkout.Outcome, goodput int) {
 		target.control("POST", fmt.Sprint("workers/", workers))
 		outcomes = clients[0].load(time.Second/time.Duration(3*capacity), times(3*capacity*seconds, search))
-		goodput = 100 * len(having(getThrough(), outcomes)) / (capacity * seconds)
+		goodput = 100 * len(matching(getThrough(), outcomes)) / (capacity * seconds)
 		AddReportEntry(fmt.Sprintf("Three times a capacity of %d a second, %s", capacity, title),
 			fmt.Sprintf("goodput %d%%, each second %v%s", goodput, passedEachSecond(outcomes), summary(outcomes)))
 		return outcomes, goodput

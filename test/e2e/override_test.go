@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
-	"github.com/fusebox-operator/fusebox/test/sample/payments"
+	"github.com/fusebox-operator/fusebox/test/internal/payments"
 )
 
 var _ = Describe("An override", Label("rules"), func() {
@@ -20,7 +20,7 @@ var _ = Describe("An override", Label("rules"), func() {
 		other := newShop()
 		stranger, url := other.start(checkoutPod("checkout"))[0], fmt.Sprintf("%s.%s", paymentsURL, owner)
 		stranger.reach(url)
-		other.enforce(1, fmt.Sprintf("target: {service: payments, namespace: %s}, %s", owner, hairTrigger))
+		other.enforce(1, fmt.Sprintf("target: {service: payments, namespace: %s}, %s", owner, opensAtFirstFailure))
 
 		owner.kubectl("apply", "-f", "examples/override.yaml")
 		e := example{shop: owner, name: "override"}
@@ -29,7 +29,7 @@ var _ = Describe("An override", Label("rules"), func() {
 		Eventually(stranger.call).WithArguments(url).Should(forcedOpen)
 		Eventually(e.status).Should(And(beInState(v1alpha1.StateForcedOpen), HaveField("Cause", ContainSubstring("database failover"))))
 		Expect(owner.kubectl("get", "cb")).To(MatchRegexp(`override +payments +ForcedOpen `))
-		target.forget()
+		target.clearSeen()
 		Expect(stranger.dial(url)).To(forcedOpen)
 		Expect(target.seen()).To(BeEmpty())
 
@@ -49,7 +49,7 @@ var _ = Describe("An override", Label("rules"), func() {
 
 var _ = Describe("Observe mode", Label("rules"), func() {
 	It("shows WouldOpen and changes no call", func() {
-		e, target, caller := showExample("observe", "payments")
+		e, target, caller := shopWithExample("observe", "payments")
 		target.switchTo(payments.Fail)
 		for range 10 {
 			Expect(caller.call(paymentsURL)).To(failAtPayments())

@@ -14,12 +14,12 @@ import (
 	"github.com/onsi/gomega/gbytes"
 	"github.com/onsi/gomega/gexec"
 
-	"github.com/fusebox-operator/fusebox/test/sample/payments"
+	"github.com/fusebox-operator/fusebox/test/internal/payments"
 )
 
 var _ = It("The plugin shows a trip, and explains the call, through a port-forward", Label("plugin"), func() {
 	s, target, caller := smallShop()
-	s.enforce(1, "target: {service: payments}, routes: [{name: charge, matches: [{pathPrefix: /charge}]}], "+hairTrigger)
+	s.enforce(1, "target: {service: payments}, routes: [{name: charge, matches: [{pathPrefix: /charge}]}], "+opensAtFirstFailure)
 	target.switchTo(payments.Fail)
 	caller.trip(paymentsURL + "/charge")
 

@@ -14,8 +14,8 @@ import (
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
-	"github.com/fusebox-operator/fusebox/test/sample/checkout"
-	"github.com/fusebox-operator/fusebox/test/sample/payments"
+	"github.com/fusebox-operator/fusebox/test/internal/checkout"
+	"github.com/fusebox-operator/fusebox/test/internal/payments"
 )
 
 // pod drives one pod of a sample service.
@@ -92,9 +92,9 @@ func (p pod) trip(url string) {
 	Eventually(p.call).WithArguments(url).Should(beRefusedBy(p.shop))
 }
 
-func (p pod) tally(url string) checkout.Tally {
+func (p pod) counts(url string) checkout.Counts {
 	GinkgoHelper()
-	return decode[map[string]checkout.Tally](p.request("GET", checkout.Port, "tally"))[url]
+	return decode[map[string]checkout.Counts](p.request("GET", checkout.Port, "counts"))[url]
 }
 
 func (p pod) sidecarMetrics() (string, error) {

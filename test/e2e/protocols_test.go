@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
-	"github.com/fusebox-operator/fusebox/test/sample/payments"
+	"github.com/fusebox-operator/fusebox/test/internal/payments"
 )
 
 var _ = Describe("Protocols", func() {
@@ -20,19 +20,19 @@ var _ = Describe("Protocols", func() {
 		keepCalling := func() {
 			GinkgoHelper()
 			for i, caller := range callers {
-				Eventually(caller.tally).WithArguments(urls[i]).Should(HaveField("Calls", BeNumerically(">", caller.tally(urls[i]).Calls+10)))
-				Expect(caller.tally(urls[i])).To(HaveField("Failed", BeZero()))
+				Eventually(caller.counts).WithArguments(urls[i]).Should(HaveField("Calls", BeNumerically(">", caller.counts(urls[i]).Calls+10)))
+				Expect(caller.counts(urls[i])).To(HaveField("Failed", BeZero()))
 			}
 		}
 		keepCalling()
-		s.enforce(3, "target: {service: payments}, "+hairTrigger)
+		s.enforce(3, "target: {service: payments}, "+opensAtFirstFailure)
 		keepCalling()
 
 		target.switchTo(payments.Fail)
 		for i, caller := range callers {
-			Eventually(caller.tally).WithArguments(urls[i]).Should(HaveField("Last", beRefusedBy(s)))
+			Eventually(caller.counts).WithArguments(urls[i]).Should(HaveField("Last", beRefusedBy(s)))
 		}
-		overHTTP := callers[0].tally(urls[0])
+		overHTTP := callers[0].counts(urls[0])
 		Expect(overHTTP.Reused).To(Equal(overHTTP.Calls-1), "every HTTP call but the first reuses the one connection")
 	})
 
@@ -57,7 +57,7 @@ var _ = Describe("Protocols", func() {
 	DescribeTable("takes each TCP connection as a call", func(protocol string) {
 		s, target, caller := smallShop()
 		caller.reach(paymentsTCPURL)
-		s.enforce(1, "target: {service: payments, port: tcp, protocol: "+protocol+"}, "+hairTrigger)
+		s.enforce(1, "target: {service: payments, port: tcp, protocol: "+protocol+"}, "+opensAtFirstFailure)
 		Expect(caller.call(paymentsTCPURL)).To(HaveField("Pod", "payments"))
 		Eventually(s.status).Should(haveCondition(v1alpha1.ConditionEnforced, metav1.ConditionTrue, v1alpha1.ReasonConnectionsOnly))
 

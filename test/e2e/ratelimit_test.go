@@ -11,8 +11,8 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
-	"github.com/fusebox-operator/fusebox/test/sample/checkout"
-	"github.com/fusebox-operator/fusebox/test/sample/payments"
+	"github.com/fusebox-operator/fusebox/test/internal/checkout"
+	"github.com/fusebox-operator/fusebox/test/internal/payments"
 )
 
 var pay = checkout.Request{URL: paymentsURL}
@@ -26,22 +26,22 @@ var _ = Describe("A rate limit", Ordered, ContinueOnFailure, Label("limits"), fu
 	BeforeAll(func() { s, target, caller = smallShop() })
 	BeforeEach(func() {
 		target.switchTo(payments.Heal)
-		target.forget()
+		target.clearSeen()
 	})
 
 	It("of 20 a second lets 20 a second through, and tells the rest when to come back", func() {
-		e := s.borrowExample("rate-limit")
+		e := s.enforceExampleForSpec("rate-limit")
 		outcomes := caller.load(5*time.Millisecond, times(600, pay))
 		AddReportEntry("20 a second, pushed at 200: passed each second, the first with the full bucket", fmt.Sprint(passedEachSecond(outcomes)))
 		expectBucket(outcomes, 20, time.Second, And(e.limited(), HaveField("RetryAfter", "1")))
-		Expect(len(target.seen())).To(And(Equal(len(having(getThrough(), outcomes))), BeNumerically(">", 40)))
+		Expect(len(target.seen())).To(And(Equal(len(matching(getThrough(), outcomes))), BeNumerically(">", 40)))
 		Expect(caller.load(0, times(60, checkout.Request{URL: paymentsGRPCURL}))).To(ContainElement(
 			And(e.answered("ResourceExhausted", "rate-limited"), HaveField("RetryAfter", MatchRegexp(`^\d+$`)))))
 	})
 
 	It("with a warm-up starts at a third, reaches the whole, and cools when idle", func() {
 		const period = 5 * time.Second
-		e := s.borrowExample("warm-up")
+		e := s.enforceExampleForSpec("warm-up")
 		push := func(seconds int) []int {
 			return passedEachSecond(caller.load(time.Second/150, times(150*seconds, pay)))
 		}
@@ -62,11 +62,11 @@ var _ = Describe("A rate limit", Ordered, ContinueOnFailure, Label("limits"), fu
 
 	It("with a queue takes 6 of 10 simultaneous calls, evenly spaced", func() {
 		const spacing = 200 * time.Millisecond
-		e := s.borrowExample("pacing")
+		e := s.enforceExampleForSpec("pacing")
 		outcomes := caller.load(0, times(10, pay))
 		Expect(outcomes).To(HaveEach(Or(getThrough(), e.limited())))
-		began, _ := span(outcomes)
-		passed := having(getThrough(), outcomes)
+		began, _ := timeSpan(outcomes)
+		passed := matching(getThrough(), outcomes)
 		slices.SortFunc(passed, byEnd)
 		var ends []time.Duration
 		for i, outcome := range passed {
@@ -77,12 +77,12 @@ var _ = Describe("A rate limit", Ordered, ContinueOnFailure, Label("limits"), fu
 		Expect(len(passed)).To(BeNumerically(">=", 6))
 		// A call that reaches the sidecar 150 ms late rightly finds a place, so a slow machine may try again.
 		if len(passed) > 6 {
-			Eventually(func() []checkout.Outcome { return having(getThrough(), caller.load(0, times(10, pay))) }).WithPolling(2 * spacing).Should(HaveLen(6))
+			Eventually(func() []checkout.Outcome { return matching(getThrough(), caller.load(0, times(10, pay))) }).WithPolling(2 * spacing).Should(HaveLen(6))
 		}
 	})
 
 	It("with a key holds each hot value to its own count", func() {
-		e := s.borrowExample("hot-keys")
+		e := s.enforceExampleForSpec("hot-keys")
 		for id, count := range map[int]int{1: 5, 2: 5, 42: 12} {
 			expectBucket(caller.load(0, times(20, get(fmt.Sprintf("%s/goods?id=%d", paymentsURL, id)))), count, time.Minute, e.limited())
 		}
@@ -90,7 +90,7 @@ var _ = Describe("A rate limit", Ordered, ContinueOnFailure, Label("limits"), fu
 	})
 
 	It("with whileBusy refuses reads only while writes are busy", func() {
-		e, read := s.borrowExample("while-busy"), get(paymentsURL)
+		e, read := s.enforceExampleForSpec("while-busy"), get(paymentsURL)
 		Expect(caller.load(0, times(30, read))).To(HaveEach(getThrough()))
 		outcomes := caller.load(10*time.Millisecond, times(50, pay, read))
 		var reads []checkout.Outcome
@@ -103,7 +103,7 @@ var _ = Describe("A rate limit", Ordered, ContinueOnFailure, Label("limits"), fu
 	})
 
 	It("that refuses would-be probes does not leave the breaker half-open", func() {
-		e := s.borrowExample("limit-and-breaker")
+		e := s.enforceExampleForSpec("limit-and-breaker")
 		target.switchTo(payments.Fail)
 		Expect(caller.send(pay)).To(failAtPayments())
 		target.switchTo(payments.Heal)

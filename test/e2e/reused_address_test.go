@@ -14,7 +14,7 @@ import (
 
 // It is Serial so that no other pod takes the address.
 var _ = It("A pod that is given an allowed pod's old address has none of its rights", Serial, Label("limits"), func() {
-	s, target, clients := guardedShop("checkout")
+	s, target, clients := shopWithInboundCapture("checkout")
 	s.create(&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "reports"}})
 	s.enforceExample("access")
 	allowed := clients[0]
@@ -23,12 +23,12 @@ var _ = It("A pod that is given an allowed pod's old address has none of its rig
 	s.kubectl("delete", "pod", allowed.name)
 	s.assignNext(address)
 
-	target.forget()
-	heir := pod{s, "heir"}
-	s.create(checkoutPod(heir.name, unannotated, runningAs("reports"), runningOnce("call", paymentsURL)))
-	Eventually(heir.get).Should(HaveField("Status.Phase", BeElementOf(corev1.PodSucceeded, corev1.PodFailed)))
-	Expect(heir.get()).To(HaveField("Status.PodIP", address.String()))
-	Expect(heir.log("checkout")).To(HavePrefix("403 (denied"))
+	target.clearSeen()
+	successor := pod{s, "heir"}
+	s.create(checkoutPod(successor.name, unannotated, runningAs("reports"), runningOnce("call", paymentsURL)))
+	Eventually(successor.get).Should(HaveField("Status.Phase", BeElementOf(corev1.PodSucceeded, corev1.PodFailed)))
+	Expect(successor.get()).To(HaveField("Status.PodIP", address.String()))
+	Expect(successor.log("checkout")).To(HavePrefix("403 (denied"))
 	Expect(target.seen()).To(BeEmpty())
 })
 

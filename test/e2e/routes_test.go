@@ -10,8 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
-	"github.com/fusebox-operator/fusebox/test/sample/checkout"
-	"github.com/fusebox-operator/fusebox/test/sample/payments"
+	"github.com/fusebox-operator/fusebox/test/internal/checkout"
+	"github.com/fusebox-operator/fusebox/test/internal/payments"
 )
 
 var _ = Describe("Routes", Label("rules"), func() {
@@ -25,7 +25,7 @@ var _ = Describe("Routes", Label("rules"), func() {
 	)
 
 	BeforeEach(func() {
-		e, target, caller = showExample("routes", "payments")
+		e, target, caller = shopWithExample("routes", "payments")
 		target.switchTo(payments.Fail)
 		for range 3 {
 			Expect(caller.send(charge("acme"))).To(failAtPayments())

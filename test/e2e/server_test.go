@@ -13,13 +13,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
-	"github.com/fusebox-operator/fusebox/test/sample/checkout"
-	"github.com/fusebox-operator/fusebox/test/sample/payments"
+	"github.com/fusebox-operator/fusebox/test/internal/checkout"
+	"github.com/fusebox-operator/fusebox/test/internal/payments"
 )
 
-// guardedShop is a shop whose payments captures HTTP and gRPC, with an uninjected
-// client for each ServiceAccount named. Each bears its account's name, and has reached payments.
-func guardedShop(accounts ...string) (s shop, target pod, clients []pod) {
+// shopWithInboundCapture is a shop whose payments captures HTTP and gRPC, with an uninjected
+// client for each ServiceAccount named. Each is named after its account, and has reached payments.
+func shopWithInboundCapture(accounts ...string) (s shop, target pod, clients []pod) {
 	GinkgoHelper()
 	s = newShop()
 	service := paymentsService("payments")
@@ -34,7 +34,7 @@ func guardedShop(accounts ...string) (s shop, target pod, clients []pod) {
 	for _, client := range started[1:] {
 		client.reach(paymentsURL)
 	}
-	started[0].forget()
+	started[0].clearSeen()
 	return s, started[0], started[1:]
 }
 
@@ -47,16 +47,16 @@ var _ = Describe("A Server policy", Ordered, ContinueOnFailure, Label("limits"),
 
 	BeforeAll(func() {
 		var clients []pod
-		s, target, clients = guardedShop("checkout", "reports", "audit")
+		s, target, clients = shopWithInboundCapture("checkout", "reports", "audit")
 		shopper, batch, others = clients[0], clients[1], clients[2]
 	})
-	BeforeEach(func() { target.forget() })
+	BeforeEach(func() { target.clearSeen() })
 
 	It("binds clients that have no sidecar, over HTTP and gRPC, on connections that were already open", func() {
 		overGRPC := checkout.Request{URL: paymentsGRPCURL}
 		Expect(shopper.get()).To(haveNoSidecar())
 		Expect(shopper.load(0, []checkout.Request{pay, overGRPC})).To(HaveEach(getThrough()))
-		e := s.borrowExample("server-limit")
+		e := s.enforceExampleForSpec("server-limit")
 		Eventually(e.status).Should(HaveField("Conditions", ContainElement(And(
 			HaveField("Type", v1alpha1.ConditionEnforced), HaveField("Status", metav1.ConditionTrue)))))
 
@@ -68,14 +68,14 @@ var _ = Describe("A Server policy", Ordered, ContinueOnFailure, Label("limits"),
 	})
 
 	It("gives a named caller its limit, and each other caller one of its own", func() {
-		e := s.borrowExample("callers")
+		e := s.enforceExampleForSpec("callers")
 		for client, count := range map[pod]int{batch: 2, shopper: 6, others: 6} {
 			expectBucket(client.load(0, times(10, pay)), count, time.Minute, e.limited())
 		}
 	})
 
 	It("admits by ServiceAccount, whatever a caller's headers claim", func() {
-		e := s.borrowExample("access")
+		e := s.enforceExampleForSpec("access")
 		forged := checkout.Request{URL: paymentsURL, Header: map[string][]string{
 			"Fusebox-Caller":  {string(s) + "/checkout"},
 			"X-Forwarded-For": {shopper.current().Status.PodIP},

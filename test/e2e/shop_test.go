@@ -17,11 +17,12 @@ import (
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
 )
 
-// shop is a namespace. Its policy is named payments, unless that is an example.
+// shop is a test namespace, named after the sample application that runs in it.
+// Its policy is named payments, unless that is an example.
 type shop string
 
-// hairTrigger is a breaker that opens at the first failure and stays open for the rest of the spec.
-const hairTrigger = "breaker: {consecutiveFailures: 1, openFor: 10m}"
+// opensAtFirstFailure is a breaker that opens at the first failure and stays open for the rest of the spec.
+const opensAtFirstFailure = "breaker: {consecutiveFailures: 1, openFor: 10m}"
 
 // newShop makes a namespace that lasts as long as the spec.
 func newShop() shop {
@@ -46,7 +47,7 @@ func openShop(callers ...*corev1.Pod) (shop, pod, []pod) {
 	return s, started[0], started[1:]
 }
 
-// smallShop is an open shop with one injected caller, which has reached payments.
+// smallShop is a shop with payments and one injected caller, which has reached payments.
 func smallShop(options ...podOption) (s shop, payments, checkout pod) {
 	GinkgoHelper()
 	s, payments, callers := openShop(checkoutPod("checkout", options...))

@@ -12,7 +12,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
-	"github.com/fusebox-operator/fusebox/test/sample/payments"
+	"github.com/fusebox-operator/fusebox/test/internal/payments"
 )
 
 const (
@@ -33,7 +33,7 @@ type footprint struct {
 func (f *footprint) read() {
 	GinkgoHelper()
 	var memory, descriptors int
-	_, err := fmt.Sscan(node(fmt.Sprintf(`cd /proc/%s; awk '/^RssAnon/ {print $2}' status; ls -U fd | wc -l`, f.pid)), &memory, &descriptors)
+	_, err := fmt.Sscan(onNode(fmt.Sprintf(`cd /proc/%s; awk '/^RssAnon/ {print $2}' status; ls -U fd | wc -l`, f.pid)), &memory, &descriptors)
 	Expect(err).NotTo(HaveOccurred())
 	f.memory, f.descriptors = append(f.memory, memory), append(f.descriptors, descriptors)
 }
@@ -49,11 +49,11 @@ func thirds(readings []int) (early, late int) {
 var _ = It("Memory and descriptors stay flat under ten minutes of load and change", Serial, Label("soak"), func() {
 	sealedOnly()
 	s, target, caller := smallShop()
-	books := openLedger(caller, allowing(s))
-	load := caller.steadily(120, books.everyWay()...)
+	ledger := startLedger(caller, allowing(s))
+	load := caller.startLoad(120, ledger.requests()...)
 	footprints := []*footprint{
 		{name: "The caller's sidecar", pid: caller.pid(v1alpha1.ProxyContainer)},
-		{name: "The server's sidecar", pid: books.pid(v1alpha1.ProxyContainer)},
+		{name: "The server's sidecar", pid: ledger.pid(v1alpha1.ProxyContainer)},
 	}
 	for _, replica := range operatorPods() {
 		name := map[bool]string{true: "The leader", false: "The follower"}[replica == leader()]
@@ -68,7 +68,7 @@ var _ = It("Memory and descriptors stay flat under ten minutes of load and chang
 		target.switchTo(payments.Heal)
 		caller.reach(paymentsURL)
 		visitor := s.start(checkoutPod(fmt.Sprint("visitor-", round)))[0]
-		visitor.reach(books.url)
+		visitor.reach(ledger.url)
 		s.kubectl("delete", "pod/"+visitor.name, "cb/payments")
 		<-rounds
 		for _, f := range footprints {

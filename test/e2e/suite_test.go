@@ -23,8 +23,8 @@ import (
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
 )
 
-// patience bounds every wait. Only a failing spec uses it up.
-const patience = 2 * time.Minute
+// waitTimeout bounds every wait. Only a failing spec uses it up.
+const waitTimeout = 2 * time.Minute
 
 var (
 	ctx = context.Background()
@@ -42,7 +42,7 @@ func TestEndToEnd(t *testing.T) {
 	}
 	RegisterFailHandler(Fail)
 	log.SetLogger(GinkgoLogr) // The client logs admission warnings.
-	SetDefaultEventuallyTimeout(patience)
+	SetDefaultEventuallyTimeout(waitTimeout)
 	SetDefaultEventuallyPollingInterval(200 * time.Millisecond)
 	SetDefaultConsistentlyDuration(3 * time.Second)
 	SetDefaultConsistentlyPollingInterval(200 * time.Millisecond)
@@ -59,7 +59,7 @@ func connect() {
 	config, err := clientcmd.BuildConfigFromFlags("", os.Getenv("KUBECONFIG"))
 	Expect(err).NotTo(HaveOccurred())
 	config.QPS = -1
-	config.Timeout = patience
+	config.Timeout = waitTimeout
 	Expect(v1alpha1.AddToScheme(scheme.Scheme)).To(Succeed())
 	objects, err = client.NewWithWatch(config, client.Options{})
 	Expect(err).NotTo(HaveOccurred())
@@ -92,7 +92,7 @@ func leaderIP() string {
 
 // tryKubectl runs kubectl in the shop's namespace, and returns all that it printed.
 func (s shop) tryKubectl(stdin string, args ...string) (string, error) {
-	bounded, cancel := context.WithTimeout(ctx, patience)
+	bounded, cancel := context.WithTimeout(ctx, waitTimeout)
 	defer cancel()
 	command := exec.CommandContext(bounded, "kubectl", append([]string{"--namespace", string(s)}, args...)...)
 	command.Dir, command.Stdin = root, strings.NewReader(stdin)

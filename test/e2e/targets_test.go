@@ -11,8 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
-	"github.com/fusebox-operator/fusebox/test/sample/checkout"
-	"github.com/fusebox-operator/fusebox/test/sample/payments"
+	"github.com/fusebox-operator/fusebox/test/internal/checkout"
+	"github.com/fusebox-operator/fusebox/test/internal/payments"
 )
 
 var _ = Describe("A policy's target", func() {
@@ -26,7 +26,7 @@ var _ = Describe("A policy's target", func() {
 		BeforeEach(func() {
 			outside = newShop().start(paymentsPod("outside"))[0]
 			s = newShop()
-			s.applyPolicy(`target: {host: "*.bank.test"}, ` + hairTrigger)
+			s.applyPolicy(`target: {host: "*.bank.test"}, ` + opensAtFirstFailure)
 			caller = s.start(checkoutPod("checkout", func(p *corev1.Pod) {
 				p.Spec.HostAliases = []corev1.HostAlias{{IP: outside.current().Status.PodIP, Hostnames: []string{"api.bank.test", "api.other.test"}}}
 			}))[0]
@@ -68,7 +68,7 @@ var _ = Describe("A policy's target", func() {
 		for _, url := range []string{"http://cards", "http://invoices", "http://search"} {
 			caller.reach(url)
 		}
-		s.enforce(1, "target: {serviceSelector: {matchLabels: {tier: money}}}, "+hairTrigger)
+		s.enforce(1, "target: {serviceSelector: {matchLabels: {tier: money}}}, "+opensAtFirstFailure)
 
 		target.switchTo(payments.Fail)
 		caller.trip("http://cards")
@@ -93,7 +93,7 @@ var _ = Describe("A policy's target", func() {
 		first, sibling, caller := started[0], started[1], started[2]
 		caller.reach(url("a"))
 		caller.reach(url("b"))
-		s.enforce(1, "target: {service: payments}, "+hairTrigger)
+		s.enforce(1, "target: {service: payments}, "+opensAtFirstFailure)
 
 		for range 5 {
 			Expect(caller.dial(url("a"))).To(HaveField("Pod", "a"))
@@ -142,7 +142,7 @@ var _ = Describe("A policy's target", func() {
 				urls = append(urls, "http://"+net.JoinHostPort(ip, "80"))
 				started[1].reach(urls[len(urls)-1])
 			}
-			s.enforce(1, "target: {service: payments}, "+hairTrigger)
+			s.enforce(1, "target: {service: payments}, "+opensAtFirstFailure)
 			return started[0], started[1], urls
 		}
 
@@ -164,7 +164,7 @@ var _ = Describe("A policy's target", func() {
 				p.Spec.SecurityContext = &corev1.PodSecurityContext{Sysctls: []corev1.Sysctl{{Name: "net.ipv6.conf.all.disable_ipv6", Value: "1"}}}
 			})
 			Expect(caller.shell("cat /proc/net/if_inet6")).To(BeEmpty())
-			s.enforce(1, "target: {service: payments}, "+hairTrigger)
+			s.enforce(1, "target: {service: payments}, "+opensAtFirstFailure)
 			target.switchTo(payments.Fail)
 			caller.trip(paymentsURL)
 		})

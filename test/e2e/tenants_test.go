@@ -16,8 +16,8 @@ import (
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
-	"github.com/fusebox-operator/fusebox/test/sample/checkout"
-	"github.com/fusebox-operator/fusebox/test/sample/payments"
+	"github.com/fusebox-operator/fusebox/test/internal/checkout"
+	"github.com/fusebox-operator/fusebox/test/internal/payments"
 )
 
 // forwardTree returns a function that reads the shop's statistics from the leader, as the manual does.
@@ -76,7 +76,7 @@ var _ = Describe("Tenants", Label("hard"), func() {
 		printed := func(from shop, args ...string) func() (string, error) {
 			return func() (string, error) { return from.tryKubectl("", args...) }
 		}
-		// Each place must show that it has heard of the calls or the rules, or its silence would prove nothing.
+		// Each place must show some sign of the calls or the rules, or the secret's absence would prove nothing.
 		for _, place := range []struct {
 			name, sign string
 			read       func() (string, error)

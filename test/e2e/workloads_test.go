@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
-	"github.com/fusebox-operator/fusebox/test/sample/payments"
+	"github.com/fusebox-operator/fusebox/test/internal/payments"
 )
 
 var _ = Describe("Opting in", func() {
@@ -22,13 +22,13 @@ var _ = Describe("Opting in", func() {
 	plain := func() corev1.PodTemplateSpec { return template(checkoutPod("", unannotated)) }
 
 	// settle waits until checkout is one ready pod of that sort, and returns it.
-	settle := func(s shop, sort types.GomegaMatcher) pod {
+	settle := func(s shop, matcher types.GomegaMatcher) pod {
 		GinkgoHelper()
 		var pods []*corev1.Pod
 		Eventually(func() (_ []*corev1.Pod, err error) {
 			pods, err = s.pods("checkout")
 			return pods, err
-		}).Should(ConsistOf(And(sort, beReady())))
+		}).Should(ConsistOf(And(matcher, beReady())))
 		return pod{s, pods[0].Name}
 	}
 
@@ -42,9 +42,9 @@ var _ = Describe("Opting in", func() {
 			err := objects.Get(ctx, s.key("checkout"), &deployment)
 			return deployment.Generation, err
 		}
-		rest := func(sort types.GomegaMatcher) {
+		rest := func(matcher types.GomegaMatcher) {
 			GinkgoHelper()
-			settle(s, sort)
+			settle(s, matcher)
 			settled, err := generation()
 			Expect(err).NotTo(HaveOccurred())
 			Consistently(generation).Should(Equal(settled))
@@ -75,7 +75,7 @@ var _ = Describe("Opting in", func() {
 
 	DescribeTable("by an annotation on the workload protects its pods until it is removed", func(kind string, workload client.Object) {
 		s, target, _ := openShop()
-		s.applyPolicy("target: {service: payments}, " + hairTrigger)
+		s.applyPolicy("target: {service: payments}, " + opensAtFirstFailure)
 		s.create(workload)
 		settle(s, haveNoSidecar())
 
@@ -108,7 +108,7 @@ var _ = Describe("Opting in", func() {
 	It("by an annotation on a pod template protects its pods", func() {
 		s, target, _ := openShop()
 		s.create(&appsv1.Deployment{ObjectMeta: named, Spec: appsv1.DeploymentSpec{Selector: selector, Template: template(checkoutPod(""))}})
-		s.applyPolicy("target: {service: payments}, " + hairTrigger)
+		s.applyPolicy("target: {service: payments}, " + opensAtFirstFailure)
 		target.switchTo(payments.Fail)
 		settle(s, haveSidecar()).trip(paymentsURL)
 	})
@@ -118,7 +118,7 @@ var _ = Describe("Opting in", func() {
 		s.kubectl("label", "namespace", string(s), "fusebox.dev/inject=true")
 		// The API server matches webhooks against its own cache of namespaces.
 		Eventually(func() (*corev1.Pod, error) { return s.admit(checkoutPod("probe", unannotated)) }).Should(haveSidecar())
-		s.applyPolicy("target: {service: payments}, " + hairTrigger)
+		s.applyPolicy("target: {service: payments}, " + opensAtFirstFailure)
 		target.switchTo(payments.Fail)
 
 		callers := s.start(checkoutPod("in", unannotated), checkoutPod("out", annotated(v1alpha1.AnnotationInject, "false")))

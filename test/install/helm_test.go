@@ -19,14 +19,14 @@ const (
 	chart = "config"
 )
 
-// run returns what a command prints in the checkout, or its complaint as the error.
+// run returns what a command prints in the checkout, or its stderr as the error.
 func run(stdin, program string, args ...string) (string, error) {
-	var complaint strings.Builder
+	var stderr strings.Builder
 	command := exec.Command(program, args...)
-	command.Dir, command.Stdin, command.Stderr = root, strings.NewReader(stdin), &complaint
+	command.Dir, command.Stdin, command.Stderr = root, strings.NewReader(stdin), &stderr
 	output, err := command.Output()
 	if err != nil {
-		err = errors.Join(err, errors.New(complaint.String()))
+		err = errors.Join(err, errors.New(stderr.String()))
 	}
 	return string(output), err
 }

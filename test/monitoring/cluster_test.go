@@ -77,9 +77,9 @@ func (c *cluster) injectedPod(name string) *corev1.Pod {
 	return pod
 }
 
-// startFedSidecar runs a pod's rules, feed and admin port, whose address it returns, under a policy that only observes.
+// startConnectedSidecar runs a pod's rules, feed and admin port, whose address it returns, under a policy that only observes.
 // It relays nothing, since here a Service's address leads nowhere.
-func (c *cluster) startFedSidecar(pod *corev1.Pod) string {
+func (c *cluster) startConnectedSidecar(pod *corev1.Pod) string {
 	service := &corev1.Service{ObjectMeta: inShop("ledger"), Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 80}}}}
 	policy := &v1alpha1.CircuitBreakerPolicy{ObjectMeta: inShop("ledger")}
 	policy.Spec.Target.Service, policy.Spec.Mode, policy.Spec.Ejection = service.Name, "Observe", new(v1alpha1.Ejection)

@@ -77,8 +77,8 @@ var _ = Describe("Prometheus", Ordered, ContinueOnFailure, func() {
 		addresses map[string]string
 		board     dashboard
 	)
-	// filled replaces the dashboard's variables, with All unless a choice is given.
-	filled := func(expression string, choices ...string) string {
+	// expand replaces the dashboard's variables, with All unless a choice is given.
+	expand := func(expression string, choices ...string) string {
 		choices = append(choices, "$__rate_interval", "1m")
 		for _, variable := range board.Templating.List {
 			choices = append(choices, "$"+variable.Name, variable.AllValue)
@@ -91,7 +91,7 @@ var _ = Describe("Prometheus", Ordered, ContinueOnFailure, func() {
 		addresses = map[string]string{"operator": c.operator.MetricsAddress, "busy": startBusySidecar()}
 		c.create(plainPod("bare"))
 		c.injectedPod("busy")
-		addresses["fed"] = c.startFedSidecar(c.injectedPod("fed"))
+		addresses["fed"] = c.startConnectedSidecar(c.injectedPod("fed"))
 		found = c.discover()
 		server = startPrometheus(found, addresses)
 		Eventually(server.values).WithArguments("up").Should(Equal([]float64{1, 1, 1}))
@@ -105,9 +105,9 @@ var _ = Describe("Prometheus", Ordered, ContinueOnFailure, func() {
 		for _, panel := range board.Panels {
 			Expect(panel.Targets == nil).To(Equal(panel.Type == "row"), panel.Title)
 			for _, query := range panel.Targets {
-				Eventually(server.values).WithArguments(filled(query.Expr)).ShouldNot(BeEmpty(), query.Expr)
+				Eventually(server.values).WithArguments(expand(query.Expr)).ShouldNot(BeEmpty(), query.Expr)
 				for _, label := range regexp.MustCompile(`{{(\w+)}}`).FindAllStringSubmatch(query.LegendFormat, -1) {
-					Expect(server.query(filled(query.Expr))).To(HaveEach(HaveField("Metric", HaveKey(label[1]))), query.Expr)
+					Expect(server.query(expand(query.Expr))).To(HaveEach(HaveField("Metric", HaveKey(label[1]))), query.Expr)
 				}
 			}
 		}
@@ -116,14 +116,14 @@ var _ = Describe("Prometheus", Ordered, ContinueOnFailure, func() {
 	It("has choices for each of the dashboard's variables", func() {
 		for _, variable := range board.Templating.List[1:] {
 			parts := regexp.MustCompile(`^label_values\((.*), (\w+)\)$`).FindStringSubmatch(variable.Query)
-			Eventually(server.query).WithArguments(filled(parts[1])).Should(HaveEach(HaveField("Metric", HaveKey(parts[2]))))
+			Eventually(server.query).WithArguments(expand(parts[1])).Should(HaveEach(HaveField("Metric", HaveKey(parts[2]))))
 		}
 	})
 
-	DescribeTable("gives the dashboard the truth", func(title, route string, want float64) {
+	DescribeTable("gives the dashboard the right values", func(title, route string, want float64) {
 		var stat panel
 		Expect(board.Panels).To(ContainElement(And(HaveField("Title", title), HaveField("Type", "stat")), &stat))
-		Eventually(server.values).WithArguments(filled(stat.Targets[0].Expr, "$route", route)).Should(ConsistOf(want))
+		Eventually(server.values).WithArguments(expand(stat.Targets[0].Expr, "$route", route)).Should(ConsistOf(want))
 	},
 		Entry(nil, "Circuits not closed", ".*", 1.0),
 		Entry(nil, "Circuits not closed", "limited", 0.0),

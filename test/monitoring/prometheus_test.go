@@ -57,7 +57,7 @@ func (c *cluster) discover() (found []target) {
 	return found
 }
 
-// prometheus is the address of one.
+// prometheus is the address of a running Prometheus.
 type prometheus string
 
 // startPrometheus scrapes each target at the address of its pod's stand-in, with the labels that a PodMonitor gives.

@@ -1,6 +1,6 @@
 //go:build linux
 
-// Package monitoring_test holds config/monitoring to a real Prometheus, which scrapes a real operator and sidecars on loopback.
+// Package monitoring_test tests config/monitoring with a real Prometheus, which scrapes a real operator and sidecars on loopback.
 package monitoring_test
 
 import (

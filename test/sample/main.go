@@ -11,10 +11,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/fusebox-operator/fusebox/test/sample/checkout"
-	"github.com/fusebox-operator/fusebox/test/sample/injector"
-	"github.com/fusebox-operator/fusebox/test/sample/payments"
-	"github.com/fusebox-operator/fusebox/test/sample/storefront"
+	"github.com/fusebox-operator/fusebox/test/internal/checkout"
+	"github.com/fusebox-operator/fusebox/test/internal/payments"
 )
 
 const usage = `usage:
@@ -51,9 +49,9 @@ func run(ctx context.Context, command string, urls []string) error {
 	case command == "checkout":
 		return checkout.Run(ctx, urls)
 	case command == "storefront":
-		return storefront.Run(ctx, storefront.InPod())
+		return checkout.RunStorefront(ctx, checkout.StorefrontInPod())
 	case command == "injector":
-		return injector.Run(ctx)
+		return runInjector(ctx)
 	case (command == "call" || command == "get") && len(urls) == 1:
 		return checkout.NewCaller().Call(ctx, checkout.Request{URL: urls[0], Get: command == "get"}).Print()
 	case command == "lifecycle":

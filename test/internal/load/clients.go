@@ -20,7 +20,7 @@ type clients struct {
 	idle   []*socket // oldest first, so that a fixed rate uses every connection
 	lastID int
 
-	// These describe the run under way.
+	// These describe the current run.
 	to       netip.AddrPort
 	traffic  Traffic
 	start    time.Time
@@ -56,8 +56,8 @@ func (r *httpRig) drive(ctx context.Context, scheduled int) error {
 	}
 	for r.result.Calls < max(r.started, scheduled) {
 		now := time.Since(r.start)
-		if now > r.duration+patience {
-			return fmt.Errorf("%d calls had no answer %v after the run's end", r.started-r.result.Calls, patience)
+		if now > r.duration+drainTimeout {
+			return fmt.Errorf("%d calls had no answer %v after the run's end", r.started-r.result.Calls, drainTimeout)
 		}
 		for r.started < scheduled && r.started-r.result.Calls < r.traffic.Callers {
 			due := time.Duration(r.started) * time.Second / time.Duration(r.traffic.Rate)
@@ -166,12 +166,13 @@ func (r *httpRig) serveClient(s *socket, events uint32) error {
 func (r *httpRig) check(s *socket) error {
 	size := answerSize(r.traffic.BodyBytes)
 	cached := r.traffic.Cached && s.in.id < s.id
+	rightID := s.in.id == s.id || cached
 	switch {
 	case r.traffic.Refused:
 		if !bytes.HasPrefix(s.in.head, []byte("HTTP/1.1 503 ")) {
 			return fmt.Errorf("wanted a 503, got %q", s.in.head)
 		}
-	case !bytes.HasPrefix(s.in.head, []byte("HTTP/1.1 200 ")) || s.in.id != s.id && !cached || s.in.length != size:
+	case !bytes.HasPrefix(s.in.head, []byte("HTTP/1.1 200 ")) || !rightID || s.in.length != size:
 		return fmt.Errorf("wanted a 200 of %d bytes for request %d, got %q", size, s.id, s.in.head)
 	case cached:
 		r.result.Cached++

@@ -74,7 +74,7 @@ func (r *grpcRig) Run(ctx context.Context, to netip.AddrPort, traffic Traffic, d
 		r.connections = append(r.connections, connection)
 	}
 	end := time.Now().Add(duration)
-	ctx, cancel := context.WithDeadline(ctx, end.Add(patience))
+	ctx, cancel := context.WithDeadline(ctx, end.Add(drainTimeout))
 	defer cancel()
 	callers, ctx := errgroup.WithContext(ctx)
 	var calls atomic.Int64

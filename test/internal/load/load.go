@@ -13,15 +13,15 @@ import (
 	"time"
 )
 
-// patience is how long after a run's end its last calls may take.
-const patience = 30 * time.Second
+// drainTimeout is how long after a run's end its last calls may take.
+const drainTimeout = 30 * time.Second
 
 // smallBody is the size of an ordinary answer.
 const smallBody = 128
 
 // Traffic says what the clients send and expect.
 type Traffic struct {
-	// Callers is the number of calls under way at a time. In HTTP/1 each caller has its own connection.
+	// Callers is the number of calls in flight at a time. In HTTP/1 each caller has its own connection.
 	Callers int
 	// Rate, if set, starts that many HTTP/1 calls a second whether or not earlier ones have ended.
 	// Otherwise each caller calls again as soon as it has its answer.
@@ -47,7 +47,7 @@ type Result struct {
 	Latencies []time.Duration
 }
 
-// Rig is a backend and its clients.
+// Rig is a backend and the clients that call it.
 type Rig interface {
 	// Backend is where a proxy should forward to.
 	Backend() netip.AddrPort

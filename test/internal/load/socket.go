@@ -22,7 +22,7 @@ type socket struct {
 	blocked      bool
 
 	client bool
-	id     int           // of the client's call under way, or 0
+	id     int           // of the client's call in flight, or 0
 	due    time.Duration // when that call should have started, counted from the run's start
 }
 

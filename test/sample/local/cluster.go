@@ -27,7 +27,7 @@ import (
 )
 
 const (
-	patience           = 2 * time.Minute
+	startTimeout       = 2 * time.Minute
 	operatorKubeconfig = "operator.kubeconfig"
 	// image is never pulled.
 	image = "fusebox.local/none"
@@ -46,8 +46,8 @@ type cluster struct {
 
 func startCluster(root, folder string) (*cluster, error) {
 	c := &cluster{env: &envtest.Environment{
-		UseExistingCluster: new(false), ControlPlaneStartTimeout: patience, ControlPlaneStopTimeout: patience,
-		CRDInstallOptions: envtest.CRDInstallOptions{Paths: []string{filepath.Join(root, "config/crd")}, MaxTime: patience},
+		UseExistingCluster: new(false), ControlPlaneStartTimeout: startTimeout, ControlPlaneStopTimeout: startTimeout,
+		CRDInstallOptions: envtest.CRDInstallOptions{Paths: []string{filepath.Join(root, "config/crd")}, MaxTime: startTimeout},
 	}}
 	c.env.ControlPlane.GetAPIServer().Configure().Set("service-cluster-ip-range", serviceRange)
 	config, err := c.env.Start()
@@ -79,8 +79,8 @@ func (c *cluster) install(root, folder string) error {
 		{"create", "serviceaccount", "default"},
 	} {
 		if _, stderr, err := kubectl.Run(args...); err != nil {
-			said, _ := io.ReadAll(stderr)
-			return fmt.Errorf("kubectl %v: %w: %s", args, err, said)
+			printed, _ := io.ReadAll(stderr)
+			return fmt.Errorf("kubectl %v: %w: %s", args, err, printed)
 		}
 	}
 	user, err := c.env.AddUser(envtest.User{Name: "system:serviceaccount:" + operator.Namespace + ":" + operator.Name}, nil)
@@ -94,7 +94,7 @@ func (c *cluster) install(root, folder string) error {
 // awaitCA returns what the webhook would have put into each pod.
 func (c *cluster) awaitCA(ctx context.Context) (bundle string, err error) {
 	var secret corev1.Secret
-	err = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, patience, true, func(ctx context.Context) (bool, error) {
+	err = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, startTimeout, true, func(ctx context.Context) (bool, error) {
 		return c.Get(ctx, client.ObjectKey{Namespace: operator.Namespace, Name: certs.SecretName}, &secret) == nil, nil
 	})
 	var stored struct {

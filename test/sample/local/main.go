@@ -18,8 +18,8 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/fusebox-operator/fusebox/test/sample/checkout"
-	"github.com/fusebox-operator/fusebox/test/sample/payments"
+	"github.com/fusebox-operator/fusebox/test/internal/checkout"
+	"github.com/fusebox-operator/fusebox/test/internal/payments"
 )
 
 const usage = `usage, in "hack/cluster demo shell":

@@ -15,9 +15,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/fusebox-operator/fusebox/test/sample/checkout"
-	"github.com/fusebox-operator/fusebox/test/sample/payments"
-	"github.com/fusebox-operator/fusebox/test/sample/storefront"
+	"github.com/fusebox-operator/fusebox/test/internal/checkout"
+	"github.com/fusebox-operator/fusebox/test/internal/payments"
 )
 
 const (
@@ -45,7 +44,7 @@ func up(ctx context.Context, root, folder string) (err error) {
 	defer func() { err = errors.Join(err, s.env.Stop()) }()
 	open, end := context.WithCancelCause(ctx)
 	s.end = end
-	if err := s.open(open); err != nil {
+	if err := s.startAll(open); err != nil {
 		end(err)
 	}
 	<-open.Done()
@@ -56,7 +55,7 @@ func up(ctx context.Context, root, folder string) (err error) {
 	return context.Cause(open)
 }
 
-func (s *shop) open(ctx context.Context) (err error) {
+func (s *shop) startAll(ctx context.Context) (err error) {
 	if err := s.startOperator(ctx); err != nil {
 		return err
 	}
@@ -65,7 +64,7 @@ func (s *shop) open(ctx context.Context) (err error) {
 		ip := clusterIP(i)
 		own := payments.Addresses{HTTP: s.freeAddress(ip), Control: s.freeAddress(ip), TLS: s.freeAddress(ip), GRPC: s.freeAddress(ip), TCP: s.freeAddress(ip)}
 		at.Services[name] = own
-		s.keep(name, func() error { return payments.Run(ctx, own) })
+		s.supervise(name, func() error { return payments.Run(ctx, own) })
 		if err := s.createService(ctx, name, own.HTTP); err != nil {
 			return err
 		}
@@ -86,8 +85,8 @@ func (s *shop) open(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	front := storefront.Addresses{Own: at.Storefront, Goods: at.Services["goods"].HTTP, Reviews: at.Services["reviews"].HTTP, Proxy: httpURL(sidecar)}
-	s.keep("storefront", func() error { return storefront.Run(ctx, front) })
+	front := checkout.StorefrontAddresses{Own: at.Storefront, Goods: at.Services["goods"].HTTP, Reviews: at.Services["reviews"].HTTP, Proxy: httpURL(sidecar)}
+	s.supervise("storefront", func() error { return checkout.RunStorefront(ctx, front) })
 
 	text, err := json.Marshal(at)
 	return errors.Join(err, os.WriteFile(filepath.Join(s.folder, directoryFile), text, 0o600))
@@ -122,7 +121,7 @@ func (s *shop) startSidecar(ctx context.Context, app string, replica int) (strin
 
 // start runs one of bin/'s programs, with none of the user's environment, until ctx ends.
 func (s *shop) start(ctx context.Context, name, program string, env []string, args ...string) {
-	s.keep(name, func() error {
+	s.supervise(name, func() error {
 		log, err := os.Create(filepath.Join(s.folder, "log", name))
 		if err != nil {
 			return err
@@ -136,7 +135,7 @@ func (s *shop) start(ctx context.Context, name, program string, env []string, ar
 }
 
 // keep runs a part that is not to end before the shop does.
-func (s *shop) keep(name string, run func() error) {
+func (s *shop) supervise(name string, run func() error) {
 	s.running.Go(func() { s.end(fmt.Errorf("%s ended: %w", name, run())) })
 }
 

@@ -65,7 +65,7 @@ type service struct {
 	stopServing func()
 	seen        []string
 	arrived     []time.Time
-	stumbles    int
+	toReject    int
 }
 
 // Run serves until ctx ends.

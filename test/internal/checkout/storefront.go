@@ -1,7 +1,4 @@
-// Package storefront is a service that an avalanche can bury. It serves GET /NAME by calling http://NAME/NAME,
-// for goods and for reviews, from one small pool of workers, as a server with a thread for each request does.
-// GET /search calls goods too. It passes the traceparent header on.
-package storefront
+package checkout
 
 import (
 	"context"
@@ -10,40 +7,39 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
-	"time"
 )
 
 const (
-	// Port is where storefront takes requests.
-	Port = 8080
-	// Workers is how many requests it serves at once. Others wait for as long as their callers do.
-	Workers = 8
-
-	callTimeout = 30 * time.Second
+	// StorefrontPort is where storefront takes requests.
+	StorefrontPort = 8080
+	// StorefrontWorkers is how many requests it serves at once. Others wait for as long as their callers do.
+	StorefrontWorkers = 8
 )
 
-// Addresses is where storefront listens, and what it calls.
-type Addresses struct {
+// StorefrontAddresses is where storefront listens, and what it calls.
+type StorefrontAddresses struct {
 	Own, Goods, Reviews string
 	// Proxy is nil to call directly.
 	Proxy *url.URL
 }
 
-// InPod calls the Services by their names.
-func InPod() Addresses {
-	return Addresses{Own: fmt.Sprintf(":%d", Port), Goods: "goods", Reviews: "reviews"}
+// StorefrontInPod calls the Services by their names.
+func StorefrontInPod() StorefrontAddresses {
+	return StorefrontAddresses{Own: fmt.Sprintf(":%d", StorefrontPort), Goods: "goods", Reviews: "reviews"}
 }
 
-type service struct {
+type storefront struct {
 	client *http.Client
 	busy   chan struct{}
 }
 
-// Run serves until ctx ends.
-func Run(ctx context.Context, at Addresses) error {
-	s := &service{
-		client: &http.Client{Timeout: callTimeout, Transport: &http.Transport{MaxIdleConnsPerHost: Workers, Proxy: http.ProxyURL(at.Proxy)}},
-		busy:   make(chan struct{}, Workers),
+// RunStorefront runs, until ctx ends, a service that shows a cascading failure. It serves GET /NAME by calling
+// http://NAME/NAME, for goods and for reviews, from one small pool of workers, as a server with a thread for each
+// request does. GET /search calls goods too. It passes the traceparent header on.
+func RunStorefront(ctx context.Context, at StorefrontAddresses) error {
+	s := &storefront{
+		client: &http.Client{Timeout: callTimeout, Transport: &http.Transport{MaxIdleConnsPerHost: StorefrontWorkers, Proxy: http.ProxyURL(at.Proxy)}},
+		busy:   make(chan struct{}, StorefrontWorkers),
 	}
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /goods", s.from("http://"+at.Goods+"/goods"))
@@ -59,7 +55,7 @@ func Run(ctx context.Context, at Addresses) error {
 	}
 }
 
-func (s *service) from(target string) http.HandlerFunc {
+func (s *storefront) from(target string) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		select {
 		case s.busy <- struct{}{}:

@@ -23,7 +23,7 @@ func TestPercentileIsTheNearestRank(t *testing.T) {
 }
 
 func TestLatenciesAreSortedAndInMicroseconds(t *testing.T) {
-	got := latencyFigures([]time.Duration{time.Millisecond, 500, 1500})
+	got := latencyMeasurements([]time.Duration{time.Millisecond, 500, 1500})
 	if got[p50] != 1.5 || got[p99] != 1000 {
 		t.Errorf("p50 = %v and p99 = %v, want 1.5 and 1000", got[p50], got[p99])
 	}
@@ -38,7 +38,7 @@ func TestMedian(t *testing.T) {
 	} {
 		r := results{}
 		for _, sample := range c.samples {
-			r.add(get64, fusebox, figures{cpuPerCall: sample})
+			r.add(get64, fusebox, measurements{cpuPerCall: sample})
 		}
 		if got := r.median(get64, fusebox, cpuPerCall); got != c.want {
 			t.Errorf("the median of %v = %v, want %v", c.samples, got, c.want)

@@ -51,7 +51,7 @@ func (s *service) whenHealthy(next http.Handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set(HeaderPod, s.pod)
 		switch {
-		case s.arrive(r):
+		case s.record(r):
 			http.Error(w, "try again", http.StatusServiceUnavailable)
 		case !s.healthy(r.Context()):
 			http.Error(w, "payment failed", http.StatusInternalServerError)

@@ -11,8 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/util/cert"
 
-	"github.com/fusebox-operator/fusebox/test/sample/injector"
-	"github.com/fusebox-operator/fusebox/test/sample/payments"
+	"github.com/fusebox-operator/fusebox/test/internal/payments"
 )
 
 // startInjector runs another mutating webhook for the shop's pods that are labelled other=NAME. It adds an init container, and the
@@ -24,9 +23,9 @@ func (s shop) startInjector(names ...string) {
 	patch := fmt.Sprintf(`[{"op": "add", "path": "/spec/initContainers/-", "value": %s}, {"op": "add", "path": "/spec/containers/-", "value": %s}]`,
 		asJSON(script("other", "true")), asJSON(checkoutPod("").Spec.Containers[0]))
 	service := paymentsService("injector")
-	service.Spec.Ports = []corev1.ServicePort{servicePort("https", 443, injector.Port)}
+	service.Spec.Ports = []corev1.ServicePort{servicePort("https", 443, payments.TLSPort)}
 	s.create(service)
-	s.start(samplePod("injector", "injector", injector.Port, []podOption{func(p *corev1.Pod) {
+	s.start(samplePod("injector", "injector", payments.TLSPort, []podOption{func(p *corev1.Pod) {
 		p.Spec.Containers[0].Env = []corev1.EnvVar{{Name: "CERTIFICATE", Value: string(certificate)}, {Name: "KEY", Value: string(key)}, {Name: "PATCH", Value: patch}}
 	}}))
 	for _, name := range names {
@@ -60,7 +59,7 @@ var _ = It("Another injector's container runs and is protected, whether that com
 	const before, after = "a-before", "z-after"
 	s, target, _ := openShop()
 	s.startInjector(before, after)
-	s.applyPolicy("target: {service: payments}, " + hairTrigger)
+	s.applyPolicy("target: {service: payments}, " + opensAtFirstFailure)
 	target.switchTo(payments.Fail)
 	for _, caller := range s.start(
 		checkoutPod("before", injectedBy(before)),

@@ -8,21 +8,21 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"github.com/fusebox-operator/fusebox/test/sample/checkout"
-	"github.com/fusebox-operator/fusebox/test/sample/payments"
+	"github.com/fusebox-operator/fusebox/test/internal/checkout"
+	"github.com/fusebox-operator/fusebox/test/internal/payments"
 )
 
 var _ = Describe("Sharing replies", Label("rules"), func() {
 	const goods, reviews = "http://goods/goods?id=7", "http://goods/reviews?id=7"
 
 	It("makes fifty identical GETs one, and gives no user another's reply by coalesce, cache or stale", func() {
-		e, target, caller := showExample("sharing", "goods")
+		e, target, caller := shopWithExample("sharing", "goods")
 
 		By("coalescing: nothing is cached while the first call hangs")
 		target.switchTo(payments.Hang)
-		alice := caller.begin(times(50, getAs("alice", goods))...)
+		alice := caller.startCalls(times(50, getAs("alice", goods))...)
 		Eventually(target.seen).Should(HaveLen(1))
-		bob := caller.begin(times(50, getAs("bob", goods))...)
+		bob := caller.startCalls(times(50, getAs("bob", goods))...)
 		Eventually(target.seen).Should(HaveLen(2))
 		target.switchTo(payments.Heal)
 		Eventually(alice).Should(Receive(And(HaveLen(50), HaveEach(beItem(7, "alice")))))
@@ -37,7 +37,7 @@ var _ = Describe("Sharing replies", Label("rules"), func() {
 
 		By("evicting on a write")
 		Expect(caller.call(goods)).To(getThrough())
-		target.forget()
+		target.clearSeen()
 		Expect(caller.send(getAs("alice", goods))).To(beItem(7, "alice"))
 		Expect(target.seen()).To(HaveLen(1))
 
@@ -54,7 +54,7 @@ var _ = Describe("Sharing replies", Label("rules"), func() {
 
 	It("collapses each user's GETs into one batch call, and gives each caller its own item, digits intact", func() {
 		const big = 9007199254740993 // A float64 would round it.
-		_, target, caller := showExample("collapse", "users")
+		_, target, caller := shopWithExample("collapse", "users")
 		var requests []checkout.Request
 		for _, user := range []string{"alice", "bob"} {
 			requests = append(requests, getAs(user, "http://users/users/1"), getAs(user, "http://users/users/2"), getAs(user, "http://users/users/9007199254740993"))
@@ -65,7 +65,7 @@ var _ = Describe("Sharing replies", Label("rules"), func() {
 
 		// On a busy machine calls may miss each other's window. Their answers must be right every time.
 		Eventually(func() []string {
-			target.forget()
+			target.clearSeen()
 			Expect(caller.load(0, requests)).To(HaveExactElements(
 				beItem(1, "alice"), beItem(2, "alice"), beItem(big, "alice"), beItem(1, "bob"), beItem(2, "bob"), beItem(big, "bob")))
 			return target.seen()

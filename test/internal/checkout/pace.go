@@ -10,11 +10,11 @@ import (
 
 const (
 	maxPerSecond = 1000
-	// pacedPatience bounds the paced calls that are under way at once.
-	pacedPatience = 2 * time.Second
+	// pacedTimeout bounds the paced calls that are in flight at once.
+	pacedTimeout = 2 * time.Second
 )
 
-// Pace is a load with no end, whose outcomes are not kept.
+// Pace is a constant load with no end, whose outcomes are not kept.
 type Pace struct {
 	URL       string
 	PerSecond int
@@ -37,7 +37,7 @@ func (s *service) servePace(w http.ResponseWriter, r *http.Request) {
 	go func() {
 		for next := time.Now(); ctx.Err() == nil; next = next.Add(time.Second / time.Duration(pace.PerSecond)) {
 			time.Sleep(time.Until(next))
-			go s.caller.Call(context.Background(), Request{URL: pace.URL, Patience: pacedPatience})
+			go s.caller.Call(context.Background(), Request{URL: pace.URL, Timeout: pacedTimeout})
 		}
 	}()
 }

@@ -1,5 +1,4 @@
-// Package injector is somebody else's mutating webhook. It answers every pod with the JSON patch in $PATCH.
-package injector
+package main
 
 import (
 	"context"
@@ -8,10 +7,9 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-)
 
-// Port is where the injector serves TLS, with the PEM in $CERTIFICATE and $KEY.
-const Port = 8443
+	"github.com/fusebox-operator/fusebox/test/internal/payments"
+)
 
 type review struct {
 	APIVersion string   `json:"apiVersion"`
@@ -27,13 +25,14 @@ type message struct {
 	Patch     []byte `json:"patch"`
 }
 
-// Run serves until ctx ends.
-func Run(ctx context.Context) error {
+// runInjector plays somebody else's mutating webhook until ctx ends. It serves TLS with the PEM in $CERTIFICATE and $KEY,
+// and answers every pod with the JSON patch in $PATCH.
+func runInjector(ctx context.Context) error {
 	certificate, err := tls.X509KeyPair([]byte(os.Getenv("CERTIFICATE")), []byte(os.Getenv("KEY")))
 	if err != nil {
 		return fmt.Errorf("reading $CERTIFICATE and $KEY: %w", err)
 	}
-	listener, err := tls.Listen("tcp", fmt.Sprintf(":%d", Port), &tls.Config{Certificates: []tls.Certificate{certificate}})
+	listener, err := tls.Listen("tcp", fmt.Sprintf(":%d", payments.TLSPort), &tls.Config{Certificates: []tls.Certificate{certificate}})
 	if err != nil {
 		return err
 	}
@@ -55,5 +54,5 @@ func admit(w http.ResponseWriter, r *http.Request) {
 	}
 	answer := &message{UID: asked.Request.UID, Allowed: true, PatchType: "JSONPatch", Patch: []byte(os.Getenv("PATCH"))}
 	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(review{APIVersion: asked.APIVersion, Kind: asked.Kind, Response: answer}) // It fails only if the asker left.
+	_ = json.NewEncoder(w).Encode(review{APIVersion: asked.APIVersion, Kind: asked.Kind, Response: answer}) // It fails only if the client has gone.
 }

@@ -21,8 +21,8 @@ type Found struct {
 type search struct {
 	mu sync.Mutex
 	// freeAt is when each worker ends the searches that it has been given.
-	freeAt []time.Time
-	inside int
+	freeAt   []time.Time
+	inFlight int
 }
 
 func (s *search) setWorkers(workers int) {
@@ -35,7 +35,7 @@ func (s *search) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
 	ahead, done := s.enter()
 	time.Sleep(time.Until(done))
 	s.mu.Lock()
-	s.inside--
+	s.inFlight--
 	s.mu.Unlock()
 	writeJSON(w, Found{ahead})
 }
@@ -48,6 +48,6 @@ func (s *search) enter() (ahead int, done time.Time) {
 		s.freeAt[0] = now
 	}
 	s.freeAt[0] = s.freeAt[0].Add(SearchTime)
-	s.inside++
-	return s.inside - 1, s.freeAt[0]
+	s.inFlight++
+	return s.inFlight - 1, s.freeAt[0]
 }

@@ -25,7 +25,7 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
-	"github.com/fusebox-operator/fusebox/test/sample/payments"
+	"github.com/fusebox-operator/fusebox/test/internal/payments"
 )
 
 // callTimeout outlasts the breaker's default for a slow call, so that the breaker decides first.
@@ -41,15 +41,15 @@ type Request struct {
 	// Get makes an HTTP call a GET. Otherwise it is a POST, which net/http never silently repeats.
 	Get    bool
 	Header http.Header `json:",omitempty"`
-	// Patience, if set, is how long the caller waits for an answer.
-	Patience time.Duration
+	// Timeout, if set, is how long the caller waits for an answer.
+	Timeout time.Duration
 	// Host replaces the URL's in the Host header.
 	Host string
 	// Fresh makes a new connection, where otherwise an open one is reused.
 	Fresh bool
 }
 
-// Outcome is what a call came to, as the application sees it.
+// Outcome is the result of a call, as the application sees it.
 type Outcome struct {
 	OK bool
 	// Status is "200" over HTTP, "Unavailable" over gRPC, "greeted" over TCP, and "error" when there was no answer.
@@ -122,7 +122,7 @@ func (c *Caller) Through(proxy *url.URL) *Caller {
 func (c *Caller) Call(ctx context.Context, request Request) (outcome Outcome) {
 	start := time.Now()
 	defer func() { outcome.Began, outcome.Took = start, time.Since(start) }()
-	ctx, cancel := context.WithTimeout(ctx, cmp.Or(request.Patience, callTimeout))
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(request.Timeout, callTimeout))
 	defer cancel()
 	target, err := url.Parse(request.URL)
 	if err != nil {

@@ -38,7 +38,7 @@ func (s *service) serveLoad(w http.ResponseWriter, r *http.Request) {
 		calls.Go(func() { outcomes[i] = s.caller.Call(r.Context(), request) })
 	}
 	calls.Wait()
-	_ = json.NewEncoder(w).Encode(outcomes) // It fails only if the asker left.
+	_ = json.NewEncoder(w).Encode(outcomes) // It fails only if the client has gone.
 }
 
 func (s *service) serveSent(w http.ResponseWriter, _ *http.Request) {

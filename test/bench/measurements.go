@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// metric is one kind of figure.
+// metric is one kind of measurement.
 type metric struct {
 	heading, unit string
 	decimals      int
@@ -41,10 +41,10 @@ func (m metric) format(value float64) string {
 
 func (m metric) number(value float64) string { return strconv.FormatFloat(value, 'f', m.decimals, 64) }
 
-// figures is what one trial found.
-type figures map[metric]float64
+// measurements is what one trial found.
+type measurements map[metric]float64
 
-// results holds each figure's samples, one a round.
+// results holds each measurement's samples, one a round.
 type results map[series][]float64
 
 type series struct {
@@ -52,14 +52,14 @@ type series struct {
 	metric          metric
 }
 
-func (r results) add(scenario, proxy string, found figures) {
+func (r results) add(scenario, proxy string, found measurements) {
 	for metric, value := range found {
 		key := series{scenario, proxy, metric}
 		r[key] = append(r[key], value)
 	}
 }
 
-// median is NaN for a figure that was not measured, and so is all that is computed from it.
+// median is NaN for what was not measured, and so is all that is computed from it.
 func (r results) median(scenario, proxy string, m metric) float64 {
 	sorted := slices.Sorted(slices.Values(r[series{scenario, proxy, m}]))
 	if len(sorted) == 0 {
@@ -68,12 +68,12 @@ func (r results) median(scenario, proxy string, m metric) float64 {
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
 }
 
-func latencyFigures(latencies []time.Duration) figures {
+func latencyMeasurements(latencies []time.Duration) measurements {
 	if len(latencies) == 0 {
-		return figures{}
+		return measurements{}
 	}
 	slices.Sort(latencies)
-	return figures{p50: microseconds(percentile(latencies, 50)), p99: microseconds(percentile(latencies, 99))}
+	return measurements{p50: microseconds(percentile(latencies, 50)), p99: microseconds(percentile(latencies, 99))}
 }
 
 // percentile is the least sample that percent of the samples do not exceed.

@@ -54,5 +54,5 @@ func serveUsers(w http.ResponseWriter, r *http.Request) {
 
 func writeJSON[T any](w http.ResponseWriter, reply T) {
 	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(reply) // It fails only if the asker left.
+	_ = json.NewEncoder(w).Encode(reply) // It fails only if the client has gone.
 }

@@ -14,12 +14,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
-	"github.com/fusebox-operator/fusebox/test/sample/checkout"
-	"github.com/fusebox-operator/fusebox/test/sample/payments"
+	"github.com/fusebox-operator/fusebox/test/internal/checkout"
+	"github.com/fusebox-operator/fusebox/test/internal/payments"
 )
 
-// fleetShop is an open shop with that many injected callers, which have reached payments.
-func fleetShop(count int) (s shop, target pod, callers []pod) {
+// shopWithCallers is a shop with that many injected callers, which have reached payments.
+func shopWithCallers(count int) (s shop, target pod, callers []pod) {
 	GinkgoHelper()
 	var pods []*corev1.Pod
 	for i := range count {
@@ -32,9 +32,9 @@ func fleetShop(count int) (s shop, target pod, callers []pod) {
 	return s, target, callers
 }
 
-var _ = Describe("A fleet", Serial, Label("limits"), func() {
+var _ = Describe("A set of callers", Serial, Label("limits"), func() {
 	It("of five shares 100 a second as demand and replicas change, and keeps its shares without the operator", func() {
-		s, target, callers := fleetShop(5)
+		s, target, callers := shopWithCallers(5)
 		s.enforceExampleIn(5, "shared-limit")
 		settles := func(after string) {
 			GinkgoHelper()
@@ -64,9 +64,9 @@ var _ = Describe("A fleet", Serial, Label("limits"), func() {
 		settles("the operator was stopped")
 	})
 
-	It("of twenty quiet callers opens together, but not for one broken caller", func() {
+	It("of twenty quiet ones opens together, but not for one broken caller", func() {
 		const minimumCalls, interval = 40, 100 * time.Millisecond
-		s, target, callers := fleetShop(20)
+		s, target, callers := shopWithCallers(20)
 		e := s.enforceExampleIn(20, "shared-breaker")
 		refused := e.answered("503", "circuit-open")
 		open := func(pods int32) types.GomegaMatcher {
@@ -86,7 +86,7 @@ var _ = Describe("A fleet", Serial, Label("limits"), func() {
 		}
 
 		target.switchTo(payments.Fail)
-		failed := having(failAtPayments(), together(times(minimumCalls-1, pay)))
+		failed := matching(failAtPayments(), together(times(minimumCalls-1, pay)))
 		Eventually(e.status).Should(open(20))
 		Expect(together(times(1, pay))).To(HaveEach(refused))
 		slices.SortFunc(failed, byEnd)

@@ -1,10 +1,11 @@
-// Package checkout is a service that calls others: steadily, and on request.
+// Package checkout holds the two sample services that call others. Storefront is described at RunStorefront.
+// Checkout calls some URLs steadily, and others on request:
 //
 //	POST /call    makes the call that its JSON Request describes, and answers with the Outcome
 //	POST /load    makes the calls of its JSON Load, and answers with their Outcomes in the same order
 //	PUT  /pace    keeps to its JSON Pace from now on, in place of the last
 //	GET  /sent    answers with the number of HTTP requests that it has written so far
-//	GET  /tally   answers with a Tally for each URL that is called steadily
+//	GET  /counts  answers with the Counts for each URL that is called steadily
 package checkout
 
 import (
@@ -23,8 +24,8 @@ const Port = 8080
 // CallInterval is the time between steady calls.
 const CallInterval = 100 * time.Millisecond
 
-// Tally counts the steady calls to one URL.
-type Tally struct {
+// Counts counts the steady calls to one URL.
+type Counts struct {
 	Calls, Failed int
 	// Reused counts the HTTP calls that found a connection open.
 	Reused int
@@ -35,13 +36,13 @@ type service struct {
 	caller *Caller
 
 	mu       sync.Mutex
-	tallies  map[string]Tally
+	counts   map[string]Counts
 	stopPace context.CancelFunc
 }
 
 // Run calls each of urls ten times a second, and serves requests, until ctx ends.
 func Run(ctx context.Context, urls []string) error {
-	s := &service{caller: NewCaller(), tallies: map[string]Tally{}}
+	s := &service{caller: NewCaller(), counts: map[string]Counts{}}
 	for _, url := range urls {
 		go s.callSteadily(ctx, url)
 	}
@@ -50,7 +51,7 @@ func Run(ctx context.Context, urls []string) error {
 	routes.HandleFunc("POST /load", s.serveLoad)
 	routes.HandleFunc("PUT /pace", s.servePace)
 	routes.HandleFunc("GET /sent", s.serveSent)
-	routes.HandleFunc("GET /tally", s.serveTally)
+	routes.HandleFunc("GET /counts", s.serveCounts)
 	failed := make(chan error, 1)
 	go func() { failed <- http.ListenAndServe(fmt.Sprintf(":%d", Port), routes) }()
 	select {
@@ -71,23 +72,23 @@ func (s *service) callSteadily(ctx context.Context, url string) {
 	}
 }
 
-// count logs only a change of outcome, so that the log reads as a story.
+// count logs only a change of outcome, so that the log stays short enough to follow.
 func (s *service) count(url string, outcome Outcome) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	tally := s.tallies[url]
-	if outcome.Status != tally.Last.Status || outcome.Reason != tally.Last.Reason {
+	counts := s.counts[url]
+	if outcome.Status != counts.Last.Status || outcome.Reason != counts.Last.Reason {
 		log.Printf("%s: %s", url, outcome)
 	}
-	tally.Calls++
+	counts.Calls++
 	if !outcome.OK {
-		tally.Failed++
+		counts.Failed++
 	}
 	if outcome.Reused {
-		tally.Reused++
+		counts.Reused++
 	}
-	tally.Last = outcome
-	s.tallies[url] = tally
+	counts.Last = outcome
+	s.counts[url] = counts
 }
 
 func (s *service) serveCall(w http.ResponseWriter, r *http.Request) {
@@ -96,11 +97,11 @@ func (s *service) serveCall(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, `send JSON such as {"URL": "http://payments"}: `+err.Error(), http.StatusBadRequest)
 		return
 	}
-	_ = json.NewEncoder(w).Encode(s.caller.Call(r.Context(), request)) // It fails only if the asker left.
+	_ = json.NewEncoder(w).Encode(s.caller.Call(r.Context(), request)) // It fails only if the client has gone.
 }
 
-func (s *service) serveTally(w http.ResponseWriter, _ *http.Request) {
+func (s *service) serveCounts(w http.ResponseWriter, _ *http.Request) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	_ = json.NewEncoder(w).Encode(s.tallies) // It fails only if the asker left.
+	_ = json.NewEncoder(w).Encode(s.counts) // It fails only if the client has gone.
 }

@@ -12,7 +12,7 @@ const maxSeen = 1000
 // control is what ControlPort serves:
 //
 //	POST   /MODE        switches to that Mode
-//	POST   /stumble/N   has the next N HTTP requests answered 503
+//	POST   /reject/N    has the next N HTTP requests answered 503
 //	POST   /workers/N   gives /search that many workers
 //	GET    /seen        lists the HTTP requests that have arrived, each as "GET /goods?id=1"
 //	GET    /ages        lists how long ago each of them arrived
@@ -25,10 +25,10 @@ func (s *service) control() http.Handler {
 		}
 	})
 	routes.HandleFunc("POST /workers/{n}", withCount(s.search.setWorkers))
-	routes.HandleFunc("POST /stumble/{n}", withCount(func(n int) {
+	routes.HandleFunc("POST /reject/{n}", withCount(func(n int) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.stumbles = n
+		s.toReject = n
 	}))
 	routes.HandleFunc("GET /seen", func(w http.ResponseWriter, _ *http.Request) {
 		s.mu.Lock()
@@ -63,17 +63,17 @@ func withCount(set func(int)) http.HandlerFunc {
 	}
 }
 
-// arrive remembers a request, and reports whether to stumble on it.
-func (s *service) arrive(r *http.Request) (stumble bool) {
+// record remembers a request, and reports whether to reject it.
+func (s *service) record(r *http.Request) (reject bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.seen) == maxSeen {
 		s.seen, s.arrived = s.seen[1:], s.arrived[1:]
 	}
 	s.seen, s.arrived = append(s.seen, r.Method+" "+r.RequestURI), append(s.arrived, time.Now())
-	if s.stumbles == 0 {
+	if s.toReject == 0 {
 		return false
 	}
-	s.stumbles--
+	s.toReject--
 	return true
 }
