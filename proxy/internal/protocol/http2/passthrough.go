@@ -1,68 +1,75 @@
 package http2
 
-import "github.com/fusebox-operator/fusebox/proxy/internal/transport/connpair"
+import (
+	h2 "golang.org/x/net/http2"
 
-// This file passes an HTTP/2 connection through untouched, following only where the server's frames end.
-// That is enough to ask the client, when a policy arrives or the sidecar drains, to finish its calls
-// and make its next ones on a new connection.
-
-const (
-	typeHeaders      = 1
-	typeSettings     = 4
-	typePushPromise  = 5
-	typeGoAway       = 7
-	typeContinuation = 9
-	flagEndHeaders   = 4
+	"github.com/fusebox-operator/fusebox/proxy/internal/transport/connpair"
 )
 
-// The highest possible last stream and NO_ERROR: every call already sent will still be answered.
-var graceful = []byte{0, 0, 8, typeGoAway, 0, 0, 0, 0, 0, 0x7f, 0xff, 0xff, 0xff, 0, 0, 0, 0}
+// gracefulGoAway names the highest possible stream and NO_ERROR, so every call already sent will still be answered.
+var gracefulGoAway = []byte{
+	0, 0, 8, byte(h2.FrameGoAway), 0, 0, 0, 0, 0, // The frame's length, type, flags and stream.
+	0x7f, 0xff, 0xff, 0xff, // maxStreamID.
+	0, 0, 0, byte(h2.ErrCodeNo),
+}
 
-// Passthrough blocks until the connection is over. It sends one GOAWAY, as soon as wanted returns true and the protocol allows.
-func Passthrough(l *connpair.Pair, wanted func() bool) {
-	l.Dial()
-	for f := new(frames); !f.done && !l.Upstream.Ended(); {
-		changed := l.Upstream.Fill()
-		stop := wanted()
-		l.Upstream.Forward(f.scan(l.Upstream.Held(), stop))
-		if stop && f.atRest() {
-			l.WriteToClient(graceful)
+// Passthrough forwards an HTTP/2 connection unchanged until it is over, following only where the server's frames end.
+// That is enough to send the client one GOAWAY, as soon as wantGoAway returns true and the protocol allows. When a policy
+// arrives or the sidecar drains, the client then finishes its calls and makes its next ones on a new connection.
+func Passthrough(pair *connpair.Pair, wantGoAway func() bool) {
+	pair.Dial()
+	for frames := new(frameScanner); !frames.done && !pair.Upstream.Ended(); {
+		changed := pair.Upstream.Fill()
+		stop := wantGoAway()
+		pair.Upstream.Forward(frames.scan(pair.Upstream.Held(), stop))
+		if stop && frames.atBoundary() {
+			pair.WriteToClient(gracefulGoAway)
 			break
 		}
-		if !l.SpliceTurn(changed || f.done) {
+		if !pair.SpliceTurn(changed || frames.done) {
 			return
 		}
 	}
-	l.Splice()
+	pair.Splice()
 }
 
-// frames follows the server's side of the connection.
-type frames struct {
-	// left is what remains of the present frame.
-	left          int
-	begun         bool
+// frameScanner follows the frames that the server sends.
+type frameScanner struct {
+	// remaining is how many bytes of the current frame have yet to pass.
+	remaining     int
+	started       bool
 	inHeaderBlock bool
 	// done is set when no GOAWAY of ours may follow: the server has sent its own, or does not speak HTTP/2.
 	done bool
 }
 
-// atRest reports whether a frame may be put in here.
-func (f *frames) atRest() bool { return f.begun && f.left == 0 && !f.inHeaderBlock && !f.done }
+// atBoundary reports whether a frame may be inserted here.
+func (f *frameScanner) atBoundary() bool {
+	betweenFrames := f.started && f.remaining == 0
+	return betweenFrames && !f.inHeaderBlock && !f.done
+}
 
-// scan returns how many bytes of p may pass. It holds back part of a frame header, and with stop all after the first rest.
-func (f *frames) scan(p []byte, stop bool) (n int) {
+// scan returns how many bytes of p may pass. It holds back an incomplete frame header, and with stop all that follows the next boundary.
+func (f *frameScanner) scan(p []byte, stop bool) (n int) {
 	for !f.done {
-		payload := min(f.left, len(p)-n)
-		n, f.left = n+payload, f.left-payload
-		if stop && f.atRest() || len(p)-n < frameHeaderSize {
+		passed := min(f.remaining, len(p)-n)
+		n, f.remaining = n+passed, f.remaining-passed
+		if stop && f.atBoundary() || len(p)-n < frameHeaderSize {
 			break
 		}
-		header := p[n:]
-		kind, flags := header[3], header[4]
-		f.left = frameHeaderSize + (int(header[0])<<16 | int(header[1])<<8 | int(header[2]))
-		f.done = kind == typeGoAway || !f.begun && kind != typeSettings
-		f.inHeaderBlock = (kind == typeHeaders || kind == typePushPromise || kind == typeContinuation) && flags&flagEndHeaders == 0
-		f.begun = true
+		f.startFrame(p[n:])
 	}
 	return n
+}
+
+func (f *frameScanner) startFrame(header []byte) {
+	length := int(header[0])<<16 | int(header[1])<<8 | int(header[2])
+	kind, flags := h2.FrameType(header[3]), h2.Flags(header[4])
+	notHTTP2 := !f.started && kind != h2.FrameSettings
+	carriesHeaders := kind == h2.FrameHeaders || kind == h2.FramePushPromise || kind == h2.FrameContinuation
+
+	f.started = true
+	f.remaining = frameHeaderSize + length
+	f.done = kind == h2.FrameGoAway || notHTTP2
+	f.inHeaderBlock = carriesHeaders && !flags.Has(h2.FlagHeadersEndHeaders) // All three use the same bit.
 }
