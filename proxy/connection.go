@@ -176,7 +176,9 @@ func (c *connection) serveHTTP2() {
 		return
 	}
 	defer context.AfterFunc(c.server.aborting, func() { _ = client.Close() })()
-	http2.Serve(c.server.draining, http2.Config{Client: client, Upstream: upstream, Destination: l.Destination(), Dial: dialFor, Router: d})
+	http2.Serve(c.server.draining, http2.Config{
+		Client: client, Upstream: upstream, Destination: l.Destination(), Dial: dialFor, Router: d, OnPanic: c.server.reportPanic,
+	})
 }
 
 func dialFor(ctx context.Context, to netip.AddrPort) (net.Conn, error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/netip"
 
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 	"github.com/fusebox-operator/fusebox/proxy/internal/transport/connpair"
 	"github.com/fusebox-operator/fusebox/proxy/internal/transport/forward"
 )
@@ -34,4 +35,27 @@ func (l *Loopback) ListenPanicking(ctx context.Context, to netip.AddrPort) (stri
 	buggy := l.server.outboundDoor(func(int, netip.AddrPort) (netip.AddrPort, error) { return to, nil })
 	buggy.serve = func(*connpair.Pair, arrival) { panic("a bug") }
 	return l.listen(ctx, "127.0.0.1:0", buggy)
+}
+
+// ListenPanickingFor listens with the real relays, and a router that panics on a call to host.
+func (l *Loopback) ListenPanickingFor(ctx context.Context, to netip.AddrPort, host string) (string, error) {
+	buggy := l.server.outboundDoor(func(int, netip.AddrPort) (netip.AddrPort, error) { return to, nil })
+	buggy.serve = func(pair *connpair.Pair, _ arrival) {
+		destination := l.server.table.Open(to)
+		defer destination.Close()
+		(&connection{server: l.server, link: pair, router: panickingRouter{destination, host}}).serve()
+	}
+	return l.listen(ctx, "127.0.0.1:0", buggy)
+}
+
+type panickingRouter struct {
+	router
+	host string
+}
+
+func (r panickingRouter) Route(host []byte) protocol.Handler {
+	if string(host) == r.host {
+		panic("a bug")
+	}
+	return r.router.Route(host)
 }

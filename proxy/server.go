@@ -155,10 +155,14 @@ func (s *Server) inspect(fd int, at listener) (a arrival, err error) {
 func (s *Server) recoverPanic(then func()) {
 	if cause := recover(); cause != nil {
 		then()
-		s.panics.Do(func() {
-			s.options.Log.Error("a relay panicked, so its connection is reset", "panic", cause, "stack", string(debug.Stack()))
-		})
+		s.reportPanic(cause, debug.Stack())
 	}
+}
+
+func (s *Server) reportPanic(cause any, stack []byte) {
+	s.panics.Do(func() {
+		s.options.Log.Error("a relay panicked, so its connection is reset", "panic", cause, "stack", string(stack))
+	})
 }
 
 func (s *Server) warn(message string, err error) {

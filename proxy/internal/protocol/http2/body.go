@@ -57,7 +57,6 @@ func (b *body) borrow(data []byte) {
 	if len(data) > 0 {
 		b.push(&chunk{data: slices.Clip(data)})
 		b.size += len(data)
-		protocol.Lend(len(data))
 	}
 }
 
@@ -86,20 +85,20 @@ func (b *body) copyTo(into *protocol.Copy) bool {
 	return true
 }
 
-// drop removes n of the bytes that front returned.
-func (b *body) drop(n int) {
+// drop removes n of the bytes that front returned. It returns the size of any borrowed data that it has finished with.
+func (b *body) drop(n int) (returned int) {
 	c := b.first
 	b.size -= n
 	if c.read += n; c.read < len(c.data) {
-		return
+		return 0
 	}
 	if b.first = c.next; b.first == nil {
 		b.last = nil
 	}
 	if c.pool == nil {
-		protocol.Lend(-len(c.data))
-		return
+		return len(c.data)
 	}
 	c.data, c.read, c.next = c.data[:0], 0, nil
 	c.pool.Put(c)
+	return 0
 }

@@ -41,7 +41,7 @@ func (st *stream) Wait(ready <-chan struct{}, limit time.Duration) error {
 // watchCaller returns a channel that is closed when the caller leaves, or nil if it has.
 func (st *stream) watchCaller() <-chan struct{} {
 	st.session.mu.Lock()
-	defer st.session.mu.Unlock()
+	defer st.session.unlock()
 	if st.left {
 		return nil
 	}
@@ -54,7 +54,7 @@ func (st *stream) watchCaller() <-chan struct{} {
 // expire ends a call whose gRPC deadline has passed, as a server would.
 func (st *stream) expire() {
 	st.session.mu.Lock()
-	defer st.session.mu.Unlock()
+	defer st.session.unlock()
 	if !st.client.closed {
 		st.session.client.writeReset(st.client.id, h2.ErrCodeCancel)
 		st.callerLeft(h2.ErrCodeCancel)

@@ -29,7 +29,7 @@ func (st *stream) responseHead() *block {
 // Response implements protocol.Exchange.
 func (st *stream) Response() *protocol.Response {
 	st.session.mu.Lock()
-	defer st.session.mu.Unlock()
+	defer st.session.unlock()
 	response := &protocol.Response{Status: st.head.HTTP, Code: st.head.GRPC, Length: unknownLength}
 	head := st.responseHead()
 	if head == nil || st.committed {

@@ -26,7 +26,7 @@ func (p *pool) awaitDial(st *stream) {
 	}
 	d := p.dial
 	if limit := st.way.ConnectTimeout; d.timeout == nil && limit > 0 {
-		d.timeout = time.AfterFunc(limit, func() { d.cancel(protocol.ErrConnectTimeout) })
+		d.timeout = p.session.afterFunc(limit, func() { d.cancel(protocol.ErrConnectTimeout) })
 	}
 	st.upstream = nil
 	d.waiting.join(&st.server)
@@ -38,7 +38,7 @@ func (p *pool) startDial() {
 	ctx, cancel := context.WithCancelCause(s.dialContext)
 	p.dial = &dial{cancel: cancel}
 	p.resize(1)
-	s.goroutines.Go(func() {
+	s.spawn(func() {
 		defer cancel(nil)
 		conn, err := s.dialer(ctx, p.address)
 		switch {
@@ -57,7 +57,16 @@ func (p *pool) startDial() {
 func (p *pool) endDial(conn net.Conn, err error) {
 	s := p.session
 	s.mu.Lock()
-	defer s.mu.Unlock()
+	defer s.unlock()
+	if s.state == sessionAborted {
+		if err == nil {
+			resetSocket(conn)
+		}
+		return
+	}
+	if err == nil {
+		s.sockets[conn] = struct{}{}
+	}
 	d := p.dial
 	p.dial = nil
 	if d.timeout != nil {
@@ -66,8 +75,8 @@ func (p *pool) endDial(conn net.Conn, err error) {
 	switch {
 	case err != nil:
 		p.failToConnect(&d.waiting, err)
-	case s.over:
-		_ = conn.Close()
+	case s.state == sessionEnded:
+		s.closeSocket(conn)
 	default:
 		p.adopt(conn, &d.waiting)
 	}

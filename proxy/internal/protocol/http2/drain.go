@@ -28,13 +28,13 @@ func (d *drain) stopTimer() {
 
 // leave asks the client to take its new calls to another connection.
 func (s *session) leave(code h2.ErrCode, debug []byte) {
-	if s.drain.begun || s.over {
+	if s.drain.begun || s.state != sessionRunning {
 		return
 	}
 	s.drain.begun, s.drain.code = true, code
 	s.client.writeGoAway(maxStreamID, code, debug)
 	s.client.writePing(false, drainPing)
-	s.drain.timer = time.AfterFunc(goAwayPatience, s.locked(s.takeNoMore))
+	s.drain.timer = s.afterFunc(goAwayPatience, s.takeNoMore)
 }
 
 func (s *session) takeNoMore() {

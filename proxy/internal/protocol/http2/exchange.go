@@ -20,7 +20,7 @@ func (st *stream) Hold(release func()) { release() }
 // Send implements protocol.Exchange.
 func (st *stream) Send(a protocol.Attempt) {
 	st.session.mu.Lock()
-	defer st.session.mu.Unlock()
+	defer st.session.unlock()
 	switch {
 	case st.committed:
 	case !st.sent:
@@ -41,7 +41,7 @@ func (st *stream) Send(a protocol.Attempt) {
 // Suspend implements protocol.Exchange.
 func (st *stream) Suspend() protocol.Replay {
 	st.session.mu.Lock()
-	defer st.session.mu.Unlock()
+	defer st.session.unlock()
 	replay := protocol.Replay{Replayable: !st.committed && (!st.sent || st.replayable()), Untouched: st.untouched()}
 	if replay.Replayable && st.sent {
 		st.pauseUpload()
@@ -55,7 +55,7 @@ func (st *stream) Suspend() protocol.Replay {
 // Await implements protocol.Exchange.
 func (st *stream) Await(limit time.Duration, watcher protocol.UploadWatcher) (protocol.Outcome, error) {
 	st.session.mu.Lock()
-	defer st.session.mu.Unlock()
+	defer st.session.unlock()
 	status, err := st.awaitHead(limit, watcher)
 	return protocol.Outcome{Status: status, Waited: st.waited()}, err
 }
@@ -91,7 +91,7 @@ func (st *stream) awaitHead(limit time.Duration, watcher protocol.UploadWatcher)
 // Relay implements protocol.Exchange. It returns when the upstream is done: the client takes the rest at its own pace.
 func (st *stream) Relay(delivery protocol.Delivery) (protocol.Outcome, error) {
 	st.session.mu.Lock()
-	defer st.session.mu.Unlock()
+	defer st.session.unlock()
 	if delivery.CopyOnly {
 		return protocol.Outcome{}, st.collect(delivery.Copy, delivery.Limit)
 	}
@@ -137,7 +137,7 @@ func (st *stream) commit() {
 // Reply implements protocol.Exchange.
 func (st *stream) Reply(answer protocol.Answer) {
 	st.session.mu.Lock()
-	defer st.session.mu.Unlock()
+	defer st.session.unlock()
 	switch {
 	case st.committed:
 		return

@@ -2,6 +2,7 @@ package http2
 
 import (
 	"errors"
+	"net"
 
 	h2 "golang.org/x/net/http2"
 
@@ -58,7 +59,10 @@ func (p *peer) readFrame(first bool) error {
 		return p.readHeaders(headers)
 	}
 	p.session.mu.Lock()
-	defer p.session.mu.Unlock()
+	defer p.session.unlock()
+	if p.session.state == sessionAborted {
+		return net.ErrClosed
+	}
 	return p.onControl(frame)
 }
 
@@ -69,7 +73,10 @@ func (p *peer) readHeaders(f *h2.HeadersFrame) error {
 		return err
 	}
 	p.session.mu.Lock()
-	defer p.session.mu.Unlock()
+	defer p.session.unlock()
+	if p.session.state == sessionAborted {
+		return net.ErrClosed
+	}
 	if l := p.legs[id]; l != nil {
 		if l.gotEnd {
 			return h2.ConnectionError(h2.ErrCodeStreamClosed)
@@ -94,7 +101,10 @@ func (p *peer) readData(header h2.FrameHeader) error {
 	}
 
 	p.session.mu.Lock()
-	defer p.session.mu.Unlock()
+	defer p.session.unlock()
+	if p.session.state == sessionAborted {
+		return net.ErrClosed
+	}
 	if p.receiveWindow -= size; p.receiveWindow < 0 {
 		return errFlowControl
 	}

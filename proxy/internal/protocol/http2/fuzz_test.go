@@ -127,7 +127,7 @@ func FuzzFrames(f *testing.F) {
 				t.Error("the upstream connection is still open")
 			}
 			if s := served.Load(); s != nil {
-				counts := [...]int{s.streams, s.orphans, s.heldHeaders, s.prepaid, s.connections, len(s.idle), s.home.candidates}
+				counts := [...]int{s.streams, s.orphans, s.heldHeaders, s.prepaid, s.connections, len(s.idle), s.home.candidates, s.lent, len(s.sockets), len(s.workers)}
 				expectEqual(t, "counts", counts, [len(counts)]int{})
 			}
 			for _, o := range r.take() {

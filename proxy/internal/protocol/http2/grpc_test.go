@@ -234,7 +234,7 @@ func relayInMemory(t *testing.T, r *recorder, service *echo) pb.TestServiceClien
 		grpc.WithContextDialer(func(context.Context, string) (net.Conn, error) {
 			near, far := net.Pipe()
 			sessions.Go(func() {
-				Serve(context.Background(), Config{Client: near, Dial: dial, Router: r})
+				Serve(context.Background(), Config{Client: near, Dial: dial, Router: r, OnPanic: failOnPanic(t)})
 			})
 			return far, nil
 		}))

@@ -32,6 +32,9 @@ const (
 	maxPerAddress = 8
 	// maxIdle bounds the connections without a call, to addresses that the client did not dial.
 	maxIdle = 16
+	// lastUpstreamID is the last stream opened on an upstream connection, which is then replaced. It stops short of
+	// maxStreamID, which a GOAWAY names to say that the server has not yet chosen its last stream.
+	lastUpstreamID = maxStreamID - 2
 	// maxRelayedPings bounds the client's PINGs that wait for a server's answer.
 	maxRelayedPings = 8
 

@@ -42,7 +42,9 @@ func startRelay(t testing.TB, router protocol.Router, upstream func() string) st
 			if err != nil {
 				return
 			}
-			sessions.Go(func() { Serve(t.Context(), Config{Client: client, Dial: dial, Router: router}) })
+			sessions.Go(func() {
+				Serve(t.Context(), Config{Client: client, Dial: dial, Router: router, OnPanic: failOnPanic(t)})
+			})
 		}
 	})
 	t.Cleanup(func() {

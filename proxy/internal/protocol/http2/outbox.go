@@ -1,6 +1,10 @@
 package http2
 
-import h2 "golang.org/x/net/http2"
+import (
+	h2 "golang.org/x/net/http2"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
+)
 
 // outbox is what waits to be sent on a leg, in the order of its fields.
 type outbox struct {
@@ -56,9 +60,22 @@ func (l *leg) holdData(data []byte, end bool) {
 	}
 }
 
+// borrow queues a shared response's body without copying it.
+func (l *leg) borrow(data []byte) {
+	l.out.body.borrow(data)
+	l.stream.session.lend(len(data))
+}
+
+func (s *session) lend(n int) {
+	s.lent += n
+	protocol.Lend(n)
+}
+
 func (l *leg) dropData(n int) {
 	o := &l.out
-	o.body.drop(n)
+	if returned := o.body.drop(n); returned > 0 {
+		l.stream.session.lend(-returned)
+	}
 	replayed := min(n, o.replayed)
 	prepaid := min(n-replayed, o.prepaid)
 	o.replayed -= replayed

@@ -59,22 +59,13 @@ func (p *peer) startFlushing() {
 // run writes the output until there is no more.
 func (p *peer) run(*worker) {
 	s := p.session
-	s.mu.Unlock()
 	// Every goroutine that is ready adds its frames first, so that many calls share one system call.
-	runtime.Gosched()
-	s.mu.Lock()
-	for p.out.batch != nil {
-		batch := p.out.batch
-		p.out.batch = nil
-		p.resume()
-		s.mu.Unlock()
-		_, err := p.conn.Write(*batch)
-		if cap(*batch) <= 2*batchSize {
-			*batch = (*batch)[:0]
-			batches.Put(batch)
-		}
-		s.mu.Lock()
-		p.out.failed = p.out.failed || err != nil
+	s.unlocked(runtime.Gosched)
+	for s.state != sessionAborted && p.out.batch != nil {
+		p.writeBatch()
+	}
+	if s.state == sessionAborted {
+		return
 	}
 	p.out.flushing = false
 	switch p.out.state {
@@ -88,6 +79,21 @@ func (p *peer) run(*worker) {
 		p.closer.Stop()
 		p.closeNow()
 	}
+}
+
+func (p *peer) writeBatch() {
+	batch := p.out.batch
+	p.out.batch = nil
+	p.resume()
+	var err error
+	p.session.unlocked(func() {
+		_, err = p.conn.Write(*batch)
+		if cap(*batch) <= 2*batchSize {
+			*batch = (*batch)[:0]
+			batches.Put(batch)
+		}
+	})
+	p.out.failed = p.out.failed || err != nil
 }
 
 // finish ends the output, and leaves the peer all the time it needs to take it.
@@ -111,7 +117,7 @@ func (p *peer) closeAfter(d time.Duration) {
 	if p.closer != nil {
 		p.closer.Stop()
 	}
-	p.closer = time.AfterFunc(d, p.closeNow)
+	p.closer = p.session.afterFunc(d, p.closeNow)
 }
 
-func (p *peer) closeNow() { _ = p.conn.Close() }
+func (p *peer) closeNow() { p.session.closeSocket(p.conn) }

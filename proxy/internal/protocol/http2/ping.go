@@ -1,9 +1,6 @@
 package http2
 
-import (
-	"slices"
-	"time"
-)
+import "slices"
 
 // onPing answers a client's PING, after its servers have if it is a keepalive, so that a dead one is not masked.
 //
@@ -32,7 +29,7 @@ func (u *upstream) ping(data [8]byte) {
 	u.owesPing = true
 	u.writePing(false, data)
 	if !u.pool.isHome() {
-		u.pingTimeout = time.AfterFunc(pingPatience, u.closeNow)
+		u.pingTimeout = u.session.afterFunc(pingPatience, u.closeNow)
 	}
 }
 

@@ -26,7 +26,7 @@ func (st *stream) Request() *protocol.Request {
 		return &st.copied.Request
 	}
 	st.session.mu.Lock()
-	defer st.session.mu.Unlock()
+	defer st.session.unlock()
 	c := requestCopies.Get().(*requestCopy)
 	st.copied = c
 	c.Request = protocol.Request{Fields: c.Fields[:0], GRPC: st.request.isGRPC, HasBody: st.request.hasBody}

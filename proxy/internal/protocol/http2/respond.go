@@ -41,7 +41,7 @@ func (l *leg) holdHTTPResponse(r *protocol.Response, isHead bool) {
 		head.add("content-length", strconv.FormatInt(length, 10))
 	}
 	l.out.head = l.hold(head)
-	l.out.body.borrow(content)
+	l.borrow(content)
 	l.out.ended = true
 }
 
@@ -63,7 +63,7 @@ func (l *leg) holdGRPCResponse(r *protocol.Response) {
 	var prefix [5]byte // The first byte says that the message is not compressed.
 	binary.BigEndian.PutUint32(prefix[1:], uint32(len(r.Body)))
 	l.out.body.write(prefix[:])
-	l.out.body.borrow(r.Body)
+	l.borrow(r.Body)
 
 	trailers := newBlock(true)
 	trailers.add("grpc-status", "0")

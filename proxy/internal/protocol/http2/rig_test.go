@@ -11,6 +11,8 @@ import (
 	"testing/synctest"
 
 	h2 "golang.org/x/net/http2"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 )
 
 const (
@@ -57,49 +59,77 @@ type setup struct {
 	deafClient, muteClient bool
 	// gated holds each handler back from returning until the gate is closed.
 	gated bool
+	// wrap, if set, stands between the relay and each of its connections.
+	wrap func(conn net.Conn, isClient bool) net.Conn
+	// router, if set, takes the recorder's place.
+	router protocol.Router
+	// onPanic is set by a test that expects a panic. Otherwise one fails the test.
+	onPanic func(cause any, stack []byte)
+}
+
+func (s setup) pipe(isClient bool) (near, far net.Conn) {
+	near, far = net.Pipe()
+	if s.wrap != nil {
+		near = s.wrap(near, isClient)
+	}
+	return near, far
+}
+
+// failOnPanic keeps the relay's recovery from hiding a panic from a test.
+func failOnPanic(t testing.TB) func(any, []byte) {
+	return func(cause any, stack []byte) { t.Errorf("the relay panicked: %v\n%s", cause, stack) }
 }
 
 // run fails if any goroutine of the relay outlives the test, as a bubble does.
 func run(t *testing.T, s setup, test func(t *testing.T, r *rig)) {
-	synctest.Test(t, func(t *testing.T) {
-		ctx, drain := context.WithCancel(context.Background())
-		defer drain()
-		r := &rig{t: t, recorder: &recorder{}, drain: drain, done: make(chan struct{})}
-		if s.gated {
-			r.gate = make(chan struct{})
+	synctest.Test(t, func(t *testing.T) { test(t, startRig(t, s)) })
+}
+
+// startRig starts a session that lasts until the end of the test, which must be in a bubble.
+func startRig(t *testing.T, s setup) *rig {
+	ctx, drain := context.WithCancel(context.Background())
+	r := &rig{t: t, recorder: &recorder{}, drain: drain, done: make(chan struct{})}
+	if s.gated {
+		r.gate = make(chan struct{})
+	}
+	near, far := s.pipe(true)
+	r.client, r.clientConn = newWire(t, far), near
+	config := Config{Client: near, Router: r.recorder, Destination: home, OnPanic: failOnPanic(t)}
+	config.Dial = func(ctx context.Context, to netip.AddrPort) (net.Conn, error) { return r.dial(ctx, to, s) }
+	if s.router != nil {
+		config.Router = s.router
+	}
+	if s.onPanic != nil {
+		config.OnPanic = s.onPanic
+	}
+	if !s.noUpstream {
+		config.Upstream, r.server = r.connect(s)
+	}
+	go func() {
+		defer close(r.done)
+		Serve(ctx, config)
+	}()
+	t.Cleanup(func() {
+		far.Close()
+		for _, finish := range r.handlers {
+			finish()
 		}
-		near, far := net.Pipe()
-		r.client, r.clientConn = newWire(t, far), near
-		config := Config{Client: near, Router: r.recorder, Destination: home}
-		config.Dial = func(ctx context.Context, to netip.AddrPort) (net.Conn, error) { return r.dial(ctx, to, s) }
-		if !s.noUpstream {
-			config.Upstream, r.server = r.connect(s)
-		}
-		go func() {
-			defer close(r.done)
-			Serve(ctx, config)
-		}()
-		defer func() {
-			far.Close()
-			for _, finish := range r.handlers {
-				finish()
-			}
-			<-r.done
-		}()
-		if !s.deafClient {
-			go r.client.record()
-		}
-		if !s.muteClient {
-			_, err := far.Write([]byte(h2.ClientPreface))
-			r.client.must(err)
-			r.client.must(r.client.WriteSettings(s.clientSettings...))
-		}
-		test(t, r)
+		<-r.done
+		drain()
 	})
+	if !s.deafClient {
+		go r.client.record()
+	}
+	if !s.muteClient {
+		_, err := far.Write([]byte(h2.ClientPreface))
+		r.client.must(err)
+		r.client.must(r.client.WriteSettings(s.clientSettings...))
+	}
+	return r
 }
 
 func (r *rig) connect(s setup) (net.Conn, *wire) {
-	near, far := net.Pipe()
+	near, far := s.pipe(false)
 	server := newWire(r.t, far)
 	go server.recordAsServer()
 	if !s.muteServer {

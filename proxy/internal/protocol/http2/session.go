@@ -25,48 +25,83 @@ type Config struct {
 	Dial func(ctx context.Context, to netip.AddrPort) (net.Conn, error)
 	// Router is asked for each stream. Where it names no handler the call is forwarded unjudged.
 	Router protocol.Router
+	// OnPanic is given the first panic in any goroutine of this connection. Its sockets have been reset by then.
+	OnPanic func(cause any, stack []byte)
 }
 
 // Serve relays c.Client until it is over, closes every connection, and returns when all its goroutines have ended.
-// When ctx ends the client is sent a graceful GOAWAY and calls under way finish. Closing c.Client ends it as soon as its handlers return.
+// When ctx ends the client is sent a graceful GOAWAY, and calls in flight finish. Closing c.Client ends it as soon as
+// its handlers return.
 func Serve(ctx context.Context, c Config) {
-	dialContext, stopDialling := context.WithCancel(context.WithoutCancel(ctx))
+	s := newSession(ctx, c)
+	s.runLocked(func() {
+		s.client.greet(s.offerToClient())
+		if c.Upstream != nil {
+			s.home.adopt(c.Upstream, &line{})
+		}
+	})
+	stopWatching := s.afterDone(ctx, func() { s.leave(h2.ErrCodeNo, nil) })
+	s.guard(func() {
+		err := s.client.readPreface()
+		if err == nil {
+			err = s.client.readFrames()
+		}
+		s.runLocked(func() { s.end(err) })
+	})
+	stopWatching()
+	s.cancelDials()
+	s.goroutines.Wait()
+}
+
+func newSession(ctx context.Context, c Config) *session {
 	s := &session{
-		router: c.Router, dialer: c.Dial, dialContext: dialContext, started: time.Now(),
-		away: map[netip.AddrPort]*pool{}, serversOffer: offer{window: defaultWindow, maxStreams: firstMaxStreams},
+		router:       c.Router,
+		dialer:       c.Dial,
+		onPanic:      c.OnPanic,
+		started:      time.Now(),
+		sockets:      map[net.Conn]struct{}{c.Client: {}},
+		workers:      map[*worker]struct{}{},
+		away:         map[netip.AddrPort]*pool{},
+		serversOffer: offer{window: defaultWindow, maxStreams: firstMaxStreams},
 	}
+	if c.Upstream != nil {
+		s.sockets[c.Upstream] = struct{}{}
+	}
+	s.dialContext, s.cancelDials = context.WithCancel(context.WithoutCancel(ctx))
 	s.home = pool{session: s, address: c.Destination}
 	s.handlerEnded.L = &s.mu
 	s.client = newPeer(s, c.Client, s)
-
-	s.mu.Lock()
-	s.client.greet(s.offerToClient())
-	if c.Upstream != nil {
-		s.home.adopt(c.Upstream, &line{})
-	}
-	s.mu.Unlock()
-
-	stopWatching := context.AfterFunc(ctx, s.locked(func() { s.leave(h2.ErrCodeNo, nil) }))
-	err := s.client.readPreface()
-	if err == nil {
-		err = s.client.readFrames()
-	}
-	stopWatching()
-	s.end(err)
-	stopDialling()
-	s.goroutines.Wait()
+	return s
 }
+
+type sessionState uint8
+
+const (
+	sessionRunning sessionState = iota
+	// sessionEnded has no client and no handlers left. Its last frames may still be being written.
+	sessionEnded
+	// sessionAborted has had a panic. Its other state cannot be trusted, so whoever takes the lock must leave that alone.
+	sessionAborted
+)
 
 // session is one client connection, with the upstream connections that serve it.
 type session struct {
 	router      protocol.Router
 	dialer      func(context.Context, netip.AddrPort) (net.Conn, error)
 	dialContext context.Context
+	cancelDials context.CancelFunc
+	onPanic     func(cause any, stack []byte)
 	started     time.Time
 	goroutines  sync.WaitGroup
 
 	// mu guards all that follows, and every peer, leg and stream.
-	mu        sync.Mutex
+	mu    sync.Mutex
+	state sessionState
+	// sockets, workers and lent are what an abort must release. lent is the session's share of protocol.MaxLent.
+	sockets map[net.Conn]struct{}
+	workers map[*worker]struct{}
+	lent    int
+
 	client    *peer
 	upstreams []*upstream
 	// home is the connections to the address that the client dialled, and away those to others.
@@ -77,7 +112,6 @@ type session struct {
 	idle        []*upstream
 	drain       drain
 	crew        crew
-	over        bool
 
 	// serversOffer is the settings of the server that the client dialled.
 	serversOffer offer
@@ -102,21 +136,21 @@ type session struct {
 // now is the session's clock: cheaper than time.Now, which also reads the wall clock.
 func (s *session) now() time.Duration { return time.Since(s.started) }
 
-// locked wraps f for a timer, which may fire after the session has ended.
-func (s *session) locked(f func()) func() {
-	return func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if !s.over {
-			f()
-		}
+func (s *session) closeSocket(conn net.Conn) {
+	_ = conn.Close()
+	delete(s.sockets, conn)
+}
+
+// awaitHandlers waits, without the lock, until done or an abort. It reports whether the session may still be used.
+func (s *session) awaitHandlers(done func() bool) bool {
+	for s.state != sessionAborted && !done() {
+		s.handlerEnded.Wait()
 	}
+	return s.state != sessionAborted
 }
 
 // end gives up every call, because reading the client ended with err. An attempt that outlives its caller is waited for.
 func (s *session) end(err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	if code, ok := errors.AsType[h2.ConnectionError](err); ok {
 		s.client.writeGoAway(s.lastTaken(), h2.ErrCode(code), nil)
 	}
@@ -130,10 +164,10 @@ func (s *session) end(err error) {
 	for _, l := range s.client.legs {
 		l.stream.callerLeft(h2.ErrCodeCancel)
 	}
-	for s.handlers > 0 {
-		s.handlerEnded.Wait()
+	if !s.awaitHandlers(func() bool { return s.handlers == 0 }) {
+		return
 	}
-	s.over = true
+	s.state = sessionEnded
 	s.drain.stopTimer()
 	s.crew.dismiss()
 	for _, u := range s.upstreams {
@@ -149,11 +183,20 @@ func (s *session) onHeaders(id uint32, b *block) error {
 	if id%2 == 0 {
 		return h2.ConnectionError(h2.ErrCodeProtocol)
 	}
-	if id <= s.client.lastID { // Trailers that crossed a reset.
+	if id <= s.client.lastID {
+		// Trailers may have crossed a reset. A request may not reuse an ID (RFC 9113, section 5.1.1),
+		// and ignoring one would leave a client whose IDs have wrapped around waiting for ever.
+		isRequest := len(b.fields) > 0 && b.fields[0].IsPseudo()
 		b.release()
+		if isRequest {
+			return errProtocol
+		}
 		return nil
 	}
 	s.client.lastID = id
+	if id == maxStreamID {
+		s.leave(h2.ErrCodeNo, nil) // The client can open no more streams on this connection.
+	}
 	if s.drain.final || s.streams >= maxStreams || !s.canHold(b) {
 		b.release()
 		s.client.writeReset(id, h2.ErrCodeRefusedStream)
@@ -161,9 +204,7 @@ func (s *session) onHeaders(id uint32, b *block) error {
 	}
 	s.accept(id, b)
 	// A storm of resets is slowed to the pace of its handlers, which fails no call of a client that merely cancels many.
-	for s.orphans >= maxOrphans {
-		s.handlerEnded.Wait()
-	}
+	s.awaitHandlers(func() bool { return s.orphans < maxOrphans })
 	return nil
 }
 

@@ -82,9 +82,7 @@ func (s *session) accept(id uint32, head *block) {
 func (st *stream) run(w *worker) {
 	s := st.session
 	st.worker = w
-	s.mu.Unlock()
-	st.handler.Serve(st)
-	s.mu.Lock()
+	s.unlocked(func() { st.handler.Serve(st) })
 	st.serving, st.worker = false, nil
 	if st.copied != nil {
 		st.copied.release()

@@ -46,7 +46,10 @@ func (p *pool) adopt(conn net.Conn, waiting *line) {
 		p.promote(u)
 	}
 	u.takeAll(waiting)
-	s.goroutines.Go(func() { u.end(u.readFrames()) })
+	s.spawn(func() {
+		err := u.readFrames()
+		s.runLocked(func() { u.end(err) })
+	})
 }
 
 func (u *upstream) endCandidacy() {
@@ -76,9 +79,16 @@ func (u *upstream) takeAll(q *line) {
 
 func (u *upstream) hasSlot() bool { return len(u.legs) < u.theirs.maxStreams }
 
+func (u *upstream) outOfStreamIDs() bool { return u.lastID >= lastUpstreamID }
+
+// canOpenStream needs room to write the head at once, because streams must be opened in the order of their IDs.
+func (u *upstream) canOpenStream() bool {
+	return u.greeted && u.hasSlot() && u.hasRoom() && !u.outOfStreamIDs()
+}
+
 // advance opens the streams that may be opened, and closes a connection that has no more to do.
 func (u *upstream) advance() {
-	if u.advancing || u.out.state != accepting || u.session.over {
+	if u.advancing || u.out.state != accepting || u.session.state != sessionRunning {
 		return
 	}
 	if u != u.pool.current {
@@ -89,8 +99,7 @@ func (u *upstream) advance() {
 		return
 	}
 	u.advancing = true
-	// There must be room, because streams have to be opened in the order of their numbers.
-	for len(u.waiting) > 0 && u.greeted && u.hasSlot() && u.hasRoom() {
+	for len(u.waiting) > 0 && u.canOpenStream() {
 		u.lastID = (u.lastID + 1) | 1
 		l := u.waiting.next()
 		l.stream.shortenTimeout()
@@ -99,11 +108,26 @@ func (u *upstream) advance() {
 	}
 	u.advancing = false
 	switch {
+	case u.outOfStreamIDs():
+		u.replace()
 	case len(u.legs) == 0 && len(u.waiting) == 0:
 		u.becomeIdle()
 	case len(u.legs) > 0 && len(u.waiting) > 0 && !u.hasSlot():
 		u.pool.overflow()
 	}
+}
+
+// replace moves new and waiting calls to another connection, and closes this one when its open streams end.
+// The server has done nothing wrong, so the client is not told.
+func (u *upstream) replace() {
+	u.spare = false
+	if u.pool.current == u {
+		u.pool.current = nil
+	}
+	for len(u.waiting) > 0 {
+		u.session.place(u.waiting.next().stream)
+	}
+	u.advance()
 }
 
 // retire takes no more calls on a connection that the server is ending. If the client dialled that server, it is told.
@@ -126,8 +150,6 @@ func (u *upstream) retire(code h2.ErrCode, debug []byte) {
 // end fails the calls of a connection whose reading ended with err.
 func (u *upstream) end(err error) {
 	s := u.session
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	outcome := protocol.ErrCut
 	if code, ok := errors.AsType[h2.ConnectionError](err); ok {
 		outcome = protocol.ErrBrokenResponse

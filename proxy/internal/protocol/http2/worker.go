@@ -37,20 +37,26 @@ func (s *session) start(t task) {
 	}
 	w := &worker{session: s, task: t}
 	w.woken.L = &s.mu
-	s.goroutines.Go(w.work)
+	s.workers[w] = struct{}{}
+	s.spawn(w.work)
 }
 
 func (w *worker) work() {
 	s := w.session
+	defer w.stopAlarm()
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	for w.task != nil {
+	defer s.unlock()
+	for w.task != nil && s.state != sessionAborted {
 		w.task.run(w)
 		w.task = nil
-		if !s.over {
+		if s.state == sessionRunning {
 			w.rest()
 		}
 	}
+	delete(s.workers, w)
+}
+
+func (w *worker) stopAlarm() {
 	if w.alarm != nil {
 		w.alarm.Stop()
 	}
@@ -60,7 +66,7 @@ func (w *worker) rest() {
 	s := w.session
 	s.crew.idle = append(s.crew.idle, w)
 	if s.crew.dismissal == nil {
-		s.crew.dismissal = time.AfterFunc(dismissEvery, s.locked(s.crew.dismiss))
+		s.crew.dismissal = s.afterFunc(dismissEvery, s.crew.dismiss)
 	}
 	for w.task == nil && !w.dismissed {
 		w.wait()
@@ -69,13 +75,17 @@ func (w *worker) rest() {
 
 func (c *crew) dismiss() {
 	for _, w := range c.idle {
-		w.dismissed = true
-		w.wake()
+		w.dismiss()
 	}
 	if c.dismissal != nil {
 		c.dismissal.Stop()
 	}
 	*c = crew{}
+}
+
+func (w *worker) dismiss() {
+	w.dismissed = true
+	w.wake()
 }
 
 func (w *worker) wake() { w.woken.Signal() }
@@ -90,7 +100,7 @@ func (w *worker) waitAtMost(d time.Duration) {
 	if at := w.session.now() + d; w.alarmAt == 0 || at < w.alarmAt {
 		w.alarmAt = at
 		if w.alarm == nil {
-			w.alarm = time.AfterFunc(d, w.session.locked(w.ring))
+			w.alarm = w.session.afterFunc(d, w.ring)
 		} else {
 			w.alarm.Reset(d)
 		}
