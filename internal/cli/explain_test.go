@@ -11,6 +11,7 @@ import (
 
 	"github.com/fusebox-operator/fusebox/internal/cli/explain"
 	"github.com/fusebox-operator/fusebox/internal/operator"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
 var _ = Describe("explain", func() {
@@ -70,7 +71,7 @@ var _ = Describe("explain", func() {
 		var report explain.Report
 		Expect(json.Unmarshal([]byte(s.run("explain checkout payments/charge -o json").Out), &report)).To(Succeed())
 		Expect(report.Caller).To(And(HaveField("Applies", true), HaveField("Route", "charge"),
-			HaveField("Rules", ContainElement(explain.Rule{Name: "timeout", From: explain.FromRoute, Settings: []byte(`"300ms"`)}))))
+			HaveField("Rules", ContainElement(explain.Rule{Name: "timeout", From: spec.OriginRoute, Settings: []byte(`"300ms"`)}))))
 		s.expect("explain checkout payments/charge -o yaml", "route: charge", "applies: true")
 	})
 

@@ -42,7 +42,10 @@ var _ = Describe("The page", func() {
 			a.detail = &overview.Detail{
 				Circuit: c, Pods: []overview.PodState{{Pod: markup, State: markup, Cause: markup}}, Limits: []overview.Limit{{Name: markup}},
 				Transitions: []overview.Transition{{Pod: markup, To: "Open", Cause: markup}},
-				Rules:       &spec.Policy{Routes: []spec.Route{{Name: markup, RuleSet: spec.RuleSet{Override: &spec.Override{State: "Open", Reason: markup}}}}},
+				Rules:       &spec.Policy{Routes: []spec.Route{{Name: markup}}},
+				EffectiveRules: []overview.EffectiveRule{
+					{Name: spec.NameOverride, Origin: spec.OriginRoute, Settings: []byte(`{"state": "Open", "reason": "` + markup + `"}`)},
+				},
 			}
 			a.calls.Calls = []overview.Call{{From: stats.Workload{Namespace: "shop", Kind: markup, Name: markup}, Target: c.Target, State: "Unprotected"}}
 			a.calls.Starters = map[string]string{c.Target: markup}

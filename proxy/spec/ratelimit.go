@@ -42,3 +42,10 @@ type Exception struct {
 	Key   KeyHash `json:"key,string"`
 	Count int     `json:"count"`
 }
+
+// needsRequest reports whether the limit picks or counts calls by something that a connection does not have.
+func (l *RateLimit) needsRequest() bool {
+	return l.Key.InRequest() || l.Entrance != "" || l.WhileBusy != ""
+}
+
+func (l *RateLimit) entryName() string { return l.Name }

@@ -3,7 +3,11 @@ package validate
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
@@ -72,16 +76,11 @@ func (p place) checkOverride() {
 }
 
 func (p place) checkDisable() {
-	policy := p.policy
-	on := map[spec.RuleName]bool{
-		spec.NameBreaker: policy.Breaker != nil, spec.NameTimeout: policy.Timeout != 0, spec.NameBulkhead: policy.Bulkhead != nil,
-		spec.NameRetry: policy.Retry != nil, spec.NameFallback: policy.Fallback != nil, spec.NameCache: policy.Cache != nil,
-		spec.NameCoalesce: policy.Coalesce != nil, spec.NameCollapse: policy.Collapse != nil, spec.NameEjection: policy.Ejection != nil,
-		spec.NameRateLimits: len(policy.RateLimits) > 0,
-	}
+	inheritable := p.policyRules()
 	for i, name := range p.written.Disable {
+		_, onPolicy := inheritable.Find(spec.RuleName(name))
 		switch field := fmt.Sprintf("disable[%d]", i); {
-		case p.isRoute() && !on[spec.RuleName(name)]:
+		case p.isRoute() && !onPolicy:
 			p.warn(NoEffect, field, "the policy has no %s for this route to inherit: remove it from the list", name)
 		case !p.isRoute() && spec.RuleName(name) != spec.NameBreaker:
 			p.warn(NoEffect, field, "%s is off unless it is written, and this does not turn off a route's: remove it from the list", name)
@@ -103,39 +102,40 @@ func (p place) checkTarget(policy *Policy) {
 	}
 	switch {
 	case rules.Protocol == spec.ProtocolTCP:
-		p.checkConnections("target.protocol is TCP", "remove it, or protocol")
+		p.checkConnections(policy.Written, "target.protocol is TCP", "remove it, or protocol")
 	case policy.Match.Target.Port.Number == httpsPort && !rules.Server:
-		p.checkConnections("port 443 is taken to carry TLS", "remove it, or call the target over plain HTTP")
+		p.checkConnections(policy.Written, "port 443 is taken to carry TLS", "remove it, or call the target over plain HTTP")
 	}
 }
 
+// policyRules returns the policy's own rules.
+func (p place) policyRules() spec.EffectiveRules {
+	return p.policy.EffectiveRules(p.policy.RouteNamed(spec.DefaultRoute), p.now)
+}
+
 // checkConnections is for a target to which a call is a whole connection.
-func (p place) checkConnections(why, cure string) {
-	written, own, breaker := p.written, p.own, p.own.Breaker
-	need := func(field string, set bool) {
-		if set {
-			p.warn(NeedsHTTP, field, "it acts on requests, and %s, so only the connect is seen: %s", why, cure)
+func (p place) checkConnections(written *v1alpha1.PolicySpec, why, cure string) {
+	warn := func(field string) {
+		p.warn(NeedsHTTP, field, "it acts on requests, and %s, so only the connect is seen: %s", why, cure)
+	}
+	if len(p.policy.Routes) > 0 {
+		warn("routes")
+	}
+	object, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(written) // It was converted from one.
+	for _, rule := range p.policyRules() {
+		path := string(rule.Name)
+		if rule.Inheritance == spec.Added {
+			path = fmt.Sprintf("%s[%d]", rule.Name, rule.Index)
 		}
-	}
-	need("routes", len(p.policy.Routes) > 0)
-	need("fallback", own.Fallback != nil)
-	need("cache", own.Cache != nil)
-	need("coalesce", own.Coalesce != nil)
-	need("collapse", own.Collapse != nil)
-	if written.Breaker != nil {
-		need("breaker.key", breaker.Key.InRequest())
-		need("breaker.slowCalls.longerThan", written.Breaker.SlowCalls.LongerThan != "" && breaker.SlowCalls.LongerThan > p.policy.ConnectTimeout)
-	}
-	if f := written.Failures; f != nil {
-		need("failures", len(f.HTTPStatuses)+len(f.IgnoredHTTPStatuses)+len(f.GRPCCodes)+len(f.IgnoredGRPCCodes) > 0)
-		need("failures.abandonedAfter", f.AbandonedAfter != "" && own.Failures.AbandonedAfter > 0)
-	}
-	if r := written.Retry; r != nil {
-		need("retry.httpStatuses", len(r.HTTPStatuses) > 0)
-		need("retry.grpcCodes", len(r.GRPCCodes) > 0)
-	}
-	for i, limit := range own.RateLimits {
-		need(fmt.Sprintf("rateLimits[%d]", i), limit.Key.InRequest() || limit.Entrance != "")
+		if rule.NeedsRequests() {
+			warn(path)
+		}
+		for _, inactive := range rule.RequestFields(p.policy) {
+			field := path + "." + inactive.Path
+			if _, isWritten, _ := unstructured.NestedFieldNoCopy(object, strings.Split(field, ".")...); isWritten {
+				warn(field)
+			}
+		}
 	}
 }
 

@@ -42,7 +42,7 @@ func (p place) checkBreaker() {
 	}
 	most, name := 0, ""
 	for _, route := range p.routesThat(use) {
-		calls, limit := admitted(slices.Concat(p.policy.LimitsOf(route)), breaker.Window)
+		calls, limit := admitted(p.policy.RulesOf(route, p.now).RateLimits, breaker.Window)
 		if limit == "" {
 			return
 		}
@@ -132,7 +132,7 @@ func (p place) checkWaits() {
 	for i, limit := range p.written.RateLimits {
 		if limit.Queue != nil && limit.Queue.MaxWait != "" {
 			p.warnIfCut(fmt.Sprintf("rateLimits[%d].queue.maxWait", i), p.own.RateLimits[i].MaxWait, func(route *spec.Route, _ spec.RuleSet) bool {
-				return p.isRoute() || !slices.Contains(route.Disable, spec.NameRateLimits)
+				return p.isRoute() || !route.Disables(spec.NameRateLimits)
 			})
 		}
 	}

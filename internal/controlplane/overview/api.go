@@ -78,6 +78,8 @@ type Detail struct {
 	MorePods int        `json:"morePods,omitempty"`
 	// Rules is the policy in force, with its defaults, and Redacted.
 	Rules *spec.Policy `json:"rules"`
+	// EffectiveRules is the rules of the circuit's route, in the order in which a call meets them.
+	EffectiveRules []EffectiveRule `json:"effectiveRules"`
 	// Transitions is newest first.
 	Transitions []Transition `json:"transitions"`
 	Limits      []Limit      `json:"limits"`

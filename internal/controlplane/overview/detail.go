@@ -21,7 +21,8 @@ func (s *Sources) detail(id CircuitID) *Detail {
 			listed := min(len(pods), maxDetailPods)
 			return &Detail{
 				Time: now.UTC(), Circuit: s.tileOf(c, maxDetailCallers).Circuit, Pods: pods[:listed], MorePods: len(pods) - listed,
-				Rules: Redacted(c.rules), Transitions: s.transitionsOf(c), Limits: limitsOf(c),
+				Rules: Redacted(c.rules), EffectiveRules: effectiveRules(c.rules, c.Route, now),
+				Transitions: s.transitionsOf(c), Limits: limitsOf(c),
 			}
 		}
 	}

@@ -1,10 +1,10 @@
 package status
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
@@ -25,65 +25,54 @@ func connectionsOnly(policy *spec.Policy) string {
 	return message
 }
 
-// needingRequests names the policy's rules that have nothing to act on in a connection.
+// connectionRules returns the rules that a connection meets. It matches no route, so they are the policy's own.
+// Only overrides depend on the time, and they act on connections as they do on requests.
+func connectionRules(policy *spec.Policy) spec.EffectiveRules {
+	return policy.EffectiveRules(policy.RouteNamed(spec.DefaultRoute), time.Time{})
+}
+
+// needingRequests names the policy's rules and fields that have nothing to act on in a connection.
 func needingRequests(policy *spec.Policy) (fields []string) {
-	breaker, retry := cmp.Or(policy.Breaker, &spec.Breaker{}), cmp.Or(policy.Retry, &spec.Retry{})
-	failures := policy.Failures
-	if !hasBreaker(policy) && policy.Ejection == nil {
-		failures = &spec.Failures{} // Its defaults are there, but no rule would have heeded them.
+	if len(policy.Routes) > 0 {
+		fields = append(fields, "routes")
 	}
-	for _, rule := range []struct {
-		field string
-		on    bool
-	}{
-		{"routes", len(policy.Routes) > 0},
-		{"breaker.key", breaker.Key.InRequest()},
-		{"fallback", policy.Fallback != nil},
-		{"cache", policy.Cache != nil},
-		{"coalesce", policy.Coalesce != nil},
-		{"collapse", policy.Collapse != nil},
-		{"retry.httpStatuses", len(retry.HTTPStatuses) > 0},
-		{"retry.grpcCodes", len(retry.GRPCCodes) > 0},
-		{"failures.httpStatuses", len(failures.HTTPStatuses) > 0},
-		{"failures.ignoredHTTPStatuses", len(failures.IgnoredHTTPStatuses) > 0},
-		{"failures.grpcCodes", len(failures.GRPCCodes) > 0},
-		{"failures.ignoredGRPCCodes", len(failures.IgnoredGRPCCodes) > 0},
-		{"failures.abandonedAfter", failures.AbandonedAfter > 0},
-		// A connection can be slow only in the making.
-		{"breaker.slowCalls", breaker.SlowCalls.Percent > 0 && breaker.SlowCalls.LongerThan >= policy.ConnectTimeout},
-	} {
-		if rule.on {
-			fields = append(fields, rule.field)
+	// failures always has its defaults, which are not worth naming if no rule counts failures.
+	failuresMatter := hasBreaker(policy) || policy.Ejection != nil
+	var unreachedWaits []string
+	for _, rule := range connectionRules(policy) {
+		if rule.NeedsRequests() {
+			fields = append(fields, describeRule(rule))
+		}
+		if rule.Name == spec.NameFailures && !failuresMatter {
+			continue
+		}
+		for _, field := range rule.RequestFields(policy) {
+			block, _, _ := strings.Cut(field.Path, ".")
+			if name := describeRule(rule) + "." + block; field.Reason == spec.ConnectTimesOutFirst {
+				unreachedWaits = append(unreachedWaits, name)
+			} else {
+				fields = append(fields, name)
+			}
 		}
 	}
-	for _, limit := range policy.RateLimits {
-		if needsRequest(limit) {
-			fields = append(fields, describeLimit(limit))
-		}
-	}
-	return fields
+	return append(fields, unreachedWaits...)
 }
-
-func needsRequest(limit spec.RateLimit) bool {
-	return limit.Key.InRequest() || limit.Entrance != "" || limit.WhileBusy != ""
-}
-
-func describeLimit(limit spec.RateLimit) string { return "rateLimits[" + limit.Name + "]" }
 
 // countingConnections names the rules that still act, though on something other than their author may think.
 func countingConnections(policy *spec.Policy) (fields []string) {
-	if policy.Access != nil {
-		fields = append(fields, "access")
-	}
-	if policy.Overload != nil {
-		fields = append(fields, "overload")
-	}
-	for _, limit := range policy.RateLimits {
-		if !needsRequest(limit) {
-			fields = append(fields, describeLimit(limit))
+	for _, rule := range connectionRules(policy) {
+		if rule.CountsConnections && !rule.NeedsRequests() {
+			fields = append(fields, describeRule(rule))
 		}
 	}
 	return fields
+}
+
+func describeRule(rule spec.Rule) string {
+	if entry := rule.EntryName(); entry != "" {
+		return fmt.Sprintf("%s[%s]", rule.Name, entry)
+	}
+	return string(rule.Name)
 }
 
 func hasBreaker(policy *spec.Policy) bool {

@@ -11,41 +11,41 @@ func (t *Target) Drain(into *counters.Report) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	policy := t.current.Load().policy
-	for name, kept := range t.routes {
-		if kept.counters.Drain(t.pools.statsID(policy, name), into) {
-			t.pools.noteBusy()
+	for name, state := range t.routes {
+		if state.counters.Drain(t.service.statsID(policy, name), into) {
+			t.service.noteBusy()
 		}
 	}
 }
 
 // Drain adds the use of the bulkheads and the limits to a report, after all of their targets have been drained into it.
-func (p *ServiceState) Drain(policy *spec.Policy, into *counters.Report) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+func (s *ServiceState) Drain(policy *spec.Policy, into *counters.Report) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	now := uptime.Now()
 	// Calls that piled up while the feed was down would show as one second's.
-	stale := now-p.drainedAt > spec.StatsWindow
-	p.drainedAt = now
-	p.limits.Drain(func(route string, use spec.LimitUse) {
+	stale := now-s.drainedAt > spec.StatsWindow
+	s.drainedAt = now
+	s.limits.Drain(func(route string, use spec.LimitUse) {
 		if !stale {
-			into.AddLimit(p.statsID(policy, route), use)
+			into.AddLimit(s.statsID(policy, route), use)
 		}
 	})
-	if now >= p.busyUntil {
+	if now >= s.busyUntil {
 		return // An idle sidecar reports nothing.
 	}
-	for owner, pool := range p.bulkheads {
+	for owner, pool := range s.bulkheads {
 		running, queued, limit := pool.Use()
-		into.SetBulkhead(p.statsID(policy, owner), spec.BulkheadUse{Running: uint64(running), Queued: uint64(queued), Limit: uint64(limit)})
+		into.SetBulkhead(s.statsID(policy, owner), spec.BulkheadUse{Running: uint64(running), Queued: uint64(queued), Limit: uint64(limit)})
 	}
 }
 
-func (p *ServiceState) noteBusy() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.busyUntil = uptime.Now() + spec.StatsWindow
+func (s *ServiceState) noteBusy() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.busyUntil = uptime.Now() + spec.StatsWindow
 }
 
-func (p *ServiceState) statsID(policy *spec.Policy, route string) spec.StatsID {
-	return spec.StatsID{Policy: policy.Name, Target: p.service, Route: route, Inbound: policy.Server}
+func (s *ServiceState) statsID(policy *spec.Policy, route string) spec.StatsID {
+	return spec.StatsID{Policy: policy.Name, Target: s.name, Route: route, Inbound: policy.Server}
 }

@@ -1,8 +1,11 @@
-// Package pipeline puts the filters together. order.go is their order, with the reason for each place.
+// Package pipeline chains the filters of a route in the order of spec.Descriptors, and holds the state that outlives an edit.
 //
-// An EffectivePolicy is one policy's rules after inheritance. A Target and its Pools are the state that outlives
-// a change of rules. Together they make the protocol.Handler, which picks a call's route, runs that route's
-// filters, and commits the answer that they leave uncommitted.
+// An EffectivePolicy is one policy's rules at a moment. A Target holds the circuits of one address or host, and a
+// ServiceState what all of a Service's targets share. Together they make the protocol.Handler, which picks a call's
+// route, runs that route's filters, and commits the answer that they leave uncommitted.
+//
+// Each rule has a file, rule_NAME.go, that registers how its filter is built and says what state it keeps. A small
+// filter can live in that file. One with an algorithm of its own has a package under filter.
 package pipeline
 
 import (
@@ -15,6 +18,7 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
+// pipeline is one effective policy on one target.
 type pipeline struct {
 	*EffectivePolicy
 	target *Target
@@ -30,16 +34,17 @@ func (p *pipeline) Serve(x protocol.Exchange) { p.serve(x, nil) }
 
 // serve takes a client for an inbound call. It reports false if the target was retired before the call could be judged.
 func (p *pipeline) serve(x protocol.Exchange, client *identity.Client) (judged bool) {
-	defer p.survivePanic(&judged)
-	p.target.group.Saw(x.Info().Kind)
+	defer p.recoverPanic(&judged)
+	p.target.breakers.Saw(x.Info().Kind)
 	rc := filter.NewContext()
-	if rc.Match.Index = len(p.routes) - 1; p.matcher != nil && x.Info().Kind == protocol.HTTP {
+	rc.Match.Index = len(p.routes) - 1
+	if p.matcher != nil && x.Info().Kind == protocol.HTTP {
 		rc.Match = p.matcher.Match(x.Request())
 	}
 	r := &p.routes[rc.Match.Index]
 	switch {
 	case client != nil && p.policy.Server:
-		rc.From = client.Origin(r.need)
+		rc.From = client.Origin(r.identityNeed)
 	case p.Entrances != nil && x.Info().Kind == protocol.HTTP:
 		rc.Entrance = p.Entrances.Of(x.Request())
 	}
@@ -54,7 +59,8 @@ func (p *pipeline) serve(x protocol.Exchange, client *identity.Client) (judged b
 	case result.Committed:
 	case r.passive && !p.denied(&result):
 		if client != nil && x.Info().Kind == protocol.HTTP && result.FallbackTrigger() == spec.Refused {
-			r.upstream.Serve(x, filter.NewContext()) // The relay would, but only after the call had ceased to be an entrance.
+			// The relay would forward it too, but by then the call is no longer registered as an entrance.
+			r.upstream.Serve(x, filter.NewContext())
 		}
 	case result.Response != nil || result.Refusal.Message != nil:
 		x.Reply(protocol.Answer{Refusal: result.Refusal, Response: result.Response})
@@ -64,7 +70,7 @@ func (p *pipeline) serve(x protocol.Exchange, client *identity.Client) (judged b
 
 // denied reports the one refusal that Bypass lets stand.
 func (p *pipeline) denied(result *filter.Result) bool {
-	return p.guarded() && result.Refusal.Message != nil && result.Refusal.Reason == protocol.Denied
+	return p.enforcesAccess() && result.Refusal.Message != nil && result.Refusal.Reason == protocol.Denied
 }
 
 // build returns nil if the rules have changed since the call arrived, because the state that it needs may be gone.
@@ -76,13 +82,13 @@ func (p *pipeline) build(index int) *filter.Filter {
 		return nil
 	}
 	if p.chains[index].Load() == nil {
-		first := p.chain(r, t.state(r), t.pools)
+		first := site{policy: p.EffectivePolicy, rules: r, route: t.state(r), service: t.service}.chain()
 		p.chains[index].Store(&first)
 	}
 	return p.chains[index].Load()
 }
 
-func (p *pipeline) survivePanic(judged *bool) {
+func (p *pipeline) recoverPanic(judged *bool) {
 	if cause := recover(); cause != nil {
 		*judged = true // Or it would be tried again.
 		p.panics.Do(func() {

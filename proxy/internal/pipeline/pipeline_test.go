@@ -20,14 +20,14 @@ func TestAPanicCostsOneCallAndReturnsItsProbe(t *testing.T) {
 	policy := spectest.Smallest()
 	policy.Breaker.MinimumCalls = 1
 	var log bytes.Buffer
-	blueprint := func(openFor time.Duration) *pipeline.EffectivePolicy {
+	effective := func(openFor time.Duration) *pipeline.EffectivePolicy {
 		policy.Breaker.OpenFor, policy.Breaker.MaxOpenFor = spec.Duration(openFor), spec.Duration(openFor)
 		return pipeline.NewEffectivePolicy(&policy, time.Now(), nil, pipeline.Common{Store: cache.NewStore(), Log: slog.New(slog.NewTextHandler(&log, nil))})
 	}
-	group := breaker.NewPolicyBreakers(policy.Name, func(breaker.Change) {})
-	first, pools := blueprint(time.Hour), pipeline.NewServiceState(policy.Name, "", group)
-	pools.Use(first)
-	target := pipeline.NewTarget(spec.CircuitID{}, first, group, pools)
+	breakers := breaker.NewPolicyBreakers(policy.Name, func(breaker.Change) {})
+	first, service := effective(time.Hour), pipeline.NewServiceState(policy.Name, "", breakers)
+	service.Use(first)
+	target := pipeline.NewTarget(spec.CircuitID{}, first, breakers, service)
 	defer target.Retire()
 	state := func() spec.State {
 		sums := pipeline.Sums{}
@@ -36,8 +36,8 @@ func TestAPanicCostsOneCallAndReturnsItsProbe(t *testing.T) {
 	}
 
 	target.Handler().Serve(protocoltest.Answered(500, 0))
-	target.Use(blueprint(1))
-	target.Use(blueprint(time.Hour))
+	target.Use(effective(1))
+	target.Use(effective(time.Hour))
 	target.Handler().Serve(&protocoltest.Exchange{OnSend: func(protocol.Attempt) { panic("a bug") }})
 	if state() != spec.HalfOpen || !strings.Contains(log.String(), "a bug") {
 		t.Fatalf("after the panic it is %s, and the log holds %q", state(), &log)
@@ -48,18 +48,18 @@ func TestAPanicCostsOneCallAndReturnsItsProbe(t *testing.T) {
 }
 
 func TestACallThatCrossesAnEditIsJudgedByTheNewRulesUnlessTheTargetHasGone(t *testing.T) {
-	blueprint := func(minimumCalls int) *pipeline.EffectivePolicy {
+	effective := func(minimumCalls int) *pipeline.EffectivePolicy {
 		policy := spectest.Smallest()
 		policy.Breaker.MinimumCalls = minimumCalls
 		return pipeline.NewEffectivePolicy(&policy, time.Now(), nil, pipeline.Common{Store: cache.NewStore(), Log: slog.New(slog.DiscardHandler)})
 	}
-	group := breaker.NewPolicyBreakers("shop/payments", func(breaker.Change) {})
-	first, pools := blueprint(20), pipeline.NewServiceState("shop/payments", "", group)
-	pools.Use(first)
-	target := pipeline.NewTarget(spec.CircuitID{}, first, group, pools)
+	breakers := breaker.NewPolicyBreakers("shop/payments", func(breaker.Change) {})
+	first, service := effective(20), pipeline.NewServiceState("shop/payments", "", breakers)
+	service.Use(first)
+	target := pipeline.NewTarget(spec.CircuitID{}, first, breakers, service)
 
 	outdated := target.Handler()
-	target.Use(blueprint(1))
+	target.Use(effective(1))
 	if outdated.Serve(protocoltest.Answered(500, 0)); target.Closed() {
 		t.Error("the failure did not meet the new rule")
 	}

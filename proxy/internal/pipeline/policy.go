@@ -36,125 +36,115 @@ type EffectivePolicy struct {
 	matcher *match.Matcher
 	// routes ends with the default route.
 	routes []routeRules
-	// shares is set if any route shares responses, and choosesUpstream if a call might not go to the address dialled, or anywhere.
-	shares, choosesUpstream bool
-	passive                 bool
+	// passive is set if the policy as a whole may change no call.
+	passive bool
+	// choosesUpstream is set if a call might go somewhere other than the address dialled, or nowhere.
+	choosesUpstream bool
+	// storesResponses is set if any route uses the response store.
+	storesResponses bool
+	// cacheEpoch marks the stored responses that are still good. It changes after a time with no evictor, when writes went unseen.
+	cacheEpoch uint64
 
-	// era names the stored responses that are still good. Writes made while nothing was shared evicted none.
-	era                    uint64
-	bulkheadFull, timedOut *protocol.Message
-	// guard is nil unless the policy has overload. Each effective policy hands it on to the next.
-	guard *overload.Shedder
+	timedOut *protocol.Message
+	faults   map[error]*protocol.Message
+	// shedder is nil unless the policy has overload. Each effective policy hands it on to the next.
+	shedder *overload.Shedder
 	// A filter that panics on every call must not fill the node's disk.
 	panics rate.Sometimes
 }
 
-// routeRules is what is enforced on one route, after inheritance, mode and override.
+// routeRules is one route's effective rules, in the forms that its filters take.
 type routeRules struct {
+	name    string
+	written *spec.Route
+	// running is the rules that have a filter, and RuleSet is their settings.
+	running spec.EffectiveRules
 	spec.RuleSet
-	written     *spec.Route
-	name, scope string
-	// keptBreaker is the breaker whose circuits are kept, which under Bypass is not the same as enforced.
-	keptBreaker *spec.Breaker
-	// Routes that inherit a bulkhead or a fallback Service share its pool, under the default route's name.
-	bulkheadOwner, fallbackOwner string
-	idempotent                   *bool
-	streaming, ejects, bypassed  bool
-	need                         identity.Need
+	// configured also has the rules that Observe or a bypass turns off.
+	configured spec.RuleSet
+
 	// passive is set where no call may be changed.
-	passive           bool
-	budget, slowAfter time.Duration
-	upstream          *upstream.Filter
+	passive            bool
+	cacheScope         string
+	identityNeed       identity.Need
+	timeout, slowAfter time.Duration
+	upstream           *upstream.Filter
 }
 
-func (r *routeRules) overridden(state spec.OverrideState) bool {
-	return r.Override != nil && r.Override.State == state
+func (r *routeRules) runs(name spec.RuleName) bool {
+	_, found := r.running.Find(name)
+	return found
 }
 
-var eras atomic.Uint64
+// owner returns the route on which a running rule is written, which is the default route for the policy's.
+func (r *routeRules) owner(name spec.RuleName) string {
+	if rule, _ := r.running.Find(name); rule.Origin == spec.OriginRoute {
+		return r.name
+	}
+	return spec.DefaultRoute
+}
+
+var cacheEpochs atomic.Uint64
 
 // NewEffectivePolicy works out a valid policy's rules at a moment. before is the effective policy that it replaces, or nil.
-// The last of a policy's blueprints must be closed.
+// The last one of a policy must be closed.
 func NewEffectivePolicy(policy *spec.Policy, now time.Time, before *EffectivePolicy, common Common) *EffectivePolicy {
-	override := policy.OverrideAt(now)
-	b := &EffectivePolicy{
+	e := &EffectivePolicy{
 		Common: common, policy: policy, panics: rate.Sometimes{Interval: time.Second},
-		passive:      policy.Observe || override != nil && override.State == spec.Bypass,
-		bulkheadFull: protocol.NewMessage(protocol.BulkheadFull, policy.Name, "", "too many calls are under way"),
-		timedOut:     protocol.NewMessage(protocol.Timeout, policy.Name, "", "no response came in time"),
+		passive:    policy.Observe || policy.OverrideAt(now).Is(spec.Bypass),
+		cacheEpoch: cacheEpochs.Add(1),
+		timedOut:   protocol.NewMessage(protocol.Timeout, policy.Name, "", "no response came in time"),
+		faults:     protocol.FaultMessages(policy.Name),
 	}
-	if b.era = eras.Add(1); before != nil && before.shares {
-		b.era = before.era
+	e.faults[protocol.ErrPending] = e.timedOut
+	if before != nil && before.storesResponses {
+		e.cacheEpoch = before.cacheEpoch
 	}
-	b.takeGuard(before)
+	e.adoptShedder(before)
 	if len(policy.Routes) > 0 {
-		b.matcher = match.NewMatcher(policy.Routes)
+		e.matcher = match.NewMatcher(policy.Routes)
 	}
-	faults := protocol.FaultMessages(policy.Name)
-	faults[protocol.ErrPending] = b.timedOut
-	for _, written := range append(slices.Clone(policy.Routes), spec.Route{Name: spec.DefaultRoute}) {
-		rules := policy.RulesOf(&written, now)
-		b.shares = b.shares || rules.Cache != nil || rules.Coalesce != nil || rules.Fallback != nil && rules.Fallback.Stale != nil
-		r := b.enforce(&written, rules)
-		r.setClocks(policy, faults)
-		r.need = b.need(&r)
-		b.choosesUpstream = b.choosesUpstream || !r.passive && (r.ejects || r.overridden(spec.ForceOpen))
-		b.routes = append(b.routes, r)
+	for i := range policy.Routes {
+		e.addRoute(&policy.Routes[i], now)
 	}
-	return b
+	e.addRoute(policy.RouteNamed(spec.DefaultRoute), now)
+	return e
 }
 
-func (b *EffectivePolicy) enforce(written *spec.Route, rules spec.RuleSet) routeRules {
+func (e *EffectivePolicy) addRoute(written *spec.Route, now time.Time) {
+	rules := e.policy.EffectiveRules(written, now)
 	r := routeRules{
-		RuleSet: rules, written: written, name: written.Name, scope: fmt.Sprint(b.era, " ", written.Name),
-		keptBreaker: rules.Breaker, bulkheadOwner: spec.DefaultRoute, fallbackOwner: spec.DefaultRoute,
-		idempotent: written.Idempotent, streaming: written.Streaming,
-		ejects: b.policy.Ejection != nil && !slices.Contains(written.Disable, spec.NameEjection),
+		name: written.Name, written: written, running: rules.Running(), configured: rules.RuleSet(),
+		cacheScope: fmt.Sprint(e.cacheEpoch, " ", written.Name),
 	}
-	if written.Bulkhead != nil {
-		r.bulkheadOwner = written.Name
-	}
-	if written.Fallback != nil {
-		r.fallbackOwner = written.Name
-	}
-	switch {
-	case r.overridden(spec.Bypass):
-		r.RuleSet, r.ejects, r.passive, r.bypassed = spec.RuleSet{Failures: rules.Failures}, false, true, true
-	case b.policy.Observe:
-		// Only the rules that can decide without acting.
-		r.RuleSet = spec.RuleSet{Override: rules.Override, Breaker: rules.Breaker, Failures: rules.Failures, Timeout: rules.Timeout}
-		r.ejects, r.passive = false, true
-		if full := rules.Bulkhead; full != nil { // Queueing would be a change, so the queue's places become permits.
-			r.Bulkhead = &spec.Bulkhead{MaxConcurrent: full.MaxConcurrent + full.MaxQueued, MaxWait: full.MaxWait, Adaptive: full.Adaptive}
-		}
-	}
-	return r
-}
-
-func (r *routeRules) setClocks(policy *spec.Policy, faults map[error]*protocol.Message) {
-	r.budget, r.slowAfter = cmp.Or(r.Timeout.Std(), protocol.Forever), protocol.Forever
-	if r.Breaker != nil && r.Breaker.SlowCalls.Percent > 0 {
+	r.RuleSet = r.running.RuleSet()
+	r.passive = e.policy.Observe || r.Override.Is(spec.Bypass)
+	r.timeout, r.slowAfter = cmp.Or(r.Timeout.Std(), protocol.Forever), protocol.Forever
+	if r.Breaker != nil && r.Breaker.SlowCalls.Percent > 0 && !written.Streaming {
 		r.slowAfter = r.Breaker.SlowCalls.LongerThan.Std()
 	}
-	r.upstream = &upstream.Filter{Passive: r.passive, ConnectTimeout: policy.ConnectTimeout.Std(), Failures: *r.Failures, Answers: faults}
-	if r.streaming {
-		r.budget, r.slowAfter, r.upstream.Failures.AbandonedAfter = protocol.Forever, protocol.Forever, 0
+	r.upstream, r.identityNeed = e.newUpstream(&r), e.identityNeed(&r)
+	e.routes = append(e.routes, r)
+
+	if storesResponses(&r.configured) {
+		e.storesResponses = true
+	}
+	if !r.passive && (r.runs(spec.NameEjection) || r.Override.Is(spec.ForceOpen)) {
+		e.choosesUpstream = true
 	}
 }
 
-func (b *EffectivePolicy) route(name string) *routeRules {
-	if i := slices.IndexFunc(b.routes, func(r routeRules) bool { return r.name == name }); i >= 0 {
-		return &b.routes[i]
+func (e *EffectivePolicy) route(name string) *routeRules {
+	if i := slices.IndexFunc(e.routes, func(r routeRules) bool { return r.name == name }); i >= 0 {
+		return &e.routes[i]
 	}
 	return nil
 }
 
 // HasGlobalRules reports whether any rule has scope: Namespace.
-func (b *EffectivePolicy) HasGlobalRules() bool {
-	return slices.ContainsFunc(b.routes, func(r routeRules) bool {
-		limits := slices.Concat(b.policy.LimitsOf(r.written))
-		return r.sharesTrips() || slices.ContainsFunc(limits, func(limit spec.RateLimit) bool { return limit.Shared })
+func (e *EffectivePolicy) HasGlobalRules() bool {
+	global := func(limit spec.RateLimit) bool { return limit.Shared }
+	return slices.ContainsFunc(e.routes, func(r routeRules) bool {
+		return r.hasGlobalBreaker() || slices.ContainsFunc(r.configured.RateLimits, global)
 	})
 }
-
-func (r *routeRules) sharesTrips() bool { return r.keptBreaker != nil && r.keptBreaker.Shared }

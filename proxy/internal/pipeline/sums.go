@@ -12,7 +12,7 @@ type SumID struct{ Policy, Target, Route string }
 // Sums holds the default routes, and each other that has been called.
 type Sums map[SumID]*Sum
 
-// Sum is the figures of one route, over all of its target's addresses.
+// Sum is the metrics of one route, over all of its target's addresses.
 type Sum struct {
 	Rules *spec.Policy
 	Mode  Mode
@@ -22,7 +22,7 @@ type Sum struct {
 	Counted
 }
 
-// Counted is the figures that only grow.
+// Counted is the metrics that only grow.
 type Counted struct {
 	counters.Totals
 	breaker.History
@@ -42,67 +42,69 @@ const (
 
 func (r *routeRules) mode() Mode {
 	switch {
-	case r.bypassed:
+	case r.Override.Is(spec.Bypass):
 		return Bypassed
 	case r.passive:
 		return Observed
-	case r.overridden(spec.ForceOpen):
+	case r.Override.Is(spec.ForceOpen):
 		return ForcedOpen
-	case r.overridden(spec.ForceClosed):
+	case r.Override.Is(spec.ForceClosed):
 		return ForcedClosed
 	}
 	return Enforced
 }
 
-func (s Sums) of(b *EffectivePolicy, target, route string) *Sum {
-	id := SumID{b.policy.Name, target, route}
+func (s Sums) of(e *EffectivePolicy, target, route string) *Sum {
+	id := SumID{e.policy.Name, target, route}
 	if s[id] == nil {
-		r := b.route(route)
-		if s[id] = (&Sum{Rules: b.policy, Mode: r.mode()}); r.keptBreaker != nil {
+		r := e.route(route)
+		s[id] = &Sum{Rules: e.policy, Mode: r.mode()}
+		if r.configured.Breaker != nil {
 			s[id].State = spec.Closed
 		}
 	}
 	return s[id]
 }
 
-// AddTo adds the target's figures to sums.
+// AddTo adds the target's metrics to sums.
 func (t *Target) AddTo(sums Sums) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for name, kept := range t.routes {
-		sum := sums.of(t.current.Load().EffectivePolicy, t.pools.service, name)
-		if sum.InFlight += kept.addTo(&sum.Counted); kept.family == nil {
+	for name, state := range t.routes {
+		sum := sums.of(t.current.Load().EffectivePolicy, t.service.name, name)
+		sum.InFlight += state.addTo(&sum.Counted)
+		if state.breakers == nil {
 			continue
 		}
-		if state := kept.family.State(); state != spec.Closed && sum.State != spec.Open {
-			sum.State = state
+		if worst := state.breakers.State(); worst != spec.Closed && sum.State != spec.Open {
+			sum.State = worst
 		}
 	}
 }
 
-// AddTo adds the figures of the targets that have been retired to sums. b is the effective policy in use.
-func (p *ServiceState) AddTo(sums Sums, b *EffectivePolicy) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for name, counted := range p.retired {
-		sum := sums.of(b, p.service, name)
+// AddTo adds the metrics of the targets that have been retired to sums. e is the effective policy in use.
+func (s *ServiceState) AddTo(sums Sums, e *EffectivePolicy) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for name, counted := range s.retired {
+		sum := sums.of(e, s.name, name)
 		sum.Totals.Add(&counted.Totals)
 		sum.History.Add(counted.History)
 	}
 }
 
-func (p *ServiceState) inherit(route string, kept *routeState) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.retired[route] == nil {
-		p.retired[route] = new(Counted)
+func (s *ServiceState) keepRetired(route string, state *routeState) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.retired[route] == nil {
+		s.retired[route] = new(Counted)
 	}
-	kept.addTo(p.retired[route])
+	state.addTo(s.retired[route])
 }
 
 func (r *routeState) addTo(sum *Counted) (inFlight uint64) {
-	if r.family != nil {
-		r.family.AddTo(&sum.History)
+	if r.breakers != nil {
+		r.breakers.AddTo(&sum.History)
 	}
 	return r.counters.AddTo(&sum.Totals)
 }

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/fusebox-operator/fusebox/proxy/internal/discovery/identity"
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter/breaker"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
@@ -16,10 +17,10 @@ import (
 // Target is one Service, pod or host under one policy: its circuits, which outlive edits, and the pipeline now in force.
 // It is safe for concurrent use.
 type Target struct {
-	id      spec.CircuitID
-	group   *breaker.PolicyBreakers
-	pools   *ServiceState
-	current atomic.Pointer[pipeline]
+	id       spec.CircuitID
+	breakers *breaker.PolicyBreakers
+	service  *ServiceState
+	current  atomic.Pointer[pipeline]
 
 	mu      sync.Mutex
 	routes  map[string]*routeState
@@ -30,68 +31,55 @@ type Target struct {
 }
 
 type routeState struct {
-	// family is nil for a route with no breaker.
-	family   *breaker.RouteBreakers
+	// breakers is nil for a route with no breaker.
+	breakers *breaker.RouteBreakers
 	counters counters.Counters
 }
 
 // NewTarget returns a target whose circuits are closed. Retire must follow.
-func NewTarget(id spec.CircuitID, b *EffectivePolicy, group *breaker.PolicyBreakers, pools *ServiceState) *Target {
-	t := &Target{id: id, group: group, pools: pools, routes: map[string]*routeState{}, calledAt: uptime.Now()}
-	t.Use(b)
+func NewTarget(id spec.CircuitID, e *EffectivePolicy, breakers *breaker.PolicyBreakers, service *ServiceState) *Target {
+	t := &Target{id: id, breakers: breakers, service: service, routes: map[string]*routeState{}, calledAt: uptime.Now()}
+	t.Use(e)
 	return t
 }
 
-// Use puts an effective policy in force. Calls under way finish under the one before.
-func (t *Target) Use(b *EffectivePolicy) {
+// Use puts an effective policy in force. Calls in flight finish under the one before.
+func (t *Target) Use(e *EffectivePolicy) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for name, kept := range t.routes {
-		r := b.route(name)
-		if t.keepCircuits(kept, r); r == nil {
+	for name, state := range t.routes {
+		r := e.route(name)
+		t.updateBreakers(state, r)
+		if r == nil {
 			delete(t.routes, name)
 		}
 	}
-	for i := range b.routes {
+	for i := range e.routes {
 		// A shared trip must find the circuit of a route that this pod has not called yet.
-		if r := &b.routes[i]; r.name == spec.DefaultRoute || r.sharesTrips() && !t.Endpoint() {
+		if r := &e.routes[i]; r.name == spec.DefaultRoute || r.hasGlobalBreaker() && !t.Endpoint() {
 			t.state(r)
 		}
 	}
-	t.current.Store(&pipeline{EffectivePolicy: b, target: t, chains: make([]atomic.Pointer[filter.Filter], len(b.routes))})
+	t.current.Store(&pipeline{EffectivePolicy: e, target: t, chains: make([]atomic.Pointer[filter.Filter], len(e.routes))})
 }
 
 // state returns a route's state, which is made when the route is first called: most routes to most pods never are.
 func (t *Target) state(r *routeRules) *routeState {
 	if t.routes[r.name] == nil {
 		t.routes[r.name] = new(routeState)
-		t.keepCircuits(t.routes[r.name], r)
+		t.updateBreakers(t.routes[r.name], r)
 	}
 	return t.routes[r.name]
 }
 
-func (t *Target) keepCircuits(kept *routeState, r *routeRules) {
-	switch wanted := r != nil && r.keptBreaker != nil; {
-	case wanted && kept.family != nil:
-		kept.family.SetRules(*r.keptBreaker)
-	case wanted:
-		id := t.id
-		id.Route = r.name
-		kept.family = t.group.NewRouteBreakers(id, *r.keptBreaker)
-	case kept.family != nil:
-		kept.family.Retire()
-		kept.family = nil
-	}
-}
-
-// Retire drops the circuits. Calls under way may still end on them.
+// Retire drops the circuits. Calls in flight may still end on them.
 func (t *Target) Retire() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.retired = true
-	for name, kept := range t.routes {
-		t.pools.inherit(name, kept)
-		t.keepCircuits(kept, nil)
+	for name, state := range t.routes {
+		t.service.keepRetired(name, state)
+		t.updateBreakers(state, nil)
 	}
 }
 
@@ -100,8 +88,8 @@ func (t *Target) IdleFor(now time.Duration) time.Duration {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	var calls uint64
-	for _, kept := range t.routes {
-		counts := kept.counters.Load()
+	for _, state := range t.routes {
+		counts := state.counters.Load()
 		calls += counts.Successes + counts.Failures + counts.Ignored + counts.Refused
 	}
 	if calls != t.calls {
@@ -114,7 +102,7 @@ func (t *Target) IdleFor(now time.Duration) time.Duration {
 func (t *Target) ID() spec.CircuitID { return t.id }
 
 // ServiceState returns what the target draws on.
-func (t *Target) ServiceState() *ServiceState { return t.pools }
+func (t *Target) ServiceState() *ServiceState { return t.service }
 
 // Handler returns the pipeline in force.
 func (t *Target) Handler() protocol.Handler { return t.current.Load() }
@@ -126,7 +114,7 @@ func (t *Target) PerConnection() bool { return t.current.Load().policy.Protocol 
 func (t *Target) Endpoint() bool { return t.id.Endpoint.IsValid() }
 
 // SeesRequests reports whether the policy has judged HTTP, and so may take a bare connect for no proof of health.
-func (t *Target) SeesRequests() bool { return t.group.SeesRequests() }
+func (t *Target) SeesRequests() bool { return t.breakers.SeesRequests() }
 
 // MayDialAhead reports whether a new connection may be dialled before its first call has been judged.
 func (t *Target) MayDialAhead() bool {
@@ -138,10 +126,18 @@ func (t *Target) MayDialAhead() bool {
 func (t *Target) Closed() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for _, kept := range t.routes {
-		if kept.family != nil && kept.family.State() != spec.Closed {
+	for _, state := range t.routes {
+		if state.breakers != nil && state.breakers.State() != spec.Closed {
 			return false
 		}
 	}
 	return true
 }
+
+// ServeFrom judges an inbound call. If the target has been retired it may do nothing, and then reports false.
+func (t *Target) ServeFrom(x protocol.Exchange, client *identity.Client) (judged bool) {
+	return t.current.Load().serve(x, client)
+}
+
+// Server reports whether the policy is enforced at the server.
+func (t *Target) Server() bool { return t.current.Load().policy.Server }

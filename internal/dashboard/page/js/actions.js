@@ -3,13 +3,14 @@
 import { command } from './copy.js';
 import { html } from './dom.js';
 import { split } from './format.js';
-import { overrideOf, routeOf } from './rules.js';
+import { overrideOrigin } from './rules.js';
 import { refuses } from './states.js';
 
 // A pasted name must stay one word of the command.
 const quote = (word) => (/^[\w./:@-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`);
 
-function choices({ circuit: c, rules, time }) {
+function choices(detail) {
+  const { circuit: c, rules } = detail;
   const { namespace, name } = split(c.policy);
   const policy = `${quote(name)} -n ${quote(namespace)}`;
   const route = c.route === 'default' ? '' : ` --route ${quote(c.route)}`;
@@ -17,7 +18,7 @@ function choices({ circuit: c, rules, time }) {
   const set = (verb, effect) => [`${effect}, for ${scope}`, `kubectl fusebox ${verb} ${policy}${route} --for 10m`];
   const status = ['Read the policy’s conditions and Events', `kubectl describe circuitbreaker ${policy}`];
 
-  switch (rules && overrideOf(rules, routeOf(rules, c.route), time)?.origin) {
+  switch (overrideOrigin(detail)) {
     case 'cluster':
       return [['End the cluster-wide bypass', 'kubectl fusebox resume --all'], status];
     case 'policy':

@@ -42,7 +42,7 @@ function limitRow({ name, passed, refused, inherited }) {
 }
 
 function body(detail) {
-  const { circuit, limits, rules, time } = detail;
+  const { circuit, limits, rules } = detail;
   return [
     story(detail),
     html('div', { class: 'pair', 'data-key': 'pair' },
@@ -51,7 +51,7 @@ function body(detail) {
     limits?.length > 0 && section('Limits', table(['Limit', 'Passed', 'Refused', 'Share refused'], limits.map(limitRow))),
     section('Pods', pods(detail)),
     section('Recent transitions', transitions(detail)),
-    section('Effective rules', table(['Rule', 'Settings', 'From'], rules ? ruleRows(rules, circuit.route, time) : [], 'The policy is no longer published.')),
+    section('Effective rules', table(['Rule', 'Settings', 'From'], rules ? ruleRows(detail) : [], 'The policy is no longer published.')),
   ];
 }
 

@@ -1,35 +1,27 @@
-// The rules that hold for one route, from a policy as the sidecars have it.
+// One route's effective rules, as the operator worked them out. No rule is listed here, so a new one shows by itself.
 
 import { html } from './dom.js';
 
-const inherited = ['breaker', 'failures', 'timeout', 'bulkhead', 'retry', 'fallback', 'cache', 'coalesce', 'collapse'];
-const policyWide = ['protocol', 'connectTimeout', 'ejection', 'access', 'overload'];
+const reasons = {
+  Bypassed: 'bypassed',
+  ObserveMode: 'does nothing in Observe mode',
+  ForcedOpen: 'not reached while forced open',
+  ForcedClosed: 'refuses nothing while forced closed',
+  StreamingRoute: 'off on a streaming route',
+};
 
-export const routeOf = (policy, name) => policy.routes?.find((route) => route.name === name);
+// overrideOrigin returns where the override in force is written, if there is one.
+export const overrideOrigin = (detail) => detail.effectiveRules?.find((rule) => rule.name === 'override')?.origin;
 
-// overrideOf returns the override that wins, and where it is written.
-export function overrideOf(policy, route, now) {
-  return [['cluster', policy.clusterBypass], ['policy', policy.override], ['route', route?.override]]
-    .map(([origin, rule]) => ({ origin, rule }))
-    .find(({ rule }) => rule && (!rule.until || Date.parse(rule.until) > Date.parse(now)));
-}
-
-function effective(policy, route, now) {
-  const own = (name) => (route?.[name] ?? null) !== null && { name, origin: 'route', rule: route[name] };
-  const policys = (name) => policy[name] && { name, origin: 'policy', rule: policy[name] };
-  const enabled = (name) => !route?.disable?.includes(name);
-  const limits = (origin, all = []) => all.map(({ name, ...rule }) => ({ name: `limit ${name}`, origin, rule }));
-  const override = overrideOf(policy, route, now);
+// context returns the fields that are no rules, but say which calls the rules apply to, and how.
+function context(policy, routeName) {
+  const { matches, idempotent, streaming, disable } = policy.routes?.find((route) => route.name === routeName) ?? {};
+  const from = (origin, fields) =>
+    Object.entries(fields).filter(([, value]) => (value ?? null) !== null).map(([name, value]) => ({ name, origin, settings: value }));
   return [
-    override && { name: 'override', ...override },
-    policy.observe && { name: 'mode', origin: 'policy', rule: 'Observe' },
-    ['matches', 'idempotent', 'streaming'].map(own),
-    inherited.filter(enabled).map((name) => own(name) || policys(name)),
-    enabled('rateLimits') && limits('policy', policy.rateLimits),
-    limits('route', route?.rateLimits),
-    policyWide.filter(enabled).map(policys),
-    own('disable'),
-  ].flat().filter(Boolean);
+    ...from('policy', { mode: policy.observe ? 'Observe' : null, protocol: policy.protocol }),
+    ...from('route', { matches, idempotent, streaming, disable }),
+  ];
 }
 
 function inline(value) {
@@ -45,5 +37,9 @@ function settings(rule) {
   return all.length > 0 ? all : html('b', {}, 'on');
 }
 
-export const ruleRows = (policy, routeName, now) =>
-  effective(policy, routeOf(policy, routeName), now).map(({ name, origin, rule }) => [name, html('div', { class: 'settings' }, settings(rule)), origin]);
+function row({ name, origin, settings: values, inactive }) {
+  const why = inactive && html('small', {}, ` (${reasons[inactive] ?? inactive})`);
+  return [[name, why], html('div', { class: 'settings' }, settings(values)), origin];
+}
+
+export const ruleRows = ({ rules, circuit, effectiveRules }) => [...context(rules, circuit.route), ...(effectiveRules ?? [])].map(row);

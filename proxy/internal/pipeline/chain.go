@@ -1,0 +1,35 @@
+package pipeline
+
+import (
+	"slices"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
+	"github.com/fusebox-operator/fusebox/proxy/internal/telemetry/counters"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+// site is where a filter is built: one route of one target.
+type site struct {
+	policy  *EffectivePolicy
+	rules   *routeRules
+	route   *routeState
+	service *ServiceState
+}
+
+// A builder puts one rule's filter in front of next. It is called on every route, and returns next where it has nothing to do.
+type builder func(s site, next filter.Filter) filter.Filter
+
+var builders = map[spec.RuleName]builder{}
+
+// register gives a rule its builder. Each rule_*.go calls it from init, so that a new rule edits no list in this package.
+func register(name spec.RuleName, build builder) { builders[name] = build }
+
+// chain builds a route's filters in the descriptors' order, and returns the first.
+func (s site) chain() filter.Filter {
+	var next filter.Filter
+	for _, descriptor := range slices.Backward(spec.Descriptors()) {
+		next = builders[descriptor.Name](s, next)
+	}
+	// In front of every rule, so that it counts the calls that they refuse or answer.
+	return &counters.Filter{Counters: &s.route.counters, Next: next}
+}

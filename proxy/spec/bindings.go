@@ -1,0 +1,50 @@
+package spec
+
+import "net/netip"
+
+const (
+	// MaxSubscriptions bounds the addresses that one sidecar is subscribed to.
+	MaxSubscriptions = 4096
+	// MaxEndpoints bounds a Binding's Endpoints. The callers of a larger Service are each given a subset.
+	MaxEndpoints = 256
+)
+
+// Rules tells a sidecar which policies apply to what. On the feed it is a change to what the sidecar
+// has; saved on disk it is the whole.
+type Rules struct {
+	// Policies holds every policy that Bindings, Hosts and Inbound name, and any other that was edited.
+	// Each replaces the sidecar's policy of the same name, wherever that one is bound.
+	Policies []Policy `json:"policies,omitempty"`
+	// Bindings answers subscriptions, each at least once. Other addresses keep what they had.
+	Bindings []Binding `json:"bindings,omitempty"`
+	// Hosts, unless nil, replaces all of the sidecar's host bindings. The first match wins.
+	Hosts []HostBinding `json:"hosts,omitzero"`
+	// Inbound, unless nil, replaces all of the sidecar's inbound bindings. The answer to Hello always has it.
+	Inbound []InboundBinding `json:"inbound,omitzero"`
+}
+
+// Binding says which policy applies to the calls that this sidecar makes to one address.
+type Binding struct {
+	Address netip.AddrPort `json:"address"`
+	// Policy is a Policy.Name, or empty when none applies.
+	Policy string `json:"policy,omitempty"`
+	// Service is "namespace/name". The addresses of one Service share a circuit.
+	Service string `json:"service,omitempty"`
+	// Endpoint marks a pod's own address, which has a circuit to itself.
+	Endpoint bool `json:"endpoint,omitempty"`
+	// Endpoints is where the Service's ready pods take this address's calls, when Policy has Ejection. It is sorted.
+	Endpoints []netip.AddrPort `json:"endpoints,omitempty"`
+	// Owner names the Service owner's policy when that has override Open and is not Policy itself.
+	// It applies in Policy's place for as long as its override lasts.
+	Owner string `json:"owner,omitempty"`
+}
+
+// HostBinding applies a policy by Host header or TLS server name, at addresses that have no policy of their own.
+// Each name that matches has its own circuit.
+type HostBinding struct {
+	// Host is in lower case. "*.example.com" matches every name that ends in ".example.com".
+	Host string `json:"host"`
+	// Port is the port dialled, or 0 for any.
+	Port   uint16 `json:"port,omitempty"`
+	Policy string `json:"policy"`
+}

@@ -1,0 +1,41 @@
+package spec
+
+// Breaker says when a circuit opens and how it recovers. A trip rule whose threshold is 0 is off.
+type Breaker struct {
+	// Exactly one of Window and WindowCalls is set.
+	Window      Duration `json:"window,omitempty"`
+	WindowCalls int      `json:"windowCalls,omitempty"`
+
+	MinimumCalls        int       `json:"minimumCalls"`
+	FailurePercent      int       `json:"failurePercent"`
+	SlowCalls           SlowCalls `json:"slowCalls"`
+	FailureCount        int       `json:"failureCount,omitempty"`
+	ConsecutiveFailures int       `json:"consecutiveFailures,omitempty"`
+
+	OpenFor Duration `json:"openFor"`
+	// MaxOpenFor equals OpenFor when the wait does not grow.
+	MaxOpenFor          Duration `json:"maxOpenFor"`
+	Probes              int      `json:"probes"`
+	ProbeSuccessPercent int      `json:"probeSuccessPercent"`
+
+	// Key gives each of its values a circuit.
+	Key *Key `json:"key,omitempty"`
+	// Shared is scope: Namespace, under which a SharedTrip may open the circuit too.
+	Shared bool `json:"shared,omitempty"`
+}
+
+// SlowCalls is the trip rule for calls that wait too long for response headers.
+type SlowCalls struct {
+	LongerThan Duration `json:"longerThan"`
+	Percent    int      `json:"percent"`
+}
+
+func (b *Breaker) requestFields(p *Policy) (fields []InactiveField) {
+	if b.Key.InRequest() {
+		fields = append(fields, InactiveField{"key", NeedsRequest})
+	}
+	if b.SlowCalls.Percent > 0 && b.SlowCalls.LongerThan >= p.ConnectTimeout {
+		fields = append(fields, InactiveField{"slowCalls.longerThan", ConnectTimesOutFirst})
+	}
+	return fields
+}

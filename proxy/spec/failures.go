@@ -1,0 +1,36 @@
+package spec
+
+import "slices"
+
+// Failures says which answers count against the target. A status or code in both lists is ignored.
+type Failures struct {
+	HTTPStatuses        []StatusRange `json:"httpStatuses"`
+	IgnoredHTTPStatuses []StatusRange `json:"ignoredHTTPStatuses,omitempty"`
+	GRPCCodes           []GRPCCode    `json:"grpcCodes"`
+	IgnoredGRPCCodes    []GRPCCode    `json:"ignoredGRPCCodes,omitempty"`
+	// AbandonedAfter is how long a caller must have waited for its leaving to be a failure. 0 is off.
+	AbandonedAfter Duration `json:"abandonedAfter"`
+	// BulkheadRejections makes a call that the bulkhead refuses a failure.
+	BulkheadRejections bool `json:"bulkheadRejections,omitempty"`
+}
+
+// StatusRange is the HTTP statuses from From to To, both included.
+type StatusRange struct {
+	From int `json:"from"`
+	To   int `json:"to"`
+}
+
+// HasStatus reports whether any of the ranges holds status.
+func HasStatus(ranges []StatusRange, status int) bool {
+	return slices.ContainsFunc(ranges, func(r StatusRange) bool { return r.From <= status && status <= r.To })
+}
+
+func (f *Failures) requestFields(*Policy) []InactiveField {
+	return slices.Concat(
+		needsRequestIf(len(f.HTTPStatuses) > 0, "httpStatuses"),
+		needsRequestIf(len(f.IgnoredHTTPStatuses) > 0, "ignoredHTTPStatuses"),
+		needsRequestIf(len(f.GRPCCodes) > 0, "grpcCodes"),
+		needsRequestIf(len(f.IgnoredGRPCCodes) > 0, "ignoredGRPCCodes"),
+		needsRequestIf(f.AbandonedAfter > 0, "abandonedAfter"),
+	)
+}

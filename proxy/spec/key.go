@@ -1,0 +1,42 @@
+package spec
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+)
+
+// Key says where in a request a value is.
+type Key struct {
+	From KeySource `json:"from"`
+	// Name is empty for FromPath, FromCaller and FromClientIP.
+	Name string `json:"name,omitempty"`
+}
+
+// InRequest reports whether there is a key, and it is read from the request, which a connection does not have.
+func (k *Key) InRequest() bool { return k != nil && k.From != FromCaller && k.From != FromClientIP }
+
+// KeySource is a part of a request.
+type KeySource string
+
+// FromPath is the whole normalised path, and so a gRPC call's method. FromCaller and FromClientIP are for a Server.
+const (
+	FromHeader    KeySource = "Header"
+	FromQuery     KeySource = "Query"
+	FromCookie    KeySource = "Cookie"
+	FromPathParam KeySource = "PathParam"
+	FromPath      KeySource = "Path"
+	FromCaller    KeySource = "Caller"
+	FromClientIP  KeySource = "ClientIP"
+)
+
+// KeyHash stands in for a key's value, which may be a token: the first 8 bytes of its SHA-256.
+type KeyHash uint64
+
+// HashKey returns a value's hash, which is the same in every pod.
+func HashKey(value []byte) KeyHash {
+	sum := sha256.Sum256(value)
+	return KeyHash(binary.BigEndian.Uint64(sum[:]))
+}
+
+func (h KeyHash) String() string { return fmt.Sprintf("%016x", uint64(h)) }
