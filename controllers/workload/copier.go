@@ -89,13 +89,16 @@ func (c *copier) write(ctx context.Context, object client.Object, annotations ma
 		}
 	}
 
-	err = c.client.Patch(ctx, object, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}), client.FieldOwner(component))
+	err = c.client.Patch(ctx, object, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}),
+		client.FieldOwner(component))
 	if webhook.IsRefusal(err) {
-		c.warn(object, reasonNotCopied, fmt.Errorf("the cluster refused a change to the pod template, so write the annotations there yourself: %w", err))
+		c.warn(object, reasonNotCopied, fmt.Errorf("the cluster refused a change to the pod template, "+
+			"so write the annotations there yourself: %w", err))
 	}
 	return err
 }
 
 func (c *copier) warn(object client.Object, reason string, problem error) {
-	c.recorder.Eventf(object, nil, corev1.EventTypeWarning, reason, "CopyAnnotations", "%s", telemetry.Truncate(strings.ReplaceAll(problem.Error(), "\n", "; ")))
+	c.recorder.Eventf(object, nil, corev1.EventTypeWarning, reason, "CopyAnnotations", "%s",
+		telemetry.Truncate(strings.ReplaceAll(problem.Error(), "\n", "; ")))
 }

@@ -19,7 +19,8 @@ const optIn = `fusebox.dev/inject: "true"`
 // manifest returns a workload named checkout, with annotations of its own and on its template.
 func manifest(kindName, own, onTemplate string) string {
 	const selector = "selector: {matchLabels: {app: checkout}}"
-	template := fmt.Sprintf("template: {metadata: {labels: {app: checkout}, annotations: {team: a, %s}}, spec: {containers: [{name: app, image: app}]}}", onTemplate)
+	template := fmt.Sprintf("template: {metadata: {labels: {app: checkout}, annotations: {team: a, %s}}, spec: {containers: [{name: "+
+		"app, image: app}]}}", onTemplate)
 	body := map[string]string{
 		// No pod ever gets ready here, so a rolling update would stall.
 		"deployment":  "apiVersion: apps/v1\nkind: Deployment\nspec: {strategy: {type: Recreate}, " + selector + ", " + template + "}",

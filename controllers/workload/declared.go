@@ -19,13 +19,15 @@ func (k kind) declares(object client.Object, key string) bool {
 	path := slices.Concat(k.templatePath, []string{"metadata", "annotations"})
 	// A manifest that also has the fusebox.dev/copied annotation was exported from the cluster, so its keys may be our copies.
 	declaredIn := func(manifest []byte, fieldPrefix string) bool {
-		return hasField(manifest, fieldPrefix, append(path, key)) && !hasField(manifest, fieldPrefix, append(path, v1alpha1.AnnotationCopied))
+		return hasField(manifest, fieldPrefix, append(path, key)) &&
+			!hasField(manifest, fieldPrefix, append(path, v1alpha1.AnnotationCopied))
 	}
 	if declaredIn([]byte(object.GetAnnotations()[corev1.LastAppliedConfigAnnotation]), "") {
 		return true
 	}
 	return slices.ContainsFunc(object.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
-		return entry.Operation == metav1.ManagedFieldsOperationApply && entry.FieldsV1 != nil && declaredIn(entry.FieldsV1.GetRawBytes(), "f:")
+		return entry.Operation == metav1.ManagedFieldsOperationApply && entry.FieldsV1 != nil &&
+			declaredIn(entry.FieldsV1.GetRawBytes(), "f:")
 	})
 }
 

@@ -26,7 +26,8 @@ func (c *copier) correctHistory(ctx context.Context, deployment *appsv1.Deployme
 		return fmt.Errorf("read the selector: %w", err)
 	}
 	var history appsv1.ReplicaSetList
-	if err := c.live.List(ctx, &history, client.InNamespace(deployment.Namespace), client.MatchingLabelsSelector{Selector: selector}); err != nil {
+	err = c.live.List(ctx, &history, client.InNamespace(deployment.Namespace), client.MatchingLabelsSelector{Selector: selector})
+	if err != nil {
 		return fmt.Errorf("list ReplicaSets: %w", err)
 	}
 	current := deployment.Spec.Template.Annotations[v1alpha1.AnnotationCopied]
@@ -45,7 +46,8 @@ func (c *copier) correctHistory(ctx context.Context, deployment *appsv1.Deployme
 		if maps.Equal(corrected.Annotations, revision.Annotations) {
 			continue
 		}
-		if err := c.client.Patch(ctx, corrected, client.MergeFrom(&revision), client.FieldOwner(component)); client.IgnoreNotFound(err) != nil {
+		err := c.client.Patch(ctx, corrected, client.MergeFrom(&revision), client.FieldOwner(component))
+		if client.IgnoreNotFound(err) != nil {
 			return fmt.Errorf("correct ReplicaSet %s: %w", revision.Name, err)
 		}
 	}

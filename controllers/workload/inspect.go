@@ -14,7 +14,8 @@ import (
 
 func (k kind) plan(object client.Object) plan {
 	template := templateOf(object)
-	p := planTemplate(object.GetAnnotations(), template.Annotations, &template.Spec, func(key string) bool { return k.declares(object, key) })
+	p := planTemplate(object.GetAnnotations(), template.Annotations, &template.Spec,
+		func(key string) bool { return k.declares(object, key) })
 	optsInByLabel, _ := webhook.Wanted(object.GetLabels(), nil)
 	isAnnotated := p.template[v1alpha1.AnnotationInject] != ""
 	if optsInByLabel && !isAnnotated && len(p.problems) == 0 {

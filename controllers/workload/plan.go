@@ -51,7 +51,8 @@ func planTemplate(own, template map[string]string, pod *corev1.PodSpec, declared
 				delete(copied, key)
 			}
 			if isWanted && wanted != current {
-				p.problems = append(p.problems, fmt.Errorf("%s is not copied, because the pod template has its own value: remove one of the two", key))
+				p.problems = append(p.problems,
+					fmt.Errorf("%s is not copied, because the pod template has its own value: remove one of the two", key))
 			}
 		case !isWanted:
 			delete(p.template, key)

@@ -27,7 +27,8 @@ func (s testNamespace) createPod(ctx context.Context, name string, own annotatio
 func report(ctx context.Context, pods ...*corev1.Pod) {
 	GinkgoHelper()
 	for _, pod := range pods {
-		Expect((&reporter{client: cluster.Client}).Reconcile(ctx, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(pod)})).To(BeZero())
+		Expect((&reporter{client: cluster.Client}).Reconcile(ctx, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(pod)})).
+			To(BeZero())
 	}
 }
 
@@ -42,7 +43,8 @@ var _ = Describe("An unprotected pod", func() {
 		Entry("skipped", func(p *corev1.Pod) { p.Spec.HostNetwork = true }, "uses hostNetwork.*remove hostNetwork"),
 		Entry("a bad opt-in", func(p *corev1.Pod) { p.Annotations[keyInject] = "yes" }, `cannot be "yes": write "true"`),
 		Entry("a bad setting", func(p *corev1.Pod) { p.Annotations[keyPorts] = "https" }, `"https" is not a port.*write a list`),
-		Entry("inbound ports with no opt-in", func(p *corev1.Pod) { p.Annotations = annotations{keyInbound: "80"} }, "no access rule.*add the annotation"),
+		Entry("inbound ports with no opt-in", func(p *corev1.Pod) { p.Annotations = annotations{keyInbound: "80"} },
+			"no access rule.*add the annotation"),
 		Entry("a label for an annotation", func(p *corev1.Pod) { p.Labels, p.Annotations = p.Annotations, nil }, "make it an annotation"),
 	)
 
@@ -70,17 +72,24 @@ var _ = Describe("An unprotected pod", func() {
 	It("is reported when one of its containers keeps its own proxy", func(ctx context.Context) {
 		s := newNamespace(ctx)
 		s.createPod(ctx, "checkout", annotations{keyInject: "true", v1alpha1.AnnotationCapture: "env"}, func(p *corev1.Pod) {
-			p.Spec.Containers = append(p.Spec.Containers, corev1.Container{Name: "sync", Image: "app", Env: []corev1.EnvVar{{Name: "https_proxy", Value: "http://egress:3128"}}})
+			p.Spec.Containers = append(p.Spec.Containers, corev1.Container{
+				Name: "sync", Image: "app", Env: []corev1.EnvVar{{Name: "https_proxy", Value: "http://egress:3128"}},
+			})
 		})
-		Eventually(s.warnings(ctx)).Should(ConsistOf(MatchRegexp("^checkout PartlyCaptured:.*container sync is not captured, because it sets https_proxy")))
+		Eventually(s.warnings(ctx)).Should(ConsistOf(MatchRegexp("^checkout PartlyCaptured:.*container sync is not captured, " +
+			"because it sets https_proxy")))
 	})
 
 	It("is reported when capture keeps it from starting", func(ctx context.Context) {
 		s := newNamespace(ctx)
 		pod := s.createPod(ctx, "payments", annotations{keyInject: "true", keyInbound: "80"})
 		pod.Status.InitContainerStatuses = []corev1.ContainerStatus{{
-			Name: v1alpha1.CaptureContainer, State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}},
-			LastTerminationState: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 1, Message: "The pod is not started."}},
+			Name: v1alpha1.CaptureContainer, State: corev1.ContainerState{
+				Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"},
+			},
+			LastTerminationState: corev1.ContainerState{
+				Terminated: &corev1.ContainerStateTerminated{ExitCode: 1, Message: "The pod is not started."},
+			},
 		}}
 		Expect(cluster.Client.Status().Update(ctx, pod)).To(Succeed())
 		Eventually(s.warnings(ctx)).Should(ConsistOf("payments NotCaptured: The pod is not started."))
@@ -91,7 +100,9 @@ var _ = Describe("An unprotected pod", func() {
 		for name, message := range map[string]string{"live": "", "direct": "The nftables rules could not be installed."} {
 			pod := s.createPod(ctx, name, annotations{keyInject: "true"})
 			pod.Status.InitContainerStatuses = []corev1.ContainerStatus{{
-				Name: v1alpha1.CaptureContainer, State: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Message: message}},
+				Name: v1alpha1.CaptureContainer, State: corev1.ContainerState{
+					Terminated: &corev1.ContainerStateTerminated{Message: message},
+				},
 			}}
 			Expect(cluster.Client.Status().Update(ctx, pod)).To(Succeed())
 			if message == "" {

@@ -90,6 +90,7 @@ func setupReporter(mgr manager.Manager) error {
 	return builder.ControllerManagedBy(mgr).
 		Named("unprotected-pod").
 		For(&corev1.Pod{}, builder.WithPredicates(findingChanged)).
-		WatchesMetadata(&corev1.Namespace{}, handler.EnqueueRequestsFromMapFunc(r.podsIn), builder.WithPredicates(predicate.LabelChangedPredicate{})).
+		WatchesMetadata(&corev1.Namespace{}, handler.EnqueueRequestsFromMapFunc(r.podsIn),
+			builder.WithPredicates(predicate.LabelChangedPredicate{})).
 		Complete(r)
 }

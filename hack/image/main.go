@@ -48,7 +48,8 @@ func main() {
 func pack(reference, program, archive string) error {
 	tag, err := name.NewTag(reference, name.StrictValidation)
 	if err != nil {
-		return fmt.Errorf("%q is not an image name (%w): give a REGISTRY such as registry.example.com/fusebox and a VERSION such as v1.2.3", reference, err)
+		return fmt.Errorf("%q is not an image name (%w): give a REGISTRY such as registry.example.com/fusebox and a VERSION such as v1.2.3",
+			reference, err)
 	}
 	image, err := imageOf(program)
 	if err != nil {
@@ -78,7 +79,8 @@ func imageOf(program string) (v1.Image, error) {
 			config.Architecture = setting.Value
 		}
 	}
-	base, err := mutate.ConfigFile(mutate.ConfigMediaType(mutate.MediaType(empty.Image, types.OCIManifestSchema1), types.OCIConfigJSON), config)
+	base, err := mutate.ConfigFile(mutate.ConfigMediaType(mutate.MediaType(empty.Image, types.OCIManifestSchema1),
+		types.OCIConfigJSON), config)
 	if err != nil {
 		return nil, err
 	}
@@ -106,5 +108,6 @@ func layerOf(program string) (v1.Layer, error) {
 		return nil, err
 	}
 	open := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(layer.Bytes())), nil }
-	return tarball.LayerFromOpener(open, tarball.WithMediaType(types.OCILayer), tarball.WithCompressionLevel(gzip.DefaultCompression), tarball.WithCompressedCaching)
+	return tarball.LayerFromOpener(open, tarball.WithMediaType(types.OCILayer), tarball.WithCompressionLevel(gzip.DefaultCompression),
+		tarball.WithCompressedCaching)
 }

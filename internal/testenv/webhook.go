@@ -35,9 +35,11 @@ func StartWithWebhook(setup func(manager.Manager)) *Env {
 
 	serving := env.WebhookInstallOptions
 	mgr, err := manager.New(env.Config, manager.Options{
-		Scheme:        env.Scheme,
-		Metrics:       server.Options{BindAddress: "0"},
-		WebhookServer: webhook.NewServer(webhook.Options{Host: serving.LocalServingHost, Port: serving.LocalServingPort, CertDir: serving.LocalServingCertDir}),
+		Scheme:  env.Scheme,
+		Metrics: server.Options{BindAddress: "0"},
+		WebhookServer: webhook.NewServer(webhook.Options{
+			Host: serving.LocalServingHost, Port: serving.LocalServingPort, CertDir: serving.LocalServingCertDir,
+		}),
 	})
 	gomega.Expect(err).NotTo(gomega.HaveOccurred())
 	setup(mgr)

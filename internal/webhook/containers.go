@@ -81,7 +81,9 @@ func runtimeEnv(s settings, resources corev1.ResourceRequirements) []corev1.EnvV
 }
 
 // containers returns the sidecar, and the init container that sets up capture before the application starts.
-func (c sidecarConfig) containers(pod *corev1.Pod, m captureMode, s settings, resources containerResources) (proxy, capture corev1.Container) {
+func (c sidecarConfig) containers(
+	pod *corev1.Pod, m captureMode, s settings, resources containerResources,
+) (proxy, capture corev1.Container) {
 	group := freeGroup(pod)
 	proxy = c.proxyContainer(group, s, resources.proxy)
 	capture = corev1.Container{

@@ -80,15 +80,17 @@ func namespaceWithPolicy(ctx context.Context, name, expression string) string {
 	GinkgoHelper()
 	labels, meta := map[string]string{"rule": name}, metav1.ObjectMeta{Name: name}
 	ns := newNamespace(ctx, labels)
-	Expect(cluster.Client.Create(ctx, &admissionv1.ValidatingAdmissionPolicy{ObjectMeta: meta, Spec: admissionv1.ValidatingAdmissionPolicySpec{
-		MatchConstraints: &admissionv1.MatchResources{
-			NamespaceSelector: &metav1.LabelSelector{MatchLabels: labels},
-			ResourceRules:     []admissionv1.NamedRuleWithOperations{{RuleWithOperations: fuseboxEntry(ctx).Rules[0]}},
-		},
-		Validations: []admissionv1.Validation{{Expression: expression}},
-	}})).To(Succeed())
-	Expect(cluster.Client.Create(ctx, &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: meta, Spec: admissionv1.ValidatingAdmissionPolicyBindingSpec{
-		PolicyName: name, ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny},
-	}})).To(Succeed())
+	Expect(cluster.Client.Create(ctx, &admissionv1.ValidatingAdmissionPolicy{ObjectMeta: meta,
+		Spec: admissionv1.ValidatingAdmissionPolicySpec{
+			MatchConstraints: &admissionv1.MatchResources{
+				NamespaceSelector: &metav1.LabelSelector{MatchLabels: labels},
+				ResourceRules:     []admissionv1.NamedRuleWithOperations{{RuleWithOperations: fuseboxEntry(ctx).Rules[0]}},
+			},
+			Validations: []admissionv1.Validation{{Expression: expression}},
+		}})).To(Succeed())
+	Expect(cluster.Client.Create(ctx, &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: meta,
+		Spec: admissionv1.ValidatingAdmissionPolicyBindingSpec{
+			PolicyName: name, ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny},
+		}})).To(Succeed())
 	return ns
 }

@@ -59,7 +59,8 @@ func (h *handler) Handle(ctx context.Context, request admission.Request) admissi
 	if !injection.HasSidecar(pod) {
 		var err error
 		if ns, err = h.readNamespace(ctx, request.Namespace); err != nil {
-			return admitted(skip(pod, fmt.Errorf("the operator could not read the namespace's limits (%w): check its RBAC, then recreate the pod", err)))
+			return admitted(skip(pod, fmt.Errorf("the operator could not read the namespace's limits (%w): check its RBAC, "+
+				"then recreate the pod", err)))
 		}
 	}
 	c := sidecarConfig{image: h.options.Image, caBundle: h.options.CABundle()}

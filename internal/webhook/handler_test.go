@@ -29,7 +29,8 @@ var otherInjector = &admission.Webhook{Handler: admission.HandlerFunc(func(_ con
 	if pod.Labels["overwrite"] == "true" {
 		pod.Spec.InitContainers = nil
 	}
-	return admission.Patched("", add("/spec/initContainers", append(pod.Spec.InitContainers, corev1.Container{Name: "other", Image: "other"})))
+	return admission.Patched("", add("/spec/initContainers",
+		append(pod.Spec.InitContainers, corev1.Container{Name: "other", Image: "other"})))
 })}
 
 func restricted(p *corev1.Pod) {
@@ -75,7 +76,9 @@ var _ = Describe("The webhook", func() {
 		stopping, stop := context.WithCancel(ctx)
 		stop()
 
-		h := handler{Options{Image: testSidecar.image, CABundle: func() []byte { return testSidecar.caBundle }}, cluster.Client, cluster.Client}
+		h := handler{
+			Options{Image: testSidecar.image, CABundle: func() []byte { return testSidecar.caBundle }}, cluster.Client, cluster.Client,
+		}
 		response := h.Handle(stopping, request)
 		Expect(response.Warnings).To(BeEmpty())
 		Expect(response.Patches).To(ContainElement(HaveField("Path", HavePrefix("/spec/initContainers"))))

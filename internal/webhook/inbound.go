@@ -42,7 +42,8 @@ func resolveInboundPorts(asked []intstr.IntOrString, pod *corev1.PodSpec) ([]int
 	for _, port := range asked {
 		found := numbersOf(port, runningContainers(pod)...)
 		if len(found) == 0 {
-			return nil, fmt.Errorf("no container has a TCP port named %s; write its number, or give one of the containers' ports that name", quote(port.StrVal))
+			return nil, fmt.Errorf("no container has a TCP port named %s; write its number, or give one of the containers' ports that name",
+				quote(port.StrVal))
 		}
 		numbers = append(numbers, found...)
 	}
@@ -88,7 +89,8 @@ func (s settings) inboundList() string {
 	return strings.Join(list, ",")
 }
 
-var errInboundWithoutOptIn = errors.New(v1alpha1.AnnotationInboundPorts + " does nothing by itself: add the annotation " + v1alpha1.AnnotationInject + "=true")
+var errInboundWithoutOptIn = errors.New(v1alpha1.AnnotationInboundPorts + " does nothing by itself: add the annotation " +
+	v1alpha1.AnnotationInject + "=true")
 
 // AsksForInbound reports whether the annotations name a port to capture, even if the value is invalid.
 func AsksForInbound(annotations map[string]string) bool {

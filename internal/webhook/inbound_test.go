@@ -22,7 +22,8 @@ func TestInboundPortsAndProbes(t *testing.T) {
 		p.Spec.InitContainers = []corev1.Container{
 			{Name: "migrate", Ports: []corev1.ContainerPort{{Name: "web", ContainerPort: 1}}},
 			{
-				Name: "cache", RestartPolicy: new(corev1.ContainerRestartPolicyAlways), Ports: []corev1.ContainerPort{{Name: "web", ContainerPort: 81}},
+				Name: "cache", RestartPolicy: new(corev1.ContainerRestartPolicyAlways),
+				Ports:        []corev1.ContainerPort{{Name: "web", ContainerPort: 81}},
 				StartupProbe: probe(corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: web}}),
 			},
 		}
@@ -31,12 +32,18 @@ func TestInboundPortsAndProbes(t *testing.T) {
 			StartupProbe:   probe(corev1.ProbeHandler{HTTPGet: get(web, "healthz?deep=$(A)")}),
 			LivenessProbe:  probe(corev1.ProbeHandler{HTTPGet: get(number(8080), "")}),
 			ReadinessProbe: probe(corev1.ProbeHandler{GRPC: &corev1.GRPCAction{Port: 9090}}),
-			Lifecycle:      &corev1.Lifecycle{PostStart: &corev1.LifecycleHandler{HTTPGet: get(web, "/")}, PreStop: &corev1.LifecycleHandler{HTTPGet: get(web, "/drain")}},
+			Lifecycle: &corev1.Lifecycle{
+				PostStart: &corev1.LifecycleHandler{HTTPGet: get(web, "/")}, PreStop: &corev1.LifecycleHandler{HTTPGet: get(web, "/drain")},
+			},
 		}, {
 			Name: "other", Ports: []corev1.ContainerPort{{Name: "web", ContainerPort: 2, Protocol: corev1.ProtocolUDP}},
-			StartupProbe:   probe(corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Port: number(8443), Path: "/x", Scheme: corev1.URISchemeHTTPS}}),
-			LivenessProbe:  probe(corev1.ProbeHandler{HTTPGet: get(number(7000), "/not-captured")}),
-			ReadinessProbe: probe(corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Port: number(8080), Path: "/elsewhere", Host: "192.0.2.1"}}),
+			StartupProbe: probe(corev1.ProbeHandler{
+				HTTPGet: &corev1.HTTPGetAction{Port: number(8443), Path: "/x", Scheme: corev1.URISchemeHTTPS},
+			}),
+			LivenessProbe: probe(corev1.ProbeHandler{HTTPGet: get(number(7000), "/not-captured")}),
+			ReadinessProbe: probe(corev1.ProbeHandler{
+				HTTPGet: &corev1.HTTPGetAction{Port: number(8080), Path: "/elsewhere", Host: "192.0.2.1"},
+			}),
 		}}
 	}), namespaceRules{})
 	if warnings != "" {
@@ -56,7 +63,8 @@ func TestInboundPortsAndProbes(t *testing.T) {
 		t.Error(err)
 	}
 	node := proxy.Env[len(proxy.Env)-1]
-	if proxy.ReadinessProbe.HTTPGet.Path != "/readyz" || node.Name != "FUSEBOX_NODE_IPS" || node.ValueFrom.FieldRef.FieldPath != "status.hostIPs" {
+	knowsNodeIPs := node.Name == "FUSEBOX_NODE_IPS" && node.ValueFrom.FieldRef.FieldPath == "status.hostIPs"
+	if proxy.ReadinessProbe.HTTPGet.Path != "/readyz" || !knowsNodeIPs {
 		t.Errorf("the sidecar has %v and %v", proxy.ReadinessProbe, node)
 	}
 }
@@ -64,7 +72,8 @@ func TestInboundPortsAndProbes(t *testing.T) {
 func TestAPodWithNoInboundPortsClaimsNone(t *testing.T) {
 	pod, warnings := mutated(t, newPod(annotated("inbound-ports", ""), annotated("captured-inbound", "80")), namespaceRules{})
 	proxy := pod.Spec.InitContainers[0]
-	if got := pod.Annotations[v1alpha1.AnnotationCapturedInbound]; got != "" || warnings != "" || proxy.ReadinessProbe != nil || slices.Contains(proxy.Args, "--inbound-ports") {
+	got := pod.Annotations[v1alpha1.AnnotationCapturedInbound]
+	if got != "" || warnings != "" || proxy.ReadinessProbe != nil || slices.Contains(proxy.Args, "--inbound-ports") {
 		t.Errorf("got %q, warnings %q and the sidecar %v", got, warnings, proxy)
 	}
 }

@@ -18,7 +18,8 @@ const (
 	podSecurityLabel = "pod-security.kubernetes.io/enforce"
 )
 
-var errInboundByEnv = errors.New(v1alpha1.AnnotationInboundPorts + " needs nftables capture, and " + v1alpha1.AnnotationCapture + " is env: remove one of the two")
+var errInboundByEnv = errors.New(v1alpha1.AnnotationInboundPorts + " needs nftables capture, and " + v1alpha1.AnnotationCapture +
+	" is env: remove one of the two")
 
 func parseMode(text string) (captureMode, error) {
 	m := captureMode(strings.ToLower(strings.TrimSpace(text)))

@@ -62,19 +62,40 @@ func TestWhoIsInjected(t *testing.T) {
 		{"the pod's opt-out wins", annotated("inject", "disabled"), labelled("true"), false, ""},
 		{"the namespace's opt-out wins", annotated("inject", "true"), labelled("false"), false, "the namespace opts out"},
 		{"a bad label", unannotated, labelled("on"), false, `label fusebox.dev/inject cannot be "on"`},
-		{"a misspelt annotation alone", func(p *corev1.Pod) { unannotated(p); annotated("injection", "true")(p) }, nil, false, "ignoring fusebox.dev/injection"},
-		{"inbound-ports alone", func(p *corev1.Pod) { unannotated(p); annotated("inbound-ports", "80")(p) }, nil, false, "add the annotation fusebox.dev/inject=true"},
-		{"inbound-ports by namespace", func(p *corev1.Pod) { unannotated(p); annotated("inbound-ports", "80")(p) }, labelled("true"), true, ""},
-		{"a range of inbound ports", annotated("inbound-ports", "80-90"), nil, false, `"80-90" is not a port from 1 to 65535 or a port's name`},
+		{
+			"a misspelt annotation alone", func(p *corev1.Pod) { unannotated(p); annotated("injection", "true")(p) }, nil, false,
+			"ignoring fusebox.dev/injection",
+		},
+		{
+			"inbound-ports alone", func(p *corev1.Pod) { unannotated(p); annotated("inbound-ports", "80")(p) }, nil, false,
+			"add the annotation fusebox.dev/inject=true",
+		},
+		{
+			"inbound-ports by namespace", func(p *corev1.Pod) { unannotated(p); annotated("inbound-ports", "80")(p) }, labelled("true"),
+			true, "",
+		},
+		{
+			"a range of inbound ports", annotated("inbound-ports", "80-90"), nil, false,
+			`"80-90" is not a port from 1 to 65535 or a port's name`,
+		},
 		{"inbound port zero", annotated("inbound-ports", "0"), nil, false, `"0" is not a port`},
 		{"a huge inbound port", annotated("inbound-ports", "4294967376"), nil, false, `"4294967376" is not a port`},
-		{"an unknown port name", annotated("inbound-ports", "http"), nil, false, `no container has a TCP port named "http"; write its number`},
+		{
+			"an unknown port name", annotated("inbound-ports", "http"), nil, false,
+			`no container has a TCP port named "http"; write its number`,
+		},
 		{"our own port inbound", annotated("inbound-ports", "80,14190"), nil, false, "port 14190 is the sidecar's own"},
 		{"too many inbound ports", annotated("inbound-ports", strings.Repeat("1,", 33)), nil, false, "over 32 ports"},
 		{"env capture", annotated("capture", " ENV"), map[string]string{podSecurityLabel: "restricted"}, true, ""},
 		{"a bad capture", annotated("capture", "iptables"), nil, false, `cannot be "iptables": write "nftables" or "env"`},
-		{"nftables where it is forbidden", annotated("capture", "nftables"), map[string]string{podSecurityLabel: "baseline"}, false, "or set fusebox.dev/capture=env"},
-		{"env capture of inbound ports", func(p *corev1.Pod) { annotated("capture", "env")(p); annotated("inbound-ports", "80")(p) }, nil, false, "remove one of the two"},
+		{
+			"nftables where it is forbidden", annotated("capture", "nftables"), map[string]string{podSecurityLabel: "baseline"}, false,
+			"or set fusebox.dev/capture=env",
+		},
+		{
+			"env capture of inbound ports", func(p *corev1.Pod) { annotated("capture", "env")(p); annotated("inbound-ports", "80")(p) },
+			nil, false, "remove one of the two",
+		},
 		{"a bad port", annotated("skip-ports", "80,https"), nil, false, `"https" is not a port`},
 		{"port zero", annotated("capture-ports", "0"), nil, false, `"0" is not a port`},
 		{"a falling range", annotated("skip-ports", "90-80"), nil, false, `"90-80" is not a port`},
@@ -83,15 +104,30 @@ func TestWhoIsInjected(t *testing.T) {
 		{"memory with no unit", annotated("proxy-memory", "256"), nil, false, `such as "256Mi"`},
 		{"millicores with no unit", annotated("proxy-cpu", "500"), nil, false, `such as "250m"`},
 		{"a huge exponent", annotated("proxy-cpu", "1e999999999"), nil, false, `such as "250m"`},
-		{"baseline", annotated("inject", "true"), map[string]string{podSecurityLabel: "baseline"}, true, "enforces baseline Pod Security, so capture is by proxy variables"},
+		{
+			"baseline", annotated("inject", "true"), map[string]string{podSecurityLabel: "baseline"}, true,
+			"enforces baseline Pod Security, so capture is by proxy variables",
+		},
 		{"privileged", annotated("inject", "true"), map[string]string{podSecurityLabel: "privileged"}, true, ""},
 		{"hostNetwork", func(p *corev1.Pod) { p.Spec.HostNetwork = true }, nil, false, "hostNetwork"},
 		{"Windows", func(p *corev1.Pod) { p.Spec.OS = &corev1.PodOS{Name: corev1.Windows} }, nil, false, "Windows"},
-		{"a Windows node", func(p *corev1.Pod) { p.Spec.NodeSelector = map[string]string{corev1.LabelOSStable: "windows"} }, nil, false, "Windows"},
+		{
+			"a Windows node", func(p *corev1.Pod) { p.Spec.NodeSelector = map[string]string{corev1.LabelOSStable: "windows"} }, nil, false,
+			"Windows",
+		},
 		{"a mirror pod", func(p *corev1.Pod) { p.Annotations[corev1.MirrorPodAnnotationKey] = "x" }, nil, false, "static pod"},
-		{"our container's name", func(p *corev1.Pod) { p.Spec.Containers[0].Name = "fusebox-proxy" }, nil, false, "container named fusebox-proxy"},
-		{"our volume's name", func(p *corev1.Pod) { p.Spec.Volumes = []corev1.Volume{{Name: stateVolume}} }, nil, false, "volume named fusebox-state"},
-		{"our port", func(p *corev1.Pod) { p.Spec.Containers[0].Ports = []corev1.ContainerPort{{ContainerPort: 14190}} }, nil, false, "port 14190"},
+		{
+			"our container's name", func(p *corev1.Pod) { p.Spec.Containers[0].Name = "fusebox-proxy" }, nil, false,
+			"container named fusebox-proxy",
+		},
+		{
+			"our volume's name", func(p *corev1.Pod) { p.Spec.Volumes = []corev1.Volume{{Name: stateVolume}} }, nil, false,
+			"volume named fusebox-state",
+		},
+		{
+			"our port", func(p *corev1.Pod) { p.Spec.Containers[0].Ports = []corev1.ContainerPort{{ContainerPort: 14190}} }, nil, false,
+			"port 14190",
+		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			pod, warnings := mutated(t, newPod(c.pod), namespaceRules{labels: c.labels})
@@ -101,7 +137,8 @@ func TestWhoIsInjected(t *testing.T) {
 			if !strings.Contains(warnings, c.warning) || c.warning == "" && warnings != "" {
 				t.Errorf("warnings %q, want %q", warnings, c.warning)
 			}
-			if reason, skipped := strings.CutPrefix(warnings, "no sidecar: "); skipped && pod.Annotations[v1alpha1.AnnotationNotInjected] != reason {
+			reason, skipped := strings.CutPrefix(warnings, "no sidecar: ")
+			if skipped && pod.Annotations[v1alpha1.AnnotationNotInjected] != reason {
 				t.Errorf("the pod's annotations %v lack the reason", pod.Annotations)
 			}
 		})
@@ -160,7 +197,9 @@ func TestSettingsAsPeopleTypeThem(t *testing.T) {
 
 func TestTheSidecarsGroupIsItsOwn(t *testing.T) {
 	pod, _ := mutated(t, newPod(func(p *corev1.Pod) {
-		p.Spec.SecurityContext = &corev1.PodSecurityContext{RunAsGroup: new(int64(2743)), FSGroup: new(int64(2742)), SupplementalGroups: []int64{2744, 2747}}
+		p.Spec.SecurityContext = &corev1.PodSecurityContext{
+			RunAsGroup: new(int64(2743)), FSGroup: new(int64(2742)), SupplementalGroups: []int64{2744, 2747},
+		}
 		p.Spec.Containers[0].SecurityContext = &corev1.SecurityContext{RunAsGroup: new(int64(2741))}
 		p.Spec.InitContainers = []corev1.Container{{Name: "migrate", SecurityContext: &corev1.SecurityContext{RunAsUser: new(int64(2745))}}}
 	}), namespaceRules{})

@@ -32,9 +32,10 @@ func withEnv(env ...corev1.EnvVar) podOption {
 }
 
 func TestEnvCapture(t *testing.T) {
-	pod, warnings := mutated(t, newPod(annotated("capture", "env"), annotated("skip-cidrs", "10.20.0.0/16,192.0.2.7,fd00::/8"), func(p *corev1.Pod) {
-		p.Spec.InitContainers = []corev1.Container{{Name: "migrate"}}
-	}), namespaceRules{})
+	pod, warnings := mutated(t, newPod(annotated("capture", "env"), annotated("skip-cidrs", "10.20.0.0/16,192.0.2.7,fd00::/8"),
+		func(p *corev1.Pod) {
+			p.Spec.InitContainers = []corev1.Container{{Name: "migrate"}}
+		}), namespaceRules{})
 	proxy, migrate, last := pod.Spec.InitContainers[0], pod.Spec.InitContainers[1], pod.Spec.InitContainers[2]
 	if warnings != "" || len(migrate.Env) > 0 || variablesOf(t, proxy)["HTTP_PROXY"] != "" {
 		t.Errorf("warnings %q, and the init containers are %v", warnings, pod.Spec.InitContainers)
@@ -55,7 +56,9 @@ func TestEnvCapture(t *testing.T) {
 	if strings.Contains(env["NO_PROXY"], "::/") {
 		t.Errorf("NO_PROXY has an IPv6 network: %s", env["NO_PROXY"])
 	}
-	config := httpproxy.Config{HTTPSProxy: env["HTTPS_PROXY"], NoProxy: strings.ReplaceAll(env["NO_PROXY"], "$(KUBERNETES_SERVICE_HOST)", "10.96.0.1")}
+	config := httpproxy.Config{
+		HTTPSProxy: env["HTTPS_PROXY"], NoProxy: strings.ReplaceAll(env["NO_PROXY"], "$(KUBERNETES_SERVICE_HOST)", "10.96.0.1"),
+	}
 	for host, want := range map[string]bool{
 		"payments": true, "payments.shop.svc.cluster.local": true, "10.96.0.10": true, "10.21.0.1": true,
 		"10.96.0.1": false, "kubernetes.default.svc": false, "169.254.7.7": false, "10.20.3.4": false, "192.0.2.7": false,
@@ -75,16 +78,25 @@ func TestTheUsersOwnVariablesAreKept(t *testing.T) {
 		pod                   podOption
 		upper, lower, refusal string
 	}{
-		"exceptions":        {pod: withEnv(corev1.EnvVar{Name: "NO_PROXY", Value: ".corp"}), upper: ".corp," + neverProxied, lower: ".corp," + neverProxied},
+		"exceptions": {
+			pod: withEnv(corev1.EnvVar{Name: "NO_PROXY", Value: ".corp"}), upper: ".corp," + neverProxied, lower: ".corp," + neverProxied,
+		},
 		"no exceptions":     {pod: withEnv(corev1.EnvVar{Name: "no_proxy"}), upper: neverProxied, lower: neverProxied},
 		"every exception":   {pod: withEnv(corev1.EnvVar{Name: "no_proxy", Value: "*"}), upper: "*", lower: "*"},
 		"hidden exceptions": {pod: withEnv(corev1.EnvVar{Name: "NO_PROXY", ValueFrom: fromSecret}), lower: "$(NO_PROXY)," + neverProxied},
-		"left by ourselves": {pod: withEnv(corev1.EnvVar{Name: "http_proxy", Value: proxyURL}, corev1.EnvVar{Name: "NO_PROXY", Value: neverProxied}), upper: neverProxied, lower: neverProxied},
-		"a proxy":           {pod: withEnv(corev1.EnvVar{Name: "ALL_PROXY", Value: "socks5://egress"}), refusal: "it sets ALL_PROXY itself"},
+		"left by ourselves": {
+			pod:   withEnv(corev1.EnvVar{Name: "http_proxy", Value: proxyURL}, corev1.EnvVar{Name: "NO_PROXY", Value: neverProxied}),
+			upper: neverProxied, lower: neverProxied,
+		},
+		"a proxy": {
+			pod: withEnv(corev1.EnvVar{Name: "ALL_PROXY", Value: "socks5://egress"}), refusal: "it sets ALL_PROXY itself",
+		},
 		"a hidden proxy":    {pod: withEnv(corev1.EnvVar{Name: "HTTP_PROXY", ValueFrom: fromSecret}), refusal: "it sets HTTP_PROXY itself"},
 		"envFrom":           {pod: envFrom(""), refusal: "if it does not, set fusebox.dev/capture=env"},
 		"envFrom, prefixed": {pod: envFrom("DB_"), upper: neverProxied, lower: neverProxied},
-		"envFrom, accepted": {pod: func(p *corev1.Pod) { envFrom("")(p); annotated("capture", "env")(p) }, upper: neverProxied, lower: neverProxied},
+		"envFrom, accepted": {
+			pod: func(p *corev1.Pod) { envFrom("")(p); annotated("capture", "env")(p) }, upper: neverProxied, lower: neverProxied,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			pod, warnings := mutated(t, newPod(c.pod), underRestricted)
@@ -102,7 +114,8 @@ func TestTheUsersOwnVariablesAreKept(t *testing.T) {
 
 func TestInboundPortsAreNotClaimedWithoutNETADMIN(t *testing.T) {
 	pod, warnings := mutated(t, newPod(annotated("inbound-ports", "80")), underRestricted)
-	if !injection.HasSidecar(pod) || pod.Annotations[v1alpha1.AnnotationCapturedInbound] != "" || slices.Contains(pod.Spec.InitContainers[0].Args, "--inbound-ports") {
+	claimsPorts := pod.Annotations[v1alpha1.AnnotationCapturedInbound] != ""
+	if !injection.HasSidecar(pod) || claimsPorts || slices.Contains(pod.Spec.InitContainers[0].Args, "--inbound-ports") {
 		t.Errorf("the pod is %v", pod)
 	}
 	if !strings.Contains(warnings, "no access rule or limit guards them") || pod.Annotations[v1alpha1.AnnotationPartlyCaptured] != warnings {
@@ -119,7 +132,8 @@ func TestAContainerThatALaterWebhookAddsGetsTheVariables(t *testing.T) {
 		if got := variablesOf(t, pod.Spec.Containers[1])["http_proxy"]; got != want || !slices.Equal(pod.Spec.Containers[2].Env, ownProxy) {
 			t.Errorf("with %s capture, the containers are %v", capture, pod.Spec.Containers)
 		}
-		if gaps := pod.Annotations[v1alpha1.AnnotationPartlyCaptured]; strings.HasPrefix(gaps, "container shipper is not captured") != (capture == "env") {
+		gaps := pod.Annotations[v1alpha1.AnnotationPartlyCaptured]
+		if strings.HasPrefix(gaps, "container shipper is not captured") != (capture == "env") {
 			t.Errorf("with %s capture, the pod says %q", capture, gaps)
 		}
 	}

@@ -63,7 +63,9 @@ var parsers = map[string]func(s *settings, text string) error{
 }
 
 // writtenAnnotations holds every annotation that Fusebox writes.
-var writtenAnnotations = []string{v1alpha1.AnnotationCopied, v1alpha1.AnnotationCapturedInbound, v1alpha1.AnnotationPartlyCaptured, v1alpha1.AnnotationNotInjected}
+var writtenAnnotations = []string{
+	v1alpha1.AnnotationCopied, v1alpha1.AnnotationCapturedInbound, v1alpha1.AnnotationPartlyCaptured, v1alpha1.AnnotationNotInjected,
+}
 
 // maxUnknownNamed bounds the warning about unknown annotations.
 const maxUnknownNamed = 4

@@ -37,7 +37,9 @@ func preferredSizesFor(s settings) []preferredSizes {
 		memory.proxy.limit = s.memory
 	}
 	// Exceeding this limit evicts the pod, and logs count towards it: the kubelet keeps 50Mi of them.
-	storage := preferredSizes{name: corev1.ResourceEphemeralStorage, proxy: size{0, 128 * mebi}, capture: size{0, 64 * mebi}, minLimit: 64 * mebi}
+	storage := preferredSizes{
+		name: corev1.ResourceEphemeralStorage, proxy: size{0, 128 * mebi}, capture: size{0, 64 * mebi}, minLimit: 64 * mebi,
+	}
 	return []preferredSizes{cpu, memory, storage}
 }
 

@@ -96,7 +96,8 @@ var _ = Describe("The sidecar's resources", func() {
 		Entry("BestEffort", noRule, newPod(), ""),
 		Entry("Guaranteed", noRule, newPod(guaranteed), "cpu=200m/200m memory=128Mi/128Mi"),
 		Entry("Guaranteed by limits alone", noRule, newPod(sized("", "cpu=1 memory=1Gi")), "cpu=200m/200m memory=128Mi/128Mi"),
-		Entry("Guaranteed, asking for less", noRule, newPod(guaranteed, annotated("proxy-cpu", "20m"), annotated("proxy-memory", "48Mi")), "cpu=20m/20m memory=48Mi/48Mi"),
+		Entry("Guaranteed, asking for less", noRule, newPod(guaranteed, annotated("proxy-cpu", "20m"), annotated("proxy-memory", "48Mi")),
+			"cpu=20m/20m memory=48Mi/48Mi"),
 		Entry("a container minimum", perContainer("cpu=50m memory=200Mi", "", ""), newPod(), "cpu=50m memory=200Mi/200Mi"),
 		Entry("a container maximum", perContainer("", "cpu=100m memory=64Mi", ""), newPod(), "cpu=100m/100m memory=64Mi/64Mi"),
 		Entry("a container ratio", perContainer("", "", "cpu=2 memory=2"), newPod(burstable), "cpu=100m/200m memory=64Mi/128Mi"),
@@ -105,11 +106,14 @@ var _ = Describe("The sidecar's resources", func() {
 		Entry("a storage maximum", perContainer("", "ephemeral-storage=1Gi", ""), newPod(), "ephemeral-storage=0/128Mi"),
 		Entry("a pod maximum", perPod("", "cpu=300m memory=300Mi", ""), newPod(burstable), "cpu=10m/100m memory=16Mi/32Mi"),
 		Entry("a pod ratio", perPod("", "", "memory=2"), newPod(burstable), "cpu=10m memory=64Mi/128Mi"),
-		Entry("a pod minimum that only our limit would miss", perPod("memory=512Mi", "", ""), newPod(sized("memory=512Mi", "")), "cpu=10m memory=16Mi"),
+		Entry("a pod minimum that only our limit would miss", perPod("memory=512Mi", "", ""), newPod(sized("memory=512Mi", "")),
+			"cpu=10m memory=16Mi"),
 		Entry("a quota of limits", quota("limits.cpu=10 limits.memory=10Gi"), newPod(burstable), "cpu=10m/200m memory=16Mi/128Mi"),
 		Entry("a quota that the pod fills", quota("cpu=100m requests.memory=128Mi"), newPod(burstable), "cpu=0 memory=0/128Mi"),
-		Entry("a tight quota, Guaranteed", quota("requests.cpu=550m limits.memory=320Mi"), newPod(guaranteed), "cpu=50m/50m memory=64Mi/64Mi"),
-		Entry("a quota for other pods", quota("limits.cpu=1m", corev1.ResourceQuotaScopeTerminating), newPod(burstable), "cpu=10m memory=16Mi/128Mi"),
+		Entry("a tight quota, Guaranteed", quota("requests.cpu=550m limits.memory=320Mi"), newPod(guaranteed),
+			"cpu=50m/50m memory=64Mi/64Mi"),
+		Entry("a quota for other pods", quota("limits.cpu=1m", corev1.ResourceQuotaScopeTerminating), newPod(burstable),
+			"cpu=10m memory=16Mi/128Mi"),
 		Entry("a quota for pods with affinity to other namespaces", crossNamespaceQuota, newPod(burstable, avoidingOtherNamespaces),
 			"cpu=10m/100m memory=16Mi/128Mi"),
 		Entry("that quota, and a pod with no affinity", crossNamespaceQuota, newPod(burstable), "cpu=10m memory=16Mi/128Mi"),
@@ -139,7 +143,8 @@ var _ = Describe("The sidecar's resources", func() {
 		Expect(pod.Spec.InitContainers).To(BeEmpty())
 		Expect(warnings).To(ConsistOf(HavePrefix("fusebox: no sidecar: " + why)))
 	},
-		Entry("a container maximum", perContainer("", "memory=20Mi", ""), newPod(), "LimitRange sizes leaves the sidecar too little memory"),
+		Entry("a container maximum", perContainer("", "memory=20Mi", ""), newPod(),
+			"LimitRange sizes leaves the sidecar too little memory"),
 		Entry("a pod maximum", perPod("", "cpu=200m", ""), newPod(burstable), "LimitRange sizes leaves the sidecar too little cpu"),
 		Entry("a quota", quota("limits.memory=260Mi"), newPod(burstable), "ResourceQuota team has too little limits.memory"),
 	)
@@ -151,7 +156,8 @@ var _ = Describe("The sidecar's resources", func() {
 		Expect(injection.HasSidecar(pod)).To(BeTrue())
 		Expect(warnings).To(ConsistOf(ContainSubstring(warning)))
 	},
-		Entry("a maximum", perContainer("", "memory=512Mi", ""), newPod(annotated("proxy-memory", "1Gi")), "asks for 1Gi, but the sidecar gets 512Mi"),
+		Entry("a maximum", perContainer("", "memory=512Mi", ""), newPod(annotated("proxy-memory", "1Gi")),
+			"asks for 1Gi, but the sidecar gets 512Mi"),
 		Entry("leaving BestEffort would meet a quota", quota("cpu=1", corev1.ResourceQuotaScopeNotBestEffort),
 			newPod(annotated("proxy-cpu", "100m")), "asks for 100m, but the sidecar gets none"),
 	)
@@ -163,13 +169,16 @@ var _ = Describe("The sidecar's resources", func() {
 		for range 60 {
 			ns := newNamespace(ctx, nil)
 			items := []corev1.LimitRangeItem{
-				each(corev1.LimitTypeContainer, pick("", "cpu=30m", "memory=70Mi"), pick("", "", "cpu=700m", "memory=333Mi"), pick("", "", "cpu=1.1", "memory=2.3")),
-				each(corev1.LimitTypePod, pick("", "cpu=100m", "memory=128Mi"), pick("", "", "cpu=650m", "memory=400Mi"), pick("", "", "cpu=2", "memory=2")),
+				each(corev1.LimitTypeContainer, pick("", "cpu=30m", "memory=70Mi"), pick("", "", "cpu=700m", "memory=333Mi"),
+					pick("", "", "cpu=1.1", "memory=2.3")),
+				each(corev1.LimitTypePod, pick("", "cpu=100m", "memory=128Mi"), pick("", "", "cpu=650m", "memory=400Mi"),
+					pick("", "", "cpu=2", "memory=2")),
 			}
 			limitRange(items...)(ctx, ns)
 			pod := newPod([]podOption{burstable, guaranteed, sized("cpu=200m memory=200Mi", "cpu=210m memory=300Mi")}[random.IntN(3)])
 			if random.IntN(2) == 0 {
-				pod.Spec.InitContainers = []corev1.Container{{Name: "migrate", Image: "app", Resources: corev1.ResourceRequirements{Limits: list("cpu=400m memory=300Mi")}}}
+				pod.Spec.InitContainers = []corev1.Container{{Name: "migrate", Image: "app",
+					Resources: corev1.ResourceRequirements{Limits: list("cpu=400m memory=300Mi")}}}
 			}
 			plain, err := tryPlain(ctx, ns, pod)
 			if err != nil {

@@ -45,7 +45,8 @@ func chart(r results) string {
 	panelHeight := titleHeight + len(proxies)*rowHeight + 36
 	width, height := 2*panelWidth+margin, (len(panels)+1)/2*panelHeight+2*margin
 	var svg strings.Builder
-	fmt.Fprintf(&svg, `<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %[1]d %[2]d" role="img">`+"\n", width, height)
+	fmt.Fprintf(&svg, `<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %[1]d %[2]d" role="img">`+"\n",
+		width, height)
 	fmt.Fprintf(&svg, "<title>Fusebox beside other proxies</title>\n<style>%s</style>\n", chartStyle)
 	svg.WriteString(`<rect class="paper" width="100%" height="100%" rx="8"/>` + "\n")
 	for i, p := range panels {

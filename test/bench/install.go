@@ -54,7 +54,8 @@ func fromCondaForge(name, version string) func(context.Context, string) (string,
 		if err := os.RemoveAll(prefix); err != nil {
 			return "", err
 		}
-		if _, err := output(ctx, "micromamba", "create", "--yes", "--quiet", "--prefix", prefix, "--channel", "conda-forge", name+"="+version); err != nil {
+		args := []string{"create", "--yes", "--quiet", "--prefix", prefix, "--channel", "conda-forge", name + "=" + version}
+		if _, err := output(ctx, "micromamba", args...); err != nil {
 			return "", fmt.Errorf("%w\nInstall micromamba, put %s on PATH, or leave it out with -proxies", err, name)
 		}
 		return path, os.WriteFile(marker, nil, 0o600)

@@ -42,7 +42,8 @@ func claimMachine(ctx context.Context) (machine, error) {
 		return machine{}, errors.New("this needs two cores: one for the proxy, and one for the load")
 	}
 	last := len(cores) - 1
-	if _, err := output(ctx, "taskset", "--all-tasks", "--cpu-list", "--pid", strings.Join(cores[:last], ","), strconv.Itoa(os.Getpid())); err != nil {
+	loadCores := strings.Join(cores[:last], ",")
+	if _, err := output(ctx, "taskset", "--all-tasks", "--cpu-list", "--pid", loadCores, strconv.Itoa(os.Getpid())); err != nil {
 		return machine{}, err
 	}
 	runtime.GOMAXPROCS(last)

@@ -50,7 +50,8 @@ func TestMedian(t *testing.T) {
 }
 
 func TestMostAllocations(t *testing.T) {
-	text := "BenchmarkRequest/a \t 100\t 9000 ns/op\t 512 B/op\t 12 allocs/op\nBenchmarkRequest/b \t 100\t 9000 ns/op\t 0 B/op\t 0 allocs/op\n"
+	text := "BenchmarkRequest/a \t 100\t 9000 ns/op\t 512 B/op\t 12 allocs/op\nBenchmarkRequest/b \t 100\t 9000 ns/op\t 0 " +
+		"B/op\t 0 allocs/op\n"
 	if got, err := mostAllocations(text); got != 12 || err != nil {
 		t.Errorf("got %v, %v, want 12", got, err)
 	}

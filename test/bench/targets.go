@@ -47,7 +47,8 @@ func targets(r results) []target {
 	cpu := func(scenario, proxy string) float64 { return r.median(scenario, proxy, cpuPerCall) }
 	nearHeadline := func(measure, scenario string) target {
 		ratio := cpu(scenario, fusebox) / cpu(get64, fusebox)
-		measured := fmt.Sprintf("%.3f (%s against %s)", ratio, cpuPerCall.format(cpu(scenario, fusebox)), cpuPerCall.format(cpu(get64, fusebox)))
+		measured := fmt.Sprintf("%.3f (%s against %s)", ratio, cpuPerCall.format(cpu(scenario, fusebox)),
+			cpuPerCall.format(cpu(get64, fusebox)))
 		return target{measure, "at most 1.10 of the headline's", measured, atMost(ratio, 1.10)}
 	}
 

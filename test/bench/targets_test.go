@@ -67,7 +67,8 @@ func TestLimitsAreJudgedAgainstTheHeadline(t *testing.T) {
 				}
 			}
 			all := targets(r)
-			if got := all[slices.IndexFunc(all, func(t target) bool { return strings.HasSuffix(t.measure, measure) })]; got.verdict != c.want {
+			got := all[slices.IndexFunc(all, func(t target) bool { return strings.HasSuffix(t.measure, measure) })]
+			if got.verdict != c.want {
 				t.Errorf("%s with %+v: %s", got.measure, c, got.verdict)
 			}
 		}

@@ -28,7 +28,8 @@ var _ = Describe("The breaker", func() {
 		wait("condition=Ready")
 		wait("condition=Enforced")
 		wait("jsonpath={.status.proxies.upToDate}=3")
-		Expect(s.kubectl("get", "circuitbreakers")).To(MatchRegexp(`NAME +TARGET +STATE +OPEN +ENFORCED +CAUSE +AGE\npayments +payments +Closed +0/3 +True `))
+		Expect(s.kubectl("get", "circuitbreakers")).
+			To(MatchRegexp(`NAME +TARGET +STATE +OPEN +ENFORCED +CAUSE +AGE\npayments +payments +Closed +0/3 +True `))
 
 		By("failing payments")
 		switchPayments(payments.Fail)
@@ -119,7 +120,8 @@ var _ = Describe("A policy's status", func() {
 		s.kubectl("apply", "-f", "examples/payments-policy.yaml")
 		Eventually(s.status).Should(And(
 			beInState(v1alpha1.StateIdle),
-			haveCondition(v1alpha1.ConditionReady, metav1.ConditionFalse, v1alpha1.ReasonTargetNotFound, HaveField("Message", ContainSubstring("payments"))),
+			haveCondition(v1alpha1.ConditionReady, metav1.ConditionFalse, v1alpha1.ReasonTargetNotFound,
+				HaveField("Message", ContainSubstring("payments"))),
 		))
 
 		s.create(paymentsService("payments"))

@@ -57,7 +57,8 @@ var _ = Describe("Sharing replies", Label("rules"), func() {
 		_, target, caller := shopWithExample("collapse", "users")
 		var requests []checkout.Request
 		for _, user := range []string{"alice", "bob"} {
-			requests = append(requests, getAs(user, "http://users/users/1"), getAs(user, "http://users/users/2"), getAs(user, "http://users/users/9007199254740993"))
+			requests = append(requests, getAs(user, "http://users/users/1"), getAs(user, "http://users/users/2"),
+				getAs(user, "http://users/users/9007199254740993"))
 		}
 		batchOfThree := WithTransform(func(line string) []string {
 			return strings.Split(strings.TrimPrefix(line, "GET /users?ids="), ",")

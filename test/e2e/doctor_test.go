@@ -41,7 +41,8 @@ var _ = Describe("The plugin", Label("plugin"), func() {
 		Expect(s.tryFusebox("version")).To(MatchRegexp(`^Plugin: +\S+\nOperator: +\S+\nSidecars: +\S+ \(1\)\n$`))
 		override := func(args ...string) {
 			GinkgoHelper()
-			Expect(s.tryFusebox(append(args, "payments", "--timeout", waitTimeout.String())...)).To(ContainSubstring("confirmed by 1 of 1 sidecars"))
+			Expect(s.tryFusebox(append(args, "payments", "--timeout", waitTimeout.String())...)).
+				To(ContainSubstring("confirmed by 1 of 1 sidecars"))
 		}
 
 		override("open", "--route=charge", "--for=10m", "--reason=failover")
@@ -66,7 +67,8 @@ var _ = Describe("The plugin", Label("plugin"), func() {
 
 		unpulled, err := s.admit(checkoutPod("unpulled"))
 		Expect(err).NotTo(HaveOccurred())
-		unpulled.UID, unpulled.Spec.InitContainers[0].Image, unpulled.Spec.InitContainers[0].ImagePullPolicy = "", "fusebox.local/absent:dev", "Never"
+		unpulled.UID = ""
+		unpulled.Spec.InitContainers[0].Image, unpulled.Spec.InitContainers[0].ImagePullPolicy = "fusebox.local/absent:dev", "Never"
 		s.create(unpulled)
 
 		noNetAdmin, err := s.admit(checkoutPod("powerless"))

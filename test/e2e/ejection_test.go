@@ -26,7 +26,8 @@ var _ = DescribeTable("Ejection takes out the one of three pods that fails, and 
 		Expect(outcomes).To(HaveEach(Or(getThrough(), HaveField("Pod", "bad"))), "only the bad pod fails, and no call is refused")
 		return outcomes
 	}
-	allThree := And(HaveEach(getThrough()), ContainElements(HaveField("Pod", "good-1"), HaveField("Pod", "good-2"), HaveField("Pod", "bad")))
+	allThree := And(HaveEach(getThrough()), ContainElements(HaveField("Pod", "good-1"), HaveField("Pod", "good-2"),
+		HaveField("Pod", "bad")))
 	Eventually(calls).Should(allThree)
 
 	bad.switchTo(payments.Fail)

@@ -22,7 +22,9 @@ const clientsImage = "docker.io/library/python:3"
 
 // clients each call payments from their first moment, with no retry, and print each answer's status and Fusebox-Reason.
 var clients = map[string][]string{
-	"curl": {"sh", "-c", `while :; do curl -sSo /dev/null -w '%{http_code} %header{fusebox-reason}\n' ` + paymentsURL + `; sleep 0.5; done`},
+	"curl": {
+		"sh", "-c", `while :; do curl -sSo /dev/null -w '%{http_code} %header{fusebox-reason}\n' ` + paymentsURL + `; sleep 0.5; done`,
+	},
 	"python": {"python3", "-uc", `
 import time, urllib.error, urllib.request
 while True:
@@ -93,7 +95,8 @@ var _ = Describe("Under Pod Security", Label("hard"), func() {
 		}
 		Eventually(s.status).Should(And(beInState(v1alpha1.StateOpen), HaveField("Proxies.Open", int32(4))))
 
-		Eventually(s.events).WithArguments("checkout").Should(haveEvent(corev1.EventTypeWarning, "PartlyCaptured", "enforces "+level+" Pod Security"))
+		Eventually(s.events).WithArguments("checkout").
+			Should(haveEvent(corev1.EventTypeWarning, "PartlyCaptured", "enforces "+level+" Pod Security"))
 		Expect(s.events("grpc")).NotTo(ContainElement(HaveField("Reason", "PartlyCaptured")), "this pod asked for env capture")
 	}, Entry(nil, "baseline"), Entry(nil, "restricted"))
 
@@ -117,11 +120,14 @@ var _ = Describe("Under Pod Security", Label("hard"), func() {
 
 		It("a Job that succeeds and one that fails end as they would have", func() {
 			// Nothing answers in gRPC at the control port.
-			ends := map[string]string{"complete": paymentsURL, "failed": fmt.Sprintf("grpc://%s:%d", target.current().Status.PodIP, payments.ControlPort)}
+			ends := map[string]string{
+				"complete": paymentsURL, "failed": fmt.Sprintf("grpc://%s:%d", target.current().Status.PodIP, payments.ControlPort),
+			}
 			for end, url := range ends {
 				s.create(&batchv1.Job{ObjectMeta: metav1.ObjectMeta{Name: end}, Spec: batchv1.JobSpec{
 					BackoffLimit: new(int32(0)),
-					Template:     template(checkoutPod("", runningOnce("call", url), hardened, func(p *corev1.Pod) { p.Labels["app"] = "job" })),
+					Template: template(checkoutPod("", runningOnce("call", url), hardened,
+						func(p *corev1.Pod) { p.Labels["app"] = "job" })),
 				}})
 			}
 			for end := range ends {

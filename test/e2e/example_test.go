@@ -68,7 +68,8 @@ func (e example) awaitGeneration(generation int64) {
 // set changes the text at a JSON pointer into the spec.
 func (e example) set(pointer, value string) {
 	GinkgoHelper()
-	e.shop.kubectl("patch", "cb/"+e.name, "--type=json", "--patch", fmt.Sprintf(`[{"op": "add", "path": "/spec%s", "value": %q}]`, pointer, value))
+	e.shop.kubectl("patch", "cb/"+e.name, "--type=json", "--patch",
+		fmt.Sprintf(`[{"op": "add", "path": "/spec%s", "value": %q}]`, pointer, value))
 }
 
 func (e example) status() (v1alpha1.PolicyStatus, error) { return e.shop.statusOf(e.name) }

@@ -66,7 +66,8 @@ var _ = Describe("The install", Label("faults"), func() {
 		s := newShop()
 		for role, writes := range map[string]bool{"view": false, "edit": true, "admin": true} {
 			s.kubectl("create", "rolebinding", role, "--clusterrole", role, "--user", role)
-			Eventually(s.permissions).WithArguments(role).Should(ContainElements("list circuitbreakerpolicies", "watch circuitbreakerpolicies"))
+			Eventually(s.permissions).WithArguments(role).
+				Should(ContainElements("list circuitbreakerpolicies", "watch circuitbreakerpolicies"))
 			permissions := s.permissions(role)
 			for _, verb := range []string{"create", "update", "patch", "delete"} {
 				Expect(slices.Contains(permissions, verb+" circuitbreakerpolicies")).To(Equal(writes), "%s may %s", role, verb)
@@ -79,7 +80,8 @@ var _ = Describe("The install", Label("faults"), func() {
 		_, err := system.admit(paymentsPod("plain"))
 		Expect(err).To(MatchError(ContainSubstring(`violates PodSecurity "restricted`)))
 		Eventually(func() string {
-			return system.kubectl("get", "poddisruptionbudget/fusebox-operator", "--output=jsonpath={.status.currentHealthy} {.status.disruptionsAllowed}")
+			return system.kubectl("get", "poddisruptionbudget/fusebox-operator",
+				"--output=jsonpath={.status.currentHealthy} {.status.disruptionsAllowed}")
 		}).Should(Equal("2 1"))
 	})
 })

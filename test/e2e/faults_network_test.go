@@ -114,7 +114,8 @@ func (f firewall) enforceNetworkPolicies(s shop, first ...string) {
 				allowed[direction] = append(allowed[direction], rule+" "+address)
 			}
 			for _, port := range ports {
-				allowed[direction] = append(allowed[direction], fmt.Sprintf("%s %s %s dport %s", rule, address, strings.ToLower(string(*port.Protocol)), port.Port))
+				allowed[direction] = append(allowed[direction],
+					fmt.Sprintf("%s %s %s dport %s", rule, address, strings.ToLower(string(*port.Protocol)), port.Port))
 			}
 		}
 	}
@@ -140,7 +141,9 @@ func (f firewall) enforceNetworkPolicies(s shop, first ...string) {
 		for _, rule := range allowed[direction] {
 			rules = append(rules, rule+" ct mark set 1")
 		}
-		side := map[networkingv1.PolicyType]string{networkingv1.PolicyTypeIngress: "daddr", networkingv1.PolicyTypeEgress: "saddr"}[direction]
+		side := map[networkingv1.PolicyType]string{
+			networkingv1.PolicyTypeIngress: "daddr", networkingv1.PolicyTypeEgress: "saddr",
+		}[direction]
 		rules = append(rules, fmt.Sprintf("ip %s {%s} ct mark 0 drop", side, everyPod))
 	}
 	f.set(rules...)

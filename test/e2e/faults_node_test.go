@@ -98,7 +98,9 @@ func selecting(selector *metav1.LabelSelector) client.MatchingLabelsSelector {
 
 func leader() pod {
 	GinkgoHelper()
-	return pod{system, system.kubectl("get", "pods", "--field-selector=status.podIP="+leaderIP(), "--output=jsonpath={.items[0].metadata.name}")}
+	return pod{
+		system, system.kubectl("get", "pods", "--field-selector=status.podIP="+leaderIP(), "--output=jsonpath={.items[0].metadata.name}"),
+	}
 }
 
 // servingSince is when the present leader began to serve sidecars.

@@ -83,7 +83,8 @@ func (o outageFixture) expectFeed() {
 		var policy v1alpha1.CircuitBreakerPolicy
 		g.Expect(objects.Get(ctx, o.key("payments"), &policy)).To(Succeed())
 		g.Expect(policy.Status.ObservedGeneration).To(Equal(policy.Generation))
-		g.Expect(policy.Status.Proxies).To(HaveValue(And(HaveField("Disconnected", BeZero()), HaveField("UpToDate", policy.Status.Proxies.Total))))
+		g.Expect(policy.Status.Proxies).To(HaveValue(And(HaveField("Disconnected", BeZero()),
+			HaveField("UpToDate", policy.Status.Proxies.Total))))
 		g.Expect(policy.Status).To(beInState(v1alpha1.StateOpen))
 	}).Should(Succeed())
 }

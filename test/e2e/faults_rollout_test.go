@@ -57,7 +57,8 @@ var _ = It("Rolling a caller and its target fails no more calls than without Fus
 		}
 		ready()
 		failed := load.end("Failed calls " + name)
-		Expect(100*len(failed)).To(BeNumerically("<", len(load.since(time.Time{}))), "so many failures leave nothing to compare: %s", summary(failed))
+		Expect(100*len(failed)).To(BeNumerically("<", len(load.since(time.Time{}))), "so many failures leave nothing to compare: %s",
+			summary(failed))
 		return len(failed)
 	}
 	without := rollBoth("without Fusebox", newShop(), unannotated, unannotated, func() {})
@@ -67,7 +68,8 @@ var _ = It("Rolling a caller and its target fails no more calls than without Fus
 	s.applyServerPolicy("goods", allowing(s))
 	with := rollBoth("with Fusebox", s, annotated(v1alpha1.AnnotationInject, "true"), capturing(strconv.Itoa(payments.HTTPPort)), func() {
 		for _, policy := range []string{"payments", "guard"} {
-			Eventually(s.statusOf).WithArguments(policy).Should(And(beInState(v1alpha1.StateClosed), HaveField("Proxies.UpToDate", int32(2))))
+			Eventually(s.statusOf).WithArguments(policy).
+				Should(And(beInState(v1alpha1.StateClosed), HaveField("Proxies.UpToDate", int32(2))))
 		}
 	})
 	Expect(with).To(BeNumerically("<=", without))

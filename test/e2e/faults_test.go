@@ -61,8 +61,9 @@ var _ = It("An older sidecar enforces what it knows, and status names the rest",
 	load := caller.keepBusy()
 
 	s.applyPolicy("target: {service: payments}, retry: {maxAttempts: 2}, " + opensAtFirstFailure)
-	partly := And(HaveField("Proxies.UpToDate", BeZero()), haveCondition(v1alpha1.ConditionEnforced, metav1.ConditionTrue, v1alpha1.ReasonPartlyEnforced,
-		HaveField("Message", And(ContainSubstring("too old for retry"), ContainSubstring("Restart those pods")))))
+	partly := And(HaveField("Proxies.UpToDate", BeZero()),
+		haveCondition(v1alpha1.ConditionEnforced, metav1.ConditionTrue, v1alpha1.ReasonPartlyEnforced,
+			HaveField("Message", And(ContainSubstring("too old for retry"), ContainSubstring("Restart those pods")))))
 	Eventually(s.status).Should(And(partly, HaveField("Cause", "1 of 1 sidecar too old for retry")))
 	target.switchTo(payments.Fail)
 	caller.trip(paymentsURL)
@@ -112,9 +113,10 @@ var _ = DescribeTable("New connections work again soon after each crash of", Lab
 		Eventually(victim.get).Should(beReady())
 		fresh.awaitNewCalls()
 		for _, burst := range failureBursts(fresh.since(began)) {
-			took := slices.MaxFunc(burst, func(a, b checkout.Outcome) int { return a.Ended().Compare(b.Ended()) }).Ended().Sub(burst[0].Began)
+			took := slices.MaxFunc(burst, byEnd).Ended().Sub(burst[0].Began)
 			longest = max(longest, took)
-			AddReportEntry(fmt.Sprintf("Crash %d, after %.1f s, for %.1f s", crash, burst[0].Began.Sub(began).Seconds(), took.Seconds()), summary(burst))
+			AddReportEntry(fmt.Sprintf("Crash %d, after %.1f s, for %.1f s", crash, burst[0].Began.Sub(began).Seconds(), took.Seconds()),
+				summary(burst))
 		}
 	}
 	fresh.end("Failed calls on new connections")

@@ -137,7 +137,8 @@ func (t *steadyLoad) expectNoFailureFromNow() {
 	Expect(t.end("Failed calls")).NotTo(ContainElement(HaveField("Began", BeTemporally(">", now))))
 }
 
-// ledger is a sample service that stays healthy, in a shop of its own. A call to it crosses a Caller policy and a Server policy, in two sidecars.
+// ledger is a sample service that stays healthy, in a shop of its own.
+// A call to it crosses a Caller policy and a Server policy, in two sidecars.
 type ledger struct {
 	pod
 	url, grpcURL string
@@ -152,7 +153,10 @@ func startLedger(caller pod, serverFields string) ledger {
 	s.create(service)
 	s.applyPolicy("target: {service: payments}, timeout: 20s, bulkhead: {maxConcurrent: 1000}")
 	s.applyServerPolicy("payments", serverFields)
-	l := ledger{s.start(paymentsPod("payments", capturing("8080,9090")))[0], "http://payments." + string(s), "grpc://payments." + string(s) + ":9090"}
+	l := ledger{
+		s.start(paymentsPod("payments", capturing("8080,9090")))[0], "http://payments." + string(s),
+		"grpc://payments." + string(s) + ":9090",
+	}
 	caller.reach(l.url)
 	for _, policy := range []string{"payments", "guard"} {
 		Eventually(s.statusOf).WithArguments(policy).Should(beInState(v1alpha1.StateClosed))

@@ -45,7 +45,8 @@ var _ = It("Helm installs, upgrades and uninstalls Fusebox, and loses neither th
 	Expect(charts, err).To(HaveLen(1))
 	injects := func() (*corev1.Pod, error) { return shop("default").admit(checkoutPod("probe")) }
 	trust := func() string {
-		return system.kubectl("get", "secret/fusebox-ca", "mutatingwebhookconfiguration/fusebox", "--output=jsonpath={.items[0].metadata.resourceVersion} {..caBundle}")
+		return system.kubectl("get", "secret/fusebox-ca", "mutatingwebhookconfiguration/fusebox",
+			"--output=jsonpath={.items[0].metadata.resourceVersion} {..caBundle}")
 	}
 	DeferCleanup(func() {
 		helm("uninstall", "fusebox", "--ignore-not-found")

@@ -29,7 +29,8 @@ var _ = Describe("An injected pod", func() {
 
 		app := s.start(checkoutPod("checkout", runningOnce("lifecycle", paymentsURL, deadURL), capturedBy(capture)))[0]
 		Eventually(app.log).WithArguments("checkout").Should(ContainSubstring("at start " + deadURL))
-		stream, err := clientset.CoreV1().Pods(string(s)).GetLogs(app.name, &corev1.PodLogOptions{Container: "checkout", Follow: true}).Stream(ctx)
+		stream, err := clientset.CoreV1().Pods(string(s)).GetLogs(app.name,
+			&corev1.PodLogOptions{Container: "checkout", Follow: true}).Stream(ctx)
 		Expect(err).NotTo(HaveOccurred())
 		defer stream.Close()
 		s.kubectl("delete", "pod", app.name, "--grace-period=60", "--wait=false")
@@ -50,7 +51,9 @@ var _ = Describe("An injected pod", func() {
 		target.switchTo(payments.Down)
 		s.create(checkoutPod("checkout", func(p *corev1.Pod) {
 			// Debian's busybox lacks -z. "-e true" likewise connects, sends nothing and succeeds.
-			p.Spec.InitContainers = []corev1.Container{script("wait", "until nc -w 1 payments 80 -e true 2>/dev/null; do echo waiting; sleep 0.2; done")}
+			p.Spec.InitContainers = []corev1.Container{
+				script("wait", "until nc -w 1 payments 80 -e true 2>/dev/null; do echo waiting; sleep 0.2; done"),
+			}
 		}))
 		app := pod{s, "checkout"}
 		Eventually(app.log).WithArguments("wait").Should(ContainSubstring(strings.Repeat("waiting\n", 10)))

@@ -137,7 +137,8 @@ func expectBucket(outcomes []checkout.Outcome, size int, fillsIn time.Duration, 
 	GinkgoHelper()
 	_, took := timeSpan(outcomes)
 	Expect(outcomes).To(HaveEach(Or(getThrough(), refused)))
-	Expect(len(matching(getThrough(), outcomes))).To(And(BeNumerically(">=", size), BeNumerically("<=", size+int(time.Duration(size)*took/fillsIn))))
+	Expect(len(matching(getThrough(), outcomes))).
+		To(And(BeNumerically(">=", size), BeNumerically("<=", size+int(time.Duration(size)*took/fillsIn))))
 }
 
 // percentile is the time within which that share of the calls ended.
@@ -163,7 +164,8 @@ func summary(outcomes []checkout.Outcome) (text string) {
 		kinds[kind] = append(kinds[kind], outcome)
 	}
 	for _, kind := range order {
-		text += fmt.Sprintf("\n  %4d × %-18s median %v, p99 %v", len(kinds[kind]), kind, percentile(50, kinds[kind]), percentile(99, kinds[kind]))
+		text += fmt.Sprintf("\n  %4d × %-18s median %v, p99 %v", len(kinds[kind]), kind, percentile(50, kinds[kind]),
+			percentile(99, kinds[kind]))
 	}
 	return text
 }

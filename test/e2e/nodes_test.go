@@ -12,7 +12,8 @@ import (
 	"github.com/fusebox-operator/fusebox/test/internal/payments"
 )
 
-// createWithoutNFTables creates an injected pod whose rules the kernel refuses. The node has nftables, so the pod lacks the right to use them.
+// createWithoutNFTables creates an injected pod whose rules the kernel refuses.
+// The node has nftables, so the pod lacks the right to use them.
 func (s shop) createWithoutNFTables(p *corev1.Pod) pod {
 	GinkgoHelper()
 	Expect(s.admit(p)).To(haveSidecar())

@@ -26,7 +26,8 @@ func (s shop) startInjector(names ...string) {
 	service.Spec.Ports = []corev1.ServicePort{servicePort("https", 443, payments.TLSPort)}
 	s.create(service)
 	s.start(samplePod("injector", "injector", payments.TLSPort, []podOption{func(p *corev1.Pod) {
-		p.Spec.Containers[0].Env = []corev1.EnvVar{{Name: "CERTIFICATE", Value: string(certificate)}, {Name: "KEY", Value: string(key)}, {Name: "PATCH", Value: patch}}
+		p.Spec.Containers[0].Env = []corev1.EnvVar{{Name: "CERTIFICATE", Value: string(certificate)}, {Name: "KEY", Value: string(key)},
+			{Name: "PATCH", Value: patch}}
 	}}))
 	for _, name := range names {
 		s.apply(fmt.Sprintf(`{apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, metadata: {name: %[1]s-%[2]s}, webhooks: [{
@@ -44,7 +45,8 @@ func (s shop) startInjector(names ...string) {
 func injectedBy(other string) podOption {
 	return func(p *corev1.Pod) {
 		p.Labels["other"] = other
-		p.Spec.InitContainers, p.Spec.Containers = []corev1.Container{script("own", "true")}, []corev1.Container{script("idle", "sleep 3600")}
+		p.Spec.InitContainers, p.Spec.Containers = []corev1.Container{script("own", "true")}, []corev1.Container{script("idle",
+			"sleep 3600")}
 	}
 }
 

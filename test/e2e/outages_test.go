@@ -21,7 +21,8 @@ var _ = Describe("Fusebox is never the outage", Serial, func() {
 		missed := o.start(checkoutPod("missed"))[0]
 		Expect(missed.get()).To(haveNoSidecar())
 		Expect(missed.call(paymentsURL)).To(failAtPayments())
-		Expect(o.faults()).To(And(ContainSubstring("scaled to zero"), ContainSubstring("FAULT     webhook"), ContainSubstring("/missed: No Fusebox sidecar")))
+		Expect(o.faults()).To(And(ContainSubstring("scaled to zero"), ContainSubstring("FAULT     webhook"),
+			ContainSubstring("/missed: No Fusebox sidecar")))
 
 		system.kubectl("apply", "-f", "dist/install.yaml")
 		o.expectRecovery()

@@ -45,7 +45,8 @@ var _ = It("A server pushed to three times its capacity keeps its goodput with o
 	Expect(target.sidecarMetrics()).To(MatchRegexp(`fusebox_overload_shed_total\{.*threshold="latency".*\} [1-9]`))
 	Eventually(clients[0].load).WithArguments(50*time.Millisecond, times(10, search)).Should(HaveEach(getThrough()))
 
-	s.kubectl("patch", "cb/overload", "--type=json", "--patch", `[{"op": "replace", "path": "/spec/overload", "value": {"maxConcurrent": 10000}}]`)
+	s.kubectl("patch", "cb/overload", "--type=json", "--patch",
+		`[{"op": "replace", "path": "/spec/overload", "value": {"maxConcurrent": 10000}}]`)
 	e.awaitGeneration(2)
 	_, without := push("with nothing shed")
 	Expect(without).To(BeNumerically("<", 30))

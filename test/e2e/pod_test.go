@@ -114,13 +114,15 @@ func (p pod) shell(commands string) string {
 }
 
 func beReady() types.GomegaMatcher {
-	return HaveField("Status.Conditions", ContainElement(And(HaveField("Type", corev1.PodReady), HaveField("Status", corev1.ConditionTrue))))
+	return HaveField("Status.Conditions", ContainElement(And(HaveField("Type", corev1.PodReady),
+		HaveField("Status", corev1.ConditionTrue))))
 }
 
 func haveSidecar() types.GomegaMatcher {
 	return And(
 		HaveField("Labels", HaveKeyWithValue(v1alpha1.LabelInjected, "true")),
-		HaveField("Spec.InitContainers", ContainElements(HaveField("Name", v1alpha1.ProxyContainer), HaveField("Name", v1alpha1.CaptureContainer))),
+		HaveField("Spec.InitContainers", ContainElements(HaveField("Name", v1alpha1.ProxyContainer),
+			HaveField("Name", v1alpha1.CaptureContainer))),
 	)
 }
 

@@ -20,7 +20,8 @@ var _ = Describe("Protocols", func() {
 		keepCalling := func() {
 			GinkgoHelper()
 			for i, caller := range callers {
-				Eventually(caller.counts).WithArguments(urls[i]).Should(HaveField("Calls", BeNumerically(">", caller.counts(urls[i]).Calls+10)))
+				Eventually(caller.counts).WithArguments(urls[i]).
+					Should(HaveField("Calls", BeNumerically(">", caller.counts(urls[i]).Calls+10)))
 				Expect(caller.counts(urls[i])).To(HaveField("Failed", BeZero()))
 			}
 		}
@@ -45,7 +46,8 @@ var _ = Describe("Protocols", func() {
 		for range 3 {
 			Expect(caller.call(paymentsGRPCURL)).To(And(HaveField("Status", "Unavailable"), HaveField("Pod", "payments")))
 		}
-		Expect(caller.call(paymentsGRPCURL)).To(And(beRefusedBy(s), HaveField("Status", "Unavailable"), HaveField("Rule", "ConsecutiveFailures")))
+		Expect(caller.call(paymentsGRPCURL)).
+			To(And(beRefusedBy(s), HaveField("Status", "Unavailable"), HaveField("Rule", "ConsecutiveFailures")))
 		Expect(caller.call(paymentsURL)).To(failAtPayments(), "the policy names one port")
 		Eventually(s.status).Should(beInState(v1alpha1.StateOpen))
 

@@ -32,7 +32,8 @@ var _ = Describe("A rate limit", Ordered, ContinueOnFailure, Label("limits"), fu
 	It("of 20 a second lets 20 a second through, and tells the rest when to come back", func() {
 		e := s.enforceExampleForSpec("rate-limit")
 		outcomes := caller.load(5*time.Millisecond, times(600, pay))
-		AddReportEntry("20 a second, pushed at 200: passed each second, the first with the full bucket", fmt.Sprint(passedEachSecond(outcomes)))
+		AddReportEntry("20 a second, pushed at 200: passed each second, the first with the full bucket",
+			fmt.Sprint(passedEachSecond(outcomes)))
 		expectBucket(outcomes, 20, time.Second, And(e.limited(), HaveField("RetryAfter", "1")))
 		Expect(len(target.seen())).To(And(Equal(len(matching(getThrough(), outcomes))), BeNumerically(">", 40)))
 		Expect(caller.load(0, times(60, checkout.Request{URL: paymentsGRPCURL}))).To(ContainElement(
@@ -49,7 +50,8 @@ var _ = Describe("A rate limit", Ordered, ContinueOnFailure, Label("limits"), fu
 		Eventually(func() []int { return push(2) }).Should(ContainElement(BeNumerically(">=", 90)))
 		time.Sleep(period) // Idleness is the thing tested: any call to look would be load.
 		cooled := push(1)
-		AddReportEntry("100 a second with a warm-up of 5 s, pushed at 150: passed each second", fmt.Sprint(warming, ", and after 5 s idle ", cooled[0]))
+		AddReportEntry("100 a second with a warm-up of 5 s, pushed at 150: passed each second",
+			fmt.Sprint(warming, ", and after 5 s idle ", cooled[0]))
 		Expect(warming[0]).To(BeNumerically("<", 80))
 		Expect(cooled[0]).To(BeNumerically("<", 80))
 
@@ -77,7 +79,10 @@ var _ = Describe("A rate limit", Ordered, ContinueOnFailure, Label("limits"), fu
 		Expect(len(passed)).To(BeNumerically(">=", 6))
 		// A call that reaches the sidecar 150 ms late rightly finds a place, so a slow machine may try again.
 		if len(passed) > 6 {
-			Eventually(func() []checkout.Outcome { return matching(getThrough(), caller.load(0, times(10, pay))) }).WithPolling(2 * spacing).Should(HaveLen(6))
+			Eventually(func() []checkout.Outcome {
+				return matching(getThrough(),
+					caller.load(0, times(10, pay)))
+			}).WithPolling(2 * spacing).Should(HaveLen(6))
 		}
 	})
 

@@ -47,7 +47,8 @@ func (s shop) assignNext(address netip.Addr) {
 		rewind.Spec.Volumes = append(rewind.Spec.Volumes, corev1.Volume{Name: driver, VolumeSource: corev1.VolumeSource{
 			HostPath: &corev1.HostPathVolumeSource{Path: state, Type: new(corev1.HostPathDirectoryOrCreate)},
 		}})
-		rewind.Spec.Containers[0].VolumeMounts = append(rewind.Spec.Containers[0].VolumeMounts, corev1.VolumeMount{Name: driver, MountPath: "/ipam/" + driver})
+		rewind.Spec.Containers[0].VolumeMounts = append(rewind.Spec.Containers[0].VolumeMounts,
+			corev1.VolumeMount{Name: driver, MountPath: "/ipam/" + driver})
 	}
 	s.create(rewind)
 	Eventually(pod{s, rewind.Name}.get).Should(HaveField("Status.Phase", corev1.PodSucceeded))

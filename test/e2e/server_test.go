@@ -61,7 +61,8 @@ var _ = Describe("A Server policy", Ordered, ContinueOnFailure, Label("limits"),
 			HaveField("Type", v1alpha1.ConditionEnforced), HaveField("Status", metav1.ConditionTrue)))))
 
 		limitedOverGRPC := e.answered("ResourceExhausted", "rate-limited")
-		outcomes := append(shopper.load(20*time.Millisecond, times(4, pay, overGRPC)), batch.load(20*time.Millisecond, times(8, pay, overGRPC))...)
+		outcomes := append(shopper.load(20*time.Millisecond, times(4, pay, overGRPC)),
+			batch.load(20*time.Millisecond, times(8, pay, overGRPC))...)
 		expectBucket(outcomes, 10, time.Minute, Or(e.limited(), limitedOverGRPC))
 		Expect(outcomes[0].Reused).To(BeTrue())
 		Expect(outcomes).To(ContainElements(e.limited(), limitedOverGRPC))

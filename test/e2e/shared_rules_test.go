@@ -91,7 +91,8 @@ var _ = Describe("A set of callers", Serial, Label("limits"), func() {
 		Expect(together(times(1, pay))).To(HaveEach(refused))
 		slices.SortFunc(failed, byEnd)
 		AddReportEntry("Twenty quiet callers: from the failure that met the rule to the last that any of them let through",
-			fmt.Sprintf("%v, each calling every %v", failed[len(failed)-1].Ended().Sub(failed[minimumCalls-1].Ended()).Round(time.Millisecond), interval))
+			fmt.Sprintf("%v, each calling every %v",
+				failed[len(failed)-1].Ended().Sub(failed[minimumCalls-1].Ended()).Round(time.Millisecond), interval))
 
 		By("starting afresh, with one caller whose every call fails")
 		target.switchTo(payments.Heal)

@@ -33,7 +33,8 @@ type footprint struct {
 func (f *footprint) read() {
 	GinkgoHelper()
 	var memory, descriptors int
-	_, err := fmt.Sscan(onNode(fmt.Sprintf(`cd /proc/%s; awk '/^RssAnon/ {print $2}' status; ls -U fd | wc -l`, f.pid)), &memory, &descriptors)
+	_, err := fmt.Sscan(onNode(fmt.Sprintf(`cd /proc/%s; awk '/^RssAnon/ {print $2}' status; ls -U fd | wc -l`, f.pid)), &memory,
+		&descriptors)
 	Expect(err).NotTo(HaveOccurred())
 	f.memory, f.descriptors = append(f.memory, memory), append(f.descriptors, descriptors)
 }

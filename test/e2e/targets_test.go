@@ -28,7 +28,8 @@ var _ = Describe("A policy's target", func() {
 			s = newShop()
 			s.applyPolicy(`target: {host: "*.bank.test"}, ` + opensAtFirstFailure)
 			caller = s.start(checkoutPod("checkout", func(p *corev1.Pod) {
-				p.Spec.HostAliases = []corev1.HostAlias{{IP: outside.current().Status.PodIP, Hostnames: []string{"api.bank.test", "api.other.test"}}}
+				p.Spec.HostAliases = []corev1.HostAlias{{IP: outside.current().Status.PodIP,
+					Hostnames: []string{"api.bank.test", "api.other.test"}}}
 			}))[0]
 		})
 
@@ -161,7 +162,9 @@ var _ = Describe("A policy's target", func() {
 
 		It("a pod with IPv6 disabled starts and trips", func() {
 			s, target, caller := smallShop(withShell, func(p *corev1.Pod) {
-				p.Spec.SecurityContext = &corev1.PodSecurityContext{Sysctls: []corev1.Sysctl{{Name: "net.ipv6.conf.all.disable_ipv6", Value: "1"}}}
+				p.Spec.SecurityContext = &corev1.PodSecurityContext{
+					Sysctls: []corev1.Sysctl{{Name: "net.ipv6.conf.all.disable_ipv6", Value: "1"}},
+				}
 			})
 			Expect(caller.shell("cat /proc/net/if_inet6")).To(BeEmpty())
 			s.enforce(1, "target: {service: payments}, "+opensAtFirstFailure)

@@ -62,9 +62,11 @@ var _ = Describe("Tenants", Label("hard"), func() {
 			Eventually(caller.send).WithArguments(request).Should(And(beRefusedBy(s), HaveField("Body", Not(ContainSubstring(secret)))))
 		}
 		banned := []checkout.Request{
-			{URL: paymentsURL, Header: http.Header{"Cookie": {"session=" + secret + "-banned"}}}, get(paymentsURL + "/accounts/1?token=" + secret + "-banned"),
+			{URL: paymentsURL, Header: http.Header{"Cookie": {"session=" + secret + "-banned"}}},
+			get(paymentsURL + "/accounts/1?token=" + secret + "-banned"),
 		}
-		Expect(caller.load(0, banned)).To(HaveEach(And(HaveField("Reason", "rate-limited"), HaveField("Body", Not(ContainSubstring(secret))))))
+		Expect(caller.load(0, banned)).To(HaveEach(And(HaveField("Reason", "rate-limited"),
+			HaveField("Body", Not(ContainSubstring(secret))))))
 		// Statistics cover the last few seconds only.
 		freshTree := func() (string, error) {
 			caller.load(0, banned)
@@ -108,6 +110,7 @@ var _ = Describe("Tenants", Label("hard"), func() {
 		client := newShop().start(checkoutPod("checkout", unannotated))[0]
 		operator := "http://" + net.JoinHostPort(leaderIP(), "8081")
 		Expect(client.send(get(operator + "/healthz"))).To(getThrough())
-		Expect(client.send(get("http://" + net.JoinHostPort(leaderIP(), "8082") + "/api/tree"))).To(HaveField("Error", ContainSubstring("connection refused")))
+		Expect(client.send(get("http://" + net.JoinHostPort(leaderIP(), "8082") + "/api/tree"))).
+			To(HaveField("Error", ContainSubstring("connection refused")))
 	})
 })

@@ -86,8 +86,12 @@ var _ = Describe("Opting in", func() {
 		s.kubectl("annotate", kind, "checkout", "fusebox.dev/inject-")
 		Expect(settle(s, haveNoSidecar()).call(paymentsURL)).To(failAtPayments())
 	},
-		Entry("StatefulSet", "statefulset", &appsv1.StatefulSet{ObjectMeta: named, Spec: appsv1.StatefulSetSpec{Selector: selector, Template: plain()}}),
-		Entry("DaemonSet", "daemonset", &appsv1.DaemonSet{ObjectMeta: named, Spec: appsv1.DaemonSetSpec{Selector: selector, Template: plain()}}),
+		Entry("StatefulSet", "statefulset", &appsv1.StatefulSet{
+			ObjectMeta: named, Spec: appsv1.StatefulSetSpec{Selector: selector, Template: plain()},
+		}),
+		Entry("DaemonSet", "daemonset", &appsv1.DaemonSet{
+			ObjectMeta: named, Spec: appsv1.DaemonSetSpec{Selector: selector, Template: plain()},
+		}),
 	)
 
 	It("by an annotation on a CronJob reaches its next Job", func() {
@@ -107,7 +111,9 @@ var _ = Describe("Opting in", func() {
 
 	It("by an annotation on a pod template protects its pods", func() {
 		s, target, _ := openShop()
-		s.create(&appsv1.Deployment{ObjectMeta: named, Spec: appsv1.DeploymentSpec{Selector: selector, Template: template(checkoutPod(""))}})
+		s.create(&appsv1.Deployment{
+			ObjectMeta: named, Spec: appsv1.DeploymentSpec{Selector: selector, Template: template(checkoutPod(""))},
+		})
 		s.applyPolicy("target: {service: payments}, " + opensAtFirstFailure)
 		target.switchTo(payments.Fail)
 		settle(s, haveSidecar()).trip(paymentsURL)

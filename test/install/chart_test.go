@@ -76,13 +76,15 @@ podAnnotations: {note: "{{ text }}: \"stays\"\n---\ntext"}
 	g.Expect(deployment.Spec.Replicas).To(HaveValue(BeEquivalentTo(3)))
 	g.Expect(operator.Image).To(Equal("registry.example.com:5000/a/b/operator:1.10"))
 	g.Expect(operator.ImagePullPolicy).To(BeEquivalentTo("Always"))
-	g.Expect(operator.Args).To(ContainElements("--proxy-image=registry.example.com:5000/a/b/proxy:1.10", "--log-level=debug", "--ca-overlap=48h"))
+	g.Expect(operator.Args).To(ContainElements("--proxy-image=registry.example.com:5000/a/b/proxy:1.10", "--log-level=debug",
+		"--ca-overlap=48h"))
 	g.Expect(asYAML(g, operator.Resources)).To(MatchYAML("{requests: {cpu: 50m, memory: 64Mi}, limits: {memory: 2Gi}}"))
 	g.Expect(asYAML(g, pod.Spec.NodeSelector)).To(MatchYAML("{kubernetes.io/os: linux, pool: system}"))
 	g.Expect(asYAML(g, pod.Labels)).To(MatchYAML("{team: sre, app.kubernetes.io/name: fusebox-operator}"))
 	g.Expect(pod.Annotations).To(HaveKeyWithValue("note", "{{ text }}: \"stays\"\n---\ntext"))
 	g.Expect(pod.Spec).To(And(
-		HaveField("ImagePullSecrets", ConsistOf(HaveField("Name", "pull"))), HaveField("Tolerations", ConsistOf(HaveField("Key", "system"))),
+		HaveField("ImagePullSecrets", ConsistOf(HaveField("Name", "pull"))),
+		HaveField("Tolerations", ConsistOf(HaveField("Key", "system"))),
 		HaveField("Affinity.PodAntiAffinity", Not(BeNil())), HaveField("PriorityClassName", "high")))
 }
 
@@ -120,9 +122,11 @@ func TestBadValuesAreRefused(t *testing.T) {
 		"monitoring: {rules: 'false'}":                     "rules",
 		"networkPolicy: {sidecarNamespaces: [shop, shop]}": "sidecarNamespaces",
 	} {
-		NewWithT(t).Expect(template(t, chart, values)).Error().To(MatchError(And(ContainSubstring("schema"), ContainSubstring(names))), values)
+		NewWithT(t).Expect(template(t, chart, values)).Error().
+			To(MatchError(And(ContainSubstring("schema"), ContainSubstring(names))), values)
 	}
-	NewWithT(t).Expect(template(t, chart, "", "--namespace=default")).Error().To(MatchError(ContainSubstring("add --namespace fusebox-system")))
+	NewWithT(t).Expect(template(t, chart, "", "--namespace=default")).Error().
+		To(MatchError(ContainSubstring("add --namespace fusebox-system")))
 }
 
 func TestPackagedChartNamesItsImages(t *testing.T) {

@@ -36,9 +36,11 @@ func policyWhen(g Gomega, change func(*status.Facts)) *v1alpha1.CircuitBreakerPo
 	facts := &status.Facts{
 		Policy: policy, Published: published,
 		Services: []resolve.Service{{
-			Namespace: "shop", Name: "payments", ClusterIPs: []netip.Addr{netip.MustParseAddr("10.96.0.1")}, Ports: []resolve.ServicePort{{Number: 80}},
+			Namespace: "shop", Name: "payments", ClusterIPs: []netip.Addr{netip.MustParseAddr("10.96.0.1")},
+			Ports: []resolve.ServicePort{{Number: 80}},
 		}},
-		Sidecars: []reports.Sidecar{{Connected: true, Report: spec.PolicyReport{Name: "shop/payments", UID: "u", Generation: 2, Requests: true}}},
+		Sidecars: []reports.Sidecar{{Connected: true,
+			Report: spec.PolicyReport{Name: "shop/payments", UID: "u", Generation: 2, Requests: true}}},
 	}
 	change(facts)
 	policy.Status = status.Decide(facts, time.Now()).Status
@@ -48,7 +50,8 @@ func policyWhen(g Gomega, change func(*status.Facts)) *v1alpha1.CircuitBreakerPo
 func circuit(state spec.State) func(*status.Facts) {
 	return func(facts *status.Facts) {
 		facts.Sidecars[0].Report.Circuits = []spec.Circuit{{
-			CircuitID: spec.CircuitID{Service: "shop/payments"}, State: state, Trip: spec.Trip{Rule: spec.RuleSlowCalls, Cause: "9 of 9 slow"},
+			CircuitID: spec.CircuitID{Service: "shop/payments"}, State: state,
+			Trip: spec.Trip{Rule: spec.RuleSlowCalls, Cause: "9 of 9 slow"},
 		}}
 	}
 }

@@ -37,7 +37,8 @@ func startCluster() *cluster {
 	feed, webhook := listen(), netip.MustParseAddrPort(freeAddress())
 	c := &cluster{Env: testenv.Start(), operator: operator.Options{
 		Version: "test", ProxyImage: "fusebox.local/proxy:test", CAOverlap: time.Hour, ServiceHost: "127.0.0.1", Log: GinkgoLogr,
-		Feed: feed, FeedAddress: feed.Addr().String(), WebhookHost: "127.0.0.1", WebhookPort: int(webhook.Port()), MetricsAddress: freeAddress(),
+		Feed: feed, FeedAddress: feed.Addr().String(), WebhookHost: "127.0.0.1", WebhookPort: int(webhook.Port()),
+		MetricsAddress: freeAddress(),
 	}}
 	injection := documents[admissionv1.MutatingWebhookConfiguration]("webhook/webhook.yaml")[0]
 	for i := range injection.Webhooks {
@@ -45,8 +46,10 @@ func startCluster() *cluster {
 	}
 	template := documents[appsv1.Deployment]("operator/deployment.yaml")[0].Spec.Template
 	template.Namespace, template.Name = operator.Namespace, "operator"
-	c.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: operator.Namespace}}, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "shop"}},
-		&corev1.ServiceAccount{ObjectMeta: inShop("default")}, &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}, &injection)
+	c.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: operator.Namespace}},
+		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "shop"}},
+		&corev1.ServiceAccount{ObjectMeta: inShop("default")}, &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec},
+		&injection)
 	mgr, err := operator.New(c.Config, c.operator)
 	Expect(err).NotTo(HaveOccurred())
 	background(func(ctx context.Context) { Expect(mgr.Start(ctx)).To(Succeed()) })
@@ -95,7 +98,8 @@ func (c *cluster) startConnectedSidecar(pod *corev1.Pod) string {
 	log := slog.New(slog.NewTextHandler(GinkgoWriter, nil))
 	table := proxytest.NewTable(log)
 	feed, err := proxytest.NewFeedClient(proxytest.FeedConfig{
-		Address: c.operator.FeedAddress, TokenFile: tempFile([]byte(request.Status.Token)), StateDir: GinkgoT().TempDir(), CA: []byte(bundle.Value), Log: log,
+		Address: c.operator.FeedAddress, TokenFile: tempFile([]byte(request.Status.Token)), StateDir: GinkgoT().TempDir(),
+		CA: []byte(bundle.Value), Log: log,
 	}, table)
 	Expect(err).NotTo(HaveOccurred())
 	background(feed.Run)

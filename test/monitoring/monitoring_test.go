@@ -98,7 +98,8 @@ var _ = Describe("Prometheus", Ordered, ContinueOnFailure, func() {
 	})
 
 	It("is pointed by the PodMonitors at the operator and the injected pods, and no other", func() {
-		Expect(found).To(ConsistOf(target{"shop", "busy", spec.AdminPort}, target{"shop", "fed", spec.AdminPort}, target{operator.Namespace, "operator", 8080}))
+		Expect(found).To(ConsistOf(target{"shop", "busy", spec.AdminPort}, target{"shop", "fed", spec.AdminPort},
+			target{operator.Namespace, "operator", 8080}))
 	})
 
 	It("has data for every query of the Grafana dashboard, with the labels of its legend", func() {

@@ -54,5 +54,6 @@ func admit(w http.ResponseWriter, r *http.Request) {
 	}
 	answer := &message{UID: asked.Request.UID, Allowed: true, PatchType: "JSONPatch", Patch: []byte(os.Getenv("PATCH"))}
 	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(review{APIVersion: asked.APIVersion, Kind: asked.Kind, Response: answer}) // It fails only if the client has gone.
+	// It fails only if the client has gone.
+	_ = json.NewEncoder(w).Encode(review{APIVersion: asked.APIVersion, Kind: asked.Kind, Response: answer})
 }

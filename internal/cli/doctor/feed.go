@@ -72,14 +72,17 @@ func (c *checker) explainDisconnected(ctx context.Context, check *Check, disconn
 	for _, pod := range disconnected {
 		fix := fmt.Sprintf("let it reach DNS, and Service %s on port %d", operator, spec.FeedPort)
 		if blocker := blockingPolicy(policies, &pod.ObjectMeta, networkingv1.PolicyTypeEgress, "fusebox-sidecars"); blocker != "" {
-			fix = fmt.Sprintf("NetworkPolicy %s limits its egress, so from Fusebox's source run `kubectl -n %s apply -f config/network/sidecars.yaml`", blocker, pod.Namespace)
+			fix = fmt.Sprintf("NetworkPolicy %s limits its egress, "+
+				"so from Fusebox's source run `kubectl -n %s apply -f config/network/sidecars.yaml`", blocker, pod.Namespace)
 		} else if atOperator != "" {
-			fix = fmt.Sprintf("NetworkPolicy %s limits who reaches the operator, so from Fusebox's source run `kubectl apply -f config/network/operator.yaml`", atOperator)
+			fix = fmt.Sprintf("NetworkPolicy %s limits who reaches the operator, "+
+				"so from Fusebox's source run `kubectl apply -f config/network/operator.yaml`", atOperator)
 		}
 		if c.predatesCA(pod) {
 			check.add(Fault, podName(pod), problem+"; the pod is older than the operator's CA", howToRecreate(pod))
 		} else {
-			check.add(Fault, podName(pod), problem, fmt.Sprintf("%s; its log has the cause: kubectl -n %s logs POD -c %s", fix, pod.Namespace, v1alpha1.ProxyContainer))
+			check.add(Fault, podName(pod), problem,
+				fmt.Sprintf("%s; its log has the cause: kubectl -n %s logs POD -c %s", fix, pod.Namespace, v1alpha1.ProxyContainer))
 		}
 	}
 }

@@ -55,7 +55,8 @@ func (c *checker) checkWorkloads(ctx context.Context, check *Check, kind string,
 			check.add(Fault, subject, err.Error(), "correct that on the workload, and its pods roll by themselves")
 		} else if pending {
 			check.add(Fault, subject, "its annotations have not been copied to its pod template",
-				fmt.Sprintf("mend the install and the webhook; if those are well, this says why: kubectl -n %s events --for %s/%s", object.GetNamespace(), kind, object.GetName()))
+				fmt.Sprintf("mend the install and the webhook; if those are well, this says why: kubectl -n %s events --for %s/%s",
+					object.GetNamespace(), kind, object.GetName()))
 		}
 		return nil
 	})
@@ -69,9 +70,11 @@ func (c *checker) checkCapture(_ context.Context, check *Check) {
 			switch failure := injection.CaptureFailureOf(pod); {
 			case !injection.HasSidecar(pod):
 			case failure.Permanent:
-				check.add(Fault, podName(pod), failure.Message, "mend node "+pod.Spec.NodeName+" or keep the pod off it, then "+howToRecreate(pod))
+				check.add(Fault, podName(pod), failure.Message,
+					"mend node "+pod.Spec.NodeName+" or keep the pod off it, then "+howToRecreate(pod))
 			case failure.Message != "":
-				check.add(Warning, podName(pod), "at its start: "+failure.Message, "none if its sidecar runs now; otherwise see "+logsOf(pod, v1alpha1.ProxyContainer))
+				check.add(Warning, podName(pod), "at its start: "+failure.Message,
+					"none if its sidecar runs now; otherwise see "+logsOf(pod, v1alpha1.ProxyContainer))
 			case gaps != "":
 				check.add(Warning, podName(pod), "some traffic bypasses the sidecar: "+gaps, "do as that says, then "+howToRecreate(pod))
 			case pod.Status.Phase == corev1.PodRunning:
@@ -87,7 +90,8 @@ func (c *checker) checkCapture(_ context.Context, check *Check) {
 		hasUnprotectedPods := policy.Status.Proxies != nil && policy.Status.Proxies.Unprotected > 0
 		reportedAbove := enforced(policy).Reason == v1alpha1.ReasonPortNotCaptured
 		if hasUnprotectedPods && !reportedAbove {
-			check.add(Fault, policyName(policy), "it does not see the calls to "+count(int(policy.Status.Proxies.Unprotected), "target pod"), enforced(policy).Message)
+			check.add(Fault, policyName(policy),
+				"it does not see the calls to "+count(int(policy.Status.Proxies.Unprotected), "target pod"), enforced(policy).Message)
 		}
 	}
 }

@@ -52,7 +52,8 @@ func (c *checker) checkReplicas(ctx context.Context, check *Check, deployment *a
 	wanted, ready := *deployment.Spec.Replicas, deployment.Status.ReadyReplicas
 	check.summarize("%d of %s ready", ready, count(int(wanted), "replica"))
 	if wanted == 0 {
-		check.add(Fault, "", "the operator is scaled to zero", fmt.Sprintf("kubectl -n %s scale deployment/%s --replicas=2", operatorNamespace, operator.Name))
+		check.add(Fault, "", "the operator is scaled to zero",
+			fmt.Sprintf("kubectl -n %s scale deployment/%s --replicas=2", operatorNamespace, operator.Name))
 		return
 	}
 	// While one replica is ready, Fusebox works.
@@ -73,11 +74,13 @@ func (c *checker) checkReplicas(ctx context.Context, check *Check, deployment *a
 	}
 	for _, condition := range deployment.Status.Conditions {
 		if condition.Type == appsv1.DeploymentReplicaFailure {
-			check.add(result, "", "the operator's pods cannot be created: "+condition.Message, "lift that quota or admission rule for "+operatorNamespace)
+			check.add(result, "", "the operator's pods cannot be created: "+condition.Message,
+				"lift that quota or admission rule for "+operatorNamespace)
 			return
 		}
 	}
-	check.add(result, "", fmt.Sprintf("%s not ready", count(int(wanted-ready), "replica")), "wait if it has just started; otherwise its log says why: "+operatorLog)
+	check.add(result, "", fmt.Sprintf("%s not ready", count(int(wanted-ready), "replica")),
+		"wait if it has just started; otherwise its log says why: "+operatorLog)
 }
 
 // explainReplica reports whether it found why a pod of the operator is down.
@@ -88,7 +91,8 @@ func explainReplica(check *Check, result Result, pod *corev1.Pod) bool {
 	}
 	for _, condition := range pod.Status.Conditions {
 		if condition.Type == corev1.PodScheduled && condition.Reason == corev1.PodReasonUnschedulable {
-			check.add(result, podName(pod), "no node takes it: "+condition.Message, "make room on a Linux node, or give the Deployment the tolerations that it needs")
+			check.add(result, podName(pod), "no node takes it: "+condition.Message,
+				"make room on a Linux node, or give the Deployment the tolerations that it needs")
 			return true
 		}
 	}
@@ -127,7 +131,8 @@ func (c *checker) checkLease(ctx context.Context, check *Check) {
 func (c *checker) checkService(ctx context.Context, check *Check, anyReady bool) {
 	var service corev1.Service
 	if err := c.API.Get(ctx, operator, &service); apierrors.IsNotFound(err) {
-		check.add(Fault, "", "there is no Service "+operator.String()+", by which the API server and the sidecars reach the operator", reinstall)
+		check.add(Fault, "", "there is no Service "+operator.String()+", by which the API server and the sidecars reach the operator",
+			reinstall)
 		return
 	} else if !check.succeeded("get services in "+operatorNamespace, err) {
 		return

@@ -24,7 +24,9 @@ func (c *checker) networkPolicyOnOperator(ctx context.Context) string {
 
 // blockingPolicy names a NetworkPolicy that restricts a pod's traffic in one direction.
 // It returns "" if the policy that Fusebox ships to allow its own traffic applies too.
-func blockingPolicy(policies []networkingv1.NetworkPolicy, pod *metav1.ObjectMeta, direction networkingv1.PolicyType, shipped string) (name string) {
+func blockingPolicy(
+	policies []networkingv1.NetworkPolicy, pod *metav1.ObjectMeta, direction networkingv1.PolicyType, shipped string,
+) (name string) {
 	for i := range policies {
 		policy := &policies[i]
 		if policy.Namespace != pod.Namespace || !slices.Contains(policy.Spec.PolicyTypes, direction) {

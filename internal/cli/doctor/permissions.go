@@ -35,7 +35,8 @@ func (c *checker) checkPermissions(ctx context.Context, check *Check, account st
 	var missing []string
 	for _, permission := range requiredPermissions {
 		review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
-			User: serviceaccount.MakeUsername(operatorNamespace, account), Groups: serviceaccount.MakeGroupNames(operatorNamespace), ResourceAttributes: &permission,
+			User: serviceaccount.MakeUsername(operatorNamespace, account), Groups: serviceaccount.MakeGroupNames(operatorNamespace),
+			ResourceAttributes: &permission,
 		}}
 		if !check.succeeded("create subjectaccessreviews, which check the operator's rights", c.API.Create(ctx, review)) {
 			return

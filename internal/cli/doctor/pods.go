@@ -113,7 +113,8 @@ func containerProblem(pod *corev1.Pod, status *corev1.ContainerStatus, moreMemor
 	case ended != nil && ended.Reason == "OOMKilled":
 		return fmt.Sprintf("container %s ran out of memory", status.Name), moreMemory
 	case ended != nil:
-		return fmt.Sprintf("container %s is down, after exit code %d", status.Name, ended.ExitCode), "its log says why: " + logsOf(pod, status.Name) + " --previous"
+		return fmt.Sprintf("container %s is down, after exit code %d", status.Name, ended.ExitCode),
+			"its log says why: " + logsOf(pod, status.Name) + " --previous"
 	}
 	return "", ""
 }

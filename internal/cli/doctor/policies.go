@@ -31,7 +31,8 @@ func (c *checker) checkPolicies(ctx context.Context, check *Check) {
 		policy := &policies[i]
 		switch condition := meta.FindStatusCondition(policy.Status.Conditions, v1alpha1.ConditionReady); {
 		case condition == nil || condition.ObservedGeneration < policy.Generation:
-			check.add(Warning, policyName(policy), "its status is not of its latest edit", "wait if the edit is new; otherwise mend the install")
+			check.add(Warning, policyName(policy), "its status is not of its latest edit",
+				"wait if the edit is new; otherwise mend the install")
 		case condition.Status != metav1.ConditionTrue:
 			check.add(Fault, policyName(policy), "it is not Ready: "+condition.Reason, condition.Message)
 		default:

@@ -123,7 +123,8 @@ func (r *Report) Err() error {
 func (r *Report) Print(w io.Writer) error {
 	var text strings.Builder
 	for _, check := range r.Checks {
-		fmt.Fprintln(&text, strings.TrimSpace(fmt.Sprintf("%-9s %-11s %s", strings.ToUpper(string(check.Result)), check.Name, output.Line(check.Summary))))
+		heading := fmt.Sprintf("%-9s %-11s %s", strings.ToUpper(string(check.Result)), check.Name, output.Line(check.Summary))
+		fmt.Fprintln(&text, strings.TrimSpace(heading))
 		for _, finding := range check.Findings[:min(len(check.Findings), maxShownFindings)] {
 			fmt.Fprintf(&text, "  %s: %s\n", strings.ToLower(string(finding.Result)), output.Line(finding.subjects()+finding.Problem))
 			if finding.Result != Skipped {

@@ -38,7 +38,8 @@ func (c *checker) checkVersions(ctx context.Context, check *Check) {
 func (c *checker) checkReleases(check *Check, sidecars overview.Sidecars) {
 	check.summarize("operator %s", sidecars.Version)
 	if sidecars.Version != c.Plugin {
-		check.add(Warning, "", fmt.Sprintf("the plugin is %s and the operator %s", c.Plugin, sidecars.Version), "use the plugin of the operator's release")
+		check.add(Warning, "", fmt.Sprintf("the plugin is %s and the operator %s", c.Plugin, sidecars.Version),
+			"use the plugin of the operator's release")
 	}
 	pods, _ := c.pods() // Without them, the suggested fix is only less exact.
 	byName := map[string]*corev1.Pod{}
@@ -47,7 +48,8 @@ func (c *checker) checkReleases(check *Check, sidecars overview.Sidecars) {
 	}
 	for _, sidecar := range sidecars.Sidecars {
 		if name := "pod " + sidecar.Namespace + "/" + sidecar.Name; sidecar.Version != sidecars.Version {
-			check.add(Warning, name, fmt.Sprintf("the sidecar is %s and the operator %s", cmp.Or(sidecar.Version, "of an unknown release"), sidecars.Version),
+			release := cmp.Or(sidecar.Version, "of an unknown release")
+			check.add(Warning, name, fmt.Sprintf("the sidecar is %s and the operator %s", release, sidecars.Version),
 				"when it suits you, "+howToRecreate(cmp.Or(byName[name], &corev1.Pod{})))
 		}
 	}
@@ -74,7 +76,9 @@ func (c *checker) checkCRD(ctx context.Context, check *Check) {
 		}
 		missing := missingFields("", own.Spec.Versions[0].Schema.OpenAPIV3Schema, served.Schema.OpenAPIV3Schema)
 		if len(missing) > 0 {
-			check.add(Warning, "", fmt.Sprintf("the CRD is older than the plugin: it lacks %s, such as %s", count(len(missing), "field"), strings.TrimPrefix(missing[0], ".")),
+			example := strings.TrimPrefix(missing[0], ".")
+			check.add(Warning, "", fmt.Sprintf("the CRD is older than the plugin: it lacks %s, such as %s", count(len(missing), "field"),
+				example),
 				"apply the CRD of the operator's release, if it has not been")
 		}
 	}

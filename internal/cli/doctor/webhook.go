@@ -34,7 +34,8 @@ func (c *checker) checkWebhook(ctx context.Context, check *Check) {
 				check.add(Fault, "", name+" has no caBundle, so the API server does not trust the operator",
 					"a running operator writes it: start one, and stop any tool that clears the field; its log says more: "+operatorLog)
 			case *configuration.Webhooks[i].FailurePolicy != admissionv1.Ignore:
-				check.add(Warning, "", name+" has failurePolicy Fail, so pods cannot be created while the operator is down", "set it to Ignore")
+				check.add(Warning, "", name+" has failurePolicy Fail, so pods cannot be created while the operator is down",
+					"set it to Ignore")
 			}
 		}
 	}

@@ -47,7 +47,8 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 			"trailing spaces":   regexp.MustCompile(`([^\\\n])\n`).ReplaceAllString(text, "$1  \n"),
 			"no last line end":  strings.TrimSpace(text),
 			"nulls": strings.NewReplacer(`{"resource"`, `{"refResource": null, "resource"`, "    tls:", "    loadBalancer: ~\n    tls:",
-				"  coreSize:", "  maximumSize:\n  coreSize:", "    maxAttempts:", "    baseConfig: null\n    maxAttempts:", "server.port=", "hystrix.threadpool.a.coreSize=\nport=").Replace(text),
+				"  coreSize:", "  maximumSize:\n  coreSize:", "    maxAttempts:", "    baseConfig: null\n    maxAttempts:", "server.port=",
+				"hystrix.threadpool.a.coreSize=\nport=").Replace(text),
 		} {
 			got, err := run(importer.System(system), name, saved, importer.Options{})
 			if err != nil || !bytes.Equal(got.YAML, clean.YAML) || fmt.Sprint(got.Notes) != fmt.Sprint(clean.Notes) {
@@ -71,7 +72,8 @@ func TestSpring(t *testing.T) {
 		return example{name: name, text: text, want: map[string]string{"0.spec.bulkhead.maxConcurrent": want}, notes: notes}
 	}
 	profiles := key + ": 1\n---\nspring.profiles: dev\n" + key + ": 2\n---\nspring.config.activate.on-profile: prod & !eu\n" + key + ": 3\n"
-	chosen, properties := size("a chosen profile", profiles, "3"), size("documents in properties", key+"=1\n#---\nspring.profiles=dev\n"+key+"=2", "1", "--profile")
+	chosen, properties := size("a chosen profile", profiles, "3"), size("documents in properties",
+		key+"=1\n#---\nspring.profiles=dev\n"+key+"=2", "1", "--profile")
 	chosen.options.Spring.Profiles, properties.options.Spring.Format = []string{"prod"}, spring.Properties
 	check(t, importer.Hystrix, []example{
 		size("a later document wins, in any spelling", key+": 1\n---\n---\nhystrix.thread-pool.default.core-size: 2", "2"),
@@ -80,14 +82,18 @@ func TestSpring(t *testing.T) {
 		size("a group of profiles", "spring.profiles: {active: all, group.all: [prod, x]}\n"+profiles, "3"),
 		chosen, properties,
 		size("a placeholder for another setting", "pool.max-size: 7\n"+key+": ${pool.maxSize:8}", "7"),
-		size("a setting named after its variable", "pool-size: ${POOL_SIZE:7}\n"+key+": ${pool-size}", "7", "took the default of ${POOL_SIZE}"),
+		size("a setting named after its variable", "pool-size: ${POOL_SIZE:7}\n"+key+": ${pool-size}", "7",
+			"took the default of ${POOL_SIZE}"),
 		size("a variable named like an unrelated setting", "threads: 200\n"+key+": ${THREADS:7}", "7", "took the default of ${THREADS}"),
 		size("a variable that the file sets", "THREADS: 3\n"+key+": ${THREADS:7}", "3"),
 		size("a placeholder in a default", key+": ${A:${B:4}}0", "40", "took the default of ${A}"),
 		size("a placeholder with no value", key+": ${PATH}\nhystrix.threadpool.default.maxQueueSize: 1", "10", "${PATH} has no value"),
 		size("anchors and merges", "a: &a {coreSize: 5}\nb: &b {coreSize: 6}\nhystrix.threadpool.default: {<<: [*a, *b]}", "5"),
 		size("a key beats a merge", "a: &a {coreSize: 5}\nhystrix.threadpool.default: {coreSize: 4, <<: *a}", "4"),
-		{name: "Maven's placeholder in properties", file: "a.properties", text: key + "=@pool.size@\nhystrix.threadpool.default.maxQueueSize=1", notes: []string{"${pool.size} has no value"}},
+		{
+			name: "Maven's placeholder in properties", file: "a.properties",
+			text: key + "=@pool.size@\nhystrix.threadpool.default.maxQueueSize=1", notes: []string{"${pool.size} has no value"},
+		},
 		{name: "properties with no extension", text: key + "=5", fault: "--format properties"},
 		{name: "an empty file", fault: "nothing to import"},
 	})
@@ -119,7 +125,10 @@ func TestBounds(t *testing.T) {
 		{name: "aliases", text: aliases, fault: "too many values"},
 		{name: "placeholders", text: placeholders + "hystrix.threadpool.default.coreSize: ${p12}", fault: "expand too far"},
 		{name: "a placeholder in itself", text: "a: ${a}${a}\nhystrix.threadpool.default.coreSize: ${a}", fault: "refer to themselves"},
-		{name: "long keys", text: "? " + strings.Repeat("k", 1<<16) + "\n: [" + strings.Repeat("{a: 1},", 1000) + "]", fault: "expand too far"},
+		{
+			name: "long keys", text: "? " + strings.Repeat("k", 1<<16) + "\n: [" + strings.Repeat("{a: 1},", 1000) + "]",
+			fault: "expand too far",
+		},
 	})
 	check(t, importer.Sentinel, []example{{name: "nesting in JSON", text: strings.Repeat("[", 1<<20), fault: "not valid JSON"}})
 }

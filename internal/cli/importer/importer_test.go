@@ -98,7 +98,10 @@ func routes(routes ...string) importer.Options { return importer.Options{Routes:
 func TestOptions(t *testing.T) {
 	const text = "hystrix.command.pay.circuitBreaker.enabled: true"
 	matches := func(pattern, want string) example {
-		return example{name: pattern, text: text, options: routes("pay=" + pattern), want: map[string]string{"0.spec.routes.0.matches": want}, silent: []string{"matches no call"}}
+		return example{
+			name: pattern, text: text, options: routes("pay=" + pattern), want: map[string]string{"0.spec.routes.0.matches": want},
+			silent: []string{"matches no call"},
+		}
 	}
 	check(t, importer.Hystrix, []example{
 		matches("POST /pay/{id}", `[{methods: [POST], path: "/pay/{id}"}]`),
@@ -106,10 +109,19 @@ func TestOptions(t *testing.T) {
 		matches("/v1.0/*/{id}/**", `[{pathRegex: '/v1\.0/[^/]*/[^/]+(/.*)?'}]`),
 		matches(`/pay/{id:\d{3}}`, `[{pathRegex: '/pay/(\d{3})'}]`),
 		matches("shop.v1.Payments/Charge", `[{grpc: {service: shop.v1.Payments, method: Charge}}]`),
-		{name: "a namespace", text: text, options: importer.Options{Namespace: "shop"}, want: map[string]string{"0.metadata": "{name: payments, namespace: shop}"}},
-		{name: "a name that YAML would take for true", text: text, options: importer.Options{Service: "on"}, want: map[string]string{"0.spec.target.service": `"on"`}},
+		{
+			name: "a namespace", text: text, options: importer.Options{Namespace: "shop"},
+			want: map[string]string{"0.metadata": "{name: payments, namespace: shop}"},
+		},
+		{
+			name: "a name that YAML would take for true", text: text, options: importer.Options{Service: "on"},
+			want: map[string]string{"0.spec.target.service": `"on"`},
+		},
 		{name: "a misspelt name", text: text, options: routes("pai=/pay"), fault: "--route pai: the files have no"},
 		{name: "no path", text: text, options: routes("pay=pay"), fault: "is not NAME=PATH"},
-		{name: "a host as the Service", text: text, options: importer.Options{Service: "payments.shop"}, fault: "give the Service's name alone"},
+		{
+			name: "a host as the Service", text: text, options: importer.Options{Service: "payments.shop"},
+			fault: "give the Service's name alone",
+		},
 	})
 }

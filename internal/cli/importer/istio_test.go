@@ -26,34 +26,41 @@ func TestIstio(t *testing.T) {
 	}, {
 		name: "a rule with its routes", text: sample(t, "istio.yaml"),
 		want: map[string]string{
-			"0.metadata": "{name: payments, namespace: shop}", "0.spec.connectTimeout": "500ms", "0.spec.timeout": "2s", "0.spec.ejection.ejectFor": "1m",
-			"0.spec.bulkhead": "{maxConcurrent: 100, maxQueued: 10, maxWait: 5s}",
-			"0.spec.retry":    "{maxAttempts: 4, perTryTimeout: 500ms, budgetPercent: 100, httpStatuses: [502-504, 429], grpcCodes: []}",
-			"0.spec.routes":   "[{name: charge, matches: [{methods: [POST], pathPrefix: /charge}], disable: [retry], timeout: 5s}]",
+			"0.metadata": "{name: payments, namespace: shop}", "0.spec.connectTimeout": "500ms", "0.spec.timeout": "2s",
+			"0.spec.ejection.ejectFor": "1m",
+			"0.spec.bulkhead":          "{maxConcurrent: 100, maxQueued: 10, maxWait: 5s}",
+			"0.spec.retry":             "{maxAttempts: 4, perTryTimeout: 500ms, budgetPercent: 100, httpStatuses: [502-504, 429], grpcCodes: []}",
+			"0.spec.routes":            "[{name: charge, matches: [{methods: [POST], pathPrefix: /charge}], disable: [retry], timeout: 5s}]",
 		},
-		notes: []string{"DestinationRule/payments spec.trafficPolicy.tls: not imported", "outlierDetection.interval: not imported"}, silent: []string{"has no equal"},
+		notes:  []string{"DestinationRule/payments spec.trafficPolicy.tls: not imported", "outlierDetection.interval: not imported"},
+		silent: []string{"has no equal"},
 	}, {
 		name: "gateway errors", text: traffic("outlierDetection: {consecutiveErrors: 2}"),
 		want: map[string]string{"0.spec.ejection.consecutiveFailures": "2", "0.spec.failures.httpStatuses": "[502-504]"},
 	}, {
-		name: "local errors alone", text: traffic("outlierDetection: {consecutive5xxErrors: 0, splitExternalLocalOriginErrors: true, consecutiveLocalOriginFailures: 3}"),
+		name: "local errors alone", text: traffic("outlierDetection: {consecutive5xxErrors: 0, splitExternalLocalOriginErrors: true, " +
+			"consecutiveLocalOriginFailures: 3}"),
 		want: map[string]string{"0.spec.ejection.consecutiveFailures": "3", "0.spec.failures.httpStatuses": "[]"},
 	}, {
 		name: "no count", text: traffic("outlierDetection: {consecutive5xxErrors: 0}"), want: map[string]string{"0.spec.ejection": "null"},
 	}, {
-		name: "requests past their limit do not queue", text: traffic("connectionPool: {http: {http2MaxRequests: 50, http1MaxPendingRequests: 9}}, retryBudget: {percent: 15}"),
-		want: map[string]string{"0.spec.bulkhead": "{maxConcurrent: 50}", "0.spec.retry.budgetPercent": "15"}, notes: []string{"http1MaxPendingRequests: not imported"},
+		name:  "requests past their limit do not queue",
+		text:  traffic("connectionPool: {http: {http2MaxRequests: 50, http1MaxPendingRequests: 9}}, retryBudget: {percent: 15}"),
+		want:  map[string]string{"0.spec.bulkhead": "{maxConcurrent: 50}", "0.spec.retry.budgetPercent": "15"},
+		notes: []string{"http1MaxPendingRequests: not imported"},
 	}, {
 		name: "a port and some callers have policies of their own",
 		text: traffic("outlierDetection: {}, portLevelSettings: [{port: {number: 9090}, connectionPool: {http: {http2MaxRequests: 5}}}]") +
 			destinationRule("host: payments, workloadSelector: {matchLabels: {app: batch}}"),
 		want: map[string]string{
-			"1.metadata.name": "payments-port-9090", "1.spec.target.port": "9090", "1.spec.ejection": "null", "1.spec.bulkhead.maxConcurrent": "5",
-			"2.spec.callerSelector": "{matchLabels: {app: batch}}",
+			"1.metadata.name": "payments-port-9090", "1.spec.target.port": "9090", "1.spec.ejection": "null",
+			"1.spec.bulkhead.maxConcurrent": "5",
+			"2.spec.callerSelector":         "{matchLabels: {app: batch}}",
 		},
 	}, {
 		name: "a name beats a wildcard",
-		text: destinationRule(`host: "*.local", trafficPolicy: {outlierDetection: {}}`) + traffic("") + "---\n{apiVersion: v1, kind: Service, spec: {ports: []}}",
+		text: destinationRule(`host: "*.local", trafficPolicy: {outlierDetection: {}}`) + traffic("") +
+			"---\n{apiVersion: v1, kind: Service, spec: {ports: []}}",
 		want: map[string]string{"0.spec.ejection": "null"}, notes: []string{"policies never merge"}, silent: []string{"ports"},
 	}, {
 		name: "routes keep their order, and a prefix may end inside a segment",
@@ -64,20 +71,28 @@ func TestIstio(t *testing.T) {
 		},
 		notes: []string{"http[3]: not imported: an earlier route"},
 	}, {
-		name: "a match is never widened", text: http("{match: [{uri: {prefix: /}, headers: {user: {prefix: a}}}], timeout: 1s}, {fault: {abort: {httpStatus: 500}}}"),
-		want: map[string]string{"0.spec.routes": "null", "0.spec.timeout": "null"}, notes: []string{"cannot match by headers.user", "http[1].fault: not imported"},
+		name: "a match is never widened", text: http("{match: [{uri: {prefix: /}, headers: {user: {prefix: a}}}], timeout: 1s}, {fault: " +
+			"{abort: {httpStatus: 500}}}"),
+		want: map[string]string{"0.spec.routes": "null", "0.spec.timeout": "null"}, notes: []string{
+			"cannot match by headers.user", "http[1].fault: not imported",
+		},
 	}, {
 		name: "a gateway's routes to the Service",
 		text: "kind: List\nitems:\n- " + virtualService(`hosts: ["*"], gateways: [edge], http: [{route: [{destination: {host: stock}}]}, {timeout: 4s, route: [{destination: {host: payments}}]}]`)[4:],
-		want: map[string]string{"0.spec.timeout": "4s"}, notes: []string{"http[0]: not imported: it sends its calls to another host", "gateways: not imported"},
+		want: map[string]string{"0.spec.timeout": "4s"}, notes: []string{
+			"http[0]: not imported: it sends its calls to another host", "gateways: not imported",
+		},
 	}, {
 		name: "another namespace's Service", text: destinationRule("host: payments.billing"), options: importer.Options{Namespace: "shop"},
 		fault: "nothing to import", notes: []string{"another host or namespace"},
 	}, {
-		name: "another namespace's wildcard", text: destinationRule(`host: "*.billing.svc.cluster.local", trafficPolicy: {outlierDetection: {}}`) + virtualService("hosts: [payments.shop]"),
+		name: "another namespace's wildcard",
+		text: destinationRule(`host: "*.billing.svc.cluster.local", trafficPolicy: {outlierDetection: {}}`) +
+			virtualService("hosts: [payments.shop]"),
 		want: map[string]string{"0.metadata.namespace": "shop", "0.spec.ejection": "null"},
 	}, {
-		name: "Istio's other kinds are named", text: traffic("") + "---\n{apiVersion: networking.istio.io/v1alpha3, kind: EnvoyFilter, metadata: {name: quota}, spec: {}}",
+		name:  "Istio's other kinds are named",
+		text:  traffic("") + "---\n{apiVersion: networking.istio.io/v1alpha3, kind: EnvoyFilter, metadata: {name: quota}, spec: {}}",
 		notes: []string{"EnvoyFilter/quota spec: not imported"},
 	}, {
 		name: "no unit", text: http("{timeout: 5}"), fault: `VirtualService/vs spec.http[0].timeout: "5" is not a duration`,

@@ -63,7 +63,8 @@ func each(g *rapid.Generator[any], keys string, more fields) fields {
 
 var (
 	names = rapid.OneOf(rapid.SampledFrom([]string{
-		"payments", "default", "other", "*", "/a", "/a/", "/b/**", "/**", "GET:/{id}/{id}", "GET:http://payments/a", "/(", "/a?b", "/%zz", "a.B/C", "yes", "<<", "1e3", "X-A", "x-a",
+		"payments", "default", "other", "*", "/a", "/a/", "/b/**", "/**", "GET:/{id}/{id}", "GET:http://payments/a", "/(", "/a?b", "/%zz",
+		"a.B/C", "yes", "<<", "1e3", "X-A", "x-a",
 		"a`b", "查询", "a\n- b: c", "\x1b[2J", "/\u0085", " ", strings.Repeat("long", 80), "/" + strings.Repeat("long", 200),
 	}), rapid.StringN(1, 6, -1))
 	text      = names.AsAny()
@@ -77,33 +78,45 @@ func hystrixFile() *rapid.Generator[any] {
 		circuitBreaker.requestVolumeThreshold circuitBreaker.errorThresholdPercentage circuitBreaker.sleepWindowInMilliseconds`,
 		each(truths, "execution.timeout.enabled circuitBreaker.enabled circuitBreaker.forceOpen circuitBreaker.forceClosed",
 			fields{"execution.isolation.strategy": oneOf("THREAD", "semaphore"), "threadPoolKeyOverride": text})))
-	pool := object(nil, each(numbers, "coreSize maximumSize maxQueueSize queueSizeRejectionThreshold", fields{"allowMaximumSizeToDivergeFromCoreSize": truths}))
+	pool := object(nil, each(numbers, "coreSize maximumSize maxQueueSize queueSizeRejectionThreshold",
+		fields{"allowMaximumSizeToDivergeFromCoreSize": truths}))
 	return object(fields{"hystrix.command": mapOf(command)}, fields{"hystrix.threadpool": mapOf(pool), "hystrix.command.default": command})
 }
 
 func resilience4jFile() *rapid.Generator[any] {
 	settings := object(nil, each(numbers, `failureRateThreshold slowCallRateThreshold slidingWindowSize minimumNumberOfCalls permittedNumberOfCallsInHalfOpenState
 		exponentialBackoffMultiplier maxConcurrentCalls maxThreadPoolSize coreThreadPoolSize queueCapacity limitForPeriod maxAttempts`,
-		each(durations, "slowCallDurationThreshold waitDurationInOpenState exponentialMaxWaitDurationInOpenState maxWaitDuration timeoutDuration limitRefreshPeriod waitDuration",
-			fields{"enableExponentialBackoff": truths, "slidingWindowType": oneOf("COUNT_BASED", "TIME_BASED"), "initialState": oneOf("CLOSED", "DISABLED", "FORCED_OPEN")})))
+		each(durations, "slowCallDurationThreshold waitDurationInOpenState exponentialMaxWaitDurationInOpenState maxWaitDuration "+
+			"timeoutDuration limitRefreshPeriod waitDuration",
+			fields{
+				"enableExponentialBackoff": truths, "slidingWindowType": oneOf("COUNT_BASED", "TIME_BASED"),
+				"initialState": oneOf("CLOSED", "DISABLED", "FORCED_OPEN"),
+			})))
 	module := object(nil, fields{"instances": mapOf(settings), "instances.a": settings, "configs.default": settings})
-	return object(fields{"resilience4j": object(nil, each(module, "circuitbreaker bulkhead thread-pool-bulkhead timelimiter ratelimiter retry", nil))}, nil)
+	return object(fields{"resilience4j": object(nil,
+		each(module, "circuitbreaker bulkhead thread-pool-bulkhead timelimiter ratelimiter retry", nil))}, nil)
 }
 
 func sentinelFile() *rapid.Generator[any] {
 	two, three, four := oneOf(0, 1), oneOf(0, 1, 2), oneOf(0, 1, 2, 3)
-	shape := fields{"limitApp": text, "regex": truths, "grade": two, "controlBehavior": four, "clusterMode": truths, "clusterConfig": object(fields{"thresholdType": two}, nil)}
+	shape := fields{
+		"limitApp": text, "regex": truths, "grade": two, "controlBehavior": four, "clusterMode": truths,
+		"clusterConfig": object(fields{"thresholdType": two}, nil),
+	}
 	rule := func(required string, optional fields) *rapid.Generator[any] {
 		return object(each(numbers, required, fields{"resource": text}), optional)
 	}
 	return listOf(
 		rule("count", each(numbers, "warmUpPeriodSec maxQueueingTimeMs", each(three, "strategy", each(text, "refResource", shape)))),
 		rule("count timeWindow", each(numbers, "minRequestAmount slowRatioThreshold statIntervalMs", fields{"grade": three})),
-		rule("count paramIdx", each(numbers, "burstCount durationInSec", each(listOf(object(fields{"object": text, "count": numbers}, nil)), "paramFlowItemList", shape))),
+		rule("count paramIdx", each(numbers, "burstCount durationInSec",
+			each(listOf(object(fields{"object": text, "count": numbers}, nil)), "paramFlowItemList", shape))),
 		rule("count intervalSec", each(numbers, "burst maxQueueingTimeoutMs", fields{"grade": two, "controlBehavior": four,
-			"paramItem": object(nil, fields{"parseStrategy": oneOf(0, 1, 2, 3, 4), "fieldName": text, "pattern": text, "matchStrategy": four})})),
+			"paramItem": object(nil, fields{"parseStrategy": oneOf(0, 1, 2, 3, 4), "fieldName": text, "pattern": text,
+				"matchStrategy": four})})),
 		rule("", fields{"limitApp": text, "strategy": two}),
-		rule("threshold", each(numbers, "statIntervalInMs warmUpColdFactor", each(two, "controlBehavior relationStrategy tokenCalculateStrategy", fields{"refResource": text}))),
+		rule("threshold", each(numbers, "statIntervalInMs warmUpColdFactor",
+			each(two, "controlBehavior relationStrategy tokenCalculateStrategy", fields{"refResource": text}))),
 		rule("threshold retryTimeoutMs", each(numbers, "probeNum maxAllowedRtMs", fields{"strategy": three})),
 		object(nil, each(numbers, "highestSystemLoad highestCpuUsage qps avgRt maxThread", nil)),
 		object(fields{"apiName": text, "predicateItems": listOf(object(fields{"pattern": text, "matchStrategy": three}, nil))}, nil),
@@ -113,31 +126,40 @@ func sentinelFile() *rapid.Generator[any] {
 func istioFile() *rapid.Generator[any] {
 	traffic := fields{
 		"connectionPool": object(nil, fields{
-			"tcp": object(nil, fields{"maxConnections": numbers, "connectTimeout": durations}), "http": object(nil, each(numbers, "http1MaxPendingRequests http2MaxRequests", nil)),
+			"tcp":  object(nil, fields{"maxConnections": numbers, "connectTimeout": durations}),
+			"http": object(nil, each(numbers, "http1MaxPendingRequests http2MaxRequests", nil)),
 		}),
-		"outlierDetection": object(nil, each(numbers, "consecutive5xxErrors consecutiveGatewayErrors consecutiveErrors consecutiveLocalOriginFailures maxEjectionPercent",
+		"outlierDetection": object(nil, each(numbers,
+			"consecutive5xxErrors consecutiveGatewayErrors consecutiveErrors consecutiveLocalOriginFailures maxEjectionPercent",
 			fields{"baseEjectionTime": durations, "splitExternalLocalOriginErrors": truths})),
 	}
 	rule := object(fields{"host": oneOf("payments", "payments.shop", "payments.Not_One", "*")}, fields{
 		"workloadSelector": object(fields{"matchLabels": mapOf(text)}, nil),
-		"trafficPolicy":    object(nil, each(listOf(object(fields{"port": object(fields{"number": numbers}, nil)}, traffic)), "portLevelSettings", traffic)),
+		"trafficPolicy": object(nil, each(listOf(object(fields{"port": object(fields{"number": numbers}, nil)}, traffic)),
+			"portLevelSettings", traffic)),
 	})
 	exact := object(fields{"exact": text}, nil)
 	match := object(nil, fields{"uri": object(nil, each(text, "exact prefix regex", nil)), "ignoreUriCase": truths})
 	route := object(nil, fields{
-		"name": text, "timeout": durations, "match": listOf(match, object(nil, fields{"method": exact, "authority": exact, "headers": mapOf(exact), "queryParams": mapOf(exact)})),
-		"retries": object(nil, fields{"attempts": numbers, "perTryTimeout": durations, "backoff": durations, "retryOn": oneOf("5xx,5xx", "99,503,internal", "")}),
+		"name": text, "timeout": durations, "match": listOf(match, object(nil, fields{
+			"method": exact, "authority": exact, "headers": mapOf(exact), "queryParams": mapOf(exact),
+		})),
+		"retries": object(nil, fields{
+			"attempts": numbers, "perTryTimeout": durations, "backoff": durations, "retryOn": oneOf("5xx,5xx", "99,503,internal", ""),
+		}),
 	})
 	return listOf(
 		object(fields{"kind": oneOf("DestinationRule"), "spec": rule}, nil),
-		object(fields{"kind": oneOf("VirtualService"), "spec": object(fields{"hosts": oneOf([]string{"payments"}), "http": listOf(route)}, nil)}, nil),
+		object(fields{"kind": oneOf("VirtualService"),
+			"spec": object(fields{"hosts": oneOf([]string{"payments"}), "http": listOf(route)}, nil)}, nil),
 	)
 }
 
 // Whatever the names and numbers, there are valid policies or nothing to import, the same each time, and the notes are plain lines.
 func TestEveryOutputIsValid(t *testing.T) {
 	for system, files := range map[importer.System]*rapid.Generator[any]{
-		importer.Hystrix: hystrixFile(), importer.Resilience4j: resilience4jFile(), importer.Sentinel: sentinelFile(), importer.Istio: istioFile(),
+		importer.Hystrix: hystrixFile(), importer.Resilience4j: resilience4jFile(), importer.Sentinel: sentinelFile(),
+		importer.Istio: istioFile(),
 	} {
 		property := func(t *rapid.T) {
 			text, _ := json.Marshal(files.Draw(t, "file"))

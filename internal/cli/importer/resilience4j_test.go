@@ -20,69 +20,95 @@ func TestResilience4j(t *testing.T) {
 		want: map[string]string{
 			"0.spec.timeout": "2s", "0.spec.bulkhead": "{maxConcurrent: 40}", "0.spec.rateLimits": "[{name: rate, requests: 100, per: 1m}]",
 			"0.spec.breaker.windowCalls": "20", "0.spec.breaker.minimumCalls": "10", "0.spec.failures": "null",
-			"0.spec.routes.0.disable": "[timeout, bulkhead, rateLimits]", "0.spec.routes.0.retry.maxAttempts": "4", "0.spec.routes.0.retry.backoff": "200ms",
-			"0.spec.routes.0.breaker": `{window: 20s, minimumCalls: 100, failurePercent: 75, slowCalls: {longerThan: 1m, percent: 100}, openFor: 10s, probes: 10, probeSuccessPercent: 30}`,
+			"0.spec.routes.0.disable": "[timeout, bulkhead, rateLimits]", "0.spec.routes.0.retry.maxAttempts": "4",
+			"0.spec.routes.0.retry.backoff": "200ms",
+			"0.spec.routes.0.breaker":       `{window: 20s, minimumCalls: 100, failurePercent: 75, slowCalls: {longerThan: 1m, percent: 100}, openFor: 10s, probes: 10, probeSuccessPercent: 30}`,
 		},
 		notes: []string{"recordExceptions: not imported", "refunds: its path is not in the files"},
 	}, {
-		name: "a slow rate that the time limit leaves idle", text: one("circuitbreaker", "slowCallRateThreshold: 50") + one("timelimiter", "timeoutDuration: 2s"),
-		want: map[string]string{"0.spec.breaker.slowCalls": "{percent: 0}"}, notes: []string{"slowCallRateThreshold: the time limit ends a call"},
+		name:  "a slow rate that the time limit leaves idle",
+		text:  one("circuitbreaker", "slowCallRateThreshold: 50") + one("timelimiter", "timeoutDuration: 2s"),
+		want:  map[string]string{"0.spec.breaker.slowCalls": "{percent: 0}"},
+		notes: []string{"slowCallRateThreshold: the time limit ends a call"},
 	}, {
-		name: "one failure in three probes is below half", text: one("circuitbreaker", "sliding_window_size: 10, permitted-number-of-calls-in-half-open-state: 3"),
-		want: map[string]string{"0.spec.breaker.minimumCalls": "10", "0.spec.breaker.probes": "3", "0.spec.breaker.probeSuccessPercent": "66"},
+		name: "one failure in three probes is below half",
+		text: one("circuitbreaker", "sliding_window_size: 10, permitted-number-of-calls-in-half-open-state: 3"),
+		want: map[string]string{
+			"0.spec.breaker.minimumCalls": "10", "0.spec.breaker.probes": "3", "0.spec.breaker.probeSuccessPercent": "66",
+		},
 	}, {
 		name: "the verdict comes after the minimum of calls", text: one("circuitbreaker", "minimumNumberOfCalls: 4"),
 		want: map[string]string{"0.spec.breaker.probes": "4", "0.spec.breaker.probeSuccessPercent": "75"},
 	}, {
-		name: "the old names", text: "resilience4j.circuitbreaker.backends.a: {ringBufferSizeInClosedState: 200, ringBufferSizeInHalfOpenState: 2, waitInterval: 1500}",
-		want:  map[string]string{"0.spec.breaker.windowCalls": "200", "0.spec.breaker.minimumCalls": "200", "0.spec.breaker.probes": "2", "0.spec.breaker.openFor": "1.5s"},
+		name: "the old names", text: "resilience4j.circuitbreaker.backends.a: {ringBufferSizeInClosedState: 200, " +
+			"ringBufferSizeInHalfOpenState: 2, waitInterval: 1500}",
+		want: map[string]string{
+			"0.spec.breaker.windowCalls": "200", "0.spec.breaker.minimumCalls": "200", "0.spec.breaker.probes": "2",
+			"0.spec.breaker.openFor": "1.5s",
+		},
 		notes: []string{"a: it is the only instance"},
 	}, {
-		name: "backoff", text: one("circuitbreaker", "waitDurationInOpenState: 5s, enableExponentialBackoff: true, exponentialBackoffMultiplier: 3, exponentialMaxWaitDurationInOpenState: PT2M"),
+		name: "backoff", text: one("circuitbreaker", "waitDurationInOpenState: 5s, enableExponentialBackoff: true, "+
+			"exponentialBackoffMultiplier: 3, exponentialMaxWaitDurationInOpenState: PT2M"),
 		want: map[string]string{"0.spec.breaker.maxOpenFor": "2m"}, notes: []string{"where it grew by 3"},
 	}, {
 		name: "backoff needs a wait", text: one("circuitbreaker", "enableExponentialBackoff: true"),
 		want: map[string]string{"0.spec.breaker.maxOpenFor": "null"}, notes: []string{"enableExponentialBackoff: not imported"},
 	}, {
-		name: "no call is slow under a shorter time limit", text: one("circuitbreaker", "slowCallDurationThreshold: 5s") + one("timelimiter", "timeoutDuration: 2s"),
+		name: "no call is slow under a shorter time limit",
+		text: one("circuitbreaker", "slowCallDurationThreshold: 5s") + one("timelimiter", "timeoutDuration: 2s"),
 		want: map[string]string{"0.spec.breaker.slowCalls": "{percent: 0}"}, notes: []string{"slowCalls is off"},
 	}, {
-		name: "metrics only", text: one("circuitbreaker", "initialState: METRICS_ONLY"), want: map[string]string{"0.spec.override.state": "Closed"},
+		name: "metrics only", text: one("circuitbreaker", "initialState: METRICS_ONLY"),
+		want: map[string]string{"0.spec.override.state": "Closed"},
 	}, {
-		name: "a full bulkhead is a failure", text: one("circuitbreaker", "slidingWindowSize: 5") + one("bulkhead", "maxWaitDuration: 20ms"),
-		want: map[string]string{"0.spec.failures": "{bulkheadRejections: true}", "0.spec.bulkhead": "{maxConcurrent: 25, maxQueued: 10000, maxWait: 20ms}"},
+		name: "a full bulkhead is a failure",
+		text: one("circuitbreaker", "slidingWindowSize: 5") + one("bulkhead", "maxWaitDuration: 20ms"),
+		want: map[string]string{
+			"0.spec.failures": "{bulkheadRejections: true}", "0.spec.bulkhead": "{maxConcurrent: 25, maxQueued: 10000, maxWait: 20ms}",
+		},
 	}, {
 		name: "unless it is ignored", file: "a.properties",
 		text: "resilience4j.circuitbreaker.instances[a.b].ignore-exceptions[0]=io.github.resilience4j.bulkhead.BulkheadFullException\n" +
 			"resilience4j.circuitbreaker.instances[a.b].ignore-exceptions[1]=com.shop.Declined\nresilience4j.thread-pool-bulkhead.instances[a.b].maxThreadPoolSize=6",
-		want: map[string]string{"0.spec.failures": "null", "0.spec.bulkhead": "{maxConcurrent: 6, maxQueued: 100, maxWait: 24h}"}, notes: []string{"ignore-exceptions: not imported"},
+		want:  map[string]string{"0.spec.failures": "null", "0.spec.bulkhead": "{maxConcurrent: 6, maxQueued: 100, maxWait: 24h}"},
+		notes: []string{"ignore-exceptions: not imported"},
 	}, {
-		name: "the time limit is for each attempt", text: one("retry", "waitDuration: 100ms") + one("timelimiter", "cancelRunningFuture: true"),
-		want: map[string]string{"0.spec.retry.perTryTimeout": "1s", "0.spec.retry.maxAttempts": "3", "0.spec.timeout": "3.45s", "0.spec.disable": "[breaker]"},
+		name: "the time limit is for each attempt",
+		text: one("retry", "waitDuration: 100ms") + one("timelimiter", "cancelRunningFuture: true"),
+		want: map[string]string{
+			"0.spec.retry.perTryTimeout": "1s", "0.spec.retry.maxAttempts": "3", "0.spec.timeout": "3.45s", "0.spec.disable": "[breaker]",
+		},
 	}, {
 		name: "callers wait five seconds for a permit", text: one("ratelimiter", "limitRefreshPeriod: 1s"),
 		want: map[string]string{"0.spec.rateLimits": "[{name: rate, requests: 50, per: 1s, queue: {maxWait: 5s}}]"},
 	}, {
 		name: "the default period is 500ns", text: one("ratelimiter", "limitForPeriod: 10"),
-		want: map[string]string{"0.spec.rateLimits": "[{name: rate, requests: 20000, per: 1ms}]"}, notes: []string{"limits next to nothing"},
+		want:  map[string]string{"0.spec.rateLimits": "[{name: rate, requests: 20000, per: 1ms}]"},
+		notes: []string{"limits next to nothing"},
 	}, {
-		name: "a config of the instance's name", text: "resilience4j.bulkhead: {configs.payments.maxConcurrentCalls: 7, instances.payments.maxWaitDuration: 0}",
+		name: "a config of the instance's name",
+		text: "resilience4j.bulkhead: {configs.payments.maxConcurrentCalls: 7, instances.payments.maxWaitDuration: 0}",
 		want: map[string]string{"0.spec.bulkhead": "{maxConcurrent: 7}"},
 	}, {
 		name: "another parent takes the default config's place",
 		text: `resilience4j.bulkhead: {configs: {default.maxConcurrentCalls: 7, shared.maxWaitDuration: 0, b.maxWaitDuration: 0},
 			instances: {a.baseConfig: shared, b.maxWaitDuration: 0, c.maxWaitDuration: 0}}`,
 		want: map[string]string{
-			"0.spec.routes.0.bulkhead.maxConcurrent": "25", "0.spec.routes.1.bulkhead.maxConcurrent": "25", "0.spec.routes.2.bulkhead.maxConcurrent": "7",
+			"0.spec.routes.0.bulkhead.maxConcurrent": "25", "0.spec.routes.1.bulkhead.maxConcurrent": "25",
+			"0.spec.routes.2.bulkhead.maxConcurrent": "7",
 		},
 	}, {
-		name: "the default config has a base", text: one("bulkhead", "maxWaitDuration: 0") + "resilience4j.bulkhead.configs: {default.baseConfig: a, a.maxConcurrentCalls: 7}",
+		name: "the default config has a base", text: one("bulkhead", "maxWaitDuration: 0") +
+			"resilience4j.bulkhead.configs: {default.baseConfig: a, a.maxConcurrentCalls: 7}",
 		want: map[string]string{"0.spec.bulkhead": "{maxConcurrent: 7}"},
 	}, {
-		name: "only a default config", text: "resilience4j.timelimiter.configs.default.timeout-duration: 3s", want: map[string]string{"0.spec.timeout": "3s"},
+		name: "only a default config", text: "resilience4j.timelimiter.configs.default.timeout-duration: 3s",
+		want: map[string]string{"0.spec.timeout": "3s"},
 	}, {
 		name: "instances with no settings",
-		text: one("retry", "maxAttempts: 2, waitDuration: ") + `resilience4j.bulkhead.instances: {payments: , a: {}, "[b.c]": {maxWaitDuration: ~}, d.maxConcurrentCalls: "${UNSET}"}` +
+		text: one("retry", "maxAttempts: 2, waitDuration: ") +
+			`resilience4j.bulkhead.instances: {payments: , a: {}, "[b.c]": {maxWaitDuration: ~}, d.maxConcurrentCalls: "${UNSET}"}` +
 			"\nresilience4j.timelimiter.instances.e:\nresilience4j.ratelimiter.instances:\n",
 		want: map[string]string{"0.spec.bulkhead": "null", "0.spec.routes": "null"},
 		notes: []string{
@@ -100,7 +126,8 @@ func TestResilience4j(t *testing.T) {
 		name: "an empty config is no instance", text: one("retry", "maxAttempts: 2") + "resilience4j.bulkhead.configs.shared: {}",
 		silent: []string{"it has no settings"},
 	}, {
-		name: "one under another profile", text: one("retry", "maxAttempts: 2") + "---\nspring.config.activate.on-profile: prod\n" + one("bulkhead", ""),
+		name: "one under another profile", text: one("retry", "maxAttempts: 2") + "---\nspring.config.activate.on-profile: prod\n" +
+			one("bulkhead", ""),
 		notes: []string{`it is for the profile "prod"`},
 	}, {
 		name: "the cure for one", text: one("bulkhead", "baseConfig: default"),
@@ -108,10 +135,12 @@ func TestResilience4j(t *testing.T) {
 	}, {
 		name: "an unknown base", text: one("retry", "baseConfig: shared"), fault: `there is no config "shared"`,
 	}, {
-		name: "bases in a ring", text: one("retry", "baseConfig: a") + "resilience4j.retry.configs: {a.baseConfig: b, b.baseConfig: a}", fault: "refer to each other",
+		name: "bases in a ring", text: one("retry", "baseConfig: a") + "resilience4j.retry.configs: {a.baseConfig: b, b.baseConfig: a}",
+		fault: "refer to each other",
 	}, {
 		name: "no duration", text: one("timelimiter", "timeoutDuration: soon"), fault: `"soon" is not a duration`,
 	}, {
-		name: "nothing to import", text: "resilience4j.circuitbreaker.circuitBreakerAspectOrder: 1", fault: "nothing to import", notes: []string{"AspectOrder: not imported"},
+		name: "nothing to import", text: "resilience4j.circuitbreaker.circuitBreakerAspectOrder: 1", fault: "nothing to import",
+		notes: []string{"AspectOrder: not imported"},
 	}})
 }

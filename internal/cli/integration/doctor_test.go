@@ -44,12 +44,15 @@ func beHealthy() types.GomegaMatcher {
 
 func ofDeployment(pod *corev1.Pod) {
 	pod.Labels = map[string]string{appsv1.DefaultDeploymentUniqueLabelKey: "7d9f"}
-	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: "web-7d9f", UID: "1", Controller: new(true)}}
+	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: "web-7d9f", UID: "1",
+		Controller: new(true)}}
 }
 
 func (s shop) deployment(annotations map[string]string) *appsv1.Deployment {
 	labels := map[string]string{"app": "web"}
-	deployment := &appsv1.Deployment{ObjectMeta: s.named("web"), Spec: appsv1.DeploymentSpec{Selector: &metav1.LabelSelector{MatchLabels: labels}}}
+	deployment := &appsv1.Deployment{
+		ObjectMeta: s.named("web"), Spec: appsv1.DeploymentSpec{Selector: &metav1.LabelSelector{MatchLabels: labels}},
+	}
 	deployment.Annotations, deployment.Spec.Template.Labels = annotations, labels
 	deployment.Spec.Template.Spec.Containers = []corev1.Container{{Name: "app", Image: "app"}}
 	return deployment
@@ -83,7 +86,8 @@ var _ = Describe("doctor, in a namespace,", func() {
 		Expect(s.doctor()).To(beHealthy())
 		Expect(s.doctor("-A")).To(beHealthy())
 		Expect(fusebox("doctor", "-n", "kube-system")).To(succeed())
-		Expect(s.fusebox("doctor")).To(succeed(MatchRegexp(`(?m)^OK +feed +1 of 1 running sidecar connected$`), HaveSuffix("0 faults, 0 warnings, 0 steps skipped.\n")))
+		Expect(s.fusebox("doctor")).To(succeed(MatchRegexp(`(?m)^OK +feed +1 of 1 running sidecar connected$`),
+			HaveSuffix("0 faults, 0 warnings, 0 steps skipped.\n")))
 		var pods corev1.PodList
 		Expect(env.Client.List(ctx, &pods)).To(Succeed())
 		Expect(pods.Items).NotTo(ContainElement(HaveField("Name", HavePrefix("fusebox-probe"))))
@@ -92,7 +96,8 @@ var _ = Describe("doctor, in a namespace,", func() {
 
 	It("goes on past what the user may not do", func() {
 		as := s.tenant()
-		Expect(s.doctor(as)).To(And(find("install", "Skipped", "get deployments", "administrator"), find("webhook", "Skipped", "create pods", ""), find("feed", "Skipped", "port-forward", "")))
+		Expect(s.doctor(as)).To(And(find("install", "Skipped", "get deployments", "administrator"),
+			find("webhook", "Skipped", "create pods", ""), find("feed", "Skipped", "port-forward", "")))
 		Expect(s.fusebox("doctor", as)).To(succeed())
 		Expect(s.fusebox("doctor", "--as=nobody")).To(succeed(Not(ContainSubstring("OK"))))
 
@@ -108,12 +113,14 @@ var _ = Describe("doctor, in a namespace,", func() {
 		create(s.deployment(map[string]string{v1alpha1.AnnotationInject: "yes\x1b[2J"}))
 		s.addPolicy(routed)
 		Eventually(runDoctor).Should(And(
-			find("injection", "Fault", "skip-ports", "kubectl -n "+string(s)+" rollout restart deployment/web", pod("a"), pod("b"), pod("c"), pod("d")),
+			find("injection", "Fault", "skip-ports", "kubectl -n "+string(s)+" rollout restart deployment/web", pod("a"), pod("b"),
+				pod("c"), pod("d")),
 			find("injection", "Fault", `write "true"`, "on the workload", "deployment "+string(s)+"/web"),
 			find("injection", "Warning", "lack the sidecar", "annotate deployment"),
 		))
 		Expect(s.fusebox("doctor")).To(And(failWith("found 2 faults"),
-			HaveField("Out", And(MatchRegexp(`FAULT +injection .*\n  fault: pod .*/c and 1 more: .*\n    cure: `), Not(ContainSubstring("\x1b"))))))
+			HaveField("Out", And(MatchRegexp(`FAULT +injection .*\n  fault: pod .*/c and 1 more: .*\n    cure: `),
+				Not(ContainSubstring("\x1b"))))))
 		Expect(newShop().doctor()).To(beHealthy())
 	})
 
@@ -123,7 +130,9 @@ var _ = Describe("doctor, in a namespace,", func() {
 			proxy.State, proxy.LastTerminationState = waiting("CrashLoopBackOff"), ended(corev1.ContainerStateTerminated{Reason: "OOMKilled", ExitCode: 137})
 		})
 		withStatuses("unmade", func(proxy, _ *corev1.ContainerStatus) {
-			proxy.State.Running, proxy.State.Waiting = nil, &corev1.ContainerStateWaiting{Reason: "CreateContainerConfigError", Message: "no such volume"}
+			proxy.State.Running, proxy.State.Waiting = nil, &corev1.ContainerStateWaiting{
+				Reason: "CreateContainerConfigError", Message: "no such volume",
+			}
 		})
 		withStatuses("crashed", func(proxy, _ *corev1.ContainerStatus) {
 			proxy.State = ended(corev1.ContainerStateTerminated{ExitCode: 2})
@@ -145,14 +154,25 @@ var _ = Describe("doctor, in a namespace,", func() {
 
 	It("looks at every kind of workload, and names the one to restart", func() {
 		model := s.deployment(map[string]string{v1alpha1.AnnotationInject: "yes"})
-		create(&appsv1.StatefulSet{ObjectMeta: *model.ObjectMeta.DeepCopy(), Spec: appsv1.StatefulSetSpec{Selector: model.Spec.Selector, Template: model.Spec.Template}})
-		create(&appsv1.DaemonSet{ObjectMeta: *model.ObjectMeta.DeepCopy(), Spec: appsv1.DaemonSetSpec{Selector: model.Spec.Selector, Template: model.Spec.Template}})
+		create(&appsv1.StatefulSet{
+			ObjectMeta: *model.ObjectMeta.DeepCopy(), Spec: appsv1.StatefulSetSpec{
+				Selector: model.Spec.Selector, Template: model.Spec.Template,
+			},
+		})
+		create(&appsv1.DaemonSet{
+			ObjectMeta: *model.ObjectMeta.DeepCopy(), Spec: appsv1.DaemonSetSpec{
+				Selector: model.Spec.Selector, Template: model.Spec.Template,
+			},
+		})
 		job := &batchv1.CronJob{ObjectMeta: *model.ObjectMeta.DeepCopy(), Spec: batchv1.CronJobSpec{Schedule: "@daily"}}
-		job.Spec.JobTemplate.Spec.Template.Spec = corev1.PodSpec{Containers: model.Spec.Template.Spec.Containers, RestartPolicy: corev1.RestartPolicyNever}
+		job.Spec.JobTemplate.Spec.Template.Spec = corev1.PodSpec{
+			Containers: model.Spec.Template.Spec.Containers, RestartPolicy: corev1.RestartPolicyNever,
+		}
 		create(job)
 		s.runPod("web-0", func(p *corev1.Pod) {
 			p.Annotations[v1alpha1.AnnotationSkipPorts] = "eighty"
-			p.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "StatefulSet", Name: "web", UID: "1", Controller: new(true)}}
+			p.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "StatefulSet", Name: "web", UID: "1",
+				Controller: new(true)}}
 		})
 		web := " " + string(s) + "/web"
 		Expect(s.doctor()).To(And(
@@ -165,7 +185,8 @@ var _ = Describe("doctor, in a namespace,", func() {
 		for i := range 22 {
 			s.runPod(fmt.Sprint("web-", i), func(p *corev1.Pod) { p.Annotations[v1alpha1.AnnotationSkipPorts] = fmt.Sprint("port", i) })
 		}
-		Expect(s.fusebox("doctor")).To(And(failWith("found 22 faults"), HaveField("Out", ContainSubstring("\n  and 2 more, which -o yaml lists\n"))))
+		Expect(s.fusebox("doctor")).To(And(failWith("found 22 faults"),
+			HaveField("Out", ContainSubstring("\n  and 2 more, which -o yaml lists\n"))))
 	})
 
 	It("reads past the first page of pods", func() {
@@ -194,16 +215,21 @@ var _ = Describe("doctor, in a namespace,", func() {
 
 	It("finds target pods that a Server policy does not protect", func() {
 		labels := map[string]string{"app": "payments"}
-		create(&corev1.Service{ObjectMeta: s.named("payments"), Spec: corev1.ServiceSpec{Selector: labels, Ports: []corev1.ServicePort{{Port: 80}}}})
+		create(&corev1.Service{
+			ObjectMeta: s.named("payments"), Spec: corev1.ServiceSpec{Selector: labels, Ports: []corev1.ServicePort{{Port: 80}}},
+		})
 		target := s.runPod("plain", func(p *corev1.Pod) { p.Annotations, p.Labels = nil, labels })
 		target.Status.PodIP = "192.0.2.9"
 		Expect(env.Client.Status().Update(ctx, target)).To(Succeed())
 		s.addPolicy("target: {service: payments}, enforceAt: Server")
-		Eventually(runDoctor).Should(find("capture", "Fault", "does not see the calls to 1 target pod", "inbound-ports=80", "policy "+string(s)+"/payments"))
+		Eventually(runDoctor).Should(find("capture", "Fault", "does not see the calls to 1 target pod", "inbound-ports=80",
+			"policy "+string(s)+"/payments"))
 	})
 
 	It("finds a port that is not captured, and capture that is partial", func() {
-		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: string(s), Labels: map[string]string{"pod-security.kubernetes.io/enforce": "baseline"}}}
+		namespace := &corev1.Namespace{
+			ObjectMeta: metav1.ObjectMeta{Name: string(s), Labels: map[string]string{"pod-security.kubernetes.io/enforce": "baseline"}},
+		}
 		Expect(env.Client.Update(ctx, namespace)).To(Succeed())
 		connect(s.runPod("web"), release)
 		create(&corev1.Service{ObjectMeta: s.named("db"), Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 5432}}}})
@@ -218,7 +244,8 @@ var _ = Describe("doctor, in a namespace,", func() {
 		s.runPod("quiet")
 		s.runPod("walled", func(p *corev1.Pod) { p.Labels = map[string]string{"walled": "true"} })
 		create(&networkingv1.NetworkPolicy{ObjectMeta: s.named("deny"), Spec: networkingv1.NetworkPolicySpec{
-			PodSelector: metav1.LabelSelector{MatchLabels: map[string]string{"walled": "true"}}, PolicyTypes: []networkingv1.PolicyType{networkingv1.PolicyTypeEgress},
+			PodSelector: metav1.LabelSelector{MatchLabels: map[string]string{"walled": "true"}},
+			PolicyTypes: []networkingv1.PolicyType{networkingv1.PolicyTypeEgress},
 		}})
 		injected := s.runPod("model")
 		remove(injected)
@@ -236,15 +263,21 @@ var _ = Describe("doctor, in a namespace,", func() {
 	It("blames a NetworkPolicy at the operator, and none that Fusebox's own makes up for", func() {
 		s.runPod("web")
 		for _, name := range []string{"deny", "fusebox-sidecars"} {
-			create(&networkingv1.NetworkPolicy{ObjectMeta: s.named(name), Spec: networkingv1.NetworkPolicySpec{PolicyTypes: []networkingv1.PolicyType{networkingv1.PolicyTypeEgress}}})
+			create(&networkingv1.NetworkPolicy{
+				ObjectMeta: s.named(name), Spec: networkingv1.NetworkPolicySpec{
+					PolicyTypes: []networkingv1.PolicyType{networkingv1.PolicyTypeEgress},
+				},
+			})
 		}
 		create(&networkingv1.NetworkPolicy{ObjectMeta: shop(inSystem.Namespace).named("deny")})
-		Expect(s.doctor()).To(find("feed", "Fault", "not connected", "NetworkPolicy fusebox-system/deny limits who reaches the operator", pod("web")))
+		Expect(s.doctor()).To(find("feed", "Fault", "not connected", "NetworkPolicy fusebox-system/deny limits who reaches the operator",
+			pod("web")))
 	})
 
 	It("warns of an older sidecar, and fails once that leaves a rule unenforced", func() {
 		connect(s.runPod("old", ofDeployment), "v1.0.0")
-		Expect(s.doctor()).To(find("versions", "Warning", "the sidecar is v1.0.0 and the operator "+release, "rollout restart deployment/web", pod("old")))
+		Expect(s.doctor()).To(find("versions", "Warning", "the sidecar is v1.0.0 and the operator "+release,
+			"rollout restart deployment/web", pod("old")))
 		Expect(s.fusebox("doctor")).To(succeed())
 		s.addPolicy(routed)
 		Eventually(runDoctor).Should(find("versions", "Fault", "too old", "too old for retry"))
@@ -252,7 +285,8 @@ var _ = Describe("doctor, in a namespace,", func() {
 
 	It("finds a policy that is too large to send beside the others", func() {
 		connect(s.runPod("web"), release)
-		route := "{name: r%d, matches: [{path: /%[1]d}], fallback: {response: {contentType: text/plain, body: " + strings.Repeat("x", 15<<10) + "}}}"
+		route := "{name: r%d, matches: [{path: /%[1]d}], fallback: {response: {contentType: text/plain, body: " +
+			strings.Repeat("x", 15<<10) + "}}}"
 		var routes []string
 		for i := range 14 {
 			routes = append(routes, fmt.Sprintf(route, i))
@@ -270,6 +304,7 @@ var _ = Describe("doctor, in a namespace,", func() {
 
 	It("finds a policy that is not Ready, and an override that was left", func() {
 		s.addPolicy("target: {service: absent}, override: {state: Open, reason: drill}")
-		Expect(s.doctor()).To(And(find("policies", "Fault", "TargetNotFound", "absent"), find("policies", "Warning", "ForcedOpen: drill", "resume payments -n "+string(s))))
+		Expect(s.doctor()).To(And(find("policies", "Fault", "TargetNotFound", "absent"),
+			find("policies", "Warning", "ForcedOpen: drill", "resume payments -n "+string(s))))
 	})
 })

@@ -42,7 +42,9 @@ func webhooks() client.Object {
 }
 
 func definition() client.Object {
-	object := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition"}}
+	object := &unstructured.Unstructured{
+		Object: map[string]any{"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition"},
+	}
 	object.SetName("circuitbreakerpolicies.fusebox.dev")
 	return object
 }
@@ -97,24 +99,33 @@ var _ = Describe("doctor, on an install", func() {
 		breakIt()
 		Eventually(runDoctor).Should(find(check, result, problem, cure))
 	},
-		Entry("no Deployment", func() { remove(&appsv1.Deployment{ObjectMeta: inSystem}) }, "install", doctor.Fault, "no Deployment", "install.yaml"),
+		Entry("no Deployment", func() { remove(&appsv1.Deployment{ObjectMeta: inSystem}) }, "install", doctor.Fault, "no Deployment",
+			"install.yaml"),
 		Entry("no replicas", func() {
 			patch(&appsv1.Deployment{ObjectMeta: inSystem}, `{"op": "add", "path": "/spec/replicas", "value": 0}`)
 		}, "install", doctor.Fault, "scaled to zero", "--replicas=2"),
 		Entry("one replica unready", func() { setDeploymentStatus(appsv1.DeploymentStatus{Replicas: 2, ReadyReplicas: 1}) },
 			"install", doctor.Warning, "1 replica not ready", "logs deployment/fusebox-operator"),
 		Entry("pods that a quota forbids", func() {
-			setDeploymentStatus(appsv1.DeploymentStatus{Conditions: []appsv1.DeploymentCondition{{Type: appsv1.DeploymentReplicaFailure, Message: "exceeded quota"}}})
+			setDeploymentStatus(appsv1.DeploymentStatus{
+				Conditions: []appsv1.DeploymentCondition{{Type: appsv1.DeploymentReplicaFailure, Message: "exceeded quota"}},
+			})
 		}, "install", doctor.Fault, "exceeded quota", "lift that"),
 		Entry("a replica that crashes", func() {
 			setDeploymentStatus(appsv1.DeploymentStatus{})
 			addReplica(corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{
-				{Name: "operator", State: waiting("CrashLoopBackOff"), LastTerminationState: ended(corev1.ContainerStateTerminated{ExitCode: 1})},
+				{
+					Name: "operator", State: waiting("CrashLoopBackOff"),
+					LastTerminationState: ended(corev1.ContainerStateTerminated{ExitCode: 1}),
+				},
 			}})
 		}, "install", doctor.Fault, "exit code 1", "-c operator --previous"),
 		Entry("a replica that no node takes", func() {
 			addReplica(corev1.PodStatus{Conditions: []corev1.PodCondition{
-				{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable, Message: "0/3 nodes are available"},
+				{
+					Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable,
+					Message: "0/3 nodes are available",
+				},
 			}})
 		}, "install", doctor.Warning, "no node takes it: 0/3 nodes", "tolerations"),
 		Entry("a replica that lately ran out of memory", func() {
@@ -123,16 +134,23 @@ var _ = Describe("doctor, on an install", func() {
 				LastTerminationState: ended(corev1.ContainerStateTerminated{Reason: "OOMKilled", FinishedAt: metav1.Now()}),
 			}}})
 		}, "install", doctor.Warning, "operator ran out of memory within the last hour", "memory limit"),
-		Entry("no Service", func() { remove(&corev1.Service{ObjectMeta: inSystem}) }, "install", doctor.Fault, "no Service", "install.yaml"),
+		Entry("no Service", func() { remove(&corev1.Service{ObjectMeta: inSystem}) }, "install", doctor.Fault, "no Service",
+			"install.yaml"),
 		Entry("a Service without the feed's port", func() {
 			patch(&corev1.Service{ObjectMeta: inSystem}, `{"op": "remove", "path": "/spec/ports/1"}`)
 		}, "install", doctor.Fault, "lacks port 9444", "install.yaml"),
-		Entry("a Service with no endpoint", func() { remove(&discoveryv1.EndpointSlice{ObjectMeta: inSystem}) }, "install", doctor.Fault, "none of the ready replicas", "selector"),
-		Entry("an operator without its rights", func() { remove(&rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: inSystem.Name}}) },
+		Entry("a Service with no endpoint", func() { remove(&discoveryv1.EndpointSlice{ObjectMeta: inSystem}) }, "install", doctor.Fault,
+			"none of the ready replicas", "selector"),
+		Entry("an operator without its rights", func() {
+			remove(&rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: inSystem.Name}})
+		},
 			"install", doctor.Fault, "create tokenreviews", "restore its roles"),
 		Entry("no webhook", func() { remove(webhooks()) }, "webhook", doctor.Fault, "no MutatingWebhookConfiguration", "install.yaml"),
-		Entry("half a webhook", func() { patch(webhooks(), `{"op": "remove", "path": "/webhooks/1"}`) }, "webhook", doctor.Fault, "namespace.inject.fusebox.dev", "install.yaml"),
-		Entry("a webhook that fails closed", func() { patch(webhooks(), `{"op": "add", "path": "/webhooks/0/failurePolicy", "value": "Fail"}`) },
+		Entry("half a webhook", func() { patch(webhooks(), `{"op": "remove", "path": "/webhooks/1"}`) }, "webhook", doctor.Fault,
+			"namespace.inject.fusebox.dev", "install.yaml"),
+		Entry("a webhook that fails closed", func() {
+			patch(webhooks(), `{"op": "add", "path": "/webhooks/0/failurePolicy", "value": "Fail"}`)
+		},
 			"webhook", doctor.Warning, "failurePolicy Fail", "Ignore"),
 		Entry("a webhook that leaves the namespace out", func() {
 			patch(webhooks(), `{"op": "add", "path": "/webhooks/0/namespaceSelector/matchExpressions/0/values/-", "value": "`+string(s)+`"}`)
@@ -156,7 +174,9 @@ var _ = Describe("doctor, on an install", func() {
 		mux.HandleFunc("/version", func(w http.ResponseWriter, _ *http.Request) {
 			_, _ = io.WriteString(w, `{"gitVersion": "v1.29.8-eks-a737599"}`)
 		})
-		mux.HandleFunc("/apis/batch/v1/namespaces/", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusInternalServerError) })
+		mux.HandleFunc("/apis/batch/v1/namespaces/", func(w http.ResponseWriter, _ *http.Request) {
+			w.WriteHeader(http.StatusInternalServerError)
+		})
 		Expect(s.doctor(server)).To(And(
 			find("versions", "Fault", "needs Kubernetes 1.30 or newer", "upgrade the cluster"),
 			find("injection", "Fault", "could not list cronjobs", "try again"),
@@ -186,7 +206,8 @@ var _ = Describe("doctor, on an install", func() {
 		Expect(s.fusebox("open", "payments", "--timeout=1ms")).To(failWith("the operator has not seen it"))
 		Expect(s.doctor()).To(And(
 			find("install", "Fault", "no replica leads", "logs"), find("webhook", "Fault", "get no sidecar", "mend the install"),
-			find("injection", "Fault", "out of reach", "rollout restart deployment/web"), find("injection", "Fault", "not been copied", "events --for deployment/web"),
+			find("injection", "Fault", "out of reach", "rollout restart deployment/web"),
+			find("injection", "Fault", "not been copied", "events --for deployment/web"),
 			find("feed", "Skipped", "no leader", ""), find("policies", "Warning", "not of its latest edit", ""),
 		))
 

@@ -62,9 +62,11 @@ var _ = Describe("An override", func() {
 	It("stands on one route, and says what else is in force", func() {
 		caller := serve("web")[0]
 		Expect(s.fusebox("open", "payments", "--wait=false")).To(succeed(Not(ContainSubstring("confirmed"))))
-		Expect(s.fusebox("bypass", "payments", "--route=refund", longTimeout)).To(warn("the policy's own override, ForcedOpen, beats a route's"))
+		Expect(s.fusebox("bypass", "payments", "--route=refund", longTimeout)).
+			To(warn("the policy's own override, ForcedOpen, beats a route's"))
 		Expect(caller.Policy(name).Routes).To(HaveExactElements(HaveField("Override", BeNil()), HaveField("Override.State", spec.Bypass)))
-		Expect(s.fusebox("resume", "payments", longTimeout)).To(warn("route refund is still Bypassed; to end that: kubectl fusebox resume payments -n " + string(s) + " --route refund"))
+		Expect(s.fusebox("resume", "payments", longTimeout)).
+			To(warn("route refund is still Bypassed; to end that: kubectl fusebox resume payments -n " + string(s) + " --route refund"))
 		Expect(s.fusebox("resume", "payments", "--route=refund", longTimeout)).To(And(succeed(), HaveField("Err", "")))
 		Expect(caller.Policy(name).Routes).To(HaveEach(HaveField("Override", BeNil())))
 	})
@@ -72,9 +74,11 @@ var _ = Describe("An override", func() {
 	It("names the sidecar that lacks it, or without the right to ask says how many do", func() {
 		serve("quick", "stuck")[1].stuck.Store(true)
 		as := s.tenant()
-		Eventually(s.fusebox).WithArguments("open", "payments", "--timeout=1ms").Should(And(failWith("1 of 2 sidecars may still act on the old rules"),
-			HaveField("Out", MatchRegexp(`confirmed by 1 of 2 sidecars.*\nPOD +WHY NOT\n%s/stuck +has not confirmed it\n$`, s))))
-		Eventually(s.fusebox).WithArguments("open", "payments", "--timeout=1ms", as).Should(And(failWith("1 of 2 sidecars"), failWith("cannot be named")))
+		Eventually(s.fusebox).WithArguments("open", "payments", "--timeout=1ms").
+			Should(And(failWith("1 of 2 sidecars may still act on the old rules"),
+				HaveField("Out", MatchRegexp(`confirmed by 1 of 2 sidecars.*\nPOD +WHY NOT\n%s/stuck +has not confirmed it\n$`, s))))
+		Eventually(s.fusebox).WithArguments("open", "payments", "--timeout=1ms", as).
+			Should(And(failWith("1 of 2 sidecars"), failWith("cannot be named")))
 		Expect(decoded[override.Change](s.fusebox("open", "payments", "--timeout=1ms", "-o", "yaml"))).To(And(HaveField("Confirmed", false),
 			HaveField("Sidecars.Lacking", ConsistOf(overview.Receipt{Pod: string(s) + "/stuck", Lacks: "has not confirmed it"}))))
 	})
@@ -113,7 +117,8 @@ var _ = Describe("An override", func() {
 	It("is not confirmed while no sidecar reaches the operator", func() {
 		s.runPod("cut-off")
 		s.addPolicy(routed)
-		Eventually(s.fusebox).WithArguments("open", "payments", "--timeout=1ms").Should(failWith("no sidecar in the policy's namespace is connected"))
+		Eventually(s.fusebox).WithArguments("open", "payments", "--timeout=1ms").
+			Should(failWith("no sidecar in the policy's namespace is connected"))
 	})
 
 	It("warns where it changes no call", func() {
@@ -186,8 +191,12 @@ var _ = Describe("An override", func() {
 
 		It("replaces an expired one, and is in the sidecar when the command returns", func() {
 			caller := serve("web")[0]
-			create(&corev1.ConfigMap{ObjectMeta: shop(inSystem.Namespace).named("fusebox-bypass"), Data: map[string]string{"until": "2001-01-01T00:00:00Z", "stray": ""}})
-			Expect(fusebox("bypass", "--all", "--reason", "incident\n42", longTimeout)).To(succeed(HavePrefix("every policy in the cluster bypassed until you run")))
+			create(&corev1.ConfigMap{
+				ObjectMeta: shop(inSystem.Namespace).named("fusebox-bypass"),
+				Data:       map[string]string{"until": "2001-01-01T00:00:00Z", "stray": ""},
+			})
+			Expect(fusebox("bypass", "--all", "--reason", "incident\n42", longTimeout)).
+				To(succeed(HavePrefix("every policy in the cluster bypassed until you run")))
 			Expect(caller.Policy(name).ClusterBypass).To(Equal(&spec.Override{State: spec.Bypass, Reason: "incident 42"}))
 			Expect(fusebox("bypass", "--all", "--for=1h", longTimeout)).To(succeed(HaveSuffix("confirmed by 1 of 1 sidecars\n")))
 			Expect(caller.Policy(name).ClusterBypass.Until).To(BeTemporally(">", time.Now()))

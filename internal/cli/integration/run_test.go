@@ -50,10 +50,12 @@ func warn(words string) types.GomegaMatcher {
 var _ = DescribeTable("A cluster that cannot be reached gets one line", func(args ...string) {
 	gone := listen()
 	Expect(gone.Close()).To(Succeed())
-	Expect(fusebox(append(args, "--server", "https://"+gone.Addr().String())...)).To(failWith("cannot reach the cluster at " + gone.Addr().String()))
+	Expect(fusebox(append(args, "--server", "https://"+gone.Addr().String())...)).
+		To(failWith("cannot reach the cluster at " + gone.Addr().String()))
 	Expect(fusebox(append(args, "--context", "absent")...)).To(failWith("kubectl config get-contexts"))
 },
-	Entry(nil, "open", "payments"), Entry(nil, "bypass", "--all"), Entry(nil, "resume", "--all"), Entry(nil, "doctor"), Entry(nil, "version"),
+	Entry(nil, "open", "payments"), Entry(nil, "bypass", "--all"), Entry(nil, "resume", "--all"), Entry(nil, "doctor"),
+	Entry(nil, "version"),
 )
 
 var _ = Describe("version", func() {
@@ -61,8 +63,10 @@ var _ = Describe("version", func() {
 		s, other := newShop(), newShop()
 		connect(s.runPod("new"), release)
 		connect(other.runPod("old"), "v1.0.0")
-		Eventually(fusebox).WithArguments("version").Should(succeed(Equal("Plugin:     v1.2.3\nOperator:   v1.2.3\nSidecars:   v1.0.0 (1), v1.2.3 (1)\n")))
-		Expect(s.fusebox("version", "-o", "json")).To(succeed(MatchJSON(`{"plugin": "v1.2.3", "operator": "v1.2.3", "sidecars": {"v1.2.3": 1}}`)))
+		Eventually(fusebox).WithArguments("version").
+			Should(succeed(Equal("Plugin:     v1.2.3\nOperator:   v1.2.3\nSidecars:   v1.0.0 (1), v1.2.3 (1)\n")))
+		Expect(s.fusebox("version", "-o", "json")).
+			To(succeed(MatchJSON(`{"plugin": "v1.2.3", "operator": "v1.2.3", "sidecars": {"v1.2.3": 1}}`)))
 		Expect(fusebox("version", "-n", "absent")).To(failWith("check -n"))
 	})
 

@@ -25,7 +25,8 @@ import (
 )
 
 // routed is a host policy, which sidecars get without subscribing to an address.
-const routed = "target: {host: pay.example.com}, routes: [{name: charge, matches: [{path: /charge}]}, {name: refund, matches: [{path: /refund}]}]"
+const routed = "target: {host: pay.example.com}, routes: [{name: charge, matches: [{path: /charge}]}, {name: refund, matches: " +
+	"[{path: /refund}]}]"
 
 // shop is a namespace. Its policy is named payments.
 type shop string
@@ -81,7 +82,10 @@ func (s shop) runPod(name string, edits ...func(*corev1.Pod)) *corev1.Pod {
 	pod.Status.Phase = corev1.PodRunning
 	if len(pod.Spec.InitContainers) > 0 {
 		pod.Status.InitContainerStatuses = []corev1.ContainerStatus{
-			{Name: v1alpha1.ProxyContainer, Image: pod.Spec.InitContainers[0].Image, State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}},
+			{
+				Name: v1alpha1.ProxyContainer, Image: pod.Spec.InitContainers[0].Image,
+				State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}},
+			},
 			{Name: v1alpha1.CaptureContainer, State: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{}}},
 		}
 	}
@@ -93,11 +97,18 @@ func (s shop) runPod(name string, edits ...func(*corev1.Pod)) *corev1.Pod {
 func (s shop) tenant() string {
 	GinkgoHelper()
 	create(&rbacv1.Role{ObjectMeta: s.named("tenant"), Rules: []rbacv1.PolicyRule{
-		{APIGroups: []string{v1alpha1.GroupVersion.Group}, Resources: []string{"circuitbreakerpolicies"}, Verbs: []string{"get", "list", "patch"}},
+		{
+			APIGroups: []string{v1alpha1.GroupVersion.Group}, Resources: []string{"circuitbreakerpolicies"},
+			Verbs: []string{"get", "list", "patch"},
+		},
 		{APIGroups: []string{""}, Resources: []string{"pods"}, Verbs: []string{"list"}},
 	}})
-	create(&rbacv1.RoleBinding{ObjectMeta: s.named("tenant"), RoleRef: rbacv1.RoleRef{Kind: "Role", Name: "tenant"}, Subjects: []rbacv1.Subject{{Kind: "User", Name: "tenant"}}})
-	Eventually(s.fusebox).WithArguments("doctor", "--as=tenant").Should(HaveField("Out", Not(ContainSubstring("you may not list circuitbreakerpolicies"))))
+	create(&rbacv1.RoleBinding{
+		ObjectMeta: s.named("tenant"), RoleRef: rbacv1.RoleRef{Kind: "Role", Name: "tenant"},
+		Subjects: []rbacv1.Subject{{Kind: "User", Name: "tenant"}},
+	})
+	Eventually(s.fusebox).WithArguments("doctor", "--as=tenant").
+		Should(HaveField("Out", Not(ContainSubstring("you may not list circuitbreakerpolicies"))))
 	return "--as=tenant"
 }
 
@@ -124,7 +135,8 @@ func (s *sidecar) Report() (report spec.Report) {
 			continue
 		}
 		report.Policies = append(report.Policies, spec.PolicyReport{
-			Name: policy.Name, UID: policy.UID, Generation: policy.Generation, Bypass: policy.ClusterBypass.Fingerprint(), Unknown: s.tooOldFor, Requests: true,
+			Name: policy.Name, UID: policy.UID, Generation: policy.Generation, Bypass: policy.ClusterBypass.Fingerprint(),
+			Unknown: s.tooOldFor, Requests: true,
 		})
 	}
 	return report
@@ -136,8 +148,11 @@ func connect(pod *corev1.Pod, version string) *sidecar {
 	token := &authenticationv1.TokenRequest{}
 	token.Spec.Audiences = []string{spec.TokenAudience}
 	token.Spec.BoundObjectRef = &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID}
-	Expect(env.Client.SubResource("token").Create(ctx, &corev1.ServiceAccount{ObjectMeta: shop(pod.Namespace).named("default")}, token)).To(Succeed())
-	config := proxytest.FeedConfig{Address: running.FeedAddress, StateDir: GinkgoT().TempDir(), Release: version, Log: slog.New(slog.DiscardHandler)}
+	Expect(env.Client.SubResource("token").Create(ctx, &corev1.ServiceAccount{ObjectMeta: shop(pod.Namespace).named("default")}, token)).
+		To(Succeed())
+	config := proxytest.FeedConfig{
+		Address: running.FeedAddress, StateDir: GinkgoT().TempDir(), Release: version, Log: slog.New(slog.DiscardHandler),
+	}
 	config.TokenFile = filepath.Join(config.StateDir, "token")
 	Expect(os.WriteFile(config.TokenFile, []byte(token.Status.Token), 0o600)).To(Succeed())
 	for _, variable := range pod.Spec.InitContainers[0].Env {

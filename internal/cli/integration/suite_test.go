@@ -65,7 +65,10 @@ func install() {
 	GinkgoHelper()
 	applyManifests("rbac/role.yaml", "rbac/account.yaml", "operator/service.yaml", "operator/deployment.yaml")
 	setDeploymentStatus(appsv1.DeploymentStatus{Replicas: 2, ReadyReplicas: 2})
-	slice := &discoveryv1.EndpointSlice{ObjectMeta: inSystem, AddressType: discoveryv1.AddressTypeIPv4, Endpoints: []discoveryv1.Endpoint{{Addresses: []string{"192.0.2.1"}}}}
+	slice := &discoveryv1.EndpointSlice{
+		ObjectMeta: inSystem, AddressType: discoveryv1.AddressTypeIPv4,
+		Endpoints: []discoveryv1.Endpoint{{Addresses: []string{"192.0.2.1"}}},
+	}
 	slice.Labels = map[string]string{discoveryv1.LabelServiceName: operator.Name}
 	Expect(client.IgnoreAlreadyExists(env.Client.Create(ctx, slice))).To(Succeed())
 }
@@ -91,11 +94,14 @@ func applyManifests(files ...string) {
 			}
 			webhooks, _ := object.Object["webhooks"].([]any)
 			for _, entry := range webhooks {
-				entry.(map[string]any)["clientConfig"] = map[string]any{"url": fmt.Sprintf("https://127.0.0.1:%d/inject", running.WebhookPort)}
+				entry.(map[string]any)["clientConfig"] = map[string]any{
+					"url": fmt.Sprintf("https://127.0.0.1:%d/inject", running.WebhookPort),
+				}
 				// The webhook fails open, so on a loaded machine a pod would silently lack its sidecar.
 				entry.(map[string]any)["timeoutSeconds"] = int64(30)
 			}
-			Expect(env.Client.Apply(ctx, client.ApplyConfigurationFromUnstructured(object), client.FieldOwner("kubectl"), client.ForceOwnership)).To(Succeed())
+			Expect(env.Client.Apply(ctx, client.ApplyConfigurationFromUnstructured(object), client.FieldOwner("kubectl"),
+				client.ForceOwnership)).To(Succeed())
 		}
 	}
 }

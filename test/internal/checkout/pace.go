@@ -24,7 +24,8 @@ func (s *service) servePace(w http.ResponseWriter, r *http.Request) {
 	var pace Pace
 	err := json.NewDecoder(http.MaxBytesReader(w, r.Body, 4096)).Decode(&pace)
 	if err != nil || pace.PerSecond < 1 || pace.PerSecond > maxPerSecond {
-		http.Error(w, fmt.Sprintf(`send JSON such as {"URL": "http://payments", "PerSecond": 20}, with 1 to %d a second`, maxPerSecond), http.StatusBadRequest)
+		http.Error(w, fmt.Sprintf(`send JSON such as {"URL": "http://payments", "PerSecond": 20}, with 1 to %d a second`, maxPerSecond),
+			http.StatusBadRequest)
 		return
 	}
 	s.mu.Lock()

@@ -38,8 +38,10 @@ type storefront struct {
 // request does. GET /search calls goods too. It passes the traceparent header on.
 func RunStorefront(ctx context.Context, at StorefrontAddresses) error {
 	s := &storefront{
-		client: &http.Client{Timeout: callTimeout, Transport: &http.Transport{MaxIdleConnsPerHost: StorefrontWorkers, Proxy: http.ProxyURL(at.Proxy)}},
-		busy:   make(chan struct{}, StorefrontWorkers),
+		client: &http.Client{
+			Timeout: callTimeout, Transport: &http.Transport{MaxIdleConnsPerHost: StorefrontWorkers, Proxy: http.ProxyURL(at.Proxy)},
+		},
+		busy: make(chan struct{}, StorefrontWorkers),
 	}
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /goods", s.from("http://"+at.Goods+"/goods"))

@@ -13,7 +13,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const requestRest = " /orders/42?view=summary HTTP/1.1\r\nHost: backend\r\nUser-Agent: fusebox-bench\r\nAccept: */*\r\nAccept-Encoding: gzip\r\n"
+const requestRest = " /orders/42?view=summary HTTP/1.1\r\nHost: backend\r\nUser-Agent: fusebox-bench\r\nAccept: " +
+	"*/*\r\nAccept-Encoding: gzip\r\n"
 
 // clients is the calling side of an httpRig.
 type clients struct {

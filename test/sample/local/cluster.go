@@ -114,7 +114,8 @@ func (c *cluster) createService(ctx context.Context, name, address string) error
 	return c.Create(ctx, &corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: name},
 		Spec: corev1.ServiceSpec{
-			ClusterIP: at.Addr().String(), Selector: map[string]string{"app": name}, Ports: []corev1.ServicePort{{Name: "http", Port: int32(at.Port())}},
+			ClusterIP: at.Addr().String(), Selector: map[string]string{"app": name},
+			Ports: []corev1.ServicePort{{Name: "http", Port: int32(at.Port())}},
 		},
 	})
 }
@@ -124,12 +125,14 @@ func (c *cluster) createPod(ctx context.Context, app, name string) (token string
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: metav1.NamespaceDefault, Name: name, Labels: map[string]string{"app": app, v1alpha1.LabelInjected: "true"},
-			OwnerReferences: []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "Deployment", Name: app, UID: "none", Controller: new(true)}},
+			OwnerReferences: []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "Deployment", Name: app, UID: "none",
+				Controller: new(true)}},
 		},
 		Spec: corev1.PodSpec{
 			ServiceAccountName: "default",
-			InitContainers:     []corev1.Container{{Name: v1alpha1.ProxyContainer, Image: image}, {Name: v1alpha1.CaptureContainer, Image: image}},
-			Containers:         []corev1.Container{{Name: app, Image: image}},
+			InitContainers: []corev1.Container{{Name: v1alpha1.ProxyContainer, Image: image},
+				{Name: v1alpha1.CaptureContainer, Image: image}},
+			Containers: []corev1.Container{{Name: app, Image: image}},
 		},
 	}
 	if err := c.Create(ctx, pod); err != nil {
@@ -138,7 +141,8 @@ func (c *cluster) createPod(ctx context.Context, app, name string) (token string
 	c.pods++
 	ip := fmt.Sprint("127.97.0.", c.pods)
 	pod.Status.Phase, pod.Status.PodIP, pod.Status.PodIPs = corev1.PodRunning, ip, []corev1.PodIP{{IP: ip}}
-	pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: app, Ready: true, State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}}}
+	pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: app, Ready: true,
+		State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}}}
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{
 		Audiences: []string{spec.TokenAudience}, ExpirationSeconds: new(int64(30 * 24 * time.Hour / time.Second)),
 		BoundObjectRef: &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: name, UID: pod.UID},

@@ -58,7 +58,8 @@ func run(ctx context.Context, args []string) error {
 	case len(args) == 1 && args[0] == "call":
 		return checkout.NewCaller().Through(httpURL(at.CheckoutSidecar)).Call(ctx, payment(at)).Print()
 	case len(args) == 2 && args[0] == "get":
-		return checkout.NewCaller().Call(ctx, checkout.Request{URL: "http://" + at.Storefront + filepath.Join("/", args[1]), Get: true}).Print()
+		return checkout.NewCaller().Call(ctx,
+			checkout.Request{URL: "http://" + at.Storefront + filepath.Join("/", args[1]), Get: true}).Print()
 	case len(args) == 2 && payments.Mode(args[0]).Valid() && at.Services[args[1]].Control != "":
 		return payments.Switch(ctx, at.Services[args[1]].Control, payments.Mode(args[0]))
 	}

@@ -62,7 +62,9 @@ func (s *shop) startAll(ctx context.Context) (err error) {
 	at := directory{Services: map[string]payments.Addresses{}, Storefront: s.freeAddress(loopback)}
 	for i, name := range []string{"payments", "goods", "reviews"} {
 		ip := clusterIP(i)
-		own := payments.Addresses{HTTP: s.freeAddress(ip), Control: s.freeAddress(ip), TLS: s.freeAddress(ip), GRPC: s.freeAddress(ip), TCP: s.freeAddress(ip)}
+		own := payments.Addresses{
+			HTTP: s.freeAddress(ip), Control: s.freeAddress(ip), TLS: s.freeAddress(ip), GRPC: s.freeAddress(ip), TCP: s.freeAddress(ip),
+		}
 		at.Services[name] = own
 		s.supervise(name, func() error { return payments.Run(ctx, own) })
 		if err := s.createService(ctx, name, own.HTTP); err != nil {
@@ -85,7 +87,9 @@ func (s *shop) startAll(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	front := checkout.StorefrontAddresses{Own: at.Storefront, Goods: at.Services["goods"].HTTP, Reviews: at.Services["reviews"].HTTP, Proxy: httpURL(sidecar)}
+	front := checkout.StorefrontAddresses{
+		Own: at.Storefront, Goods: at.Services["goods"].HTTP, Reviews: at.Services["reviews"].HTTP, Proxy: httpURL(sidecar),
+	}
 	s.supervise("storefront", func() error { return checkout.RunStorefront(ctx, front) })
 
 	text, err := json.Marshal(at)
@@ -97,7 +101,8 @@ func (s *shop) startOperator(ctx context.Context) (err error) {
 	dashboard := s.freeAddress(loopback)
 	s.start(ctx, "operator", "fusebox-operator", nil, "--kubeconfig", filepath.Join(s.folder, operatorKubeconfig),
 		"--proxy-image", image, "--pod-ip", loopback, "--service-host", loopback, "--feed-address", s.feed, "--traffic-address", dashboard,
-		"--webhook-address", s.freeAddress(loopback), "--health-address", s.freeAddress(loopback), "--metrics-address", s.freeAddress(loopback))
+		"--webhook-address", s.freeAddress(loopback), "--health-address", s.freeAddress(loopback), "--metrics-address",
+		s.freeAddress(loopback))
 	if s.ca, err = s.awaitCA(ctx); err != nil {
 		return err
 	}

@@ -116,7 +116,8 @@ func (p *Policy) Add(name string, matches []v1alpha1.Match) *v1alpha1.Route {
 		return nil
 	}
 	if len(matches) > spec.MaxMatches {
-		p.draft.Note(name, "only the first %d of its %d matches are imported: put the rest in a copy of the route", spec.MaxMatches, len(matches))
+		p.draft.Note(name, "only the first %d of its %d matches are imported: put the rest in a copy of the route", spec.MaxMatches,
+			len(matches))
 		matches = matches[:spec.MaxMatches]
 	}
 	route := &v1alpha1.Route{Name: p.routeName(name), Matches: matches}

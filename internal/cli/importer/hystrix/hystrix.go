@@ -36,7 +36,8 @@ func Import(d *draft.Draft, files []source.File, options spring.Options) error {
 	in.write()
 	for _, v := range settings {
 		for unused := range v.Unused() {
-			unused.NotImported("no imported command uses it, since it is overridden, switched off or for the other isolation strategy: check that this was meant")
+			unused.NotImported("no imported command uses it, since it is overridden, switched off or for the other isolation strategy: " +
+				"check that this was meant")
 		}
 	}
 	d.Note("Java code", "fallbacks, and properties set in code or annotations, are not in the files: add them to the policy. "+
@@ -71,7 +72,8 @@ func (in *importer) write() {
 			route.Bulkhead = nil
 		default:
 			if in.users[pool]++; in.users[pool] > 1 {
-				in.Note(name, "it shares the pool %.80q, but route %s has a bulkhead of its own: divide maxConcurrent among the pool's commands", pool, route.Name)
+				in.Note(name, "it shares the pool %.80q, but route %s has a bulkhead of its own: "+
+					"divide maxConcurrent among the pool's commands", pool, route.Name)
 			}
 		}
 	}

@@ -46,7 +46,10 @@ var properties = map[string][]property{
 		{"execution.isolation.thread.interruptOnFutureCancel", cancels},
 		{"execution.isolation.thread.interruptOnCancel", cancels},
 		{"fallback.enabled", "a fallback is Java code: keep it, or write the policy's fallback"},
-		{"fallback.isolation.semaphore.maxConcurrentRequests", "a fallback is Java code: if you replace it with a Service, set fallback.service.maxConcurrent"},
+		{
+			"fallback.isolation.semaphore.maxConcurrentRequests",
+			"a fallback is Java code: if you replace it with a Service, set fallback.service.maxConcurrent",
+		},
 		{"requestCache.enabled", "cache keys are in the code: if the command has one, write cache with sharedBy: Trace"},
 		{"requestLog.enabled", "there is no request log: use the sidecar's metrics"},
 		{"metrics.rollingStats.numBuckets", "the breaker's window always has ten buckets, so there is nothing to do"},
@@ -93,7 +96,8 @@ func (in *importer) classify(v *source.Value) {
 			break
 		}
 		if parts[1] != kind || rest != name+"."+known.name {
-			in.Note("spelling", "keys in kebab case and the like are imported, but Hystrix reads only its own, such as %s: check that yours were in force", volume)
+			in.Note("spelling", "keys in kebab case and the like are imported, but Hystrix reads only its own, such as %s: "+
+				"check that yours were in force", volume)
 		}
 		if kind == "command" {
 			in.commands.Add(name, known.name, v)

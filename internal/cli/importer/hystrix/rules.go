@@ -75,7 +75,8 @@ func bulkhead(pool spring.Chain, timeout v1alpha1.Duration) *v1alpha1.Bulkhead {
 		queue, places = cmp.Or(threshold, queue), rejectAt
 	}
 	if grows {
-		threads.Note("a Java pool grows only once its queue is full, but maxConcurrent allows this many at once: lower it to %s to queue sooner", coreSize)
+		threads.Note("a Java pool grows only once its queue is full, but maxConcurrent allows this many at once: "+
+			"lower it to %s to queue sooner", coreSize)
 	}
 	if places > 0 {
 		// Only the command's timeout ends a wait in Hystrix's queue.

@@ -28,14 +28,16 @@ func addPool(policy *v1alpha1.PolicySpec, pool *source.Value) {
 	connect := pool.Get("tcp", "connectTimeout")
 	policy.ConnectTimeout = connect.FitDuration(milliseconds(connect, 10_000), spec.MinDuration)
 
-	connections, requests, pending := pool.Get("tcp", "maxConnections"), pool.Get("http", "http2MaxRequests"), pool.Get("http", "http1MaxPendingRequests")
+	connections, requests, pending := pool.Get("tcp", "maxConnections"), pool.Get("http", "http2MaxRequests"), pool.Get("http",
+		"http1MaxPendingRequests")
 	mostConnections, mostRequests := connections.Number(0), requests.Number(0)
 	if mostConnections > 0 && (mostRequests <= 0 || mostConnections < mostRequests) {
 		policy.Bulkhead = &v1alpha1.Bulkhead{
 			MaxConcurrent: *connections.FitCount(mostConnections, 1, spec.MaxConcurrent),
 			MaxQueued:     pending.FitCount(cmp.Or(pending.Number(0), spec.MaxQueued), 0, spec.MaxQueued),
 		}
-		connections.Note("a bulkhead counts calls, which is the same for HTTP/1 and TCP: for HTTP/2 or gRPC, raise maxConcurrent to http2MaxRequests, or remove the bulkhead")
+		connections.Note("a bulkhead counts calls, which is the same for HTTP/1 and TCP: for HTTP/2 or gRPC, " +
+			"raise maxConcurrent to http2MaxRequests, or remove the bulkhead")
 		if mostRequests > 0 {
 			requests.NotImported("maxConnections is lower, and so is the bulkhead's limit: use this in its place for HTTP/2 or gRPC")
 		}
@@ -67,39 +69,47 @@ func addEjection(policy *v1alpha1.PolicySpec, outliers *source.Value) {
 		MaxPercent:          share.FitCount(cmp.Or(share.Number(0), 10), 1, 100),
 	}
 	if *policy.Ejection.MaxPercent == 100 {
-		share.Note("the last endpoint is never ejected: to refuse calls when all fail, write breaker: {consecutiveFailures: %d} in place of disable", *policy.Ejection.ConsecutiveFailures)
+		share.Note("the last endpoint is never ejected: to refuse calls when all fail, write breaker: {consecutiveFailures: "+
+			"%d} in place of disable", *policy.Ejection.ConsecutiveFailures)
 	}
 }
 
 // consecutive picks the one count that ejection can have, with the outcomes that it counts. Envoy ignores a caller
 // who leaves, and judges a gRPC code by the HTTP status that stands for it.
 func consecutive(outliers *source.Value) (*source.Value, *v1alpha1.Failures) {
-	server, gateway, old := outliers.Get("consecutive5xxErrors"), outliers.Get("consecutiveGatewayErrors"), outliers.Get("consecutiveErrors")
+	server, gateway := outliers.Get("consecutive5xxErrors"), outliers.Get("consecutiveGatewayErrors")
+	deprecated := outliers.Get("consecutiveErrors")
 	anyError := server.Number(5)
-	if server == nil && gateway == nil && old.Number(0) > 0 {
-		gateway, anyError = old, 0
+	if server == nil && gateway == nil && deprecated.Number(0) > 0 {
+		gateway, anyError = deprecated, 0
 	}
 	gatewayError := gateway.Number(0)
 	beatsDefault5xx := server == nil && gatewayError < anyError
 	switch {
 	case gatewayError > 0 && (anyError <= 0 || beatsDefault5xx):
 		if anyError > 0 {
-			gateway.Note("ejection has one count, so other 5xx statuses no longer eject after 5: to count them too, remove the lists in failures")
+			gateway.Note("ejection has one count, so other 5xx statuses no longer eject after 5: to count them too, " +
+				"remove the lists in failures")
 		}
 		return gateway, &v1alpha1.Failures{
-			HTTPStatuses: v1alpha1.HTTPStatuses{intstr.FromString("502-504")}, GRPCCodes: v1alpha1.GRPCCodes{"DEADLINE_EXCEEDED", "UNAVAILABLE"}, AbandonedAfter: "0s",
+			HTTPStatuses: v1alpha1.HTTPStatuses{intstr.FromString("502-504")},
+			GRPCCodes:    v1alpha1.GRPCCodes{"DEADLINE_EXCEEDED", "UNAVAILABLE"}, AbandonedAfter: "0s",
 		}
 	case gatewayError > 0 && gatewayError < anyError:
-		gateway.NotImported("ejection has one count, that of consecutive5xxErrors: lower ejection.consecutiveFailures if this one matters more")
+		gateway.NotImported("ejection has one count, that of consecutive5xxErrors: " +
+			"lower ejection.consecutiveFailures if this one matters more")
 	}
 	if outliers.Get("splitExternalLocalOriginErrors").Bool(false) && anyError <= 0 {
-		return outliers.Get("consecutiveLocalOriginFailures"), &v1alpha1.Failures{HTTPStatuses: v1alpha1.HTTPStatuses{}, GRPCCodes: v1alpha1.GRPCCodes{}, AbandonedAfter: "0s"}
+		return outliers.Get("consecutiveLocalOriginFailures"), &v1alpha1.Failures{
+			HTTPStatuses: v1alpha1.HTTPStatuses{}, GRPCCodes: v1alpha1.GRPCCodes{}, AbandonedAfter: "0s",
+		}
 	}
 	if split := outliers.Get("splitExternalLocalOriginErrors"); split.Bool(false) {
 		split.NotImported("%s", advice["consecutiveLocalOriginFailures"])
 	}
 	return server, &v1alpha1.Failures{
-		GRPCCodes: v1alpha1.GRPCCodes{"UNKNOWN", "DEADLINE_EXCEEDED", "UNIMPLEMENTED", "INTERNAL", "UNAVAILABLE", "DATA_LOSS"}, AbandonedAfter: "0s",
+		GRPCCodes:      v1alpha1.GRPCCodes{"UNKNOWN", "DEADLINE_EXCEEDED", "UNIMPLEMENTED", "INTERNAL", "UNAVAILABLE", "DATA_LOSS"},
+		AbandonedAfter: "0s",
 	}
 }
 

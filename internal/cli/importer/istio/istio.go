@@ -61,7 +61,8 @@ func Import(d *draft.Draft, files []source.File) error {
 	}
 	for _, o := range objects {
 		for unused := range o.spec.Unused() {
-			unused.NotImported("%s", cmp.Or(advice[unused.Name()], "it is misspelt, or Fusebox has no equal: correct it, keep Istio for it, or do without"))
+			unused.NotImported("%s", cmp.Or(advice[unused.Name()],
+				"it is misspelt, or Fusebox has no equal: correct it, keep Istio for it, or do without"))
 		}
 	}
 	return nil
@@ -76,7 +77,8 @@ func (in *importer) writeRule(rule *source.Value, suffix string, callers *v1alph
 		port := settings.Get("port", "number").Number(0)
 		isPort := 1 <= port && port <= math.MaxUint16 && port == math.Floor(port)
 		if !isPort || seen[port] || in.policies >= maxPolicies {
-			settings.NotImported("it needs a port number of its own, and an import writes up to %d policies: correct it, or import it from a file of its own", maxPolicies)
+			settings.NotImported("it needs a port number of its own, and an import writes up to %d policies: correct it, "+
+				"or import it from a file of its own", maxPolicies)
 			continue
 		}
 		seen[port] = true

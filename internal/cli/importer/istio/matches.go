@@ -40,7 +40,8 @@ func readMatch(v *source.Value) (v1alpha1.Match, error) {
 	v.Get("name").Skip()
 	v.Get("statPrefix").Skip()
 	for unused := range v.Unused() {
-		return match, fmt.Errorf("a route cannot match by %s: use the path, or an exact method, header or query parameter", strings.TrimPrefix(unused.Path(), v.Path()+"."))
+		return match, fmt.Errorf("a route cannot match by %s: use the path, or an exact method, header or query parameter",
+			strings.TrimPrefix(unused.Path(), v.Path()+"."))
 	}
 	return match, draft.CheckMatch(match)
 }

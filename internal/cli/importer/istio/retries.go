@@ -47,7 +47,8 @@ func (in *importer) rules(route *source.Value) (rules v1alpha1.Rules) {
 		}
 	}
 	if retries != nil {
-		in.Note("retries", "Istio repeats any call, but Fusebox repeats POST, PATCH and gRPC calls only if unsent: set idempotent: true on a route where they are safe to repeat")
+		in.Note("retries", "Istio repeats any call, but Fusebox repeats POST, PATCH and gRPC calls only if unsent: set idempotent: "+
+			"true on a route where they are safe to repeat")
 	}
 	return rules
 }
@@ -63,7 +64,8 @@ func retryOn(retry *v1alpha1.Retry, conditions *source.Value) {
 	}
 	for condition := range strings.SplitSeq(cmp.Or(conditions.Text(), defaultRetryOn), ",") {
 		switch condition = strings.TrimSpace(condition); condition {
-		case "", "connect-failure", "refused-stream", "reset", "reset-before-request", "retriable-status-codes": // Every retry covers these.
+		case "", "connect-failure", "refused-stream", "reset", "reset-before-request", "retriable-status-codes":
+			// Every retry covers these.
 		case "5xx":
 			addStatus(intstr.FromString("5xx"))
 		case "gateway-error":

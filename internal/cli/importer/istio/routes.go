@@ -21,7 +21,8 @@ type virtualService struct {
 func (in *importer) readRoutes(virtual *source.Value) *virtualService {
 	out := &virtualService{rest: in.rules(nil)}
 	if gateways := virtual.Get("gateways"); gateways != nil {
-		gateways.NotImported("the policy applies to every injected caller of %s, whatever name it dials: inject the gateway, or keep its own timeouts", in.Service)
+		gateways.NotImported("the policy applies to every injected caller of %s, whatever name it dials: inject the gateway, "+
+			"or keep its own timeouts", in.Service)
 	}
 	closed := false
 	for i, route := range virtual.Get("http").Items() {
@@ -31,7 +32,8 @@ func (in *importer) readRoutes(virtual *source.Value) *virtualService {
 		case len(out.routes) == spec.MaxRoutes:
 			route.NotImported("a policy holds %d routes: join some", spec.MaxRoutes)
 		case route.Has("route") && !in.reaches(route, ""):
-			route.NotImported("it sends its calls to another host, and Fusebox reroutes none: have callers dial that Service, and import it with its own --service")
+			route.NotImported("it sends its calls to another host, and Fusebox reroutes none: have callers dial that Service, " +
+				"and import it with its own --service")
 		default:
 			closed = in.readRoute(out, route, cmp.Or(route.Get("name").Text(), fmt.Sprintf("route-%d", i+1)))
 		}
@@ -44,7 +46,8 @@ func (in *importer) readRoute(into *virtualService, route *source.Value, name st
 	written := route.Get("match").Items()
 	matches := readMatches(written)
 	if len(written) > 0 && len(matches) == 0 {
-		route.NotImported("none of its matches can be written, so its calls take the routes after it: match them by path, method, or an exact header")
+		route.NotImported("none of its matches can be written, so its calls take the routes after it: match them by path, method, " +
+			"or an exact header")
 		return false
 	}
 	destinations := route.Get("route").Items()

@@ -35,7 +35,8 @@ func addBreaker(rules *v1alpha1.Rules, settings spring.Chain) {
 	}
 	if longerThan := breaker.SlowCalls.LongerThan; rules.Timeout != "" && draft.Longer(longerThan, rules.Timeout) == longerThan {
 		breaker.SlowCalls = v1alpha1.SlowCalls{Percent: new(int32(0))}
-		cmp.Or(slow, slowShare).Note("the time limit ends a call before it is slow, so slowCalls is off: lower slowCallDurationThreshold if it should act")
+		cmp.Or(slow, slowShare).Note("the time limit ends a call before it is slow, so slowCalls is off: " +
+			"lower slowCallDurationThreshold if it should act")
 	}
 	setWindow(breaker, settings)
 	setWait(breaker, settings)
@@ -88,7 +89,8 @@ func setWait(breaker *v1alpha1.Breaker, settings spring.Chain) {
 
 // setProbes asks for as many successes as kept the half-open failure rate below the threshold.
 func setProbes(breaker *v1alpha1.Breaker, settings spring.Chain) {
-	permitted, calls := settings.Get("permittedNumberOfCallsInHalfOpenState", "ringBufferSizeInHalfOpenState"), settings.Get("minimumNumberOfCalls")
+	permitted, calls := settings.Get("permittedNumberOfCallsInHalfOpenState",
+		"ringBufferSizeInHalfOpenState"), settings.Get("minimumNumberOfCalls")
 	judged := min(permitted.Number(10), max(1, calls.Number(math.Inf(1))))
 	if judged < permitted.Number(10) {
 		calls.Note("a half-open circuit gave its verdict after this many calls, so probes is this too, and no more are admitted meanwhile")

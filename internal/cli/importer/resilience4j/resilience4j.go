@@ -110,7 +110,8 @@ func (in *importer) noteIfEmptyInstance(key string) {
 	if m.configs.Of(name) != nil {
 		base = name
 	}
-	in.Note(parts[0], "it has no settings, so it is read as absent: if the code uses it and the policy lacks its rule, give it baseConfig: %.80q and import again", base)
+	in.Note(parts[0], "it has no settings, so it is read as absent: if the code uses it and the policy lacks its rule, "+
+		"give it baseConfig: %.80q and import again", base)
 }
 
 func (in *importer) write(names []string) {
@@ -146,7 +147,8 @@ func (in *importer) chain(kind, name string) spring.Chain {
 	}
 	if parent == nil {
 		if parent = m.configs.Of(defaultConfig); parent != nil && group == nil {
-			in.Note(name, "it has no %s instance, so it takes that module's default config: remove the rule if its code does not use the module", kind)
+			in.Note(name, "it has no %s instance, so it takes that module's default config: "+
+				"remove the rule if its code does not use the module", kind)
 		}
 	}
 	if parent != nil && baseOf(group) == nil {
@@ -156,7 +158,8 @@ func (in *importer) chain(kind, name string) spring.Chain {
 		switch group = m.configs.Of(base.Text()); {
 		case group == nil && base.Text() == defaultConfig:
 		case group == nil:
-			base.Fault("there is no config %.80q, or it is empty: give it a setting, or give the file that has it too, with another -f", base.Text())
+			base.Fault("there is no config %.80q, or it is empty: give it a setting, or give the file that has it too, with another -f",
+				base.Text())
 		case len(chain) > maxBaseDepth:
 			base.Fault("base configs refer to each other, or go more than %d deep: remove one", maxBaseDepth)
 			return chain

@@ -27,7 +27,8 @@ func (in *importer) rules(name string) v1alpha1.Rules {
 	} else if settings := in.chain(bulkhead, name); settings != nil {
 		rules.Bulkhead = semaphore(settings)
 		if in.has(threadPool, name) {
-			in.Note(name, "it has both kinds of bulkhead, and a route has one: the semaphore is imported; remove it from the file to import the thread pool")
+			in.Note(name, "it has both kinds of bulkhead, and a route has one: the semaphore is imported; "+
+				"remove it from the file to import the thread pool")
 		}
 	}
 	if settings := in.chain(rateLimiter, name); settings != nil {
@@ -91,12 +92,14 @@ func (in *importer) pool(name string, settings spring.Chain, timeout v1alpha1.Du
 	threads := most.Number(max(assumedCores, core.Number(0)))
 	out := &v1alpha1.Bulkhead{MaxConcurrent: *cmp.Or(most, core).FitCount(threads, 1, spec.MaxConcurrent)}
 	if most == nil {
-		in.Note(name, "its thread pool was as large as the machine had cores, and maxConcurrent is a guess, %d: set your own", out.MaxConcurrent)
+		in.Note(name, "its thread pool was as large as the machine had cores, and maxConcurrent is a guess, %d: set your own",
+			out.MaxConcurrent)
 	}
 	if places := queue.Number(100); places > 0 {
 		out.MaxQueued, out.MaxWait = queue.FitCount(places, 1, spec.MaxQueued), cmp.Or(timeout, draft.Unlimited)
 		if core.Number(threads) < threads {
-			core.Note("a Java pool grows only once its queue is full, but maxConcurrent allows the largest size at once: lower it to this to queue sooner")
+			core.Note("a Java pool grows only once its queue is full, but maxConcurrent allows the largest size at once: " +
+				"lower it to this to queue sooner")
 		}
 	}
 	return out
@@ -115,15 +118,19 @@ func (in *importer) rateLimit(name string, settings spring.Chain) v1alpha1.RateL
 	} else if 0 < period && period < 1 {
 		requests, period = min(requests/period, spec.MaxCalls), 1
 	}
-	limit := v1alpha1.RateLimit{Name: "rate", Requests: count.FitCount(requests, 0, spec.MaxCalls), Per: refresh.FitDuration(period, spec.MinDuration)}
+	limit := v1alpha1.RateLimit{
+		Name: "rate", Requests: count.FitCount(requests, 0, spec.MaxCalls), Per: refresh.FitDuration(period, spec.MinDuration),
+	}
 	switch {
 	case wait == 0 || refresh == nil:
 	case wait >= period:
 		limit.Queue = &v1alpha1.Queue{MaxWait: timeout.FitDuration(wait, spec.MinDuration)}
-		in.Note(name, "its rate limiter made calls wait, so they are now spaced evenly, even below the limit: remove queue to pass bursts and refuse the rest")
+		in.Note(name, "its rate limiter made calls wait, so they are now spaced evenly, even below the limit: "+
+			"remove queue to pass bursts and refuse the rest")
 	default:
 		// A queue this short would refuse a burst that the period had room for.
-		in.Note(name, "its rate limiter made calls wait for less than a period, and they are now refused at once: add queue to space them evenly")
+		in.Note(name, "its rate limiter made calls wait for less than a period, and they are now refused at once: "+
+			"add queue to space them evenly")
 	}
 	return limit
 }

@@ -11,8 +11,9 @@ import (
 
 // isAuthority looks for every sign of another kind, so that a limit which has lost its count is not taken for an allow list.
 func isAuthority(rule *source.Value) bool {
-	return rule.Get("strategy").Number(0) != chain && !rule.Has("count", "grade", "controlBehavior", "refResource", "clusterMode", "clusterConfig",
+	hasOtherKindsField := rule.Has("count", "grade", "controlBehavior", "refResource", "clusterMode", "clusterConfig",
 		"warmUpPeriodSec", "maxQueueingTimeMs", "timeWindow", "paramIdx", "intervalSec", "resourceMode")
+	return rule.Get("strategy").Number(0) != chain && !hasOtherKindsField
 }
 
 // authorityRules come last, since an allow list must know which callers the flow rules name.
@@ -54,7 +55,8 @@ func (in *importer) authorityRules() {
 
 func (in *importer) restrict(rule *source.Value, at placement, callers []v1alpha1.Caller, deny bool) {
 	if !deny {
-		rule.Note("Sentinel passed calls with no origin, but this refuses every client that is not listed: add the ingress controller and other such callers")
+		rule.Note("Sentinel passed calls with no origin, but this refuses every client that is not listed: " +
+			"add the ingress controller and other such callers")
 	}
 	switch {
 	case at.route != nil:
@@ -80,7 +82,8 @@ func (in *importer) restrictRoute(rule *source.Value, at placement, listed []v1a
 				}
 			}
 			if limit.OtherCallers {
-				rule.Note("the callers that it allows are no longer among the flow rule's other callers: give the limit named allowed that rule's count")
+				rule.Note("the callers that it allows are no longer among the flow rule's other callers: " +
+					"give the limit named allowed that rule's count")
 			}
 		}
 		for callers := range slices.Chunk(listed, spec.MaxLimitCallers) {
@@ -98,5 +101,6 @@ func (in *importer) restrictRoute(rule *source.Value, at placement, listed []v1a
 	for _, limit := range limits {
 		in.addLimit(rule, at, limit)
 	}
-	rule.Note("access is for a whole Service, so route %s refuses with limits of 0, which a bypass turns off: to have access, give its resource the path /** with --route", at.route.Name)
+	rule.Note("access is for a whole Service, so route %s refuses with limits of 0, which a bypass turns off: to have access, "+
+		"give its resource the path /** with --route", at.route.Name)
 }

@@ -42,7 +42,9 @@ func (in *importer) degrade(rule *source.Value) {
 		invalid(rule, "its slowRatioThreshold is not from 0 to 1")
 		return
 	default:
-		breaker.SlowCalls = v1alpha1.SlowCalls{LongerThan: count.FitDuration(max(1, math.Round(count.Number(0))), spec.MinDuration), Percent: percentAbove(ratio, 1)}
+		breaker.SlowCalls = v1alpha1.SlowCalls{
+			LongerThan: count.FitDuration(max(1, math.Round(count.Number(0))), spec.MinDuration), Percent: percentAbove(ratio, 1),
+		}
 	}
 	in.placeBreaker(rule, breaker)
 }
@@ -90,6 +92,7 @@ func (in *importer) placeBreaker(rule *source.Value, breaker *v1alpha1.Breaker) 
 	}
 	sameTimes := breaker.Window == first.Window && breaker.OpenFor == first.OpenFor
 	if !sameTimes || !reflect.DeepEqual(breaker.MinimumCalls, first.MinimumCalls) {
-		rule.Note("a route has one breaker, so this takes the window, minimumCalls and openFor of the first rule on %.80q: check that they suit", r.name)
+		rule.Note("a route has one breaker, so this takes the window, minimumCalls and openFor of the first rule on %.80q: "+
+			"check that they suit", r.name)
 	}
 }

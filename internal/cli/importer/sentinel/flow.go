@@ -32,7 +32,8 @@ func (in *importer) flow(rule *source.Value) {
 		invalid(rule, "its warm-up period or longest wait is not above 0")
 		return
 	case strategy == relate && behavior != 0 && !a.concurrent:
-		rule.Get("controlBehavior").NotImported("a limit that watches another route refuses at once: add a limit of its own to warm up or pace")
+		rule.Get("controlBehavior").NotImported("a limit that watches another route refuses at once: " +
+			"add a limit of its own to warm up or pace")
 		a.paced, warm = false, false
 	}
 	limit := a.limit("flow")
@@ -50,7 +51,8 @@ func (in *importer) placeFlow(rule *source.Value, limit v1alpha1.RateLimit, stra
 	side, other := in.side(r), rule.Get("refResource").Text()
 	if origin := rule.Get("limitApp"); origin.Text() != "" && origin.Text() != "default" {
 		if r.outbound || strategy == chain {
-			rule.NotImported("an outbound call has no origin in Fusebox: limit that caller on the inbound path, or pick calling pods with callerSelector")
+			rule.NotImported("an outbound call has no origin in Fusebox: limit that caller on the inbound path, " +
+				"or pick calling pods with callerSelector")
 			return
 		}
 		side = v1alpha1.EnforceAtServer
@@ -105,7 +107,8 @@ func (in *importer) entrance(rule *source.Value, name string) string {
 		prefix = "/" + draft.Placeholder
 		rule.Note("its entrance %.80q is no path, so the limit covers no call yet: write the inbound path in place of %s", name, prefix)
 	}
-	rule.Note("a chain rule limits the calls that a pod makes to %s while it serves the entrance: annotate that caller with %s, and have it pass trace headers on",
+	rule.Note("a chain rule limits the calls that a pod makes to %s while it serves the entrance: annotate that caller with %s, "+
+		"and have it pass trace headers on",
 		in.Service, v1alpha1.AnnotationInboundPorts)
 	return prefix
 }
@@ -116,6 +119,7 @@ func (in *importer) caller(origin string) v1alpha1.Caller {
 	if !(spec.Caller{Namespace: "any", ServiceAccount: account}).Valid() {
 		account = cmp.Or(draft.Slug(origin), draft.Placeholder)
 	}
-	in.Note("origin "+origin, "taken for the ServiceAccount %s in the policy's namespace, since a caller is known by its pod and no header: correct that if it runs as another", account)
+	in.Note("origin "+origin, "taken for the ServiceAccount %s in the policy's namespace, "+
+		"since a caller is known by its pod and no header: correct that if it runs as another", account)
 	return v1alpha1.Caller{ServiceAccount: account}
 }

@@ -37,7 +37,8 @@ func (in *importer) gateway(rule *source.Value) {
 	interval := rule.Get("interval").Number(1) * []float64{1, 60, 3600, 86400}[enumIndex(rule.Get("intervalUnit"), 0, 4)]
 	limit := limitSettings{
 		count: rule.Get("count"), concurrent: isConcurrency(rule), period: 1000 * rule.Get("intervalSec").Number(interval),
-		paced: enumIndex(rule.Get("controlBehavior"), 0, 4) == paces, wait: rule.Get("maxQueueingTimeoutMs").Number(500), burst: rule.Get("burst").Number(0),
+		paced: enumIndex(rule.Get("controlBehavior"), 0, 4) == paces, wait: rule.Get("maxQueueingTimeoutMs").Number(500),
+		burst: rule.Get("burst").Number(0),
 	}.limit("gateway")
 	ignoreOrigin(rule)
 	side := in.side(r)
@@ -71,7 +72,8 @@ func keyBy(limit *v1alpha1.RateLimit, item *source.Value) error {
 	case pattern == "" || matching == prefixValue:
 		return nil
 	case matching != exactValue || utf8.RuneCountInString(pattern) > maxValueLength:
-		return fmt.Errorf("a limit picks values only by their exact text, of up to %d characters: write a rule for each value", maxValueLength)
+		return fmt.Errorf("a limit picks values only by their exact text, of up to %d characters: write a rule for each value",
+			maxValueLength)
 	case limit.Queue != nil:
 		return errors.New("pacing one value would pace all the others too: match that value with a route, and give the route the limit")
 	}

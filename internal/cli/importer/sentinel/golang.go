@@ -39,7 +39,9 @@ func (in *importer) goFlow(rule, threshold *source.Value) {
 	limit := a.limit("flow")
 	period, factor := rule.Get("warmUpPeriodSec"), rule.Get("warmUpColdFactor")
 	if seconds, cold := period.Number(10), cmp.Or(factor.Number(0), 3); tokens == warmUp {
-		limit.WarmUp = &v1alpha1.WarmUp{Period: period.FitDuration(1000*seconds, spec.MinDuration), ColdFactor: factor.FitCount(cold, 2, spec.MaxColdFactor)}
+		limit.WarmUp = &v1alpha1.WarmUp{
+			Period: period.FitDuration(1000*seconds, spec.MinDuration), ColdFactor: factor.FitCount(cold, 2, spec.MaxColdFactor),
+		}
 	}
 	in.placeFlow(rule, limit, strategy)
 }
@@ -58,7 +60,10 @@ func (in *importer) goBreaker(rule, threshold *source.Value) {
 	case errorRatio:
 		breaker.FailurePercent = threshold.FitCount(100*threshold.Number(0), 1, 100)
 	default:
-		breaker.SlowCalls = v1alpha1.SlowCalls{LongerThan: slow.FitDuration(max(1, longerThan), spec.MinDuration), Percent: threshold.FitCount(100*threshold.Number(0), 1, 100)}
+		breaker.SlowCalls = v1alpha1.SlowCalls{
+			LongerThan: slow.FitDuration(max(1, longerThan), spec.MinDuration),
+			Percent:    threshold.FitCount(100*threshold.Number(0), 1, 100),
+		}
 	}
 	in.placeBreaker(rule, breaker)
 }
@@ -66,7 +71,8 @@ func (in *importer) goBreaker(rule, threshold *source.Value) {
 func (in *importer) goHotspot(rule, threshold *source.Value) {
 	limit := limitSettings{
 		count: threshold, concurrent: enumIndex(rule.Get("metricType"), 0, 2) == 0, period: 1000 * rule.Get("durationInSec").Number(1),
-		paced: enumIndex(rule.Get("controlBehavior"), 0, 2) == 1, wait: rule.Get("maxQueueingTimeMs").Number(0), burst: rule.Get("burstCount").Number(0),
+		paced: enumIndex(rule.Get("controlBehavior"), 0, 2) == 1, wait: rule.Get("maxQueueingTimeMs").Number(0),
+		burst: rule.Get("burstCount").Number(0),
 	}.limit("hot-parameter")
 	for _, item := range rule.Get("specificItems").Items() {
 		item.Get("valKind").Skip()

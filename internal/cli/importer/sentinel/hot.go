@@ -19,7 +19,8 @@ func (in *importer) hotParameter(rule *source.Value) {
 	}
 	limit := limitSettings{
 		count: rule.Get("count"), concurrent: isConcurrency(rule), period: 1000 * rule.Get("durationInSec").Number(1),
-		paced: enumIndex(rule.Get("controlBehavior"), 0, 4) == paces, wait: rule.Get("maxQueueingTimeMs").Number(0), burst: rule.Get("burstCount").Number(0),
+		paced: enumIndex(rule.Get("controlBehavior"), 0, 4) == paces, wait: rule.Get("maxQueueingTimeMs").Number(0),
+		burst: rule.Get("burstCount").Number(0),
 	}.limit("hot-parameter")
 	for _, item := range rule.Get("paramFlowItemList").Items() {
 		item.Get("classType").Skip()
@@ -38,7 +39,8 @@ func (in *importer) placeKeyed(rule *source.Value, limit v1alpha1.RateLimit, ind
 	setClusterScope(rule, &limit)
 	if at, ok := in.place(rule, r, in.side(r)); ok && in.addLimit(rule, at, limit) {
 		rule.Note("only the code says where argument %v of %.80q comes from, so the limit covers no call yet: "+
-			"in place of the key named %s, write its query parameter, header, cookie or path parameter", index.Number(0), r.name, draft.Placeholder)
+			"in place of the key named %s, write its query parameter, header, cookie or path parameter", index.Number(0), r.name,
+			draft.Placeholder)
 		if limit.Burst != nil && limit.Exceptions != nil {
 			rule.Note("an exception's burst is now in proportion to its count, where burstCount was added to it: check burst")
 		}

@@ -62,7 +62,8 @@ func setClusterScope(rule *source.Value, limit *v1alpha1.RateLimit) {
 	switch {
 	case !mode.Bool(false):
 	case enumIndex(config.Get("thresholdType"), 0, 2) == 0:
-		mode.Note("the count was for each instance and pooled, and is now each pod's own: to pool it, write the total with scope: Namespace")
+		mode.Note("the count was for each instance and pooled, and is now each pod's own: to pool it, " +
+			"write the total with scope: Namespace")
 	case limit.Key != nil || limit.OtherCallers || limit.WhileBusy != "":
 		mode.Note("this kind of limit cannot be shared, so each pod has the whole count: divide it by the number of pods")
 	default:

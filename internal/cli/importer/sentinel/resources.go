@@ -48,7 +48,8 @@ func (in *importer) resource(rule *source.Value, name string, regex bool) (resou
 	path := name
 	if parts := outboundURL.FindStringSubmatch(name); parts != nil {
 		if !strings.EqualFold(parts[2], in.Service) && in.UserMatches(name) == nil {
-			rule.NotImported("it is for calls to %.80q: import the file again with that Service as --service, or claim it with --route", parts[2])
+			rule.NotImported("it is for calls to %.80q: import the file again with that Service as --service, or claim it with --route",
+				parts[2])
 			return r, false
 		}
 		r.outbound, path = true, parts[1]+parts[3]
@@ -69,7 +70,8 @@ func (in *importer) resource(rule *source.Value, name string, regex bool) (resou
 		r.matches, r.whole, r.unchecked = []v1alpha1.Match{match}, draft.MatchesEverything(match), true
 	}
 	if regex && !r.whole {
-		rule.Note("Sentinel counted each resource that matches by itself, on top of its own rules, but these calls are one route: check the numbers")
+		rule.Note("Sentinel counted each resource that matches by itself, on top of its own rules, but these calls are one route: " +
+			"check the numbers")
 	}
 	return r, true
 }
@@ -132,7 +134,8 @@ func (in *importer) addLimit(rule *source.Value, at placement, limit v1alpha1.Ra
 	}
 	alone := limit
 	alone.WhileBusy = ""
-	if err := draft.Check(v1alpha1.PolicySpec{EnforceAt: at.policy.Spec.EnforceAt, Rules: v1alpha1.Rules{RateLimits: []v1alpha1.RateLimit{alone}}}); err != nil {
+	trial := v1alpha1.PolicySpec{EnforceAt: at.policy.Spec.EnforceAt, Rules: v1alpha1.Rules{RateLimits: []v1alpha1.RateLimit{alone}}}
+	if err := draft.Check(trial); err != nil {
 		rule.NotImported("it makes no valid limit (%s)", strings.ReplaceAll(err.Error(), "rateLimits[0].", ""))
 		return false
 	}

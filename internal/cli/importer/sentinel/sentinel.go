@@ -58,7 +58,8 @@ func Import(d *draft.Draft, files []source.File, atCaller bool) error {
 		}
 	}
 	if len(in.policies) == 0 {
-		return errors.New("nothing to import: the files have no flow, degrade, system, authority, hot-parameter or gateway rule that applies")
+		return errors.New("nothing to import: the files have no flow, degrade, system, authority, " +
+			"hot-parameter or gateway rule that applies")
 	}
 	in.advise()
 	return nil
@@ -127,12 +128,15 @@ func enumIndex(v *source.Value, absent, options int) int {
 func (in *importer) advise() {
 	for _, policy := range in.policies {
 		if routes := policy.Routes(); len(routes) > 1 && slices.ContainsFunc(routes, isWide) {
-			in.Note("routes", "a call takes only the first route that matches, where Sentinel applied every resource: copy a wide route's limits to the narrow ones inside it")
+			in.Note("routes", "a call takes only the first route that matches, where Sentinel applied every resource: "+
+				"copy a wide route's limits to the narrow ones inside it")
 		}
 	}
 	if in.policies[v1alpha1.EnforceAtServer] == nil {
 		return
 	}
-	in.Note("policy "+in.Service+serverSuffix, "it runs in the pods of %s, as Sentinel did: annotate their workload with %s=true and %s=PORT. "+
-		"If the rules were in a client of %[1]s, give --enforce-at Caller", in.Service, v1alpha1.AnnotationInject, v1alpha1.AnnotationInboundPorts)
+	in.Note("policy "+in.Service+serverSuffix,
+		"it runs in the pods of %s, as Sentinel did: annotate their workload with %s=true and %s=PORT. "+
+			"If the rules were in a client of %[1]s, give --enforce-at Caller", in.Service, v1alpha1.AnnotationInject,
+		v1alpha1.AnnotationInboundPorts)
 }

@@ -43,7 +43,8 @@ func (in *importer) systemRules() {
 			}
 		}
 		if !set {
-			rule.NotImported("it sets no threshold, and as the last of a list would have turned all system rules off: remove overload if it did")
+			rule.NotImported("it sets no threshold, and as the last of a list would have turned all system rules off: " +
+				"remove overload if it did")
 		}
 	}
 	if overload := overloadOf(lowest); overload != (v1alpha1.Overload{}) {
@@ -70,7 +71,8 @@ func overloadOf(thresholds []*source.Value) (overload v1alpha1.Overload) {
 	}
 	if v := thresholds[cpu]; v != nil {
 		overload.MaxNodeCPUPercent = v.FitCount(100*v.Number(0), 1, 100)
-		v.Note("this is now the node's CPU, and sheds only the calls beyond the pod's capacity: add maxMeanLatency for a container that is held by its own limit")
+		v.Note("this is now the node's CPU, and sheds only the calls beyond the pod's capacity: " +
+			"add maxMeanLatency for a container that is held by its own limit")
 	}
 	return overload
 }

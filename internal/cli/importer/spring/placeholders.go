@@ -27,7 +27,8 @@ func (r *reader) resolve(s setting) string {
 	case e.tooDeep:
 		r.report.Fault(s.key, "its placeholders refer to themselves, or go more than %d deep: write the value out", maxPlaceholderDepth)
 	case e.missing != "":
-		r.report.Note(s.key, "not imported: ${%.80s} has no value in the files and no default, so the setting counts as unset: write the value in its place", e.missing)
+		r.report.Note(s.key, "not imported: ${%.80s} has no value in the files and no default, so the setting counts as unset: "+
+			"write the value in its place", e.missing)
 	case e.defaulted != "":
 		r.report.Note(s.key, "took the default of ${%.80s}: if your deployment sets that, write its value in its place", e.defaulted)
 		return text

@@ -25,7 +25,8 @@ func (r *reader) activate(documents []document, profiles []string, wanted func(k
 		switch {
 		case strings.Contains(condition, "("):
 			if relevant {
-				r.report.Note(d.name, "not imported: its profiles, %.80q, have brackets: write them without, or remove them if it applies", condition)
+				r.report.Note(d.name, "not imported: its profiles, %.80q, have brackets: write them without, or remove them if it applies",
+					condition)
 			}
 		case matchesProfiles(condition, active):
 			return false
@@ -86,7 +87,8 @@ func noteProfileFiles(report *source.Report, files []source.File) {
 	for i, file := range files {
 		for _, base := range files[i+1:] {
 			if strings.HasPrefix(stem(file), stem(base)+"-") {
-				report.Note(file.Name, "it is read whatever the profile, and %.200s wins over it by coming later: give only the active profiles' files, after that one", base.Name)
+				report.Note(file.Name, "it is read whatever the profile, and %.200s wins over it by coming later: "+
+					"give only the active profiles' files, after that one", base.Name)
 			}
 		}
 	}
