@@ -31,7 +31,7 @@ TESTED = $(PACKAGES)
 RACED = $(shell go list $(PACKAGES) | grep '/fusebox/proxy')
 else
 NOTICE = @echo "The sidecar runs only on Linux, so it and the suites that use it are left out here. 'make dist' cross-compiles it."
-TESTED = $(shell go list -e $(PACKAGES) | grep -Ev '/fusebox/(proxy|cmd/fusebox-proxy|internal/webhook|test/bench|test/scale)') ./proxy/spec
+TESTED = $(shell go list -e $(PACKAGES) | grep -Ev '/fusebox/(proxy|cmd/fusebox-proxy|internal/webhook|test/bench|test/scale)') ./proxy/spec ./proxy/match
 endif
 
 .PHONY: help build dist push demo demo-down test e2e soak bench scale lint vet generate manifests check-generated check-node check-registry images indexes chart plugin-archives plugin shop sample suite

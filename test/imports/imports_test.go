@@ -1,4 +1,5 @@
-// Package imports holds the test of which package may depend on which.
+// Package imports tests the layout of the module: which package may depend on which, which may be imported from
+// outside, and that each says what it is for.
 package imports
 
 import (
