@@ -15,8 +15,8 @@ import (
 	"github.com/fusebox-operator/fusebox/internal/injection"
 )
 
-// ServiceOf returns what matching needs of a Service: only addresses that Kubernetes assigned to it.
-func ServiceOf(service *corev1.Service) resolve.Service {
+// serviceOf returns what matching needs of a Service: only addresses that Kubernetes assigned to it.
+func serviceOf(service *corev1.Service) resolve.Service {
 	result := resolve.Service{Namespace: service.Namespace, Name: service.Name, Labels: service.Labels}
 	// Kubernetes ignores the selector of an ExternalName Service.
 	if service.Spec.Type == corev1.ServiceTypeExternalName {
@@ -41,21 +41,24 @@ func ServiceOf(service *corev1.Service) resolve.Service {
 }
 
 func podOf(pod *corev1.Pod) resolve.Pod {
-	owner := stats.WorkloadOf(pod)
+	owner, failure := stats.WorkloadOf(pod), injection.CaptureFailureOf(pod)
 	result := resolve.Pod{
 		Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, Created: pod.CreationTimestamp.Time, Labels: pod.Labels,
 		OwnerKind: owner.Kind, OwnerName: owner.Name,
 		ServiceAccount: cmp.Or(pod.Spec.ServiceAccountName, "default"),
 		// After a node restarts, a pod lists its old address until it has a new sandbox.
-		Lapsed:         hasCondition(pod, corev1.PodReadyToStartContainers, corev1.ConditionFalse),
-		Ports:          namedPorts(pod),
-		Running:        pod.Status.Phase == corev1.PodRunning,
-		Ready:          hasCondition(pod, corev1.PodReady, corev1.ConditionTrue),
-		Terminating:    pod.DeletionTimestamp != nil,
-		Injected:       injection.HasSidecar(pod),
-		Inbound:        injection.InboundPorts(pod),
-		CaptureFailure: injection.CaptureFailureOf(pod).Message,
-		Obstacle:       pod.Annotations[v1alpha1.AnnotationNotInjected],
+		StaleIPs:                 hasCondition(pod, corev1.PodReadyToStartContainers, corev1.ConditionFalse),
+		Ports:                    namedPorts(pod),
+		Running:                  pod.Status.Phase == corev1.PodRunning,
+		Ready:                    hasCondition(pod, corev1.PodReady, corev1.ConditionTrue),
+		Terminating:              pod.DeletionTimestamp != nil,
+		Injected:                 injection.HasSidecar(pod),
+		Inbound:                  injection.InboundPorts(pod),
+		CapturedPorts:            injection.CapturedPorts(pod.Annotations),
+		SkipList:                 injection.SkipList(pod.Annotations),
+		CaptureFailure:           failure.Message,
+		CaptureFailedPermanently: failure.Permanent,
+		Obstacle:                 pod.Annotations[v1alpha1.AnnotationNotInjected],
 	}
 	if result.Injected {
 		result.Obstacle = pod.Annotations[v1alpha1.AnnotationPartlyCaptured]

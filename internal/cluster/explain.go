@@ -62,7 +62,7 @@ func (s *Store) Explain(question Query, now time.Time) (Explanation, error) {
 	if err != nil {
 		return Explanation{}, err
 	}
-	caller, name := s.callers[pod.UID], spec.AppendHostName(nil, []byte(question.Host))
+	caller, name := pod.Caller(), spec.AppendHostName(nil, []byte(question.Host))
 	binding := s.index.Bind(caller, netip.AddrPortFrom(place.IP, place.Port))
 	winner := cmp.Or(binding.Policy, s.hostPolicy(caller, name, place.Port))
 

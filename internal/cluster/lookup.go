@@ -5,8 +5,6 @@ import (
 	"reflect"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/fusebox-operator/fusebox/internal/cluster/resolve"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
@@ -88,14 +86,4 @@ func (s *Store) Crowded(namespace string) bool {
 		bytes += s.published[policy].size
 	}
 	return len(policies) > MaxHostPolicies || bytes > MaxHostBytes
-}
-
-// PodAt names the pod that has an IP, or returns the zero name.
-func (s *Store) PodAt(ip netip.Addr) types.NamespacedName {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	if pod := s.index.PodAt(ip); pod != nil {
-		return types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}
-	}
-	return types.NamespacedName{}
 }

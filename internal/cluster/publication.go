@@ -23,8 +23,21 @@ func (s *Store) publish(match resolve.Policy, rules spec.Policy) Change {
 	if reflect.DeepEqual(s.published[match.Key()], next) {
 		return Change{}
 	}
+	s.unpublish(match.Key())
 	s.published[match.Key()] = next
+	for _, fallback := range next.fallbacks {
+		s.fallbackUsers.Add(match.Namespace+"/"+fallback.Name, match.Key())
+	}
 	return Change{Change: s.index.SetPolicy(match)}
+}
+
+func (s *Store) unpublish(key string) {
+	if last := s.published[key]; last != nil {
+		for _, fallback := range last.fallbacks {
+			s.fallbackUsers.Remove(last.match.Namespace+"/"+fallback.Name, key)
+		}
+		delete(s.published, key)
+	}
 }
 
 // complete adds to a policy what only the operator knows.
@@ -50,16 +63,6 @@ func (s *Store) locateFallback(namespace string, rules *spec.RuleSet) {
 	}
 	fallback.Service = &located
 	rules.Fallback = &fallback
-}
-
-// relocate publishes again the policies that fall back to a Service that has changed, and adds them to change.
-func (s *Store) relocate(change resolve.Change, namespace, service string) Change {
-	for _, p := range s.published {
-		if p.match.Namespace == namespace && slices.ContainsFunc(p.fallbacks, func(f *spec.FallbackService) bool { return f.Name == service }) {
-			change.Add(s.publish(p.match, p.rules).Change)
-		}
-	}
-	return Change{Change: change}
 }
 
 // FallbackServices lists the fallback Services of a policy and its routes.

@@ -56,7 +56,7 @@ func TestAPodThatOutstaysItsGracePeriodIsNobody(t *testing.T) {
 
 		leader := NewStore()
 		leader.setPod(pod)
-		if leader.Identify(ip) != (spec.Caller{}) || len(store.lapses)+len(leader.lapses) > 0 {
+		if leader.Identify(ip) != (spec.Caller{}) || len(store.ipExpiries)+len(leader.ipExpiries) > 0 {
 			t.Errorf("a new leader takes it for %q, or a timer is left", leader.Identify(ip))
 		}
 	})

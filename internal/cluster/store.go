@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/fusebox-operator/fusebox/internal/cluster/resolve"
-	"github.com/fusebox-operator/fusebox/internal/controlplane/stats"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -19,6 +18,18 @@ type Change struct {
 	Caller types.UID
 	// Bypass says that the cluster-wide bypass changed, and with it every policy.
 	Bypass bool
+
+	// CallersIn is the namespace of a pod that appeared, ended, or changed in its labels, its sidecar or what it captures.
+	// Uncaptured says that the pod is, or was, one of UncapturedCallers.
+	CallersIn  string
+	Uncaptured bool
+	// ServiceUsers are the policies that target, or fall back to, a Service that changed.
+	ServiceUsers []types.NamespacedName
+}
+
+func (c *Change) empty() bool {
+	noPod := c.Caller == "" && c.CallersIn == ""
+	return c.Change.Empty() && noPod && !c.Bypass && len(c.ServiceUsers) == 0
 }
 
 // Store holds the published policies and all that they can target. It is safe for concurrent use.
@@ -26,12 +37,12 @@ type Store struct {
 	mu        sync.RWMutex
 	index     *resolve.Index
 	published map[string]*publication
-	callers   map[types.UID]resolve.Caller
-	workloads map[types.UID]stats.Workload
-	// lapses holds a timer for each pod that is being deleted.
-	lapses    map[types.UID]*time.Timer
-	bypass    Bypass
-	listeners []func(Change)
+	// fallbackUsers holds, by a Service's key, the keys of the published policies that fall back to it.
+	fallbackUsers resolve.MultiMap[string, string]
+	// ipExpiries holds a timer for each pod that is being deleted.
+	ipExpiries map[types.UID]*time.Timer
+	bypass     Bypass
+	listeners  []func(Change)
 
 	// decided holds the policies published or withdrawn so far. It is nil once awaitPolicies is done with it.
 	decided  map[string]struct{}
@@ -41,13 +52,11 @@ type Store struct {
 // NewStore returns an empty store.
 func NewStore() *Store {
 	return &Store{
-		index:     resolve.NewIndex(),
-		published: map[string]*publication{},
-		callers:   map[types.UID]resolve.Caller{},
-		workloads: map[types.UID]stats.Workload{},
-		lapses:    map[types.UID]*time.Timer{},
-		decided:   map[string]struct{}{},
-		decision:  make(chan struct{}, 1),
+		index:      resolve.NewIndex(),
+		published:  map[string]*publication{},
+		ipExpiries: map[types.UID]*time.Timer{},
+		decided:    map[string]struct{}{},
+		decision:   make(chan struct{}, 1),
 	}
 }
 
@@ -70,7 +79,7 @@ func (s *Store) Publish(match resolve.Policy, rules spec.Policy) {
 func (s *Store) Withdraw(policy types.NamespacedName) {
 	s.update(func() Change {
 		s.decide(policy.String())
-		delete(s.published, policy.String())
+		s.unpublish(policy.String())
 		return Change{Change: s.index.DeletePolicy(policy.String())}
 	})
 }
@@ -116,18 +125,10 @@ func (s *Store) update(apply func() Change) {
 	change := apply()
 	listeners := s.listeners
 	s.mu.Unlock()
-	if change.Empty() && change.Caller == "" && !change.Bypass {
+	if change.empty() {
 		return
 	}
 	for _, listener := range listeners {
 		listener(change)
 	}
-}
-
-// Caller returns a pod as policies see it, unless it has ended or is not known yet.
-func (s *Store) Caller(pod types.UID) (resolve.Caller, bool) {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	caller, known := s.callers[pod]
-	return caller, known
 }

@@ -95,23 +95,3 @@ func (s *Store) excuse(policy *v1alpha1.CircuitBreakerPolicy) {
 	defer s.mu.Unlock()
 	s.decide(client.ObjectKeyFromObject(policy).String())
 }
-
-func (s *Store) setService(service *corev1.Service) {
-	s.update(func() Change {
-		return s.relocate(s.index.SetService(ServiceOf(service)), service.Namespace, service.Name)
-	})
-}
-
-func (s *Store) deleteService(service *corev1.Service) {
-	s.update(func() Change {
-		return s.relocate(s.index.DeleteService(client.ObjectKeyFromObject(service).String()), service.Namespace, service.Name)
-	})
-}
-
-func (s *Store) setSlice(slice *discoveryv1.EndpointSlice) {
-	s.update(func() Change { return Change{Change: s.index.SetSlice(sliceOf(slice))} })
-}
-
-func (s *Store) deleteSlice(slice *discoveryv1.EndpointSlice) {
-	s.update(func() Change { return Change{Change: s.index.DeleteSlice(client.ObjectKeyFromObject(slice).String())} })
-}

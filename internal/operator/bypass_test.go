@@ -76,12 +76,7 @@ var _ = Describe("Two replicas with a Server policy, and only their own rights",
 			ServiceAccountName: "ledger", Containers: []corev1.Container{{Name: "app", Image: "app"}},
 		}}
 		pod.Labels, pod.Annotations = app, map[string]string{v1alpha1.AnnotationInject: "true", v1alpha1.AnnotationInboundPorts: "8080"}
-		Eventually(func() (map[string]string, error) {
-			tried := pod.DeepCopy()
-			err := env.Client.Create(ctx, tried, client.DryRunAll)
-			return tried.Labels, err
-		}).Should(HaveKey(v1alpha1.LabelInjected))
-		Expect(env.Client.Create(ctx, pod)).To(Succeed())
+		createInjected(pod)
 		pod.Status.Phase = corev1.PodRunning
 		Expect(env.Client.Status().Update(ctx, pod)).To(Succeed())
 

@@ -23,9 +23,7 @@ import (
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
 	"github.com/fusebox-operator/fusebox/controllers"
-	"github.com/fusebox-operator/fusebox/controllers/bypass"
 	"github.com/fusebox-operator/fusebox/controllers/certs"
-	"github.com/fusebox-operator/fusebox/controllers/workload"
 	"github.com/fusebox-operator/fusebox/internal/cluster"
 	"github.com/fusebox-operator/fusebox/internal/controlplane/feed"
 	"github.com/fusebox-operator/fusebox/internal/controlplane/overview"
@@ -87,26 +85,30 @@ func New(apiServer *rest.Config, options Options) (manager.Manager, error) {
 	if err != nil {
 		return nil, err
 	}
-	ruleStore, reportStore, trafficStore := cluster.NewStore(), reports.NewStore(), stats.NewStore()
-	sources := overview.Sources{Rules: ruleStore, Reports: reportStore, Stats: trafficStore, Status: statusIn(mgr.GetCache()), Version: options.Version}
+	clusterStore, reportStore, statsStore := cluster.NewStore(), reports.NewStore(), stats.NewStore()
+	sources := overview.Sources{
+		Rules: clusterStore, Reports: reportStore, Stats: statsStore, Status: statusIn(mgr.GetCache()), Version: options.Version,
+	}
 	webhook.SetupWithManager(mgr, webhook.Options{Image: options.ProxyImage, CABundle: authority.Bundle})
 	return mgr, errors.Join(
 		warmCache(mgr),
-		certs.SetupWithManager(mgr, authority, certs.Options{Namespace: Namespace, Overlap: options.CAOverlap}),
+		controllers.SetupWithManager(mgr, controllers.Options{
+			Cluster:   clusterStore,
+			Reports:   reportStore,
+			Authority: authority,
+			Certs:     certs.Options{Namespace: Namespace, Overlap: options.CAOverlap},
+		}),
 		feed.SetupWithManager(mgr, feed.Options{
 			Listener:     options.Feed,
 			Address:      options.FeedAddress,
 			Lease:        lease,
 			Certificates: authority,
-			Rules:        ruleStore,
+			Rules:        clusterStore,
 			Reports:      reportStore,
-			Stats:        trafficStore,
+			Stats:        statsStore,
 		}),
 		serveViews(mgr, options.TrafficAddress, sources),
 		serveMetrics(mgr, options.MetricsAddress, sources),
-		controllers.SetupPolicy(mgr, ruleStore, reportStore),
-		bypass.SetupWithManager(mgr),
-		workload.SetupWithManager(mgr),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("injection", func(probe *http.Request) error {
 			// Without a CA the second check would only fail a handshake, and log it.

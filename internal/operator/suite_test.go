@@ -14,11 +14,13 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/fusebox-operator/fusebox/api/v1alpha1"
 	"github.com/fusebox-operator/fusebox/internal/operator"
 	"github.com/fusebox-operator/fusebox/internal/testenv"
 )
@@ -135,4 +137,15 @@ func (r *replica) webhookConfiguration() *unstructured.Unstructured {
 		entry.(map[string]any)["clientConfig"] = map[string]any{"url": fmt.Sprintf("https://127.0.0.1:%d/inject", r.WebhookPort)}
 	}
 	return configuration
+}
+
+// createInjected creates a pod once the API server has begun to call the webhook.
+func createInjected(pod *corev1.Pod) {
+	GinkgoHelper()
+	Eventually(func() (map[string]string, error) {
+		tried := pod.DeepCopy()
+		err := env.Client.Create(ctx, tried, client.DryRunAll)
+		return tried.Labels, err
+	}).Should(HaveKey(v1alpha1.LabelInjected))
+	Expect(env.Client.Create(ctx, pod)).To(Succeed())
 }

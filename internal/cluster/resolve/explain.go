@@ -16,9 +16,6 @@ type Loss struct {
 	Why    string `json:"why"`
 }
 
-// Pod returns the pod "namespace/name", or nil.
-func (x *Index) Pod(key string) *Pod { return x.pods[key] }
-
 // ServiceLosses lists the Caller policies, but for the winner, that name a Service at a place.
 func (x *Index) ServiceLosses(caller Caller, place Place, winner string) (losses []Loss) {
 	pod, services := x.pods[place.Pod], x.servicesAt[place.IP]

@@ -13,7 +13,7 @@ import (
 func (x *Index) Identify(ip netip.Addr) (caller spec.Caller) {
 	holders := x.podsAt[ip.Unmap()]
 	for pod := range holders {
-		if pod.Lapsed || succeeded(pod, holders) {
+		if pod.StaleIPs || succeeded(pod, holders) {
 			continue
 		}
 		held := spec.Caller{Namespace: pod.Namespace, ServiceAccount: pod.ServiceAccount}
@@ -28,7 +28,7 @@ func (x *Index) Identify(ip netip.Addr) (caller spec.Caller) {
 // succeeded reports whether a pod that is being deleted has handed its address on to one that is no older.
 func succeeded(pod *Pod, holders map[*Pod]struct{}) bool {
 	for other := range holders {
-		if pod.Terminating && !other.Terminating && !other.Lapsed && !other.Created.Before(pod.Created) {
+		if pod.Terminating && !other.Terminating && !other.StaleIPs && !other.Created.Before(pod.Created) {
 			return true
 		}
 	}

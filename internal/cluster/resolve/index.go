@@ -3,6 +3,8 @@ package resolve
 import (
 	"net/netip"
 	"reflect"
+
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // Index holds every policy, Service and pod, matched ahead of the lookups. Lookups may run together,
@@ -19,9 +21,11 @@ type Index struct {
 	servicesIn MultiMap[string, *Service]
 	servicesAt MultiMap[netip.Addr, *Service]
 
-	pods   map[string]*Pod
-	podsIn MultiMap[string, *Pod]
-	podsAt MultiMap[netip.Addr, *Pod]
+	pods         map[string]*Pod
+	podsByUID    map[types.UID]*Pod
+	uncapturedIn MultiMap[string, *Pod]
+	podsIn       MultiMap[string, *Pod]
+	podsAt       MultiMap[netip.Addr, *Pod]
 
 	podsOf     MultiMap[*Service, *Pod]
 	servicesOf MultiMap[*Pod, *Service]
@@ -48,7 +52,13 @@ func claimOf(policy *Policy, service *Service) claim {
 
 // NewIndex returns an empty index.
 func NewIndex() *Index {
-	return &Index{policies: map[string]*Policy{}, services: map[string]*Service{}, pods: map[string]*Pod{}, slices: map[string]*Slice{}}
+	return &Index{
+		policies:  map[string]*Policy{},
+		services:  map[string]*Service{},
+		pods:      map[string]*Pod{},
+		podsByUID: map[types.UID]*Pod{},
+		slices:    map[string]*Slice{},
+	}
 }
 
 // SetPolicy adds a policy or replaces the one of its name.
@@ -109,7 +119,7 @@ func (x *Index) SetService(service Service) Change {
 		}
 	}
 	for pod := range x.podsIn[service.Namespace] {
-		x.link(&service, pod)
+		x.linkIfSelected(&service, pod)
 	}
 	change.Add(x.serviceChanged(&service))
 	return change
@@ -137,47 +147,39 @@ func (x *Index) DeleteService(key string) Change {
 	return change
 }
 
-// SetPod adds a pod or replaces the one of its name.
-func (x *Index) SetPod(pod Pod) Change {
-	if reflect.DeepEqual(x.pods[pod.Key()], &pod) {
-		return Change{}
-	}
-	change := x.DeletePod(pod.Key())
-	x.pods[pod.Key()] = &pod
-	x.podsIn.Add(pod.Namespace, &pod)
-	for _, ip := range pod.IPs {
-		x.podsAt.Add(ip, &pod)
-	}
-	for service := range x.servicesIn[pod.Namespace] {
-		x.link(service, &pod)
-	}
-	change.Add(x.podChanged(&pod))
-	return change
-}
-
-// DeletePod removes the pod "namespace/name", if it is there.
-func (x *Index) DeletePod(key string) Change {
-	pod := x.pods[key]
-	if pod == nil {
-		return Change{}
-	}
-	change := x.podChanged(pod)
-	delete(x.pods, key)
-	x.podsIn.Remove(pod.Namespace, pod)
-	for _, ip := range pod.IPs {
-		x.podsAt.Remove(ip, pod)
-	}
-	for service := range x.servicesOf[pod] {
-		x.podsOf.Remove(service, pod)
-	}
-	delete(x.servicesOf, pod)
-	return change
-}
-
 // Service returns the Service "namespace/name", or nil.
 func (x *Index) Service(key string) *Service { return x.services[key] }
 
-func (x *Index) link(service *Service, pod *Pod) {
+// ServicesNamedBy returns the Services that a policy's target names, in no order. The policy need not be in the index.
+func (x *Index) ServicesNamedBy(policy *Policy) (services []Service) {
+	if policy.Target.Services == nil {
+		if service := x.services[policy.Target.Namespace+"/"+policy.Target.Service]; service != nil {
+			return []Service{*service}
+		}
+		return nil
+	}
+	for service := range x.servicesIn[policy.Target.Namespace] {
+		if policy.Names(service) {
+			services = append(services, *service)
+		}
+	}
+	return services
+}
+
+// PoliciesNaming lists the policies whose target names a Service. The Service may be nil, or no longer in the index.
+func (x *Index) PoliciesNaming(service *Service) (names []types.NamespacedName) {
+	if service == nil {
+		return nil
+	}
+	for policy := range x.targeting[service.Namespace] {
+		if policy.Names(service) {
+			names = append(names, policy.NamespacedName())
+		}
+	}
+	return names
+}
+
+func (x *Index) linkIfSelected(service *Service, pod *Pod) {
 	if service.selects(pod) {
 		x.podsOf.Add(service, pod)
 		x.servicesOf.Add(pod, service)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // Policy is the part of a CircuitBreakerPolicy that says which calls it covers.
@@ -46,6 +47,11 @@ type Caller struct {
 
 // Key is "namespace/name".
 func (p *Policy) Key() string { return p.Namespace + "/" + p.Name }
+
+// NamespacedName is the name of the policy's object.
+func (p *Policy) NamespacedName() types.NamespacedName {
+	return types.NamespacedName{Namespace: p.Namespace, Name: p.Name}
+}
 
 // ClusterWide reports whether the policy applies to callers in every namespace. Only a Service's
 // own namespace may speak for all of its callers.

@@ -139,7 +139,7 @@ func (x *Index) guardsChanged(service *Service) (change Change) {
 func (x *Index) guardsOf(services map[*Service]struct{}) (policies []types.NamespacedName) {
 	for service := range services {
 		for policy := range x.guards(service) {
-			policies = append(policies, types.NamespacedName{Namespace: policy.Namespace, Name: policy.Name})
+			policies = append(policies, policy.NamespacedName())
 		}
 	}
 	return policies

@@ -100,9 +100,9 @@ func TestWhoHasAnAddressThatTwoPodsList(t *testing.T) {
 		want         string
 	}{
 		{"the older is being deleted", Pod{Terminating: true}, Pod{}, "newer"},
-		{"the older has no sandbox", Pod{Lapsed: true}, Pod{}, "newer"},
-		{"the newer has no sandbox", Pod{}, Pod{Lapsed: true}, "older"},
-		{"a lapsed pod succeeds nobody", Pod{Terminating: true}, Pod{Lapsed: true}, "older"},
+		{"the older has no sandbox", Pod{StaleIPs: true}, Pod{}, "newer"},
+		{"the newer has no sandbox", Pod{}, Pod{StaleIPs: true}, "older"},
+		{"a lapsed pod succeeds nobody", Pod{Terminating: true}, Pod{StaleIPs: true}, "older"},
 		{"they run as one account", Pod{ServiceAccount: "newer"}, Pod{}, "newer"},
 		{"nothing tells them apart", Pod{}, Pod{}, ""},
 		{"only the newer is being deleted", Pod{}, Pod{Terminating: true}, ""},

@@ -3,9 +3,6 @@ package resolve
 import (
 	"net/netip"
 	"strconv"
-	"time"
-
-	"k8s.io/apimachinery/pkg/types"
 )
 
 // Service is what matching needs of a Kubernetes Service.
@@ -36,36 +33,8 @@ type Port struct {
 	Number uint16
 }
 
-// Pod is a pod that has not ended.
-type Pod struct {
-	Namespace, Name string
-	UID             types.UID
-	Created         time.Time
-	Labels          map[string]string
-	ServiceAccount  string
-	// OwnerKind and OwnerName are those of its workload: itself, if nothing controls it.
-	OwnerKind, OwnerName string
-	// IPs is empty for a hostNetwork pod: its address is its node's, which no namespace may claim.
-	IPs []netip.Addr
-	// Lapsed says that it may have given up the IPs that it lists.
-	Lapsed bool
-	// Ports holds the named TCP ports of its containers.
-	Ports map[string]uint16
-
-	Running, Ready, Terminating bool
-	Injected                    bool
-	// Inbound holds the ports that its sidecar is to capture, in order, and CaptureFailure why it does not.
-	Inbound        []uint16
-	CaptureFailure string
-	// Obstacle is the webhook's reason for giving it less than it asked for.
-	Obstacle string
-}
-
 // Key is "namespace/name".
 func (s *Service) Key() string { return s.Namespace + "/" + s.Name }
-
-// Key is "namespace/name".
-func (p *Pod) Key() string { return p.Namespace + "/" + p.Name }
 
 // AddressesAt returns the Service's cluster IPs with one port, given by name or number, or empty for its only one.
 func (s *Service) AddressesAt(written string) (addresses []netip.AddrPort) {

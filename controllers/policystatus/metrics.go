@@ -1,4 +1,4 @@
-package controllers
+package policystatus
 
 import (
 	"context"
@@ -11,13 +11,14 @@ import (
 )
 
 var (
-	statusWrites = telemetry.Counter("status_writes_total", "Writes of a policy's status.", "result", "written", "conflict", "error")
-	transitions  = telemetry.Counter("policy_transitions_total", "Changes of the state in a policy's status, by the new one.", "state",
+	statusWrites = telemetry.Counter("status_writes_total", "Writes of a policy's status.",
+		"result", "written", "conflict", "error")
+	transitions = telemetry.Counter("policy_transitions_total", "Changes of the state in a policy's status, by the new one.", "state",
 		"ForcedOpen", "Open", "HalfOpen", "WouldOpen", "Unknown", "Bypassed", "ForcedClosed", "Closed", "Idle")
 )
 
-// noteWrite counts a write of status, and logs it if it changed the state. Each sidecar logs its own circuits.
-func noteWrite(ctx context.Context, from v1alpha1.State, policy *v1alpha1.CircuitBreakerPolicy, err error) {
+// recordWrite counts a write of status, and logs it if it changed the state. Each sidecar logs its own circuits.
+func recordWrite(ctx context.Context, from v1alpha1.State, policy *v1alpha1.CircuitBreakerPolicy, err error) {
 	switch {
 	case apierrors.IsConflict(err) || apierrors.IsNotFound(err):
 		statusWrites.WithLabelValues("conflict").Inc()
@@ -27,7 +28,8 @@ func noteWrite(ctx context.Context, from v1alpha1.State, policy *v1alpha1.Circui
 		statusWrites.WithLabelValues("written").Inc()
 		if to := policy.Status.State; to != from {
 			transitions.WithLabelValues(string(to)).Inc()
-			log.FromContext(ctx).Info("Policy changed state", "policy", policy.Namespace+"/"+policy.Name, "from", from, "state", to, "cause", policy.Status.Cause)
+			log.FromContext(ctx).Info("Policy changed state",
+				"policy", policy.Namespace+"/"+policy.Name, "from", from, "state", to, "cause", policy.Status.Cause)
 		}
 	}
 }

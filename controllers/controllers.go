@@ -1,0 +1,44 @@
+// Package controllers sets up all of the operator's reconcilers. Each has a folder of its own:
+//
+//   - policy compiles each CircuitBreakerPolicy and publishes it to the sidecars.
+//   - policystatus writes each policy's status and Events.
+//   - workload copies annotations to pod templates, and warns of pods that have no protection.
+//   - bypass records Events for the cluster-wide bypass.
+//   - certs keeps the CA's Secret and the webhook's bundle up to date.
+//
+// What they know of the cluster is in internal/cluster, and what a status says is decided in internal/controlplane/status.
+package controllers
+
+import (
+	"errors"
+
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/fusebox-operator/fusebox/controllers/bypass"
+	"github.com/fusebox-operator/fusebox/controllers/certs"
+	"github.com/fusebox-operator/fusebox/controllers/policy"
+	"github.com/fusebox-operator/fusebox/controllers/policystatus"
+	"github.com/fusebox-operator/fusebox/controllers/workload"
+	"github.com/fusebox-operator/fusebox/internal/cluster"
+	"github.com/fusebox-operator/fusebox/internal/controlplane/reports"
+)
+
+// Options is what the reconcilers share with the rest of the operator.
+type Options struct {
+	Cluster   *cluster.Store
+	Reports   *reports.Store
+	Authority *certs.Authority
+	Certs     certs.Options
+}
+
+// SetupWithManager adds every reconciler to a manager. All but certs run on the leader only.
+func SetupWithManager(mgr manager.Manager, options Options) error {
+	compiled := policy.NewCache()
+	return errors.Join(
+		certs.SetupWithManager(mgr, options.Authority, options.Certs),
+		policy.SetupWithManager(mgr, options.Cluster, compiled),
+		policystatus.SetupWithManager(mgr, options.Cluster, compiled, options.Reports),
+		bypass.SetupWithManager(mgr),
+		workload.SetupWithManager(mgr),
+	)
+}

@@ -1,0 +1,98 @@
+// Package policy compiles each CircuitBreakerPolicy and publishes it to the cluster store, which the feed sends to sidecars.
+//
+// It never writes to the API server, and shares no queue or worker with a controller that does, so an override
+// takes effect even while every status write is stuck. It leaves each result in a Cache for package policystatus.
+package policy
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/fusebox-operator/fusebox/api/v1alpha1"
+	"github.com/fusebox-operator/fusebox/internal/cluster"
+	"github.com/fusebox-operator/fusebox/internal/compile"
+)
+
+// +kubebuilder:rbac:groups=fusebox.dev,resources=circuitbreakerpolicies,verbs=get;list;watch
+
+// workers only use the CPU. There are several so that a policy that is slow to compile does not delay the others.
+const workers = 4
+
+type reconciler struct {
+	policies client.Reader
+	cluster  *cluster.Store
+	compiled *Cache
+}
+
+// SetupWithManager adds the controller to a manager. It runs on the leader only.
+func SetupWithManager(mgr manager.Manager, store *cluster.Store, compiled *Cache) error {
+	// After a broken watch, a policy that was deleted and created again arrives as an update, perhaps with the same generation.
+	specChanged := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+		return e.ObjectOld.GetGeneration() != e.ObjectNew.GetGeneration() || e.ObjectOld.GetUID() != e.ObjectNew.GetUID()
+	}}
+	return builder.ControllerManagedBy(mgr).
+		Named("policy").
+		For(&v1alpha1.CircuitBreakerPolicy{}, builder.WithPredicates(specChanged)).
+		WithOptions(controller.Options{MaxConcurrentReconciles: workers}).
+		Complete(&reconciler{policies: mgr.GetCache(), cluster: store, compiled: compiled})
+}
+
+// Reconcile puts a policy's latest generation in force, or its last good one if the latest is invalid.
+func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	name := request.NamespacedName
+	var policy v1alpha1.CircuitBreakerPolicy
+	err := r.policies.Get(ctx, name, &policy, client.UnsafeDisableDeepCopy)
+	if apierrors.IsNotFound(err) {
+		r.cluster.Withdraw(name)
+		r.compiled.replace(name, nil)
+		return reconcile.Result{}, nil
+	}
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+
+	now := time.Now()
+	next := compileLatest(&policy, r.compiled.Get(name))
+	if next.Published == nil {
+		r.cluster.Withdraw(name)
+	} else {
+		match := next.Published.Match
+		next.forcedOpen = next.forcesOpen(now)
+		match.ForcedOpen = next.forcedOpen
+		r.cluster.Publish(match, next.Published.Rules)
+	}
+	r.compiled.replace(name, &next)
+
+	// Sidecars end an override by themselves. Publishing again takes the policy back from those that had it only for the override.
+	if next.forcedOpen && !next.Published.Rules.Override.Until.IsZero() {
+		return reconcile.Result{RequeueAfter: max(next.Published.Rules.Override.Until.Sub(now), time.Millisecond)}, nil
+	}
+	return reconcile.Result{}, nil
+}
+
+// compileLatest returns the entry for a policy's latest generation. previous is nil if this leader has not seen the policy.
+func compileLatest(policy *v1alpha1.CircuitBreakerPolicy, previous *Entry) Entry {
+	var lastGood *compile.Result
+	if previous != nil && previous.uid == policy.UID {
+		if previous.generation == policy.Generation {
+			return *previous
+		}
+		lastGood = previous.Published
+	}
+	latest, invalid := compile.Policy(policy)
+	published := cmp.Or(latest, lastGood)
+	if published == nil {
+		published = compile.Restore(policy) // An earlier leader may have left the last good spec in the status.
+	}
+	return Entry{Published: published, Invalid: invalid, uid: policy.UID, generation: policy.Generation}
+}

@@ -1,0 +1,66 @@
+package cluster
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/fusebox-operator/fusebox/internal/cluster/resolve"
+)
+
+// Service returns a Service, or nil. It must not be changed.
+func (s *Store) Service(namespace, name string) *resolve.Service {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.index.Service(namespace + "/" + name)
+}
+
+// TargetServices returns the Services that a policy's target names, whatever their ports, in order of name.
+func (s *Store) TargetServices(policy *resolve.Policy) []resolve.Service {
+	s.mu.RLock()
+	services := s.index.ServicesNamedBy(policy)
+	s.mu.RUnlock()
+	slices.SortFunc(services, func(a, b resolve.Service) int { return cmp.Compare(a.Name, b.Name) })
+	return services
+}
+
+func (s *Store) setService(service *corev1.Service) {
+	s.updateService(service, func(string) resolve.Change { return s.index.SetService(serviceOf(service)) })
+}
+
+func (s *Store) deleteService(service *corev1.Service) {
+	s.updateService(service, s.index.DeleteService)
+}
+
+// updateService applies a change to a Service, and publishes again the policies that carry its address as their fallback.
+func (s *Store) updateService(object *corev1.Service, apply func(key string) resolve.Change) {
+	key := client.ObjectKeyFromObject(object).String()
+	s.update(func() Change {
+		before := s.index.Service(key)
+		change := Change{Change: apply(key)}
+		after := s.index.Service(key)
+		if before == after {
+			return change
+		}
+		change.ServiceUsers = slices.Concat(s.index.PoliciesNaming(before), s.index.PoliciesNaming(after))
+		// The keys are copied because publishing edits this set.
+		for _, policy := range slices.Collect(maps.Keys(s.fallbackUsers[key])) {
+			published := s.published[policy]
+			change.Add(s.publish(published.match, published.rules).Change)
+			change.ServiceUsers = append(change.ServiceUsers, published.match.NamespacedName())
+		}
+		return change
+	})
+}
+
+func (s *Store) setSlice(slice *discoveryv1.EndpointSlice) {
+	s.update(func() Change { return Change{Change: s.index.SetSlice(sliceOf(slice))} })
+}
+
+func (s *Store) deleteSlice(slice *discoveryv1.EndpointSlice) {
+	s.update(func() Change { return Change{Change: s.index.DeleteSlice(client.ObjectKeyFromObject(slice).String())} })
+}
