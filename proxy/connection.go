@@ -16,13 +16,13 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/internal/uptime"
 )
 
-// requestLinePatience is how long a client may pause within what is plainly a request line.
-const requestLinePatience = 10 * time.Second
+// requestLineTimeout is how long a client may pause within what is plainly a request line.
+const requestLineTimeout = 10 * time.Second
 
 // router finds the policy for one connection and for its calls. Its answers change as rules do.
 type router interface {
 	protocol.Router
-	// Terms says how to treat the connection as a whole, given the host that it names, if any.
+	// ConnOptions says how to treat the connection as a whole, given the host that it names, if any.
 	ConnOptions(host []byte) targets.ConnOptions
 	// JudgesRequests reports whether Route could return a handler.
 	JudgesRequests() bool
@@ -33,103 +33,108 @@ type router interface {
 // connection chooses the relay for one accepted connection.
 type connection struct {
 	server *Server
-	link   *connpair.Pair
+	pair   *connpair.Pair
 	router router
 }
 
 func (c *connection) serve() {
-	l, terms := c.link, c.router.ConnOptions(nil)
-	if terms.PerConnection {
-		c.splice(terms)
+	pair, options := c.pair, c.router.ConnOptions(nil)
+	if options.PerConnection {
+		c.splice(options)
 		return
 	}
-	if terms.DialAhead {
-		l.Dial()
+	if options.DialAhead {
+		pair.Dial()
 	}
-	underPolicy := terms.Handler != nil
+	underPolicy := options.Handler != nil
 	detected := c.awaitProtocol(underPolicy)
-	if detected == detect.Undecided && underPolicy && l.Client.Ended() {
-		l.AwaitDial(c.server.patience) // A spare connection, closed unused, is no call unless its dial fails.
+	if detected == detect.Undecided && underPolicy && pair.Client.Ended() {
+		pair.AwaitDial(c.server.detectionTimeout) // A spare connection, closed unused, is no call unless its dial fails.
 	}
 	if detected == detect.Undecided && !c.connected() && underPolicy {
 		// The client may be waiting for a greeting. If it speaks HTTP after all, its requests are judged too.
-		if terms = c.router.ConnOptions(nil); !tcp.Admit(l, terms.Handler, protocol.Undetected) {
+		options = c.router.ConnOptions(nil)
+		if !tcp.Admit(pair, options.Handler, protocol.Undetected) {
 			return
 		}
-		counted := !terms.SeesRequests
-		if detected = c.awaitProtocol(true); counted && detected != detect.HTTP1 && detected != detect.HTTP2 {
-			detected = detect.Undecided
+		detected = c.awaitProtocol(true)
+		isHTTP := detected == detect.HTTP1 || detected == detect.HTTP2
+		if !options.SeesRequests && !isHTTP {
+			detected = detect.Undecided // The connection has been counted once already.
 		}
 	}
 	switch detected {
 	case detect.HTTP1:
-		if l.Upstream.Ended() && len(l.Upstream.Held()) == 0 {
-			l.DropUpstream() // It closed before anything was sent, which is no answer to this request.
+		if pair.Upstream.Ended() && len(pair.Upstream.Held()) == 0 {
+			pair.DropUpstream() // It closed before anything was sent, which is no answer to this request.
 		}
-		http1.Serve(l, c.router)
+		http1.Serve(pair, c.router)
 	case detect.HTTP2:
 		c.serveHTTP2()
 	case detect.TLS, detect.Opaque:
 		var name []byte
 		if c.router.NeedsHost() {
-			name, _ = detect.ServerName(l.Client.Held())
+			name, _ = detect.ServerName(pair.Client.Held())
 		}
 		c.splice(c.router.ConnOptions(name))
 	case detect.Undecided:
-		l.Splice()
+		pair.Splice()
 	}
 }
 
-func (c *connection) splice(terms targets.ConnOptions) {
-	if tcp.Admit(c.link, terms.Handler, protocol.Connection) {
-		c.link.Splice()
+func (c *connection) splice(options targets.ConnOptions) {
+	if tcp.Admit(c.pair, options.Handler, protocol.Connection) {
+		c.pair.Splice()
 	}
 }
 
 func (c *connection) connected() bool {
-	connected, _ := c.link.Connected()
+	connected, _ := c.pair.Connected()
 	return connected
 }
 
 // awaitProtocol lets whichever side speaks first decide. It returns Undecided if the connection has to go on,
-// or to end, with nothing said.
+// or to end, with no bytes sent.
 func (c *connection) awaitProtocol(underPolicy bool) detect.Protocol {
-	l, patience := c.link, c.server.patience
+	pair, timeout := c.pair, c.server.detectionTimeout
 	start := uptime.Now()
-	for heard := start; ; {
-		connected, dialErr := l.Connected()
-		spoke := l.Client.FillHead()
-		l.Upstream.Fill()
+	for lastRead := start; ; {
+		connected, dialErr := pair.Connected()
+		received := pair.Client.FillHead()
+		pair.Upstream.Fill()
 		now := uptime.Now()
-		if spoke {
-			heard = now
+		if received {
+			lastRead = now
 		}
 		if detected := c.recognize(); detected != detect.Undecided {
-			if connected && now-start > patience {
-				l.MarkReused() // It sat in the client's pool, so the server may be closing it as idle.
+			if connected && now-start > timeout {
+				pair.MarkReused() // It sat in the client's pool, so the server may be closing it as idle.
 			}
 			return detected
 		}
 
-		begun := len(l.Client.Held()) > 0
-		lost := dialErr != nil || l.Upstream.Ended()
-		deadline := heard + patience
+		begun := len(pair.Client.Held()) > 0
+		lost := dialErr != nil || pair.Upstream.Ended()
+		mayBeJudged := underPolicy || c.router.NeedsHost()
+		// Under a policy, a dial that is still in progress is judged once the timeout has passed.
+		idle := !begun && !lost && (connected || !underPolicy)
+		deadline := lastRead + timeout
 		switch {
-		case l.Client.Ended(), lost && !underPolicy && !c.router.NeedsHost():
+		case pair.Client.Ended(), lost && !mayBeJudged:
 			deadline = now
-		case http1.Begun(l.Client.Held()):
-			deadline = heard + max(patience, requestLinePatience)
-		case !begun && !lost && !l.Draining() && (connected || !underPolicy):
+		case http1.Begun(pair.Client.Held()):
+			deadline = lastRead + max(timeout, requestLineTimeout)
+		case idle && !pair.Draining():
 			deadline = uptime.Never
 		}
 		switch {
 		case now < deadline:
-			l.PauseUntil(spoke, now, deadline)
+			pair.PauseUntil(received, now, deadline)
 		case begun:
 			return detect.Opaque
 		default:
-			if l.Draining() && connected && !lost {
-				l.Reset() // It would hold up the drain, and it has carried nothing.
+			if pair.Draining() && connected && !lost {
+				pair.Reset() // It would hold up the drain, and it has carried nothing.
 			}
 			return detect.Undecided
 		}
@@ -137,10 +142,10 @@ func (c *connection) awaitProtocol(underPolicy bool) detect.Protocol {
 }
 
 func (c *connection) recognize() detect.Protocol {
-	said, greeting := c.link.Client.Held(), c.link.Upstream.Held()
-	detected := detect.Client(said)
-	if detected == detect.TLS && c.router.NeedsHost() && len(said) < connpair.MaxHeld {
-		if _, complete := detect.ServerName(said); !complete {
+	prefix, greeting := c.pair.Client.Held(), c.pair.Upstream.Held()
+	detected := detect.Client(prefix)
+	if detected == detect.TLS && c.router.NeedsHost() && len(prefix) < connpair.MaxHeld {
+		if _, complete := detect.ServerName(prefix); !complete {
 			detected = detect.Undecided
 		}
 	}
@@ -151,33 +156,33 @@ func (c *connection) recognize() detect.Protocol {
 }
 
 func (c *connection) serveHTTP2() {
-	l, d := c.link, c.router
-	if !d.JudgesRequests() {
-		http2.Passthrough(l, func() bool { return l.Draining() || d.JudgesRequests() })
+	pair, router := c.pair, c.router
+	if !router.JudgesRequests() {
+		http2.Passthrough(pair, func() bool { return pair.Draining() || router.JudgesRequests() })
 		return
 	}
 	// Accepting the connection would hide that it cannot be made. A client that calls pods by address balances
 	// over them and avoids one only if it cannot connect, and a passive policy must hide nothing.
-	terms := d.ConnOptions(nil)
-	passive := terms.Handler != nil && terms.Handler.Passive()
-	mustConnect := passive || terms.Endpoint
-	l.AwaitDial(c.server.patience)
+	options := router.ConnOptions(nil)
+	passive := options.Handler != nil && options.Handler.Passive()
+	mustConnect := passive || options.Endpoint
+	pair.AwaitDial(c.server.detectionTimeout)
 	if mustConnect && !c.connected() {
-		if !tcp.Admit(l, terms.Handler, protocol.Undetected) {
+		if !tcp.Admit(pair, options.Handler, protocol.Undetected) {
 			return
 		}
 		if passive && !c.connected() {
-			l.Splice()
+			pair.Splice()
 			return
 		}
 	}
-	client, upstream, err := l.Detach()
+	client, upstream, err := pair.Detach()
 	if err != nil {
 		return
 	}
 	defer context.AfterFunc(c.server.aborting, func() { _ = client.Close() })()
 	http2.Serve(c.server.draining, http2.Config{
-		Client: client, Upstream: upstream, Destination: l.Destination(), Dial: dialFor, Router: d, OnPanic: c.server.reportPanic,
+		Client: client, Upstream: upstream, Destination: pair.Destination(), Dial: dialFor, Router: router, OnPanic: c.server.reportPanic,
 	})
 }
 

@@ -19,7 +19,7 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-// The sidecar's patience is endless here, so a greeting that waited for the client's bytes would hang.
+// The sidecar's detection timeout is endless here, so a greeting that waited for the client's bytes would hang.
 func TestAServerThatSpeaksFirstIsHeardAtOnce(t *testing.T) {
 	WithAndWithoutPolicy(t, func(t *testing.T, start func(string) *Sidecar) {
 		_, client, server := Connect(t, start)
@@ -44,7 +44,9 @@ func TestOtherProtocolsAreSplicedAtOnce(t *testing.T) {
 }
 
 func TestWhatOnlyBeginsLikeHTTPIsSplicedAfterAWait(t *testing.T) {
-	_, client, server := Connect(t, func(upstream string) *Sidecar { return StartSidecar(t, upstream, WithShortDetection).Apply() })
+	_, client, server := Connect(t, func(upstream string) *Sidecar {
+		return StartSidecar(t, upstream, WithShortDetection).Apply()
+	})
 	client.Passes("GET key", server)
 	server.Passes("value", client)
 }
@@ -111,7 +113,9 @@ func TestABareConnectDoesNotCloseACircuitThatRequestsOpened(t *testing.T) {
 }
 
 func TestAPauseInARequestLineDoesNotHideIt(t *testing.T) {
-	s, client, server := Connect(t, func(upstream string) *Sidecar { return StartSidecar(t, upstream, WithShortDetection).Apply() })
+	s, client, server := Connect(t, func(upstream string) *Sidecar {
+		return StartSidecar(t, upstream, WithShortDetection).Apply()
+	})
 	client.Send(PlainGET[:6])
 	time.Sleep(4 * ShortDetectionTimeout) // Outlasting it is the point.
 	client.Send(PlainGET[6:])

@@ -1,8 +1,19 @@
-// Package proxy wires the sidecar together: it listens, chooses each connection's relay, and drains.
+// Package proxy is the sidecar's entry: it parses the flags, listens, chooses each connection's relay, and drains.
 //
-// A connection's way: server.go accepts it, its door says where it is going, targets finds its policy, connection.go
-// reads its first bytes and hands it to http1, http2 or tcp, and each call then runs through a pipeline of filters.
+// A connection's way: server.go accepts it, its acceptor says where it is going, and discovery/targets finds its policy.
+// connection.go reads its first bytes and hands it to a relay, which runs each call through the policy's pipeline of filters.
 // sidecar.go runs this in a pod, with capture and the feed; standalone.go runs it with a file of rules and one upstream.
+//
+// The folders below are layers:
+//
+//	spec                what the operator and the sidecar say to each other, and one descriptor for each rule
+//	match               which route and caller a request is, shared with the plugin's explain
+//	internal/transport  sockets, connection pairs, capture and the forward proxy
+//	internal/protocol   the Exchange, and one relay for each protocol
+//	internal/filter     one filter for each rule
+//	internal/pipeline   a route's filters put together, and the state that outlives an edit
+//	internal/discovery  the feed's client, rules by address, and callers' identities
+//	internal/telemetry  counters and the admin port
 //
 // The sidecar runs on Linux only, and nothing below this folder imports Kubernetes.
 package proxy

@@ -15,35 +15,48 @@ func (l *Loopback) OutboundSaturated() <-chan struct{} { return l.server.outboun
 
 func (l *Loopback) InboundSaturated() <-chan struct{} { return l.server.inbound.saturated }
 
-func (l *Loopback) EachConnection(do func(*connpair.Pair)) { l.server.eachLink(do) }
+func (l *Loopback) EachConnection(do func(*connpair.Pair)) { l.server.eachConnection(do) }
 
 // Admit hands the server a descriptor as if its first listener had accepted it.
 func (l *Loopback) Admit(fd int) { l.server.admit(fd, l.server.listeners[0]) }
 
 // ListenForward listens as the forward proxy.
 func (l *Loopback) ListenForward(ctx context.Context, resolver forward.Resolver, skips func(netip.AddrPort) bool) (string, error) {
-	return l.listen(ctx, "127.0.0.1:0", l.server.forwardDoor(forward.NewDNSCache(l.server.aborting, resolver), skips))
+	return l.listen(ctx, "127.0.0.1:0", l.server.forwardAcceptor(forward.NewDNSCache(l.server.aborting, resolver), skips))
 }
 
 // ListenRedirected listens as a pod's inbound port does, which asks the kernel where each connection was going.
 func (l *Loopback) ListenRedirected(ctx context.Context) (string, error) {
-	return l.listen(ctx, "127.0.0.1:0", l.server.inboundDoor(originalDestination, kubelet{}))
+	return l.listen(ctx, "127.0.0.1:0", l.server.inboundAcceptor(originalDestination, kubelet{}))
 }
 
-// ListenPanicking listens with a relay that panics.
-func (l *Loopback) ListenPanicking(ctx context.Context, to netip.AddrPort) (string, error) {
-	buggy := l.server.outboundDoor(func(int, netip.AddrPort) (netip.AddrPort, error) { return to, nil })
-	buggy.serve = func(*connpair.Pair, arrival) { panic("a bug") }
+// ListenPanicking listens with the real relays, and panics while accepting, serving or closing each connection.
+func (l *Loopback) ListenPanicking(ctx context.Context, to netip.AddrPort, while string) (string, error) {
+	bug := func(step string) {
+		if step == while {
+			panic("a bug")
+		}
+	}
+	buggy := l.server.outboundAcceptor(func(int, netip.AddrPort) (netip.AddrPort, error) {
+		bug("accepting")
+		return to, nil
+	})
+	serve := buggy.serve
+	buggy.serve = func(pair *connpair.Pair, a accepted) {
+		pair.Hold(func() { bug("closing") })
+		bug("serving")
+		serve(pair, a)
+	}
 	return l.listen(ctx, "127.0.0.1:0", buggy)
 }
 
 // ListenPanickingFor listens with the real relays, and a router that panics on a call to host.
 func (l *Loopback) ListenPanickingFor(ctx context.Context, to netip.AddrPort, host string) (string, error) {
-	buggy := l.server.outboundDoor(func(int, netip.AddrPort) (netip.AddrPort, error) { return to, nil })
-	buggy.serve = func(pair *connpair.Pair, _ arrival) {
+	buggy := l.server.outboundAcceptor(func(int, netip.AddrPort) (netip.AddrPort, error) { return to, nil })
+	buggy.serve = func(pair *connpair.Pair, _ accepted) {
 		destination := l.server.table.Open(to)
 		defer destination.Close()
-		(&connection{server: l.server, link: pair, router: panickingRouter{destination, host}}).serve()
+		(&connection{server: l.server, pair: pair, router: panickingRouter{destination, host}}).serve()
 	}
 	return l.listen(ctx, "127.0.0.1:0", buggy)
 }

@@ -10,13 +10,13 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/internal/transport/connpair"
 )
 
-// inboundDoor takes the connections that others make to the pod's captured ports.
-func (s *Server) inboundDoor(destinationOf destinationFinder, k kubelet) door {
+// inboundAcceptor takes the connections that others make to the pod's captured ports.
+func (s *Server) inboundAcceptor(destinationOf destinationFinder, k kubelet) acceptor {
 	// No application ever sees a denied client's connection, so none would close it for being idle.
 	var denied atomic.Int64
-	mostDenied := int64(max(1, s.inbound.limit/8))
-	return door{
-		arrive: func(fd int, listener netip.AddrPort) (a arrival, err error) {
+	maxDenied := int64(max(1, s.inbound.limit/8))
+	return acceptor{
+		inspect: func(fd int, listener netip.AddrPort) (a accepted, err error) {
 			if a.to, err = destinationOf(fd, listener); err != nil {
 				return a, err
 			}
@@ -28,25 +28,25 @@ func (s *Server) inboundDoor(destinationOf destinationFinder, k kubelet) door {
 			a.privileged = k.probesOf(a) != nil
 			return a, nil
 		},
-		serve: func(l *connpair.Pair, a arrival) {
+		serve: func(pair *connpair.Pair, a accepted) {
 			client, probes := s.table.Callers().Open(a.from), k.probesOf(a)
 			defer client.Close()
-			visit := s.table.OpenInbound(a.to.Port(), client, probes)
-			if probes == nil && visit.Denied() {
+			inbound := s.table.OpenInbound(a.to.Port(), client, probes)
+			if probes == nil && inbound.Denied() {
 				defer denied.Add(-1)
-				if denied.Add(1) > mostDenied {
-					l.Reset()
+				if denied.Add(1) > maxDenied {
+					pair.Reset()
 					return
 				}
 			}
-			c := &connection{server: s, link: l, router: visit}
-			if probes != nil && c.isBareProbe(probes, visit.ConnOptions(nil)) {
-				l.Splice()
+			c := &connection{server: s, pair: pair, router: inbound}
+			if probes != nil && c.isBareProbe(probes, inbound.ConnOptions(nil)) {
+				pair.Splice()
 			} else {
 				c.serve()
 			}
 		},
-		room: s.inbound,
+		limiter: s.inbound,
 	}
 }
 

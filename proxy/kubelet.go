@@ -10,8 +10,8 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/internal/uptime"
 )
 
-// probePatience is how long a busy kubelet may take between connecting and speaking.
-const probePatience = 10 * time.Second
+// probeTimeout is how long a busy kubelet may take between connecting and speaking.
+const probeTimeout = 10 * time.Second
 
 // kubelet is where probes come from, and what they are.
 type kubelet struct {
@@ -20,7 +20,7 @@ type kubelet struct {
 }
 
 // probesOf returns the probes that a connection may be, or nil.
-func (k kubelet) probesOf(a arrival) *targets.PortProbes {
+func (k kubelet) probesOf(a accepted) *targets.PortProbes {
 	if !slices.Contains(k.addresses, a.from) {
 		return nil
 	}
@@ -28,30 +28,30 @@ func (k kubelet) probesOf(a arrival) *targets.PortProbes {
 }
 
 // isBareProbe waits for a connection from the node to close unused, or to begin a declared HTTPS probe.
-// One that says anything else, now or later, is judged like any other.
-func (c *connection) isBareProbe(probes *targets.PortProbes, terms targets.ConnOptions) bool {
-	l, patience := c.link, c.server.patience
+// One that sends anything else, now or later, is judged like any other.
+func (c *connection) isBareProbe(probes *targets.PortProbes, options targets.ConnOptions) bool {
+	pair, timeout := c.pair, c.server.detectionTimeout
 	switch {
-	case terms.Handler == nil:
+	case options.Handler == nil:
 		return false
-	case terms.Handler.Passive():
-		l.Dial() // Waiting must not hold up a server's greeting.
+	case options.Handler.Passive():
+		pair.Dial() // Waiting must not hold up a server's greeting.
 	case probes.TLS || probes.Requests():
-		patience = max(patience, probePatience) // On this port the client speaks first.
+		timeout = max(timeout, probeTimeout) // On this port the client speaks first.
 	}
-	for deadline := uptime.Now() + patience; ; {
-		_, _ = l.Connected()
-		changed := l.Client.FillHead()
-		l.Upstream.Fill()
-		said, now := l.Client.Held(), uptime.Now()
+	for deadline := uptime.Now() + timeout; ; {
+		_, _ = pair.Connected()
+		changed := pair.Client.FillHead()
+		pair.Upstream.Fill()
+		prefix, now := pair.Client.Held(), uptime.Now()
 		switch {
-		case len(said) == 0 && l.Client.Ended():
+		case len(prefix) == 0 && pair.Client.Ended():
 			return true
-		case len(said) > 1 || len(said) == 1 && !probes.TLS:
-			return probes.TLS && detect.Client(said) == detect.TLS
-		case now >= deadline || l.Client.Ended() || l.Draining() || len(l.Upstream.Held()) > 0:
+		case len(prefix) > 1 || len(prefix) == 1 && !probes.TLS:
+			return probes.TLS && detect.Client(prefix) == detect.TLS
+		case now >= deadline || pair.Client.Ended() || pair.Draining() || len(pair.Upstream.Held()) > 0:
 			return false
 		}
-		l.PauseUntil(changed, now, deadline)
+		pair.PauseUntil(changed, now, deadline)
 	}
 }

@@ -50,16 +50,16 @@ func (s *Server) run(ctx context.Context, end shutdown, tasks ...func(context.Co
 	s.options.Log.Info("draining")
 	s.drain()
 	s.outbound.drain((*connpair.Pair).Drain)
-	s.inbound.drain(func(l *connpair.Pair) {
-		l.Drain()
-		l.EndWithUpstream() // A remote client's pool may never close its side.
+	s.inbound.drain(func(pair *connpair.Pair) {
+		pair.Drain()
+		pair.EndWithUpstream() // A remote client's pool may never close its side.
 	})
 	defer time.AfterFunc(end.halfClosedFor, func() { s.outbound.each((*connpair.Pair).AbortIfClosed) }).Stop()
-	defer time.AfterFunc(max(s.options.DrainTimeout, end.acceptFor), s.cutShort).Stop()
+	defer time.AfterFunc(max(s.options.DrainTimeout, end.acceptFor), s.abortAll).Stop()
 
 	time.Sleep(end.acceptFor)
 	s.stopAccepting(s.outbound)
-	// A guarded port is redirected for good, so an application that is still serving can be reached only through here.
+	// A port with an access list is redirected for good, so an application that is still serving can be reached only through here.
 	for s.inbound.size() > 0 && s.aborting.Err() == nil {
 		time.Sleep(inboundDrainPoll)
 	}
@@ -67,7 +67,7 @@ func (s *Server) run(ctx context.Context, end shutdown, tasks ...func(context.Co
 	accepting.Wait()
 	s.closeListeners()
 	if s.aborting.Err() != nil {
-		s.cutShort() // For those accepted since.
+		s.abortAll() // For those accepted since.
 	}
 	s.serving.Wait()
 	s.close()
@@ -75,18 +75,18 @@ func (s *Server) run(ctx context.Context, end shutdown, tasks ...func(context.Co
 	return nil
 }
 
-func (s *Server) stopAccepting(into *room) {
+func (s *Server) stopAccepting(limiter *connLimiter) {
 	for _, listener := range s.listeners {
-		if listener.room == into {
+		if listener.limiter == limiter {
 			listener.Stop()
 		}
 	}
 }
 
-func (s *Server) cutShort() {
+func (s *Server) abortAll() {
 	s.options.Log.Warn("connections still open at --drain-timeout are cut")
 	s.abort()
-	s.eachLink((*connpair.Pair).Abort)
+	s.eachConnection((*connpair.Pair).Abort)
 }
 
 func (s *Server) closeListeners() {
@@ -110,14 +110,14 @@ func (s *Server) wakeOnNewRules(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-s.table.RulesChanged():
-			s.eachLink((*connpair.Pair).Wake)
+			s.eachConnection((*connpair.Pair).Wake)
 		}
 	}
 }
 
 func (s *Server) serveAdmin(ctx context.Context, listener net.Listener) {
 	server := admin.NewServer(admin.Config{
-		Table: s.table, Release: s.options.Release, Fed: s.fed, Draining: func() bool { return s.draining.Err() != nil },
+		Table: s.table, Release: s.options.Release, Fed: s.hasFeed, Draining: func() bool { return s.draining.Err() != nil },
 	})
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 	if err := server.Serve(netutil.LimitListener(listener, maxAdminConnections)); ctx.Err() == nil {

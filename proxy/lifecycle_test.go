@@ -118,9 +118,29 @@ func TestARelaysPanicCostsOnlyItsOwnConnection(t *testing.T) {
 	s := NewSidecar(t, HTTPServer(t, EchoesStatus))
 	faulty := *s
 	var err error
-	faulty.Address, err = s.Server.ListenPanicking(t.Context(), s.Upstream)
+	faulty.Address, err = s.Server.ListenPanicking(t.Context(), s.Upstream, "serving")
 	Must(t, err)
 	s.Start()
 	faulty.IsReset("")
 	Gets(t, s.Client(), "http://payments/", 200)
+}
+
+func TestAPanicInAcceptingOrClosingCostsOnlyItsOwnConnection(t *testing.T) {
+	for _, while := range []string{"accepting", "closing"} {
+		t.Run(while, func(t *testing.T) {
+			s := NewSidecar(t, HTTPServer(t, EchoesStatus))
+			faulty := *s
+			var err error
+			faulty.Address, err = s.Server.ListenPanicking(t.Context(), s.Upstream, while)
+			Must(t, err)
+			s.Start()
+			for range 2 { // The second shows that the listener goes on.
+				client := faulty.Dial()
+				Must(t, client.CloseWrite())
+				client.ExpectEnd(io.EOF)
+				s.WaitForNoConnections()
+			}
+			Gets(t, s.Client(), "http://payments/", 200)
+		})
+	}
 }

@@ -25,7 +25,7 @@ func NewLoopback(options LoopbackOptions, table *targets.Table) (*Loopback, erro
 	if err != nil {
 		return nil, err
 	}
-	s.patience = options.DetectionTimeout
+	s.detectionTimeout = options.DetectionTimeout
 	return &Loopback{s}, nil
 }
 
@@ -33,17 +33,17 @@ func NewLoopback(options LoopbackOptions, table *targets.Table) (*Loopback, erro
 // It returns the address that it bound.
 func (l *Loopback) ListenOutbound(ctx context.Context, address string, destination func() netip.AddrPort) (string, error) {
 	find := func(int, netip.AddrPort) (netip.AddrPort, error) { return destination(), nil }
-	return l.listen(ctx, address, l.server.outboundDoor(find))
+	return l.listen(ctx, address, l.server.outboundAcceptor(find))
 }
 
 // ListenInbound takes connections as if they had been made to application, with the kubelet's probes coming from node.
 // It returns the address that it bound.
 func (l *Loopback) ListenInbound(ctx context.Context, address string, application netip.AddrPort, node netip.Addr, probes targets.Probes) (string, error) {
 	find := func(int, netip.AddrPort) (netip.AddrPort, error) { return application, nil }
-	return l.listen(ctx, address, l.server.inboundDoor(find, kubelet{[]netip.Addr{node}, probes}))
+	return l.listen(ctx, address, l.server.inboundAcceptor(find, kubelet{[]netip.Addr{node}, probes}))
 }
 
-func (l *Loopback) listen(ctx context.Context, address string, d door) (string, error) {
+func (l *Loopback) listen(ctx context.Context, address string, d acceptor) (string, error) {
 	if err := l.server.listen(ctx, address, d); err != nil {
 		return "", err
 	}
@@ -56,7 +56,7 @@ func (l *Loopback) Run(ctx context.Context, tasks ...func(context.Context)) erro
 }
 
 // Abort cuts the open connections, as the end of the drain timeout does.
-func (l *Loopback) Abort() { l.server.cutShort() }
+func (l *Loopback) Abort() { l.server.abortAll() }
 
 // Connections counts the open client connections of both directions.
 func (l *Loopback) Connections() int { return l.server.outbound.size() + l.server.inbound.size() }

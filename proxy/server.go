@@ -25,15 +25,15 @@ type Options struct {
 	Release string
 	// MaxConnections bounds the client connections of each direction. Further ones are reset.
 	MaxConnections int
-	// DrainTimeout is how long calls under way are given once the sidecar is told to stop.
+	// DrainTimeout is how long calls in flight are given once the sidecar is told to stop.
 	DrainTimeout time.Duration
 	Log          *slog.Logger
 }
 
-// How long accepting rests after an error, such as running out of descriptors.
+// How long accepting pauses after an error, such as running out of descriptors.
 const (
-	leastBackoff = 5 * time.Millisecond
-	mostBackoff  = 250 * time.Millisecond
+	minAcceptBackoff = 5 * time.Millisecond
+	maxAcceptBackoff = 250 * time.Millisecond
 )
 
 // acceptsPerTurn is how many connections a listener takes before it lets the open ones run.
@@ -45,24 +45,24 @@ type Server struct {
 	table     *targets.Table
 	poller    *socket.Poller
 	listeners []listener
-	// patience is how long a client is given to show its protocol when there is no upstream to speak first,
+	// detectionTimeout is how long a client is given to show its protocol when there is no upstream to speak first,
 	// or to finish a first line that it has begun.
-	patience time.Duration
-	// fed is set where the rules come from an operator.
-	fed bool
+	detectionTimeout time.Duration
+	// hasFeed is set where the rules come from an operator.
+	hasFeed bool
 
 	draining, aborting context.Context
 	drain, abort       context.CancelFunc
 	// Each has a limit of its own, so that a flood of warnings cannot hide a panic.
 	warnings, panics rate.Sometimes
 
-	outbound, inbound *room
+	outbound, inbound *connLimiter
 	serving           sync.WaitGroup
 }
 
 type listener struct {
 	*socket.Listener
-	door
+	acceptor
 }
 
 func newServer(options Options, table *targets.Table) (*Server, error) {
@@ -72,19 +72,19 @@ func newServer(options Options, table *targets.Table) (*Server, error) {
 	}
 	s := &Server{
 		options: options, table: table, poller: poller,
-		patience: 250 * time.Millisecond,
-		warnings: rate.Sometimes{Interval: 10 * time.Second},
-		panics:   rate.Sometimes{Interval: 10 * time.Second},
-		outbound: newRoom(options.MaxConnections, func() bool { return true }),
+		detectionTimeout: 250 * time.Millisecond,
+		warnings:         rate.Sometimes{Interval: 10 * time.Second},
+		panics:           rate.Sometimes{Interval: 10 * time.Second},
+		outbound:         newConnLimiter(options.MaxConnections, func() bool { return true }),
 		// A flood must not be the way round the rules that are there to meet it.
-		inbound: newRoom(inboundLimit(options.MaxConnections), func() bool { return !table.Protects() }),
+		inbound: newConnLimiter(inboundLimit(options.MaxConnections), func() bool { return !table.Protects() }),
 	}
 	s.draining, s.drain = context.WithCancel(context.Background())
 	s.aborting, s.abort = context.WithCancel(context.Background())
 	return s, nil
 }
 
-func (s *Server) listen(ctx context.Context, address string, d door) error {
+func (s *Server) listen(ctx context.Context, address string, d acceptor) error {
 	bound, err := s.poller.Listen(ctx, address)
 	if err == nil {
 		s.listeners = append(s.listeners, listener{bound, d})
@@ -93,19 +93,19 @@ func (s *Server) listen(ctx context.Context, address string, d door) error {
 }
 
 func (s *Server) accept(l listener) {
-	for turn, backoff := 1, leastBackoff; ; turn++ {
+	for turn, backoff := 1, minAcceptBackoff; ; turn++ {
 		fd, err := l.Accept()
 		switch {
 		case err == nil:
-			backoff = leastBackoff
+			backoff = minAcceptBackoff
 			s.admit(fd, l)
 		case errors.Is(err, net.ErrClosed):
 			return
 		default:
 			s.warn("cannot accept connections, and will try again", err)
-			l.room.saturate()
+			l.limiter.saturate()
 			time.Sleep(backoff)
-			backoff = min(2*backoff, mostBackoff)
+			backoff = min(2*backoff, maxAcceptBackoff)
 		}
 		if turn%acceptsPerTurn == 0 {
 			s.poller.Yield()
@@ -125,30 +125,30 @@ func (s *Server) admit(fd int, at listener) {
 		s.warn("refused a connection", err)
 		return
 	}
-	l, err := connpair.New(s.poller, fd, a.to)
-	if err == nil && !at.room.enter(l, a.privileged) {
-		l.Reset()
-		l.Close()
+	pair, err := connpair.New(s.poller, fd, a.to)
+	if err == nil && !at.limiter.add(pair, a.privileged) {
+		pair.Reset()
+		pair.Close()
 		err = errTooManyConnections
 	}
 	if err != nil {
 		s.warn("refused a connection", err)
-		at.room.saturate()
+		at.limiter.saturate()
 		return
 	}
 	s.serving.Go(func() {
-		defer at.room.leave(l)
+		defer at.limiter.remove(pair)
 		defer s.recoverPanic(func() {}) // Closing runs the filters' releases, which may panic too.
-		defer l.Close()
-		defer s.recoverPanic(l.Reset)
-		at.serve(l, a)
+		defer pair.Close()
+		defer s.recoverPanic(pair.Reset)
+		at.serve(pair, a)
 	})
 }
 
 // inspect runs on the listener's goroutine, where a panic would end the process.
-func (s *Server) inspect(fd int, at listener) (a arrival, err error) {
+func (s *Server) inspect(fd int, at listener) (a accepted, err error) {
 	defer s.recoverPanic(func() { err = errPanicked })
-	return at.arrive(fd, at.Address())
+	return at.inspect(fd, at.Address())
 }
 
 // recoverPanic, when deferred, turns a panic into a call of then and a line in the log.
@@ -169,7 +169,7 @@ func (s *Server) warn(message string, err error) {
 	s.warnings.Do(func() { s.options.Log.Warn(message, "error", err) })
 }
 
-func (s *Server) eachLink(do func(*connpair.Pair)) {
+func (s *Server) eachConnection(do func(*connpair.Pair)) {
 	s.outbound.each(do)
 	s.inbound.each(do)
 }

@@ -18,8 +18,8 @@ import (
 const (
 	// firstFeedWait is the most that capture, and so a new pod's start, waits for the operator.
 	firstFeedWait = 2 * time.Second
-	// saturationRest is how long new connections go direct after one was turned away.
-	saturationRest = 5 * time.Second
+	// saturationPause is how long new connections go direct after one was turned away.
+	saturationPause = 5 * time.Second
 	// The kubelet stops a sidecar after the application, so a client that has closed by then is gone.
 	halfClosedAtExit = 2 * time.Second
 )
@@ -57,10 +57,10 @@ func (c Sidecar) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.fed = true
-	outbound := s.outboundDoor(originalDestination)
+	s.hasFeed = true
+	outbound := s.outboundAcceptor(originalDestination)
 	if c.Forward {
-		outbound = s.forwardDoor(forward.NewDNSCache(s.aborting, forward.SystemResolver()), c.Skips.Has)
+		outbound = s.forwardAcceptor(forward.NewDNSCache(s.aborting, forward.SystemResolver()), c.Skips.Has)
 	}
 	port := cmp.Or(c.OutboundPort, spec.OutboundPort)
 	if err := s.listen(ctx, fmt.Sprintf("127.0.0.1:%d", port), outbound); err != nil {
@@ -84,7 +84,7 @@ func (c Sidecar) Run(ctx context.Context) error {
 	}
 	if len(c.InboundPorts) > 0 {
 		// One socket takes both families.
-		inbound := s.inboundDoor(originalDestination, kubelet{capture.NodeAddresses(), c.Probes})
+		inbound := s.inboundAcceptor(originalDestination, kubelet{capture.NodeAddresses(), c.Probes})
 		if err := s.listen(ctx, fmt.Sprintf(":%d", spec.InboundPort), inbound); err != nil {
 			s.close()
 			return err
@@ -100,8 +100,8 @@ func originalDestination(fd int, listener netip.AddrPort) (netip.AddrPort, error
 }
 
 // holdCapture keeps the redirect alive until ctx ends. It lets go for a while when the sidecar has
-// no room for more connections, so that they go direct instead of failing.
-func (s *Server) holdCapture(ctx context.Context, r *room, beat func(context.Context) error) {
+// no capacity for more connections, so that they go direct instead of failing.
+func (s *Server) holdCapture(ctx context.Context, r *connLimiter, beat func(context.Context) error) {
 	for ctx.Err() == nil {
 		beating, stop := context.WithCancel(ctx)
 		ended := make(chan error, 1)
@@ -116,7 +116,7 @@ func (s *Server) holdCapture(ctx context.Context, r *room, beat func(context.Con
 		stop()
 		select {
 		case <-ctx.Done():
-		case <-time.After(saturationRest):
+		case <-time.After(saturationPause):
 		}
 		select {
 		case <-r.saturated: // Left from before the redirect lapsed.

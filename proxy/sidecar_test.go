@@ -11,7 +11,7 @@ import (
 
 func TestASaturatedSidecarLetsGoOfCaptureForAWhile(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s, r := &Server{options: Options{Log: slog.New(slog.DiscardHandler)}}, newRoom(1, func() bool { return true })
+		s, r := &Server{options: Options{Log: slog.New(slog.DiscardHandler)}}, newConnLimiter(1, func() bool { return true })
 		var beating atomic.Bool
 		ctx, stop := context.WithCancel(t.Context())
 		go s.holdCapture(ctx, r, func(ctx context.Context) error {
@@ -32,7 +32,7 @@ func TestASaturatedSidecarLetsGoOfCaptureForAWhile(t *testing.T) {
 		r.saturate()
 		after(0, false)
 		r.saturate() // Still full, before the redirect has lapsed.
-		after(saturationRest, true)
+		after(saturationPause, true)
 		stop()
 		after(0, false)
 	})

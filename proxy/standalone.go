@@ -37,7 +37,7 @@ func (c Standalone) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := s.listen(ctx, c.Listen, s.standaloneDoor(upstream)); err != nil {
+	if err := s.listen(ctx, c.Listen, s.standaloneAcceptor(upstream)); err != nil {
 		s.close()
 		return fmt.Errorf("--listen: %w", err)
 	}
@@ -48,23 +48,23 @@ func (c Standalone) Run(ctx context.Context) error {
 	return s.run(ctx, shutdown{halfClosedFor: c.DrainTimeout}, followRules)
 }
 
-// standaloneDoor sends everything to one upstream. A Server policy is told each client's address, but no caller.
-func (s *Server) standaloneDoor(upstream netip.AddrPort) door {
-	return door{
-		arrive: func(fd int, _ netip.AddrPort) (arrival, error) {
+// standaloneAcceptor sends everything to one upstream. A Server policy is told each client's address, but no caller.
+func (s *Server) standaloneAcceptor(upstream netip.AddrPort) acceptor {
+	return acceptor{
+		inspect: func(fd int, _ netip.AddrPort) (accepted, error) {
 			if s.table.Serves(upstream.Port()) {
-				return arrival{to: upstream, from: clientOf(fd)}, nil
+				return accepted{to: upstream, from: clientOf(fd)}, nil
 			}
-			return arrival{to: upstream}, nil
+			return accepted{to: upstream}, nil
 		},
-		serve: func(l *connpair.Pair, a arrival) {
+		serve: func(pair *connpair.Pair, a accepted) {
 			if !a.from.IsValid() {
-				s.serveOutbound(l)
+				s.serveOutbound(pair)
 				return
 			}
-			(&connection{server: s, link: l, router: s.table.OpenInbound(upstream.Port(), identity.Unknown(a.from), nil)}).serve()
+			(&connection{server: s, pair: pair, router: s.table.OpenInbound(upstream.Port(), identity.Unknown(a.from), nil)}).serve()
 		},
-		room: s.outbound,
+		limiter: s.outbound,
 	}
 }
 
@@ -78,8 +78,8 @@ func (c Standalone) loadRules(table *targets.Table, upstream netip.AddrPort) (fu
 		// Both ways, since an edit may change enforceAt under an open connection.
 		inbound := spec.InboundBinding{Port: upstream.Port(), Policy: policy.Name, Service: binding.Service}
 		table.Apply(spec.Rules{Policies: []spec.Policy{policy}, Bindings: []spec.Binding{binding}, Inbound: []spec.InboundBinding{inbound}})
-		use, _ := table.GlobalUsage()
-		for _, demand := range use.Demands { // This sidecar is the whole fleet.
+		usage, _ := table.GlobalUsage()
+		for _, demand := range usage.Demands { // No other sidecar shares the limit.
 			table.ApplyGlobalUpdate(spec.GlobalUpdate{Leases: []spec.Lease{{LimitID: demand.LimitID, Share: 1}}})
 		}
 	}

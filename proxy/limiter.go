@@ -1,0 +1,83 @@
+package proxy
+
+import (
+	"sync"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/transport/connpair"
+)
+
+// reservedConnections is how many privileged connections may be open past the limit, so that a flood fails no kubelet probe.
+const reservedConnections = 64
+
+// connLimiter bounds and lists the open connections of one direction. Each has its own, so that a flood in one starves no other.
+type connLimiter struct {
+	limit int
+	// saturated is signalled when a connection is turned away, and new ones had better go direct.
+	saturated chan struct{}
+	// mayBypass says whether they may.
+	mayBypass func() bool
+
+	mu   sync.Mutex
+	open map[*connpair.Pair]struct{}
+	// onDrain is nil until the drain.
+	onDrain func(*connpair.Pair)
+}
+
+func newConnLimiter(limit int, mayBypass func() bool) *connLimiter {
+	return &connLimiter{limit: limit, mayBypass: mayBypass, saturated: make(chan struct{}, 1), open: map[*connpair.Pair]struct{}{}}
+}
+
+func (l *connLimiter) add(pair *connpair.Pair, privileged bool) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	limit := l.limit
+	if privileged {
+		limit += reservedConnections
+	}
+	if len(l.open) >= limit {
+		return false
+	}
+	l.open[pair] = struct{}{}
+	if l.onDrain != nil {
+		l.onDrain(pair)
+	}
+	return true
+}
+
+func (l *connLimiter) remove(pair *connpair.Pair) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	delete(l.open, pair)
+}
+
+func (l *connLimiter) size() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.open)
+}
+
+func (l *connLimiter) each(do func(*connpair.Pair)) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for pair := range l.open {
+		do(pair)
+	}
+}
+
+// drain calls onDrain for the connections that are open, and for those that come later.
+func (l *connLimiter) drain(onDrain func(*connpair.Pair)) {
+	l.mu.Lock()
+	l.onDrain = onDrain
+	l.mu.Unlock()
+	l.each(onDrain)
+}
+
+func (l *connLimiter) saturate() {
+	if !l.mayBypass() {
+		return
+	}
+	select {
+	case l.saturated <- struct{}{}:
+	default:
+	}
+}
