@@ -11,11 +11,12 @@ const MaxCopying = 16 << 20
 
 var (
 	copying atomic.Int64
-	// Only buffers of the size that uploads need are worth keeping.
+	// copyBuffers keeps only buffers of the size that request bodies need, so that large responses do not stay in memory.
 	copyBuffers = sync.Pool{New: func() any { return new([]byte) }}
 )
 
-// Copy is a bounded copy of a body that is passing through. Release must follow Add.
+// Copy is a bounded copy of a body that is passing through. A copy that exceeds Max or MaxCopying is lost: it holds nothing
+// from then on. Its owner must call Release.
 type Copy struct {
 	Max    int
 	buffer *[]byte

@@ -2,10 +2,10 @@ package protocol
 
 // Handler applies one policy to calls.
 type Handler interface {
-	// Serve judges x. What it leaves uncommitted the relay forwards as if there were no policy:
+	// Serve applies the policy to x. The relay forwards whatever Serve leaves uncommitted as if there were no policy:
 	// a call not yet sent is sent, a response is relayed, and a broken connection is passed on.
 	Serve(x Exchange)
-	// Policy is the policy's "namespace/name", for the answers that a relay gives to broken requests.
+	// Policy is the policy's "namespace/name", for the answers that a relay gives to malformed requests.
 	Policy() string
 	// Passive reports that the policy must change no call, so the relay treats the call in every way as it would under none.
 	Passive() bool

@@ -63,7 +63,7 @@ func (r *Reason) ByRule() bool {
 	return *r == CircuitOpen || *r == BulkheadFull || *r == RateLimited || *r == Overloaded || *r == Denied
 }
 
-// Refusal is an answer given in the upstream's place.
+// Refusal is an error response that the sidecar gives in the upstream's place.
 type Refusal struct {
 	*Message
 	// RetryAfter is 0 when it is not known.

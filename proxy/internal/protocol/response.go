@@ -30,15 +30,22 @@ func (r *Response) With(fields ...Field) *Response {
 
 // Shareable reports whether the head allows the response to be given to another caller who asked the same.
 func (r *Response) Shareable() bool {
-	return r.Status == 200 && !slices.ContainsFunc(r.Fields, func(f Field) bool {
-		return f.Is("set-cookie") ||
-			f.Is("cache-control") && (f.Lists("private") || f.Lists("no-store")) ||
-			f.Is("vary") && f.Lists("*") ||
-			f.Is("content-type") && f.Lists("text/event-stream")
-	})
+	return r.Status == 200 && !slices.ContainsFunc(r.Fields, forbidsSharing)
 }
 
-// EndToEnd returns the fields that a Response keeps, in place.
+func forbidsSharing(f Field) bool {
+	switch {
+	case f.Is("cache-control"):
+		return f.Lists("private") || f.Lists("no-store")
+	case f.Is("vary"):
+		return f.Lists("*")
+	case f.Is("content-type"):
+		return f.Lists("text/event-stream")
+	}
+	return f.Is("set-cookie")
+}
+
+// EndToEnd removes the framing and hop-by-hop headers, which a Response does not keep. It reuses the slice that it is given.
 func EndToEnd(fields []Field) []Field {
 	connection := slices.DeleteFunc(slices.Clone(fields), func(f Field) bool { return !f.Is("connection") })
 	return slices.DeleteFunc(fields, func(f Field) bool {

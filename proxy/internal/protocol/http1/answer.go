@@ -22,25 +22,28 @@ func refusal(message *protocol.Message) protocol.Answer {
 
 // answer replies in the upstream's place, and reports whether the connection can take another request.
 func (r *relay) answer(a protocol.Answer) (reusable bool) {
-	l := r.link
-	reusable = r.request.persistent() && !r.bodyWithheld() && r.upload.left <= maxDrain && !l.Draining() &&
-		!errors.Is(r.fault, protocol.ErrBrokenResponse)
-	if r.proxied && (errors.Is(r.fault, protocol.ErrConnectFailed) || errors.Is(r.fault, protocol.ErrConnectTimeout)) {
+	pair := r.pair
+	canSkipBody := !r.bodyWithheld() && r.upload.remaining <= maxDrain
+	mustClose := !r.request.persistent() || pair.Draining() || errors.Is(r.err, protocol.ErrBrokenResponse)
+	reusable = canSkipBody && !mustClose
+	dialFailed := errors.Is(r.err, protocol.ErrConnectFailed) || errors.Is(r.err, protocol.ErrConnectTimeout)
+	if r.proxied && dialFailed {
 		r.gateway.Unreachable()
 	}
 	r.dropAttempt()
-	l.Client.Forward(r.requestVetted)
-	l.Client.Discard()
-	r.say(a, reusable)
-	r.local = protocol.Answer{} // What follows may take seconds, and must not pin a body that is no longer counted as lent.
+	pair.Client.Forward(r.requestParsed)
+	pair.Client.Discard()
+	r.writeAnswer(a, reusable)
+	// What follows may take seconds, and must not keep a shared body in memory now that it is no longer counted.
+	r.localAnswer = protocol.Answer{}
 	if reusable = reusable && r.drainUpload(); !reusable {
-		l.Linger()
+		pair.Linger()
 	}
 	return reusable
 }
 
 func (r *relay) drainUpload() bool {
-	client := &r.link.Client
+	client := &r.pair.Client
 	for drained := 0; !r.upload.done(); {
 		changed := client.Fill()
 		n, err := r.upload.scan(client.Held(), nil)
@@ -52,12 +55,12 @@ func (r *relay) drainUpload() bool {
 		if err != nil || drained > maxDrain || client.Ended() {
 			return false
 		}
-		r.link.Pause(changed)
+		r.pair.Pause(changed)
 	}
 	return true
 }
 
-func (r *relay) say(a protocol.Answer, reusable bool) {
+func (r *relay) writeAnswer(a protocol.Answer, reusable bool) {
 	buffer := answerBuffers.Get().(*[answerBufferSize]byte)
 	defer answerBuffers.Put(buffer)
 
@@ -78,8 +81,8 @@ func (r *relay) say(a protocol.Answer, reusable bool) {
 	protocol.Lend(len(body))
 	defer protocol.Lend(-len(body))
 	together := min(len(body), cap(p)-len(p))
-	r.link.WriteToClient(append(p, body[:together]...))
-	r.link.WriteToClient(body[together:])
+	r.pair.WriteToClient(append(p, body[:together]...))
+	r.pair.WriteToClient(body[together:])
 }
 
 func (r *relay) appendResponse(p []byte, response *protocol.Response) (head, body []byte) {

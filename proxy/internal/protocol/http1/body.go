@@ -6,6 +6,7 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 )
 
+// framing is how the end of a body is marked.
 type framing uint8
 
 const (
@@ -19,10 +20,10 @@ const (
 // body follows a message's body to its end. The zero value is no body.
 type body struct {
 	framing framing
-	// left is what remains of a body framed by length.
-	left   int64
-	chunks chunks
-	closed bool
+	// remaining is what is left of a body framed by length.
+	remaining int64
+	chunks    chunkParser
+	closed    bool
 }
 
 func requestBody(request *head) (body, error) {
@@ -55,12 +56,12 @@ func declaredBody(h *head) (body, error) {
 		return body{}, errLengthAndCoding
 	case h.badLength:
 		return body{}, errLength
-	case h.hasCoding && (h.http10 || h.chunkedTimes > 1):
+	case h.hasCoding && (h.http10 || h.chunkedCount > 1):
 		return body{}, errCoding
 	case h.chunkedLast:
 		return body{framing: byChunks}, nil
 	}
-	return body{left: h.length}, nil
+	return body{remaining: h.length}, nil
 }
 
 // scan returns how many of the next bytes, p, belong to the body. It adds the data among them to into, unless that is nil.
@@ -69,8 +70,8 @@ func (b *body) scan(p []byte, into *protocol.Copy) (int, error) {
 		return b.chunks.scan(p, into)
 	}
 	if b.framing != byClose {
-		p = p[:min(int64(len(p)), b.left)]
-		b.left -= int64(len(p))
+		p = p[:min(int64(len(p)), b.remaining)]
+		b.remaining -= int64(len(p))
 	}
 	if into != nil {
 		into.Add(p)
@@ -81,10 +82,10 @@ func (b *body) scan(p []byte, into *protocol.Copy) (int, error) {
 func (b *body) done() bool {
 	switch b.framing {
 	case byChunks:
-		return b.chunks.at == chunksDone
+		return b.chunks.state == chunksDone
 	case byClose:
 		return b.closed
 	default:
-		return b.left == 0
+		return b.remaining == 0
 	}
 }

@@ -9,11 +9,11 @@ import (
 
 var errChunk = errors.New("the chunked body is not valid: send each chunk as its size in hex, CRLF, its data and CRLF")
 
-// place is where in a chunked body the next byte falls.
-type place uint8
+// chunkState is where in a chunked body the next byte falls.
+type chunkState uint8
 
 const (
-	sizeStart place = iota
+	sizeStart chunkState = iota
 	inSize
 	afterSize
 	inExtension
@@ -27,48 +27,48 @@ const (
 	trailerLF
 	finalLF
 	chunksDone
-	chunksBroken
+	chunksMalformed
 )
 
-// chunks follows a chunked body, however it is split between reads.
-type chunks struct {
-	at   place
-	size int64
+// chunkParser follows a chunked body, however it is split between reads.
+type chunkParser struct {
+	state chunkState
+	size  int64
 	// overhead is the bytes since the last data: a size line, and after the last one the trailers.
 	overhead int
 }
 
-func (c *chunks) scan(p []byte, into *protocol.Copy) (n int, err error) {
-	for n < len(p) && c.at < chunksDone {
-		if c.at == inData {
+func (c *chunkParser) scan(p []byte, into *protocol.Copy) (n int, err error) {
+	for n < len(p) && c.state < chunksDone {
+		if c.state == inData {
 			data := min(int64(len(p)-n), c.size)
 			if into != nil {
 				into.Add(p[n : n+int(data)])
 			}
 			n += int(data)
 			if c.size -= data; c.size == 0 {
-				c.at, c.overhead = dataCR, 0
+				c.state, c.overhead = dataCR, 0
 			}
 			continue
 		}
-		if c.at = c.step(p[n]); c.at == inTrailerName && into != nil {
+		if c.state = c.step(p[n]); c.state == inTrailerName && into != nil {
 			into.Release()
 		}
 		if c.overhead++; c.overhead > MaxHead {
-			c.at = chunksBroken
+			c.state = chunksMalformed
 		}
-		if c.at != chunksBroken {
+		if c.state != chunksMalformed {
 			n++
 		}
 	}
-	if c.at == chunksBroken {
+	if c.state == chunksMalformed {
 		return n, errChunk
 	}
 	return n, nil
 }
 
-func (c *chunks) step(b byte) place {
-	switch c.at {
+func (c *chunkParser) step(b byte) chunkState {
+	switch c.state {
 	case sizeStart, inSize, afterSize:
 		return c.stepSize(b)
 	case inExtension:
@@ -91,21 +91,21 @@ func (c *chunks) step(b byte) place {
 	case finalLF:
 		return expect(b, '\n', chunksDone)
 	default:
-		return chunksBroken
+		return chunksMalformed
 	}
 }
 
-func (c *chunks) stepSize(b byte) place {
+func (c *chunkParser) stepSize(b byte) chunkState {
 	digit := strings.IndexByte("0123456789abcdefABCDEF", b)
 	if digit >= 16 {
 		digit -= 6
 	}
 	switch {
-	case digit >= 0 && c.at != afterSize && c.size < maxLength/16:
+	case digit >= 0 && c.state != afterSize && c.size < maxLength/16:
 		c.size = c.size*16 + int64(digit)
 		return inSize
-	case c.at == sizeStart:
-		return chunksBroken
+	case c.state == sizeStart:
+		return chunksMalformed
 	case isSpace(b):
 		return afterSize
 	case b == ';':
@@ -114,31 +114,31 @@ func (c *chunks) stepSize(b byte) place {
 	return expect(b, '\r', sizeLF)
 }
 
-func (c *chunks) stepTrailerName(b byte) place {
+func (c *chunkParser) stepTrailerName(b byte) chunkState {
 	switch {
-	case b == '\r' && c.at == trailerStart:
+	case b == '\r' && c.state == trailerStart:
 		return finalLF
-	case b == ':' && c.at == inTrailerName:
+	case b == ':' && c.state == inTrailerName:
 		return inTrailerValue
-	case inName[b]:
+	case isNameByte[b]:
 		return inTrailerName
 	}
-	return chunksBroken
+	return chunksMalformed
 }
 
-func restOfLine(b byte, within, atCR place) place {
+func restOfLine(b byte, within, atCR chunkState) chunkState {
 	switch b {
 	case '\r':
 		return atCR
 	case '\n':
-		return chunksBroken
+		return chunksMalformed
 	}
 	return within
 }
 
-func expect(b, wanted byte, next place) place {
+func expect(b, wanted byte, next chunkState) chunkState {
 	if b != wanted {
-		return chunksBroken
+		return chunksMalformed
 	}
 	return next
 }

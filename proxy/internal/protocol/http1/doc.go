@@ -1,12 +1,12 @@
-// Package http1 relays HTTP/1.0 and HTTP/1.1. It reads a message only to find where it ends and how
-// it went, and forwards the very bytes that it read: nothing is decoded, rewritten or allocated.
+// Package http1 relays HTTP/1.0 and HTTP/1.1. It parses a message only to find its end and its status, and forwards
+// the same bytes that it read: nothing is decoded, rewritten or allocated.
 //
 // head.go, line.go, body.go and chunks.go find the framing. exchange.go, upload.go and download.go present one
-// request as a protocol.Exchange, and fields.go copies a head for the filters that ask to read one. relay.go takes
-// a connection from one request to the next, and answer.go writes the sidecar's own replies.
+// request as a protocol.Exchange, and headers.go copies heads for the filters that read them. relay.go takes
+// a connection from one request to the next, and answer.go writes the sidecar's own responses.
 //
-// Where framing is in doubt, a connection under a policy is refused and closed, so that no request
-// can slip past the rules inside another. A connection under no policy is spliced instead.
+// Where framing is ambiguous, a connection under a policy is refused and closed, so that no request can be
+// smuggled past the rules inside another. A connection under no policy is spliced instead.
 //
-// proxied.go and target.go serve a forward proxy's client. Only there is a head rewritten, and nothing spliced in doubt.
+// proxied.go and target.go serve a forward proxy's client. There heads are rewritten, and ambiguous framing is always refused.
 package http1

@@ -9,12 +9,12 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/internal/uptime"
 )
 
-// readResponseHead clears interim responses as they come, and stops at the final one.
+// readResponseHead forwards interim responses as they come, and stops at the final one.
 func (x *exchange) readResponseHead() (changed bool) {
-	upstream := &x.link.Upstream
+	upstream := &x.pair.Upstream
 	changed = upstream.Fill()
-	for len(upstream.Held()) > 0 && !x.answered {
-		x.heard = true
+	for len(upstream.Held()) > 0 && !x.gotHead {
+		x.responseBegun = true
 		err := x.response.read(upstream.Held())
 		switch {
 		case err == nil && !x.response.complete:
@@ -24,41 +24,44 @@ func (x *exchange) readResponseHead() (changed bool) {
 			changed = true
 			continue
 		case err == nil && x.response.interim():
-			x.continued = x.continued || x.response.status == http.StatusContinue
+			x.gotContinue = x.gotContinue || x.response.status == http.StatusContinue
 			upstream.Forward(x.response.size)
 			x.response = head{isResponse: true}
 			continue
 		case err == nil:
-			err = x.vetResponse(upstream.Held())
+			err = x.frameResponse(upstream.Held())
 		}
 		if err != nil {
-			x.fault = protocol.ErrBrokenResponse
+			x.err = protocol.ErrBrokenResponse
 			return changed
 		}
-		x.answered = true
+		x.gotHead = true
 	}
 	return changed
 }
 
-func (x *exchange) vetResponse(held []byte) (err error) {
+func (x *exchange) frameResponse(held []byte) (err error) {
 	if x.download, err = responseBody(&x.request, &x.response); err != nil {
 		return err
 	}
 	n, err := x.download.scan(held[x.response.size:], nil)
-	x.responseVetted = x.response.size + n
+	x.responseParsed = x.response.size + n
 	return err
 }
 
 // startCopy goes back to the start of the body, so that the part which came with the head is copied too.
 func (x *exchange) startCopy(into *protocol.Copy) {
-	x.download, _ = responseBody(&x.request, &x.response) // It has been vetted.
-	x.responseVetted = x.response.size
-	if x.response.otherCoding || x.download.left > int64(into.Max) {
+	x.download, _ = responseBody(&x.request, &x.response) // frameResponse has found no error in this head.
+	x.responseParsed = x.response.size
+	if x.response.otherCoding || x.download.remaining > int64(into.Max) {
 		into.Release()
 	}
 }
 
 func (x *exchange) Relay(delivery protocol.Delivery) (protocol.Outcome, error) {
+	if x.replied {
+		return protocol.Outcome{}, nil
+	}
 	x.headTaken = true
 	switch {
 	case delivery.CopyOnly:
@@ -77,32 +80,32 @@ func (x *exchange) Relay(delivery protocol.Delivery) (protocol.Outcome, error) {
 
 func (x *exchange) commit(extra []protocol.Field) {
 	x.committed, x.waited, x.clockRunning = true, 0, false
-	if x.link.Draining() && x.download.framing != tunnel && x.upload.done() {
-		// Told nothing, a busy client would send its next request just as the connection closed.
-		extra, x.lastCall = slices.Concat(extra, []protocol.Field{protocol.NewField("Connection", "close")}), true
+	if x.pair.Draining() && x.download.framing != tunnel && x.upload.done() {
+		// Without this header a busy client would send its next request just as the connection closed.
+		extra, x.closeAfterResponse = slices.Concat(extra, []protocol.Field{protocol.NewField("Connection", "close")}), true
 	}
 	if len(extra) > 0 {
 		fields := x.response.size - len("\r\n")
-		x.link.Upstream.Forward(fields)
-		x.link.WriteToClient(appendFields(nil, extra))
-		x.responseVetted -= fields
+		x.pair.Upstream.Forward(fields)
+		x.pair.WriteToClient(appendFields(nil, extra))
+		x.responseParsed -= fields
 	}
-	x.link.Upstream.Forward(x.responseVetted)
+	x.pair.Upstream.Forward(x.responseParsed)
 }
 
 func (x *exchange) relayBody(into *protocol.Copy) (protocol.Status, error) {
-	l := x.link
-	for giveUpAt := uptime.Never; x.fault == nil && !x.download.done(); {
-		now := x.tick()
+	pair := x.pair
+	for giveUpAt := uptime.Never; x.err == nil && !x.download.done(); {
+		now := x.updateClock()
 		changed := x.pumpUpload()
 		changed = x.pumpDownload(into) || changed
-		if x.fault != nil || x.download.done() {
+		if x.err != nil || x.download.done() {
 			break
 		}
-		changed = l.FlushDown() || changed
-		x.clockRunning = x.download.framing == byLength && x.upload.done() && !l.Upstream.Unsent()
+		changed = pair.FlushDown() || changed
+		x.clockRunning = x.download.framing == byLength && x.upload.done() && !pair.Upstream.Unsent()
 		left := x.callerLeft()
-		if x.outlive && x.leaveReported {
+		if x.outlive && x.leavingReported {
 			_, whole := into.Bytes()
 			giveUpAt = min(giveUpAt, now+protocol.OutliveBodyFor)
 			left = !whole || now >= giveUpAt
@@ -110,25 +113,25 @@ func (x *exchange) relayBody(into *protocol.Copy) (protocol.Status, error) {
 		if left {
 			return protocol.Status{}, protocol.ErrCallerLeft
 		}
-		l.PauseUntil(changed, now, giveUpAt)
+		pair.PauseUntil(changed, now, giveUpAt)
 	}
-	return protocol.Status{HTTP: x.response.status}, x.fault
+	return protocol.Status{HTTP: x.response.status}, x.err
 }
 
 func (x *exchange) collect(into *protocol.Copy, limit time.Duration) error {
-	l := x.link
+	pair := x.pair
 	x.setOutlive(true)
 	x.startCopy(into)
-	l.WriteToClient(nil) // Any interim response, which Discard would cut.
-	l.Upstream.Forward(x.responseVetted)
+	pair.WriteToClient(nil) // Flush any interim response, which Discard would truncate.
+	pair.Upstream.Forward(x.responseParsed)
 	for deadline := uptime.After(uptime.Now(), limit); ; {
 		changed := x.pumpDownload(into)
-		l.Upstream.Discard()
+		pair.Upstream.Discard()
 		_, whole := into.Bytes()
 		now := uptime.Now()
 		switch {
-		case x.fault != nil:
-			return x.fault
+		case x.err != nil:
+			return x.err
 		case !whole:
 			return protocol.ErrTooLarge
 		case x.download.done():
@@ -137,12 +140,12 @@ func (x *exchange) collect(into *protocol.Copy, limit time.Duration) error {
 		case now >= deadline:
 			return protocol.ErrPending
 		}
-		l.PauseUntil(changed, now, deadline)
+		pair.PauseUntil(changed, now, deadline)
 	}
 }
 
 func (x *exchange) pumpDownload(into *protocol.Copy) (changed bool) {
-	upstream := &x.link.Upstream
+	upstream := &x.pair.Upstream
 	changed = upstream.Fill()
 	n, err := x.download.scan(upstream.Held(), into)
 	if upstream.Forward(n); n > 0 {
@@ -150,12 +153,13 @@ func (x *exchange) pumpDownload(into *protocol.Copy) (changed bool) {
 	}
 	switch {
 	case err != nil:
-		x.fault = protocol.ErrBrokenResponse
+		x.err = protocol.ErrBrokenResponse
 	case x.download.done() || !upstream.Ended():
+		// The body is either complete or still arriving.
 	case x.download.framing == byClose && !upstream.ReadFailed():
 		x.download.closed = true
-	case x.outlive || x.leaveReported || !x.clientFinished(): // Otherwise the client's leaving came first.
-		x.fault = protocol.ErrCut
+	case x.outlive || x.leavingReported || !x.clientHalfClosed(): // Otherwise the client's leaving came first.
+		x.err = protocol.ErrCut
 	}
 	return changed
 }

@@ -1,6 +1,7 @@
 package http1
 
 import (
+	"errors"
 	"time"
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
@@ -10,7 +11,7 @@ import (
 
 // exchange is one request and its answer. A connection has one, and zeroes it for each request.
 type exchange struct {
-	link *connpair.Pair
+	pair *connpair.Pair
 	// policy is the one enforced on the request. With none, nothing is refused.
 	policy string
 	// proxied is set if the client speaks to a forward proxy.
@@ -18,50 +19,71 @@ type exchange struct {
 
 	request head
 	upload  body
-	// requestVetted is the bytes that have been checked and not yet cleared: the head, and the body that came with it.
-	requestVetted int
-	hasBody       bool
-	// copied is the request's head, from when a filter reads it or sends it until the handler returns.
-	// retained is the body, and is in use only while retaining.
-	copied    *requestCopy
+	hasBody bool
+	// requestParsed counts the bytes that have been parsed and not yet forwarded: the head, and the body that came with it.
+	requestParsed int
+	// savedHead is the request's head, from when the handler reads or sends it until the handler returns.
+	savedHead *savedHead
+	// retained is the request's body so far, while retaining is set.
 	retained  protocol.Copy
 	retaining bool
 
-	sent, touched, uploadBegun, continued, committed bool
+	// sent is set by the first attempt, and touched once any of the request has been written to a server.
+	sent, touched bool
+	// uploadBegun is set once the client has sent some of the body, and gotContinue once a server has asked for it.
+	uploadBegun, gotContinue bool
 	attempt
 
-	// lastCall is set when the response told the client that the connection ends with it.
-	lastCall bool
-	// leaveReported is set once the client's FIN has been reported. Its response is still relayed,
-	// unless it left while it was waiting its turn: then it is dropped.
-	leaveReported, dropped bool
-	// local is the answer that Reply gave, if replied is set.
-	local   protocol.Answer
-	replied bool
+	// committed is set once the upstream's response is being forwarded.
+	committed bool
+	// localAnswer is what Reply gave, if replied is set.
+	localAnswer protocol.Answer
+	replied     bool
+	// closeAfterResponse is set when the response told the client that the connection ends with it.
+	closeAfterResponse bool
+	// leavingReported is set once the client's FIN has been reported. The client still gets its response.
+	leavingReported bool
+	// dropped is set if the client left during Wait. Its request is then not forwarded.
+	dropped bool
 }
 
 // attempt is the part of an exchange that each Send begins again.
 type attempt struct {
-	response       head
-	download       body
-	responseVetted int
+	response head
+	download body
+	// responseParsed is requestParsed for the response.
+	responseParsed int
 
-	outlive, heard, answered, collected bool
+	// outlive and timeout are protocol.Attempt's.
+	outlive bool
+	timeout time.Duration
+
+	// responseBegun is set by the upstream's first byte, and gotHead by the end of the final response's head.
+	responseBegun, gotHead bool
 	// headTaken is set once Relay has taken the response's head out of the buffer.
 	headTaken bool
-	// fault, once set, is the answer to every Await and Relay.
-	fault error
+	// collected is set once the whole response has been read into a copy, and its connection can take another request.
+	collected bool
+	// err, once set, is returned by every Await and Relay.
+	err error
 
-	timeout, waited, clockedAt time.Duration
-	clockRunning               bool
+	// waited is protocol.Outcome's. It grows from clockReadAt while clockRunning is set.
+	waited, clockReadAt time.Duration
+	clockRunning        bool
 }
 
-// maySplice reports whether what cannot be followed may pass unread. A proxy's client would then have
-// its requests for one server sent to another.
+func newExchange(pair *connpair.Pair) exchange {
+	return exchange{pair: pair, attempt: newAttempt()}
+}
+
+func newAttempt() attempt { return attempt{response: head{isResponse: true}} }
+
+// maySplice reports whether bytes that cannot be parsed may pass through. They may not under a policy, which they
+// would bypass, nor from a forward proxy's client, whose later requests may be meant for another server.
 func (x *exchange) maySplice() bool { return x.policy == "" && !x.proxied }
 
 func (x *exchange) Info() protocol.Info {
-	return protocol.Info{Kind: protocol.HTTP, Destination: x.link.Destination()}
+	return protocol.Info{Kind: protocol.HTTP, Destination: x.pair.Destination()}
 }
 
 func (x *exchange) Hold(release func()) { release() }
@@ -69,20 +91,22 @@ func (x *exchange) Hold(release func()) { release() }
 // Reply only notes the answer, which the relay writes once the handler has returned.
 func (x *exchange) Reply(answer protocol.Answer) {
 	if !x.committed && !x.replied {
-		x.local, x.replied = answer, true
+		x.localAnswer, x.replied = answer, true
 	}
 }
 
 func (x *exchange) Wait(ready <-chan struct{}, limit time.Duration) error {
-	pipelined := x.upload.done() && !isBlank(x.link.Client.Held()[x.requestVetted:])
-	if !x.sent && !x.link.Reused() {
-		// A server with a worker for each connection would keep one waiting on what was dialled ahead.
-		x.link.DropUpstream()
+	pipelined := x.upload.done() && !isBlank(x.pair.Client.Held()[x.requestParsed:])
+	if !x.sent && !x.pair.Reused() {
+		// Close a connection that was dialled ahead, since a server with a worker for each connection would keep one idle on it.
+		x.pair.DropUpstream()
 	}
-	err := x.link.Wait(ready, limit, !pipelined)
-	x.dropped = x.dropped || err == protocol.ErrCallerLeft //nolint:errorlint // Never wrapped.
+	err := x.pair.Wait(ready, limit, !pipelined)
+	if errors.Is(err, protocol.ErrCallerLeft) {
+		x.dropped = true
+	}
 	if !x.sent {
-		x.link.DropStale()
+		x.pair.DropStale()
 	}
 	return err
 }
@@ -93,67 +117,69 @@ func (x *exchange) Await(limit time.Duration, watcher protocol.UploadWatcher) (p
 }
 
 func (x *exchange) awaitHead(limit time.Duration, watcher protocol.UploadWatcher) (protocol.Status, error) {
-	l := x.link
-	for !x.answered && x.fault == nil {
-		now := x.tick()
-		connected, err := l.Connected()
+	pair := x.pair
+	for !x.gotHead && x.err == nil {
+		now := x.updateClock()
+		connected, err := pair.Connected()
 		if err != nil {
-			x.fault = err
+			x.err = err
 			break
 		}
 		changed := x.pumpUpload()
 		changed = x.readResponseHead() || changed
-		if x.answered || x.fault != nil {
+		if x.gotHead || x.err != nil {
 			break
 		}
-		changed = l.FlushDown() || changed
+		changed = pair.FlushDown() || changed
 		x.clockRunning = !connected || x.uploadWaitsOnUpstream()
 		if watcher != nil {
 			watcher.Uploading(!x.clockRunning)
 		}
 		switch {
-		case x.callerLeft(): // First, since the upstream may close because the client's FIN was passed on.
+		case x.callerLeft(): // This comes first, because the upstream may have closed in answer to the client's FIN.
 			return protocol.Status{}, protocol.ErrCallerLeft
-		case l.Upstream.Ended() && l.Reused() && !x.heard:
-			x.fault = protocol.ErrNotTaken
-		case l.Upstream.Ended():
-			x.fault = protocol.ErrCut
+		case pair.Upstream.Ended() && pair.Reused() && !x.responseBegun:
+			x.err = protocol.ErrNotTaken
+		case pair.Upstream.Ended():
+			x.err = protocol.ErrCut
 		case x.waited >= limit:
 			return protocol.Status{}, protocol.ErrPending
 		case x.clockRunning:
-			l.PauseUntil(changed && x.mayHaveMore(), now, uptime.After(now, limit-x.waited))
+			pair.PauseUntil(changed && x.mayHaveMore(), now, uptime.After(now, limit-x.waited))
 		default:
-			l.Pause(changed)
+			pair.Pause(changed)
 		}
 	}
-	if !x.answered {
-		return protocol.Status{}, x.fault
+	if !x.gotHead {
+		return protocol.Status{}, x.err
 	}
-	return protocol.Status{HTTP: x.response.status}, x.fault
+	return protocol.Status{HTTP: x.response.status}, x.err
 }
 
-// mayHaveMore spares the common request, sent whole in one turn, a second turn that would find nothing.
-func (x *exchange) mayHaveMore() bool { return x.heard || !x.upload.done() || x.link.Client.Unsent() }
+// mayHaveMore is false for a request that was sent whole in one turn of the loop, which saves most requests an idle turn.
+func (x *exchange) mayHaveMore() bool {
+	return x.responseBegun || !x.upload.done() || x.pair.Client.Unsent()
+}
 
-// callerLeft reports a FIN once, and a failure every time unless the attempt is to outlive it.
+// callerLeft reports the client's FIN once. It reports a failed connection every time, unless the attempt is to outlive it.
 func (x *exchange) callerLeft() bool {
-	client := &x.link.Client
-	if !client.Failed() && !x.clientFinished() {
+	client := &x.pair.Client
+	if !client.Failed() && !x.clientHalfClosed() {
 		return false
 	}
-	news := !x.leaveReported
-	x.leaveReported = true
-	return news || client.Failed() && !x.outlive
+	firstReport := !x.leavingReported
+	x.leavingReported = true
+	return firstReport || client.Failed() && !x.outlive
 }
 
-// clientFinished reports a FIN, unless it is behind pipelined requests and so is theirs.
-func (x *exchange) clientFinished() bool {
-	return x.link.Client.Ended() && len(x.link.Client.Held()) == 0
+// clientHalfClosed reports the client's FIN, unless pipelined requests come before it: then it belongs to the last of them.
+func (x *exchange) clientHalfClosed() bool {
+	return x.pair.Client.Ended() && len(x.pair.Client.Held()) == 0
 }
 
 func (x *exchange) setOutlive(outlive bool) {
 	x.outlive = outlive
-	x.link.HoldFIN(outlive)
+	x.pair.HoldFIN(outlive)
 }
 
 // release gives back what only the handler needed.
@@ -161,18 +187,18 @@ func (x *exchange) release() {
 	x.setOutlive(false)
 	x.retaining = false
 	x.retained.Release()
-	if x.copied != nil {
-		x.copied.release()
-		x.copied = nil
+	if x.savedHead != nil {
+		x.savedHead.release()
+		x.savedHead = nil
 	}
 }
 
-// tick adds the time since the last turn to waited, if it was spent on the upstream.
-func (x *exchange) tick() (now time.Duration) {
+// updateClock adds the time since the last turn to waited, if it was spent on the upstream.
+func (x *exchange) updateClock() (now time.Duration) {
 	now = uptime.Now()
 	if x.clockRunning {
-		x.waited += now - x.clockedAt
+		x.waited += now - x.clockReadAt
 	}
-	x.clockedAt = now
+	x.clockReadAt = now
 	return now
 }

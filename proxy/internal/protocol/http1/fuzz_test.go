@@ -55,7 +55,7 @@ func endOf(p []byte, step int, isResponse bool) int {
 	return end
 }
 
-// endByNetHTTP is the second opinion.
+// endByNetHTTP is endOf as net/http sees it.
 func endByNetHTTP(p []byte, isResponse bool) int {
 	source := bytes.NewReader(p)
 	buffered := bufio.NewReader(source)
@@ -95,7 +95,7 @@ func fuzzFraming(f *testing.F, isResponse bool, firstLines ...string) {
 		if theirs := endByNetHTTP(p, isResponse); ours >= 0 && theirs >= 0 && ours != theirs {
 			t.Fatalf("it ends at %d, and for net/http at %d", ours, theirs)
 		}
-		if ours >= 0 && !isResponse && Recognize(p) != Like {
+		if ours >= 0 && !isResponse && Recognize(p) != IsRequest {
 			t.Fatal("a valid request is not recognised")
 		}
 	})
@@ -136,7 +136,7 @@ func TestTheSeedsEndWhereTheyShould(t *testing.T) {
 
 func TestEndlessChunkLinesAreRefused(t *testing.T) {
 	for _, start := range []string{"1;", "0", "0\r\nA: "} {
-		var c chunks
+		var c chunkParser
 		if _, err := c.scan(append([]byte(start), bytes.Repeat([]byte("0"), MaxHead)...), nil); err == nil {
 			t.Errorf("%q and 64 KiB more passed", start)
 		}

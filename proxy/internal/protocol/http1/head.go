@@ -13,10 +13,10 @@ const MaxHead = connpair.MaxHeld
 
 const maxLength = 1 << 62
 
-// These become the detail of a 400 or 431, so each names the cure.
+// These become the detail of a 400 or 431, so each says how to fix the request.
 var (
 	errHeadTooLarge    = errors.New("the head is over 64 KiB: send fewer or smaller headers")
-	errHeadCut         = errors.New("the head is not complete: end it with an empty line")
+	errHeadIncomplete  = errors.New("the head is not complete: end it with an empty line")
 	errRequestLine     = errors.New("the request line is not valid: send a method, a target with no space in it, and HTTP/1.1")
 	errStatusLine      = errors.New("the status line is not valid")
 	errLineEnd         = errors.New("a line holds a bare CR or LF: end each line with CRLF")
@@ -30,20 +30,20 @@ var (
 // head is what the relay needs to know of a request's or response's head.
 type head struct {
 	isResponse bool
-	// size is the length of the whole lines read so far, and searched how much more has been looked at.
-	size, searched    int
-	started, complete bool
+	// size is the length of the whole lines read so far, and searched how much of the next line has been searched for its end.
+	size, searched         int
+	gotFirstLine, complete bool
 
-	http10            bool
-	isHEAD, isCONNECT bool
-	status            int
-	hostAt, hostEnd   int
+	http10             bool
+	isHEAD, isCONNECT  bool
+	status             int
+	hostStart, hostEnd int
 
 	length               int64
 	hasLength, badLength bool
 	hasCoding            bool
-	// chunkedTimes counts chunked among the codings, and chunkedLast says that it came last.
-	chunkedTimes             int
+	// chunkedCount counts chunked among the codings, and chunkedLast says that it came last.
+	chunkedCount             int
 	chunkedLast, otherCoding bool
 
 	close, keepAlive, upgrade, offersH2C, expectsContinue bool
@@ -72,17 +72,17 @@ func (h *head) read(p []byte) error {
 	case h.complete || h.size == len(p) && len(p) < MaxHead:
 		return nil
 	}
-	return h.awaitLineEnd(p[h.size:], len(p))
+	return h.checkPartialLine(p[h.size:], len(p))
 }
 
-func (h *head) awaitLineEnd(partial []byte, total int) error {
+func (h *head) checkPartialLine(partial []byte, total int) error {
 	partial = bytes.TrimSuffix(partial, []byte("\r"))
 	switch {
 	case bytes.IndexByte(partial[h.searched:], '\r') >= 0:
 		return errLineEnd
-	case !h.started && !h.mayBecomeFirstLine(partial) && h.isResponse:
+	case !h.gotFirstLine && !h.mayBecomeFirstLine(partial) && h.isResponse:
 		return errStatusLine
-	case !h.started && !h.mayBecomeFirstLine(partial):
+	case !h.gotFirstLine && !h.mayBecomeFirstLine(partial):
 		return errRequestLine
 	case total >= MaxHead:
 		return errHeadTooLarge
@@ -95,12 +95,12 @@ func (h *head) readLine(line []byte) error {
 	switch {
 	case len(line) == 0:
 		// Before the first line it is the stray CRLF that some programs send after a body.
-		h.complete = h.started
+		h.complete = h.gotFirstLine
 		return nil
-	case h.started:
+	case h.gotFirstLine:
 		return h.readField(line)
 	}
-	h.started = true
+	h.gotFirstLine = true
 	if h.isResponse {
 		return h.readStatusLine(line)
 	}
@@ -109,7 +109,7 @@ func (h *head) readLine(line []byte) error {
 
 func (h *head) readField(line []byte) error {
 	colon := 0
-	for colon < len(line) && inName[line[colon]] {
+	for colon < len(line) && isNameByte[line[colon]] {
 		colon++
 	}
 	switch {
@@ -120,23 +120,24 @@ func (h *head) readField(line []byte) error {
 	}
 	switch name, value := line[:colon], line[colon+1:]; {
 	case equalFold(name, "host") && h.hostEnd == 0:
-		h.hostAt, h.hostEnd = h.size+colon+1, h.size+len(line)
+		h.hostStart, h.hostEnd = h.size+colon+1, h.size+len(line)
 	case equalFold(name, "content-length"):
 		h.readLength(value)
 	case equalFold(name, "transfer-encoding"):
 		h.readCodings(value)
 	case equalFold(name, "connection"):
-		h.close, h.keepAlive = h.close || lists(value, "close"), h.keepAlive || lists(value, "keep-alive")
+		h.close = h.close || listContains(value, "close")
+		h.keepAlive = h.keepAlive || listContains(value, "keep-alive")
 	case equalFold(name, "upgrade"):
-		h.upgrade, h.offersH2C = true, h.offersH2C || lists(value, "h2c")
+		h.upgrade, h.offersH2C = true, h.offersH2C || listContains(value, "h2c")
 	case equalFold(name, "expect"):
-		h.expectsContinue = h.expectsContinue || lists(value, "100-continue")
+		h.expectsContinue = h.expectsContinue || listContains(value, "100-continue")
 	}
 	return nil
 }
 
-// inName marks the bytes that a field's name may hold.
-var inName = func() (table [256]bool) {
+// isNameByte marks the bytes that a field's name may hold.
+var isNameByte = func() (table [256]bool) {
 	for c := range table {
 		table[c] = c != ':' && isVisible([]byte{byte(c)})
 	}
@@ -148,7 +149,9 @@ func (h *head) readLength(list []byte) {
 		var item []byte
 		item, list, more = nextItem(list)
 		n, ok := decimal(item)
-		h.badLength = h.badLength || !ok || h.hasLength && n != h.length
+		if conflicts := h.hasLength && n != h.length; conflicts || !ok {
+			h.badLength = true
+		}
 		h.length, h.hasLength = n, true
 	}
 }
@@ -159,7 +162,7 @@ func (h *head) readCodings(list []byte) {
 		var item []byte
 		item, list, more = nextItem(list)
 		if h.chunkedLast = equalFold(item, "chunked"); h.chunkedLast {
-			h.chunkedTimes++
+			h.chunkedCount++
 		} else {
 			h.otherCoding = true
 		}
@@ -167,7 +170,7 @@ func (h *head) readCodings(list []byte) {
 }
 
 // host returns the Host header's value from the bytes that were read.
-func (h *head) host(p []byte) []byte { return trimSpace(p[h.hostAt:h.hostEnd]) }
+func (h *head) host(p []byte) []byte { return trimSpace(p[h.hostStart:h.hostEnd]) }
 
 // persistent reports whether the sender expects the connection to outlast this exchange.
 func (h *head) persistent() bool { return !h.close && (!h.http10 || h.keepAlive) }
@@ -175,7 +178,7 @@ func (h *head) persistent() bool { return !h.close && (!h.http10 || h.keepAlive)
 // interim reports whether a final response is still to come.
 func (h *head) interim() bool { return h.status < 200 && h.status != http.StatusSwitchingProtocols }
 
-func lists(list []byte, lower string) bool {
+func listContains(list []byte, lower string) bool {
 	for more := true; more; {
 		var item []byte
 		if item, list, more = nextItem(list); equalFold(item, lower) {

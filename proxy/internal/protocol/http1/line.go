@@ -8,14 +8,14 @@ import (
 	"golang.org/x/net/http/httpguts"
 )
 
-// Likeness is how far some bytes look like the start of a request.
-type Likeness uint8
+// Recognition says whether some bytes are the start of a request.
+type Recognition uint8
 
-// Perhaps is a request line that is not yet complete.
+// MaybeRequest is what could become a request line once more bytes arrive.
 const (
-	Unlike Likeness = iota
-	Perhaps
-	Like
+	NotRequest Recognition = iota
+	MaybeRequest
+	IsRequest
 )
 
 // An unfinished first word is waited for only if it could become one of these,
@@ -25,20 +25,20 @@ var commonMethods = []string{"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "O
 const longestMethod = 32
 
 // Recognize says whether p starts with a request line.
-func Recognize(p []byte) Likeness {
+func Recognize(p []byte) Recognition {
 	p = bytes.TrimLeft(p, "\r\n")
 	if line, _, complete := bytes.Cut(p, []byte("\n")); complete {
 		if new(head).readRequestLine(bytes.TrimSuffix(line, []byte("\r"))) == nil {
-			return Like
+			return IsRequest
 		}
-		return Unlike
+		return NotRequest
 	}
 	method, _, complete := bytes.Cut(p[:min(len(p), longestMethod+1)], []byte(" "))
 	startsMethod := func(common string) bool { return len(p) > 0 && strings.HasPrefix(common, string(method)) }
 	if complete && isToken(method) || slices.ContainsFunc(commonMethods, startsMethod) {
-		return Perhaps
+		return MaybeRequest
 	}
-	return Unlike
+	return NotRequest
 }
 
 // Begun reports whether p starts with a common method and a path, which hardly anything but HTTP does.

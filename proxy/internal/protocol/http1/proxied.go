@@ -10,24 +10,25 @@ import (
 // Gateway finds the servers that a forward proxy's client names. An authority is "host" or "host:port", and is not kept.
 // protocol.ErrCallerLeft ends the connection. Any other error's text is given to the client.
 type Gateway interface {
-	// Direct points the link at the next request's server, and returns the router of calls to it, or nil for none.
+	// Direct points the connection pair at the next request's server, and returns the router of calls to it, or nil for none.
 	Direct(authority []byte) (protocol.Router, error)
 	// Unreachable says that the last request's server could not be dialled.
 	Unreachable()
-	// Tunnel points the link at the server of a CONNECT.
+	// Tunnel points the connection pair at the server of a CONNECT.
 	Tunnel(authority []byte) error
 }
 
 var tunnelGranted = []byte("HTTP/1.1 200 Connection established\r\n\r\n")
 
 // ServeProxied is Serve for a client that speaks to a forward proxy. It returns true once it has granted a CONNECT:
-// what follows on l is the tunnel.
-func ServeProxied(l *connpair.Pair, gateway Gateway) (tunnel bool) {
+// what follows on pair is the tunnel.
+func ServeProxied(pair *connpair.Pair, gateway Gateway) (tunnel bool) {
 	r := &relay{gateway: gateway}
 	var authority []byte
 	for {
 		r.router = nil
-		r.exchange = exchange{link: l, proxied: true, attempt: attempt{response: head{isResponse: true}}}
+		r.exchange = newExchange(pair)
+		r.proxied = true
 		if !r.readRequest() {
 			return false
 		}
@@ -49,9 +50,9 @@ func ServeProxied(l *connpair.Pair, gateway Gateway) (tunnel bool) {
 				return false
 			}
 		case r.request.isCONNECT:
-			l.Client.Forward(r.request.size)
-			l.Client.Discard()
-			l.WriteToClient(tunnelGranted)
+			pair.Client.Forward(r.request.size)
+			pair.Client.Discard()
+			pair.WriteToClient(tunnelGranted)
 			return true
 		case !r.serveRequest():
 			return false
@@ -61,7 +62,7 @@ func ServeProxied(l *connpair.Pair, gateway Gateway) (tunnel bool) {
 
 // takeAuthority appends to p the server that the request names, and leaves the request as that server should get it.
 func (r *relay) takeAuthority(p []byte) ([]byte, error) {
-	client := &r.link.Client
+	client := &r.pair.Client
 	target, err := readProxyTarget(client.Held()[:r.request.size], r.request.isCONNECT)
 	if p = append(p, target.authority...); err != nil || r.request.isCONNECT {
 		return p, err
@@ -72,11 +73,14 @@ func (r *relay) takeAuthority(p []byte) ([]byte, error) {
 	if err := r.request.read(client.Held()); err != nil {
 		return p, err
 	}
-	return p, r.vetRequest(client.Held())
+	return p, r.frameRequest(client.Held())
 }
 
 // endsConnection reports whether the client expects a close after this response. A proxy's client is not
 // otherwise shown a server's close, since its next request may be for another.
 func (r *relay) endsConnection() bool {
-	return r.lastCall || r.proxied && (r.download.framing == byClose || !r.request.persistent() || !r.response.persistent())
+	if r.closeAfterResponse || !r.proxied {
+		return r.closeAfterResponse
+	}
+	return r.download.framing == byClose || !r.request.persistent() || !r.response.persistent()
 }

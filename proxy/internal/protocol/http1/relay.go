@@ -22,11 +22,11 @@ type relay struct {
 	gateway Gateway
 }
 
-// Serve relays requests, one at a time, until the connection is over. The caller closes l.
-func Serve(l *connpair.Pair, router protocol.Router) {
+// Serve relays requests, one at a time, until the connection is over. The caller closes pair.
+func Serve(pair *connpair.Pair, router protocol.Router) {
 	r := &relay{router: router}
 	for {
-		r.exchange = exchange{link: l, attempt: attempt{response: head{isResponse: true}}}
+		r.exchange = newExchange(pair)
 		if !r.readRequest() || !r.serveRequest() {
 			return
 		}
@@ -36,17 +36,21 @@ func Serve(l *connpair.Pair, router protocol.Router) {
 // serveRequest reports whether the connection can take another.
 func (r *relay) serveRequest() bool {
 	if handler := r.route(); handler != nil {
-		if r.policy != "" && r.request.offersH2C {
-			r.declineUpgrade()
-		}
-		handler.Serve(&r.exchange)
-		r.release()
+		r.runHandler(handler)
 	}
-	if !r.settle() {
+	if !r.completeRequest() {
 		return false
 	}
-	r.link.MarkReused()
+	r.pair.MarkReused()
 	return true
+}
+
+func (r *relay) runHandler(handler protocol.Handler) {
+	if r.policy != "" && r.request.offersH2C {
+		r.declineUpgrade()
+	}
+	defer r.release() // A retained body counts against protocol.MaxCopying, so a panic must not leak it.
+	handler.Serve(&r.exchange)
 }
 
 // route returns the request's handler, and notes whether its policy is enforced.
@@ -54,33 +58,33 @@ func (r *relay) route() protocol.Handler {
 	if r.router == nil {
 		return nil
 	}
-	handler := r.router.Route(r.request.host(r.link.Client.Held()))
+	handler := r.router.Route(r.request.host(r.pair.Client.Held()))
 	if handler != nil && !handler.Passive() {
 		r.policy = handler.Policy()
 	}
 	return handler
 }
 
-// readRequest waits for a whole head. If it returns false, it has seen the connection to its end.
+// readRequest waits for a whole head. It returns false once the connection is over, with nothing left to do but close it.
 func (r *relay) readRequest() bool {
-	l := r.link
+	pair := r.pair
 	for closeAt := uptime.Never; ; {
-		err := r.request.read(l.Client.Held())
-		for err == nil && !r.request.complete && l.Client.FillHead() {
-			err = r.request.read(l.Client.Held())
+		err := r.request.read(pair.Client.Held())
+		for err == nil && !r.request.complete && pair.Client.FillHead() {
+			err = r.request.read(pair.Client.Held())
 		}
-		l.Upstream.Fill()
-		held := l.Client.Held()
+		pair.Upstream.Fill()
+		held := pair.Client.Held()
 		if err == nil && r.request.complete {
-			err = r.vetRequest(held)
+			err = r.frameRequest(held)
 		}
 		switch {
-		case r.proxied && r.upstreamActedAlone():
-			l.DropUpstream()
-			l.Release()
-		case (l.Reused() || !r.request.complete) && r.upstreamActedAlone():
+		case r.proxied && r.upstreamSentUnsolicited():
+			pair.DropUpstream()
+			pair.Release()
+		case (pair.Reused() || !r.request.complete) && r.upstreamSentUnsolicited():
 			r.route()
-			r.passOnClose()
+			r.forwardClose()
 			return false
 		case err != nil:
 			r.route()
@@ -88,62 +92,63 @@ func (r *relay) readRequest() bool {
 			return false
 		case r.request.complete:
 			return true
-		case l.Client.Ended() && !isBlank(held):
+		case pair.Client.Ended() && !isBlank(held):
 			r.route()
-			r.rejectRequest(errHeadCut)
+			r.rejectRequest(errHeadIncomplete)
 			return false
-		case l.Client.Ended():
-			l.Client.ForwardAll()
-			l.FlushUp()
+		case pair.Client.Ended():
+			pair.Client.ForwardAll()
+			pair.FlushUp()
 			return false
-		case l.Draining() && isBlank(held):
+		case pair.Draining() && isBlank(held):
 			now := uptime.Now()
 			if closeAt = min(closeAt, now+drainGrace); now >= closeAt {
 				return false
 			}
-			l.PauseUntil(false, now, closeAt)
+			pair.PauseUntil(false, now, closeAt)
 		default:
-			l.Pause(false)
+			pair.Pause(false)
 		}
 	}
 }
 
-// upstreamActedAlone reports whether the upstream has closed or spoken, as with a 408, while it owed no response.
+// upstreamSentUnsolicited reports whether the upstream has closed or sent something, such as a 408, while it owed no response.
 // A stray line end after a body is let through.
-func (r *relay) upstreamActedAlone() bool {
-	upstream := &r.link.Upstream
+func (r *relay) upstreamSentUnsolicited() bool {
+	upstream := &r.pair.Upstream
 	if held := upstream.Held(); len(held) > 0 {
 		if !isBlank(held) {
 			return true
 		}
 		upstream.ForwardAll()
-		r.link.WriteToClient(nil)
+		r.pair.WriteToClient(nil)
 	}
 	return upstream.Ended()
 }
 
 func isBlank(p []byte) bool { return len(bytes.TrimLeft(p, "\r\n")) == 0 }
 
-// settle does whatever the handler left undone, and reports whether the connection can take another request.
-func (r *relay) settle() bool {
+// completeRequest does whatever the handler left undone, and reports whether the connection can take another request.
+func (r *relay) completeRequest() bool {
 	switch {
 	case r.replied:
-		return r.answer(r.local)
+		return r.answer(r.localAnswer)
 	case r.dropped:
 		return false
 	}
 	err := r.forward()
 	if err == nil {
-		err = r.finish()
+		err = r.finishResponse()
 	}
 	switch {
 	case err == nil && r.download.framing == tunnel:
-		r.link.Splice()
+		r.pair.Splice()
 	case err == nil && r.endsConnection():
-		r.link.Linger()
+		r.pair.Linger()
 	case err == nil:
 		return true
 	case errors.Is(err, protocol.ErrCallerLeft), errors.Is(err, protocol.ErrPending):
+		// Nobody is waiting for an answer.
 	case errors.Is(err, protocol.ErrBrokenRequest):
 		r.rejectRequest(errChunk)
 	default:
@@ -156,7 +161,7 @@ func (r *relay) forward() error {
 	if !r.sent {
 		r.send(protocol.Attempt{})
 	}
-	r.leaveReported = true // No handler is listening now.
+	r.leavingReported = true // The handler has returned, so a half-close no longer ends the wait.
 	if _, err := r.Await(cmp.Or(r.timeout, protocol.Forever), nil); err != nil {
 		return err
 	}
@@ -164,44 +169,45 @@ func (r *relay) forward() error {
 	return err
 }
 
-// errBodyInDoubt is a final response to a request whose body was never asked for. Some clients then send
+// errBodyAmbiguous is a final response to a request whose body was never asked for. Some clients then send
 // the body and some the next request, and to guess wrong would be to take a body for a request.
-var errBodyInDoubt = errors.New("the request's body may or may not follow")
+var errBodyAmbiguous = errors.New("the request's body may or may not follow")
 
-// finish sends the end of the response, and the rest of an upload that the response did not wait for.
-func (r *relay) finish() error {
-	l := r.link
+// finishResponse sends the end of the response, and the rest of an upload that the response did not wait for.
+func (r *relay) finishResponse() error {
+	pair := r.pair
 	if r.bodyWithheld() {
-		return errBodyInDoubt
+		return errBodyAmbiguous
 	}
 	for {
-		changed := l.FlushDown()
-		if !r.upload.done() || l.Client.Unsent() {
+		changed := pair.FlushDown()
+		if !r.upload.done() || pair.Client.Unsent() {
 			changed = r.pumpUpload() || changed
-			changed = l.Upstream.Fill() || changed
-			l.PassUpstreamFIN()
+			changed = pair.Upstream.Fill() || changed
+			pair.PassUpstreamFIN()
 		}
 		switch {
-		case r.fault != nil:
-			return r.fault
-		case l.Client.Failed():
+		case r.err != nil:
+			return r.err
+		case pair.Client.Failed():
 			return protocol.ErrCallerLeft
-		case l.Upstream.Unsent():
-		case r.upload.done() && !l.Client.Unsent():
+		case pair.Upstream.Unsent():
+			// The client has yet to take the end of the response.
+		case r.upload.done() && !pair.Client.Unsent():
 			return nil
-		case l.Upstream.Failed(), l.Client.Ended() && !l.Client.Unsent():
-			return errUploadCut
+		case pair.Upstream.Failed(), pair.Client.Ended() && !pair.Client.Unsent():
+			return errUploadTruncated
 		}
-		l.Pause(changed)
+		pair.Pause(changed)
 	}
 }
 
-var errUploadCut = errors.New("the upload ended early, after the response was complete")
+var errUploadTruncated = errors.New("the upload ended early, after the response was complete")
 
 func (r *relay) rejectRequest(cause error) {
 	switch {
 	case r.maySplice():
-		r.link.Splice()
+		r.pair.Splice()
 	case r.committed:
 		r.endEarly()
 	default:
@@ -209,45 +215,45 @@ func (r *relay) rejectRequest(cause error) {
 		if errors.Is(cause, errHeadTooLarge) {
 			reason = protocol.HeadTooLarge
 		}
-		r.say(refusal(protocol.NewMessage(reason, r.policy, "", cause.Error())), false)
-		r.link.Linger()
+		r.writeAnswer(refusal(protocol.NewMessage(reason, r.policy, "", cause.Error())), false)
+		r.pair.Linger()
 	}
 }
 
 func (r *relay) failResponse(err error) (reusable bool) {
 	switch {
 	case r.maySplice():
-		r.link.Splice()
+		r.pair.Splice()
 	case errors.Is(err, protocol.ErrNotTaken):
-		r.passOnClose()
+		r.forwardClose()
 	case r.committed:
 		r.endEarly()
 	default:
-		// The handler stopped listening when the client half-closed, but the client has not.
+		// The handler gave up when the client half-closed, but the client is still reading and needs an answer.
 		return r.answer(refusal(protocol.FaultMessages(r.policy)[err]))
 	}
 	return false
 }
 
-// passOnClose gives the client the upstream's last words, and the same kind of close.
-func (r *relay) passOnClose() {
+// forwardClose gives the client the upstream's last bytes, and then the same kind of close: a FIN or a reset.
+func (r *relay) forwardClose() {
 	if r.maySplice() {
-		r.link.Splice()
+		r.pair.Splice()
 		return
 	}
-	r.link.Upstream.ForwardAll()
-	r.link.WriteToClient(nil)
-	if !r.link.Upstream.ReadFailed() {
-		r.link.Linger()
+	r.pair.Upstream.ForwardAll()
+	r.pair.WriteToClient(nil)
+	if !r.pair.Upstream.ReadFailed() {
+		r.pair.Linger()
 	}
 }
 
-// endEarly closes after a committed response. Only a reset tells a client that a body framed by the close was cut.
+// endEarly closes after a committed response. Only a reset tells a client that a body framed by the close was truncated.
 func (r *relay) endEarly() {
 	if r.download.framing == byClose && !r.download.done() {
-		r.link.WriteToClient(nil)
-		r.link.Reset()
+		r.pair.WriteToClient(nil)
+		r.pair.Reset()
 		return
 	}
-	r.link.Linger()
+	r.pair.Linger()
 }

@@ -54,7 +54,9 @@ func SplitAuthority(authority []byte) (host []byte, port uint16, ok bool) {
 		}
 	}
 	n, _ := decimal(digits)
-	return host, uint16(n), len(host) > 0 && len(authority) <= maxAuthority && (len(digits) == 0 || 0 < n && n <= 65535)
+	validHost := len(host) > 0 && len(authority) <= maxAuthority
+	validPort := len(digits) == 0 || 0 < n && n <= 65535
+	return host, uint16(n), validHost && validPort
 }
 
 // toOriginForm rewrites the head without the scheme, the authority and the Proxy-* headers. The result

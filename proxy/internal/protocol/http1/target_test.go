@@ -23,7 +23,7 @@ func FuzzOriginForm(f *testing.F) {
 		if err := after.read(p); err != nil || !after.complete || after.size != len(p) || !bytes.Equal(after.host(p), before.host(sent)) {
 			t.Fatalf("%q became %q: %v", sent, p, err)
 		}
-		after.size, after.hostAt, after.hostEnd = before.size, before.hostAt, before.hostEnd
+		after.size, after.hostStart, after.hostEnd = before.size, before.hostStart, before.hostEnd
 		if after != before || bytes.Contains(bytes.ToLower(p), []byte("\nproxy-")) {
 			t.Fatalf("%q became %q", sent, p)
 		}

@@ -5,10 +5,10 @@ import (
 	"slices"
 )
 
-// declineUpgrade takes the Upgrade headers out of a request that has been vetted, so that the server answers in HTTP/1.
+// declineUpgrade takes the Upgrade headers out of a request that has been parsed, so that the server answers in HTTP/1.
 // After a switch to h2c the connection would be a tunnel, and no rule would see its later calls.
 func (x *exchange) declineUpgrade() {
-	client := &x.link.Client
+	client := &x.pair.Client
 	whole := client.Held()[:x.request.size]
 	kept := bytes.Join(slices.DeleteFunc(slices.Collect(bytes.Lines(whole)), func(line []byte) bool {
 		name, _, _ := bytes.Cut(line, []byte(":"))
@@ -18,6 +18,6 @@ func (x *exchange) declineUpgrade() {
 	copy(whole[dropped:], kept)
 	client.Forward(dropped)
 	client.Discard()
-	x.request, x.requestVetted = head{}, x.requestVetted-dropped
+	x.request, x.requestParsed = head{}, x.requestParsed-dropped
 	_ = x.request.read(client.Held()) // Each of its lines has been read before.
 }

@@ -11,13 +11,13 @@ import (
 // chunkAllowance is room for the framing of a retained body, which is kept as it came.
 const chunkAllowance = 4 << 10
 
-func (x *exchange) vetRequest(held []byte) (err error) {
+func (x *exchange) frameRequest(held []byte) (err error) {
 	if x.upload, err = requestBody(&x.request); err != nil {
 		return err
 	}
 	x.hasBody = !x.upload.done()
 	n, err := x.upload.scan(held[x.request.size:], nil)
-	x.requestVetted, x.uploadBegun = x.request.size+n, n > 0
+	x.requestParsed, x.uploadBegun = x.request.size+n, n > 0
 	return err
 }
 
@@ -26,7 +26,7 @@ func (x *exchange) retain() {
 	if x.upload.framing == byChunks {
 		x.retained.Max += chunkAllowance
 	}
-	x.retained.Add(x.link.Client.Held()[x.request.size:x.requestVetted])
+	x.retained.Add(x.pair.Client.Held()[x.request.size:x.requestParsed])
 }
 
 // Suspend has nothing to stop, because bytes move only while the handler is in Await or Relay.
@@ -42,14 +42,14 @@ func (x *exchange) replayable() bool {
 		return true
 	}
 	_, whole := x.retained.Bytes()
-	return x.retaining && whole && !errors.Is(x.fault, protocol.ErrBrokenRequest)
+	return x.retaining && whole && !errors.Is(x.err, protocol.ErrBrokenRequest)
 }
 
 func (x *exchange) Send(attempt protocol.Attempt) {
 	if !x.replayable() {
 		return
 	}
-	x.copyHead() // Sending takes the head out of the connection's buffer.
+	x.saveHead() // Sending takes the head out of the connection's buffer.
 	if attempt.Retain && !x.sent {
 		x.retain()
 	}
@@ -57,38 +57,38 @@ func (x *exchange) Send(attempt protocol.Attempt) {
 }
 
 func (x *exchange) send(attempt protocol.Attempt) {
-	client, again := &x.link.Client, x.sent
+	client, again := &x.pair.Client, x.sent
 	x.dropAttempt()
-	x.link.DialFor(attempt)
+	x.pair.DialFor(attempt)
 	x.setOutlive(attempt.Outlive)
 	x.timeout = attempt.Timeout
-	client.Forward(x.requestVetted)
-	x.sent, x.requestVetted = true, 0
+	client.Forward(x.requestParsed)
+	x.sent, x.requestParsed = true, 0
 	if attempt.Target != nil {
 		x.Request()
-		client.Replace(x.copied.withTarget(attempt.Target))
+		client.Replace(x.savedHead.withTarget(attempt.Target))
 	} else if again {
 		body, _ := x.retained.Bytes()
-		client.Replace(slices.Concat(x.copied.head, body))
+		client.Replace(slices.Concat(x.savedHead.raw, body))
 	}
 }
 
-// dropAttempt closes the upstream connection, unless nothing is left on it.
+// dropAttempt closes the upstream connection, unless its whole response has been read.
 func (x *exchange) dropAttempt() {
 	if !x.sent {
 		return
 	}
 	if x.collected {
-		x.link.MarkReused()
+		x.pair.MarkReused()
 	} else {
-		x.link.DropUpstream()
+		x.pair.DropUpstream()
 	}
-	x.attempt = attempt{response: head{isResponse: true}}
+	x.attempt = newAttempt()
 }
 
 // pumpUpload forwards the request's body as it comes. After that it reads on to notice a hang-up.
 func (x *exchange) pumpUpload() (changed bool) {
-	client := &x.link.Client
+	client := &x.pair.Client
 	changed = client.Fill()
 	if !x.upload.done() {
 		n, err := x.upload.scan(client.Held(), nil)
@@ -98,37 +98,38 @@ func (x *exchange) pumpUpload() (changed bool) {
 		client.Forward(n)
 		x.uploadBegun = x.uploadBegun || n > 0
 		if err != nil {
-			x.fault = protocol.ErrBrokenRequest
+			x.err = protocol.ErrBrokenRequest
 		}
 	}
 	if x.upload.done() && len(client.Held()) > 0 {
-		x.vetSurplus()
+		x.handleExtraBytes()
 	}
-	flushed := x.link.FlushUp()
+	flushed := x.pair.FlushUp()
 	x.touched = x.touched || flushed
 	return flushed || changed
 }
 
-// vetSurplus deals with bytes that follow a complete request. Only another request is held for its turn:
-// the server may need the rest, or the FIN behind it, before it answers.
-func (x *exchange) vetSurplus() {
-	client := &x.link.Client
+// handleExtraBytes deals with bytes that follow a complete request. Only a pipelined request is held back. Anything
+// else is forwarded, because the server may need those bytes, or the FIN behind them, before it answers.
+func (x *exchange) handleExtraBytes() {
+	client := &x.pair.Client
 	for bytes.HasPrefix(client.Held(), []byte("\r\n")) {
 		client.Forward(len("\r\n"))
 	}
 	switch {
-	case x.committed && x.download.framing == byClose && !x.proxied: // No other response can follow, so this is no longer HTTP.
+	case x.committed && x.download.framing == byClose && !x.proxied:
+		// No other response can follow, so these bytes are no longer HTTP.
 		client.ForwardAll()
-	case x.maySplice() && !isBlank(client.Held()) && Recognize(client.Held()) == Unlike:
-		x.fault = protocol.ErrBrokenRequest
+	case x.maySplice() && !isBlank(client.Held()) && Recognize(client.Held()) == NotRequest:
+		x.err = protocol.ErrBrokenRequest
 	}
 }
 
 // bodyWithheld reports whether the client is holding its body back until it is told to continue.
 func (x *exchange) bodyWithheld() bool {
-	return x.request.expectsContinue && !x.continued && !x.uploadBegun && !x.upload.done()
+	return x.request.expectsContinue && !x.gotContinue && !x.uploadBegun && !x.upload.done()
 }
 
 func (x *exchange) uploadWaitsOnUpstream() bool {
-	return x.upload.done() || x.link.Client.Unsent() || x.bodyWithheld()
+	return x.upload.done() || x.pair.Client.Unsent() || x.bodyWithheld()
 }

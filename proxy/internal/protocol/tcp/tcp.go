@@ -1,7 +1,8 @@
 // Package tcp presents a whole connection as one call, which succeeds on connecting.
 //
-// It only judges: no byte passes until Admit has returned, and its caller then splices the link. A refusal can be
-// said only with a reset. What a filter takes for the connection, such as a permit, it keeps through Hold.
+// It only decides whether the connection may go on: no byte passes until Admit has returned, and its caller then
+// splices the pair. The only way to refuse a connection is to reset it. A filter that takes something for the
+// connection's lifetime, such as a permit, gives it back through Hold.
 package tcp
 
 import (
@@ -13,22 +14,22 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/internal/uptime"
 )
 
-// Admit has handler judge the connection, and reports whether it may go on. A refused one is reset when l closes.
+// Admit has handler serve the connection, and reports whether it may go on. A refused one is reset when pair closes.
 // A nil handler admits everything.
-func Admit(l *connpair.Pair, handler protocol.Handler, kind protocol.Kind) bool {
+func Admit(pair *connpair.Pair, handler protocol.Handler, kind protocol.Kind) bool {
 	if handler == nil {
 		return true
 	}
-	x := &exchange{link: l, kind: kind}
+	x := &exchange{pair: pair, kind: kind}
 	handler.Serve(x)
 	if x.refused {
-		l.Reset()
+		pair.Reset()
 	}
 	return !x.refused
 }
 
 type exchange struct {
-	link                     *connpair.Pair
+	pair                     *connpair.Pair
 	kind                     protocol.Kind
 	request                  protocol.Request
 	waited                   time.Duration
@@ -36,18 +37,20 @@ type exchange struct {
 }
 
 func (x *exchange) Info() protocol.Info {
-	return protocol.Info{Kind: x.kind, Destination: x.link.Destination()}
+	return protocol.Info{Kind: x.kind, Destination: x.pair.Destination()}
 }
 
 func (x *exchange) Request() *protocol.Request { return &x.request }
 
-func (x *exchange) Hold(release func()) { x.link.Hold(release) }
+func (x *exchange) Hold(release func()) { x.pair.Hold(release) }
 
 func (x *exchange) Wait(ready <-chan struct{}, limit time.Duration) error {
 	// A client that wrote and closed has not given up, but one that closed without a word has.
-	x.link.Client.Fill()
-	err := x.link.Wait(ready, limit, len(x.link.Client.Held()) == 0)
-	x.refused = x.refused || errors.Is(err, protocol.ErrCallerLeft)
+	x.pair.Client.Fill()
+	err := x.pair.Wait(ready, limit, len(x.pair.Client.Held()) == 0)
+	if errors.Is(err, protocol.ErrCallerLeft) {
+		x.refused = true
+	}
 	return err
 }
 
@@ -61,10 +64,10 @@ func (x *exchange) Send(attempt protocol.Attempt) {
 		return
 	}
 	if x.sent {
-		x.link.DropUpstream()
+		x.pair.DropUpstream()
 	}
 	x.sent, x.waited = true, 0
-	x.link.DialFor(attempt)
+	x.pair.DialFor(attempt)
 }
 
 // Await sees the dial through even if the client has closed, since one that writes and closes at once has not given up.
@@ -74,20 +77,20 @@ func (x *exchange) Await(limit time.Duration, _ protocol.UploadWatcher) (protoco
 }
 
 func (x *exchange) awaitDial(limit time.Duration) error {
-	l := x.link
+	pair := x.pair
 	for {
-		if connected, err := l.Connected(); connected || err != nil {
+		if connected, err := pair.Connected(); connected || err != nil {
 			return err
 		}
 		now := uptime.Now()
-		x.waited = now - l.DialStarted()
+		x.waited = now - pair.DialStarted()
 		switch {
-		case l.Client.Failed():
+		case pair.Client.Failed():
 			return protocol.ErrCallerLeft
 		case x.waited >= limit:
 			return protocol.ErrPending
 		}
-		l.PauseUntil(false, now, uptime.After(l.DialStarted(), limit))
+		pair.PauseUntil(false, now, uptime.After(pair.DialStarted(), limit))
 	}
 }
 

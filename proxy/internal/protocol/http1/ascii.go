@@ -1,6 +1,6 @@
 package http1
 
-// These do what package bytes does, for ASCII and a few bytes at a time. They are inlined, and its are not.
+// These do what package bytes does, for ASCII and a few bytes at a time. The compiler inlines these, and not those.
 
 func isSpace(c byte) bool { return c == ' ' || c == '\t' }
 

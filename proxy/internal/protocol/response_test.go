@@ -20,7 +20,9 @@ func TestAFailureNeverReadsAsASuccess(t *testing.T) {
 }
 
 func TestASharedResponseKeepsNoHeaderOfItsConnection(t *testing.T) {
-	kept := EndToEnd([]Field{NewField("X-Hop", "1"), NewField("Connection", "close, x-hop"), NewField("Etag", "7"), NewField("Content-Length", "0")})
+	kept := EndToEnd([]Field{
+		NewField("X-Hop", "1"), NewField("Connection", "close, x-hop"), NewField("Etag", "7"), NewField("Content-Length", "0"),
+	})
 	if len(kept) != 1 || !kept[0].Is("etag") {
 		t.Errorf("kept %q", kept)
 	}

@@ -27,35 +27,35 @@ const (
 // Client names the protocol that a client's first bytes belong to.
 func Client(p []byte) Protocol {
 	switch {
-	case agrees(p, http2Preface):
-		return once(len(p) >= len(http2Preface), HTTP2)
-	case agrees(p, tlsPrefix):
-		return once(len(p) >= len(tlsPrefix), TLS)
+	case matchesSoFar(p, http2Preface):
+		return decidedIf(len(p) >= len(http2Preface), HTTP2)
+	case matchesSoFar(p, tlsPrefix):
+		return decidedIf(len(p) >= len(tlsPrefix), TLS)
 	}
 	switch http1.Recognize(p) {
-	case http1.Like:
+	case http1.IsRequest:
 		return HTTP1
-	case http1.Perhaps:
-		return once(len(p) >= http1.MaxHead, HTTP1) // The relay refuses it for its size, or splices it.
+	case http1.MaybeRequest:
+		return decidedIf(len(p) >= http1.MaxHead, HTTP1) // The relay refuses it for its size, or splices it.
 	default:
 		return Opaque
 	}
 }
 
 // IsSettings reports whether a server's first bytes are HTTP/2's SETTINGS frame.
-// gRPC servers send it on accepting, so there speaking first does not make a protocol opaque.
+// gRPC servers send it on accepting, so a server that speaks first with it may still be HTTP/2.
 func IsSettings(p []byte) bool {
 	const settingsOnStreamZero = "\x04\x00\x00\x00\x00\x00"
 	return len(p) >= 9 && p[0] == 0 && string(p[3:9]) == settingsOnStreamZero
 }
 
-// agrees reports whether p and prefix are alike for as far as both go.
-func agrees(p []byte, prefix string) bool {
+// agrees reports whether p and prefix are equal over the length of the shorter.
+func matchesSoFar(p []byte, prefix string) bool {
 	n := min(len(p), len(prefix))
 	return string(p[:n]) == prefix[:n]
 }
 
-func once(enough bool, protocol Protocol) Protocol {
+func decidedIf(enough bool, protocol Protocol) Protocol {
 	if !enough {
 		return Undecided
 	}

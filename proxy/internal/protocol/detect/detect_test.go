@@ -45,7 +45,7 @@ func FuzzClient(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, first, more []byte) {
 		before := Client(first)
-		if before == Undecided && bytes.Contains(bytes.TrimLeft(first, "\r\n"), []byte("\n")) && !agrees(first, http2Preface) {
+		if before == Undecided && bytes.Contains(bytes.TrimLeft(first, "\r\n"), []byte("\n")) && !matchesSoFar(first, http2Preface) {
 			t.Fatal("a whole line decided nothing")
 		}
 		named := before != Undecided && before != Opaque && len(first) < 64<<10
@@ -55,18 +55,18 @@ func FuzzClient(f *testing.F) {
 	})
 }
 
-// script is a connection that reads from and writes to memory.
-type script struct {
+// memoryConn is a connection that reads from and writes to memory.
+type memoryConn struct {
 	net.Conn
 	in  io.Reader
 	out bytes.Buffer
 }
 
-func (s *script) Read(p []byte) (int, error)  { return s.in.Read(p) }
-func (s *script) Write(p []byte) (int, error) { return s.out.Write(p) }
+func (s *memoryConn) Read(p []byte) (int, error)  { return s.in.Read(p) }
+func (s *memoryConn) Write(p []byte) (int, error) { return s.out.Write(p) }
 
 func clientHello(name string) []byte {
-	conn := &script{in: bytes.NewReader(nil)}
+	conn := &memoryConn{in: bytes.NewReader(nil)}
 	_ = tls.Client(conn, &tls.Config{ServerName: name}).Handshake() // It fails for want of an answer.
 	return conn.out.Bytes()
 }
@@ -102,7 +102,7 @@ func FuzzServerName(f *testing.F) {
 	f.Add([]byte("\x17\x03\x03\x00\x01x"))
 	f.Fuzz(func(t *testing.T, p []byte) {
 		ours, _ := ServerName(p)
-		_ = tls.Server(&script{in: bytes.NewReader(p)}, &tls.Config{
+		_ = tls.Server(&memoryConn{in: bytes.NewReader(p)}, &tls.Config{
 			GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 				if ours != nil && hello.ServerName != string(ours) {
 					t.Errorf("the name is %q, and for crypto/tls %q", ours, hello.ServerName)
