@@ -223,6 +223,9 @@ func (x *Exchange) Suspend() protocol.Replay {
 
 // Relay implements protocol.Exchange.
 func (x *Exchange) Relay(delivery protocol.Delivery) (protocol.Outcome, error) {
+	if x.committed {
+		return protocol.Outcome{}, nil
+	}
 	step, whole := x.step(), false
 	x.headTaken = true
 	switch {
