@@ -11,32 +11,26 @@ import (
 
 // attempt is the part of a stream that each Send begins again, along with the server's leg.
 type attempt struct {
-	sent bool
-	way  protocol.Attempt
+	phase attemptPhase
+	end   attemptEnd
+	way   protocol.Attempt
 	// upstream is where the server's leg is open, or waits for a slot.
 	upstream *upstream
-	// withdrawn is an attempt that has been taken out of its line, so that the call stays untouched.
-	withdrawn       bool
-	leavingReported bool
-	clock           waitClock
+	clock    waitClock
 
 	// head is the final response's status, once answered, and status is the same as the trailers left it.
-	answered     bool
 	head, status protocol.Status
-	// concluded is whether the outcome is known. If it is and err is nil, the response is whole.
-	concluded bool
-	err       error
-	// resetByServer is whether the server gave its own RST_STREAM for an answer, and declined whether that said it did nothing.
-	resetByServer, declined bool
+	err          error
 }
 
 // send starts an attempt on the server's leg, unless that has had one.
 func (st *stream) send(a protocol.Attempt) {
-	if st.sent || st.server.closed {
+	if st.sent() || st.server.isClosed() {
 		return
 	}
-	st.sent, st.way = true, a
-	if st.left && !a.Outlive {
+	st.markSent()
+	st.way = a
+	if st.callerLeft() && !a.Outlive {
 		st.abandon(h2.ErrCodeCancel)
 		return
 	}
@@ -53,7 +47,7 @@ func (st *stream) send(a protocol.Attempt) {
 // takeHead gives up the request's head, or a copy while the handler may read it or send it again.
 func (st *stream) takeHead() *block {
 	head := st.requestHead
-	if st.serving {
+	if st.handlerRunning() {
 		return st.session.holdCopy(head)
 	}
 	st.requestHead = nil
@@ -70,30 +64,33 @@ func (st *stream) renew() {
 	st.touchedBefore = !st.untouched()
 	st.server.reset(h2.ErrCodeCancel)
 	st.client.emptyOutbox()
-	if st.client.closed {
+	if st.client.isClosed() {
 		st.session.streams++ // It was counted out when both its legs had closed.
 	}
-	st.attempt = attempt{}
-	st.server = leg{stream: st, other: &st.client, length: unknownLength}
+	st.clearAttempt()
 	st.replayUpload()
 }
 
 // withdraw holds back an attempt that is yet to be sent, so that the call stays untouched until proceed.
 func (st *stream) withdraw() {
 	if st.server.line != nil {
-		st.withdrawn = true
+		st.markWithdrawn()
 		st.server.leaveLine()
 	}
 }
 
-func (st *stream) untouched() bool { return !st.touchedBefore && (!st.server.sentHead || st.declined) }
+func (st *stream) untouched() bool {
+	reached := st.server.sentHead && st.end != endedByRefusal
+	return !reached && !st.touchedBefore
+}
 
 // proceed lets the attempt go on, if Suspend has held it still.
 func (st *stream) proceed() {
 	st.resumeUpload()
-	if st.withdrawn && !st.server.closed {
+	if st.phase == attemptWithdrawn && !st.server.isClosed() {
 		before := st.upstream
-		st.withdrawn, st.upstream = false, nil
+		st.markSent()
+		st.upstream = nil
 		st.session.place(st)
 		if before != nil {
 			before.advance()
@@ -109,7 +106,7 @@ func (st *stream) abandon(code h2.ErrCode) {
 
 // conclude records the attempt's outcome. Only the first counts.
 func (st *stream) conclude(err error) {
-	if st.concluded {
+	if st.hasEnded() {
 		return
 	}
 	failed := err != nil || st.status.GRPC != 0
@@ -117,7 +114,8 @@ func (st *stream) conclude(err error) {
 		// The server may notice the caller's deadline before the caller does.
 		err = protocol.ErrCallerLeft
 	}
-	st.concluded, st.err = true, err
+	st.markEnded()
+	st.err = err
 	st.updateClock()
 	st.noteSilence()
 	st.wakeHandler()

@@ -42,7 +42,7 @@ func (st *stream) Wait(ready <-chan struct{}, limit time.Duration) error {
 func (st *stream) watchCaller() <-chan struct{} {
 	st.session.mu.Lock()
 	defer st.session.unlock()
-	if st.left {
+	if st.callerLeft() {
 		return nil
 	}
 	if st.leaving == nil {
@@ -55,20 +55,17 @@ func (st *stream) watchCaller() <-chan struct{} {
 func (st *stream) expire() {
 	st.session.mu.Lock()
 	defer st.session.unlock()
-	if !st.client.closed {
+	if !st.client.isClosed() {
 		st.session.client.writeReset(st.client.id, h2.ErrCodeCancel)
-		st.callerLeft(h2.ErrCodeCancel)
+		st.onCallerLeft(h2.ErrCodeCancel)
 	}
 }
 
-// callerLeft ends a call that the client reset, or whose connection has gone.
-func (st *stream) callerLeft(code h2.ErrCode) {
-	st.left = true
-	if st.leaving != nil {
-		close(st.leaving)
-	}
+// onCallerLeft ends a call that the client reset, or whose connection has gone.
+func (st *stream) onCallerLeft(code h2.ErrCode) {
+	st.markCallerGone()
 	// A whole request may be wanted for other callers' sake, which is not known until it is sent.
-	if st.serving && st.client.gotEnd && (st.way.Outlive || !st.sent) {
+	if st.handlerRunning() && st.client.receivedEnd() && (st.way.Outlive || !st.sent()) {
 		st.client.close()
 		st.server.grant()
 		st.wakeHandler()
@@ -87,14 +84,14 @@ func (st *stream) setOutlive(outlive bool) {
 // countOrphan leaves out a handler that works on for others: it may take long, and must not stop the client being read.
 func (st *stream) countOrphan() {
 	s := st.session
-	orphan := st.serving && st.client.closed && !st.way.Outlive
+	orphan := st.handlerRunning() && st.client.isClosed() && !st.way.Outlive
 	switch {
-	case orphan == st.orphan:
+	case orphan == st.countedAsOrphan:
 	case orphan:
 		s.orphans++
 	default:
 		s.orphans--
 		s.handlerEnded.Signal()
 	}
-	st.orphan = orphan
+	st.countedAsOrphan = orphan
 }

@@ -17,7 +17,7 @@ type waitClock struct {
 
 // waitsOnUpstream is whether the next move is the server's.
 func (st *stream) waitsOnUpstream() bool {
-	if !st.serving || !st.sent || st.answered || st.concluded {
+	if !st.handlerRunning() || !st.sent() || st.answered() || st.hasEnded() {
 		return false
 	}
 	l := &st.server
@@ -33,7 +33,7 @@ func (st *stream) updateClock() {
 	if c.running {
 		c.total += now - c.since
 	}
-	if c.watched && !st.answered || c.wakeOnStart && !c.running {
+	if c.watched && !st.answered() || c.wakeOnStart && !c.running {
 		st.wakeHandler()
 	}
 	c.running, c.since = !c.running, now
@@ -60,7 +60,7 @@ func (st *stream) waitOnClock(d time.Duration) {
 // noteSilence blames the server for a stalled body only if it was free to send.
 func (st *stream) noteSilence() {
 	l := &st.server
-	if l.length != unknownLength && !l.gotEnd && l.receiveWindow > 0 && st.client.out.body.size == 0 {
+	if l.length != unknownLength && !l.receivedEnd() && l.receiveWindow > 0 && st.client.out.body.size == 0 {
 		st.clock.silence = st.session.now() - l.heard
 	}
 }

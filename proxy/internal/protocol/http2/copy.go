@@ -16,11 +16,13 @@ type tap struct {
 }
 
 // swallowsBody is whether the response's body is read for the copy alone, and so not at the client's pace.
-func (st *stream) swallowsBody() bool { return st.tap.into != nil && (st.tap.only || st.client.closed) }
+func (st *stream) swallowsBody() bool {
+	return st.tap.into != nil && (st.tap.only || st.client.isClosed())
+}
 
 // responseHead is the head that Await found. It is nil once that has been sent or replaced.
 func (st *stream) responseHead() *block {
-	if !st.answered || st.rejected {
+	if !st.answered() || st.upload == uploadRejected {
 		return nil
 	}
 	return st.client.out.head
@@ -32,7 +34,7 @@ func (st *stream) Response() *protocol.Response {
 	defer st.session.unlock()
 	response := &protocol.Response{Status: st.head.HTTP, Code: st.head.GRPC, Length: unknownLength}
 	head := st.responseHead()
-	if head == nil || st.committed {
+	if head == nil || st.committed() {
 		return response
 	}
 	fields := make([]protocol.Field, 0, len(head.fields))
@@ -68,10 +70,10 @@ func (st *stream) relayAndCopy(into *protocol.Copy) {
 	}
 	st.startCopy(tap{into: into})
 	st.startRelaying()
-	for !st.concluded && !st.left {
+	for !st.hasEnded() && !st.callerLeft() {
 		st.worker.wait()
 	}
-	if !st.concluded {
+	if !st.hasEnded() {
 		st.awaitCopy(protocol.OutliveBodyFor)
 		st.abandon(h2.ErrCodeCancel)
 	}
@@ -81,7 +83,7 @@ func (st *stream) relayAndCopy(into *protocol.Copy) {
 // awaitCopy waits until the response has ended, the copy is lost or limit has passed.
 func (st *stream) awaitCopy(limit time.Duration) {
 	s := st.session
-	for start := s.now(); !st.concluded && st.copyIsWhole(); {
+	for start := s.now(); !st.hasEnded() && st.copyIsWhole(); {
 		left := limit - (s.now() - start)
 		if left <= 0 {
 			return
@@ -95,7 +97,7 @@ func (st *stream) collect(into *protocol.Copy, limit time.Duration) error {
 	st.setOutlive(true)
 	st.proceed()
 	st.startCopy(tap{into: into, only: true})
-	if !st.rejected {
+	if st.upload != uploadRejected {
 		st.client.emptyOutbox()
 	}
 	st.server.grant()
@@ -106,11 +108,14 @@ func (st *stream) collect(into *protocol.Copy, limit time.Duration) error {
 	case err != nil:
 	case !st.copyIsWhole():
 		err = protocol.ErrTooLarge
-	case !st.concluded:
+	case !st.hasEnded():
 		err = protocol.ErrPending
 	}
-	st.tap, st.resetByServer = tap{}, false
-	if !st.rejected && st.dropAnswer() {
+	st.tap = tap{}
+	if st.resetByServer() {
+		st.markEnded()
+	}
+	if st.upload != uploadRejected && st.dropAnswer() {
 		st.client.resetWhenSent(h2.ErrCodeInternal) // It is sent only if the handler gives no answer.
 	}
 	return err

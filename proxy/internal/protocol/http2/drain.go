@@ -9,9 +9,19 @@ import (
 // drainPing follows the first GOAWAY. Its answer shows that the client has sent its last stream.
 var drainPing = [8]byte{'d', 'r', 'a', 'i', 'n', 'i', 'n', 'g'}
 
+type drainState uint8
+
+const (
+	notDraining drainState = iota
+	// drainAnnounced has sent the first GOAWAY, and still accepts the streams that cross it.
+	drainAnnounced
+	// drainFinal has sent the second GOAWAY, and refuses new streams.
+	drainFinal
+)
+
 // drain is the graceful end of a session, in the two steps of RFC 9113, section 6.8.
 type drain struct {
-	begun, final bool
+	state drainState
 	// serverLeft is whether a server ended the connection that was taking the calls.
 	serverLeft bool
 	code       h2.ErrCode
@@ -28,35 +38,35 @@ func (d *drain) stopTimer() {
 
 // leave asks the client to take its new calls to another connection.
 func (s *session) leave(code h2.ErrCode, debug []byte) {
-	if s.drain.begun || s.state != sessionRunning {
+	if s.drain.state != notDraining || s.state != sessionRunning {
 		return
 	}
-	s.drain.begun, s.drain.code = true, code
+	s.drain.state, s.drain.code = drainAnnounced, code
 	s.client.writeGoAway(maxStreamID, code, debug)
 	s.client.writePing(false, drainPing)
 	s.drain.timer = s.afterFunc(goAwayPatience, s.takeNoMore)
 }
 
 func (s *session) takeNoMore() {
-	if !s.drain.begun || s.drain.final {
+	if s.drain.state != drainAnnounced {
 		return
 	}
 	s.drain.stopTimer()
-	s.drain.final, s.drain.lastID = true, s.client.lastID
+	s.drain.state, s.drain.lastID = drainFinal, s.client.lastID
 	s.client.writeGoAway(s.drain.lastID, s.drain.code, nil)
 	s.finishIfDrained()
 }
 
 // lastTaken is the stream for a GOAWAY to name, which may never be higher than an earlier one named.
 func (s *session) lastTaken() uint32 {
-	if s.drain.final {
+	if s.drain.state == drainFinal {
 		return s.drain.lastID
 	}
 	return s.client.lastID
 }
 
 func (s *session) finishIfDrained() {
-	if s.drain.final && s.streams == 0 {
+	if s.drain.state == drainFinal && s.streams == 0 {
 		s.client.finish()
 	}
 }

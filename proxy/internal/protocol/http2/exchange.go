@@ -22,8 +22,8 @@ func (st *stream) Send(a protocol.Attempt) {
 	st.session.mu.Lock()
 	defer st.session.unlock()
 	switch {
-	case st.committed:
-	case !st.sent:
+	case st.committed():
+	case !st.sent():
 		if a.Retain {
 			st.retain()
 		}
@@ -31,9 +31,9 @@ func (st *stream) Send(a protocol.Attempt) {
 	case st.replayable():
 		st.renew()
 		st.send(a)
-	case st.rejected:
+	case st.upload == uploadRejected:
 		st.err = protocol.ErrBrokenRequest
-	case st.left:
+	case st.callerLeft():
 		st.err = protocol.ErrCallerLeft
 	}
 }
@@ -42,11 +42,11 @@ func (st *stream) Send(a protocol.Attempt) {
 func (st *stream) Suspend() protocol.Replay {
 	st.session.mu.Lock()
 	defer st.session.unlock()
-	replay := protocol.Replay{Replayable: !st.committed && (!st.sent || st.replayable()), Untouched: st.untouched()}
-	if replay.Replayable && st.sent {
+	replay := protocol.Replay{Replayable: !st.committed() && (!st.sent() || st.replayable()), Untouched: st.untouched()}
+	if replay.Replayable && st.sent() {
 		st.pauseUpload()
 	}
-	if replay.Untouched && !st.committed {
+	if replay.Untouched && !st.committed() {
 		st.withdraw()
 	}
 	return replay
@@ -63,9 +63,9 @@ func (st *stream) Await(limit time.Duration, watcher protocol.UploadWatcher) (pr
 func (st *stream) awaitHead(limit time.Duration, watcher protocol.UploadWatcher) (protocol.Status, error) {
 	st.clock.watched = watcher != nil
 	st.proceed()
-	for !st.answered && !st.concluded {
-		if st.left && !st.leavingReported {
-			st.leavingReported = true
+	for !st.answered() && !st.hasEnded() {
+		if st.caller == callerGone {
+			st.markCallerGoneReported()
 			return protocol.Status{}, protocol.ErrCallerLeft
 		}
 		left := limit - st.waited()
@@ -82,7 +82,7 @@ func (st *stream) awaitHead(limit time.Duration, watcher protocol.UploadWatcher)
 		}
 	}
 	// What the upstream did after its head is for Relay to report. What the caller did is known now.
-	if !st.answered || errors.Is(st.err, protocol.ErrCallerLeft) || errors.Is(st.err, protocol.ErrBrokenRequest) {
+	if !st.answered() || errors.Is(st.err, protocol.ErrCallerLeft) || errors.Is(st.err, protocol.ErrBrokenRequest) {
 		return protocol.Status{}, st.err
 	}
 	return st.head, nil
@@ -110,11 +110,11 @@ func (st *stream) Relay(delivery protocol.Delivery) (protocol.Outcome, error) {
 
 func (st *stream) relay() {
 	st.setOutlive(false)
-	if st.left {
+	if st.callerLeft() {
 		st.abandon(h2.ErrCodeCancel)
 	}
 	st.startRelaying()
-	for !st.concluded {
+	for !st.hasEnded() {
 		st.worker.wait()
 	}
 }
@@ -126,10 +126,10 @@ func (st *stream) startRelaying() {
 
 // commit ends the handler's choice of an answer, and lets go of what was kept for another attempt.
 func (st *stream) commit() {
-	st.committed = true
+	st.markCommitted()
 	st.stopRetaining()
 	st.proceed()
-	if st.client.closed {
+	if st.client.isClosed() {
 		st.client.emptyOutbox()
 	}
 }
@@ -139,11 +139,11 @@ func (st *stream) Reply(answer protocol.Answer) {
 	st.session.mu.Lock()
 	defer st.session.unlock()
 	switch {
-	case st.committed:
+	case st.committed():
 		return
 	case answer.Response != nil:
 		st.respond(answer.Response)
-	case st.resetByServer && answer.Refusal.Reason == protocol.UpstreamUnreachable:
+	case st.resetByServer() && answer.Refusal.Reason == protocol.UpstreamUnreachable:
 		// A server that reset the stream was reached, and its code means more to the client than a 502.
 	default:
 		st.reply(answer.Refusal)

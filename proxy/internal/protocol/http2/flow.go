@@ -72,7 +72,7 @@ func (p *peer) repay(n int) {
 
 // grant lets the leg's peer send as much as the other leg's peer is ready to take, once half its last grant is used.
 func (l *leg) grant() {
-	if l.receiveWindow > l.grantBelow || !l.isOpen() || l.gotEnd {
+	if l.receiveWindow > l.grantBelow || !l.canReceive() {
 		return
 	}
 	target := l.other.appetite()
@@ -91,7 +91,7 @@ func (l *leg) appetite() int {
 	switch st := l.stream; {
 	case l == &st.client && st.swallowsBody():
 		return streamWindow
-	case !l.isOpen() || l == &st.server && st.pause != nil:
+	case !l.isActive() || l == &st.server && st.pause != nil:
 		return 0
 	}
 	return min(l.sendWindow, streamWindow) - l.out.body.size

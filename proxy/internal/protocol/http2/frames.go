@@ -78,10 +78,12 @@ func (p *peer) readHeaders(f *h2.HeadersFrame) error {
 		return net.ErrClosed
 	}
 	if l := p.legs[id]; l != nil {
-		if l.gotEnd {
+		if l.receivedEnd() {
 			return h2.ConnectionError(h2.ErrCodeStreamClosed)
 		}
-		l.gotEnd = b.endsStream
+		if b.endsStream {
+			l.transition(eventReceiveEnd)
+		}
 	}
 	return p.role.onHeaders(id, b)
 }
@@ -113,7 +115,7 @@ func (p *peer) readData(header h2.FrameHeader) error {
 	case l == nil:
 		p.repay(size)
 		return p.checkOpened(header.StreamID)
-	case l.gotEnd:
+	case l.receivedEnd():
 		return h2.ConnectionError(h2.ErrCodeStreamClosed)
 	case l.other.out.body.size+len(data) > streamWindow+defaultWindow+protocol.MaxRetained:
 		// The exact window is not enforced, as a peer may not yet have seen the SETTINGS that shrank it,
@@ -123,8 +125,11 @@ func (p *peer) readData(header h2.FrameHeader) error {
 	p.repay(size - len(data))
 	l.receiveWindow -= size
 	l.received += int64(len(data))
-	l.gotEnd = header.Flags.Has(h2.FlagDataEndStream)
-	p.role.onData(l, data, l.gotEnd)
+	end := header.Flags.Has(h2.FlagDataEndStream)
+	if end {
+		l.transition(eventReceiveEnd)
+	}
+	p.role.onData(l, data, end)
 	return nil
 }
 

@@ -99,17 +99,3 @@ func resetSocket(conn net.Conn) {
 	}
 	_ = conn.Close()
 }
-
-// detach cuts a running handler's stream off from its aborted session. The handler finds a call whose caller has left,
-// and which has waited no time on its upstream, so it returns its permits and holds nothing against the target.
-func (st *stream) detach() {
-	if !st.left && st.leaving != nil {
-		close(st.leaving)
-	}
-	st.retained.data.Release()
-	st.retained, st.pause = retained{}, nil
-	st.left, st.committed, st.touchedBefore, st.rejected = true, true, true, false
-	st.client = leg{stream: st, other: &st.server, closed: true}
-	st.server = leg{stream: st, other: &st.client, closed: true}
-	st.attempt = attempt{sent: true, concluded: true, err: protocol.ErrCallerLeft}
-}

@@ -14,30 +14,28 @@ type leg struct {
 	stream *stream
 	other  *leg
 	// peer and id are set once the leg is opened.
-	peer   *peer
-	id     uint32
-	closed bool
+	peer  *peer
+	id    uint32
+	state legState
 
 	out        outbox
 	line       *line
 	sendWindow int
 	// sentHead is whether the request's head, or the final response's, has gone.
-	sentHead, sentEnd bool
+	sentHead bool
 
 	receiveWindow, grantBelow int
-	gotEnd                    bool
 	length, received          int64
 	// heard is when a body of known length last moved, or was last allowed to.
 	heard time.Duration
 }
 
 func (l *leg) open(p *peer, id uint32) {
+	l.transition(eventOpen)
 	l.peer, l.id = p, id
 	l.sendWindow, l.receiveWindow, l.grantBelow = p.theirs.window, p.ours.window, p.ours.window/2
 	p.legs[id] = l
 }
-
-func (l *leg) isOpen() bool { return l.peer != nil && !l.closed }
 
 func (l *leg) noteActivity() {
 	if l.length != unknownLength {
@@ -47,12 +45,12 @@ func (l *leg) noteActivity() {
 
 // breaksLength is whether the body received so far contradicts its content-length.
 func (l *leg) breaksLength() bool {
-	return l.length != unknownLength && (l.received > l.length || l.gotEnd && l.received < l.length)
+	return l.length != unknownLength && (l.received > l.length || l.receivedEnd() && l.received < l.length)
 }
 
 // pump sends what can be sent. It is called after anything that may have changed that.
 func (l *leg) pump() {
-	if l.isOpen() && l.line == nil {
+	if l.isActive() && l.line == nil {
 		l.send()
 	}
 	l.closeIfDone()
@@ -81,9 +79,9 @@ func (l *leg) send() {
 	if !l.sendBody() || o.trailers != nil && !l.sendBlock(&o.trailers) {
 		return
 	}
-	if o.ended && !l.sentEnd {
+	if o.ended && l.canSend() {
 		l.peer.writeData(l.id, nil, true)
-		l.sentEnd = true
+		l.transition(eventSendEnd)
 	}
 	if o.reset {
 		l.reset(o.resetCode)
@@ -97,7 +95,9 @@ func (l *leg) sendBlock(place **block) bool {
 		return false
 	}
 	l.peer.writeBlock(l.id, *place)
-	l.sentEnd = (*place).endsStream
+	if (*place).endsStream {
+		l.transition(eventSendEnd)
+	}
 	l.stream.session.dropBlock(place)
 	return true
 }
@@ -118,8 +118,11 @@ func (l *leg) sendBody() bool {
 		}
 		data := o.body.front()
 		n := min(len(data), l.sendWindow, p.sendWindow)
-		l.sentEnd = o.ended && o.trailers == nil && n == o.body.size
-		p.writeData(l.id, data[:n], l.sentEnd)
+		end := o.ended && o.trailers == nil && n == o.body.size
+		p.writeData(l.id, data[:n], end)
+		if end {
+			l.transition(eventSendEnd)
+		}
 		l.sendWindow -= n
 		p.sendWindow -= n
 		l.dropData(n)
@@ -128,24 +131,24 @@ func (l *leg) sendBody() bool {
 }
 
 func (l *leg) closeIfDone() {
-	if l.sentEnd && l.gotEnd {
+	if l.state == legEnded {
 		l.close()
 	}
 }
 
 // reset closes the leg, and tells its peer unless the stream has ended for it already.
 func (l *leg) reset(code h2.ErrCode) {
-	if l.isOpen() && (!l.sentEnd || !l.gotEnd) {
+	if l.canSend() || l.canReceive() {
 		l.peer.writeReset(l.id, code)
 	}
 	l.close()
 }
 
 func (l *leg) close() {
-	if l.closed {
+	if l.isClosed() {
 		return
 	}
-	l.closed = true
+	l.transition(eventClose)
 	l.leaveLine()
 	if l.peer != nil {
 		delete(l.peer.legs, l.id)

@@ -24,7 +24,7 @@ var (
 
 // rejectRequest answers a request that is not valid, or resets it if its response has begun.
 func (st *stream) rejectRequest(reason protocol.Reason, detail string) {
-	st.rejected = true
+	st.markRejected()
 	st.conclude(protocol.ErrBrokenRequest)
 	if st.client.sentHead {
 		st.server.reset(h2.ErrCodeCancel)
@@ -43,7 +43,7 @@ func (st *stream) dropAnswer() bool {
 	st.conclude(nil)
 	st.server.reset(h2.ErrCodeCancel)
 	st.client.emptyOutbox()
-	return !st.client.closed
+	return !st.client.isClosed()
 }
 
 // reply refuses the call in the upstream's place.
@@ -91,7 +91,7 @@ func httpRefusal(r protocol.Refusal, endsStream bool) *block {
 // endWithUnavailable ends a gRPC response, begun or not, with the status of a lost connection.
 func (st *stream) endWithUnavailable(err error) {
 	b, place := newBlock(true), &st.client.out.trailers
-	if !st.answered {
+	if !st.answered() {
 		b.addGRPCHead()
 		place = &st.client.out.head
 	}

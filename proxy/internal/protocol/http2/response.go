@@ -18,7 +18,7 @@ func (st *stream) onResponseBlock(b *block) {
 	}
 	client := &st.client
 	switch {
-	case st.answered:
+	case st.answered():
 		client.out.trailers = client.hold(b)
 		if st.tap.into != nil && !st.tap.only {
 			st.tap.into.Release()
@@ -38,16 +38,16 @@ func (st *stream) onResponseBlock(b *block) {
 
 // fits is whether a block may come next. Its status is 0 if it has none, as trailers do.
 func (st *stream) fits(status int, endsStream bool) bool {
-	if st.answered {
+	if st.answered() {
 		return status == 0 && endsStream
 	}
 	return status >= http.StatusOK || status >= http.StatusContinue && !endsStream
 }
 
 func (st *stream) onFinalHead(facts responseFacts) {
-	st.answered = true
+	st.markAnswered()
 	st.status.HTTP = facts.status
-	if st.server.gotEnd {
+	if st.server.receivedEnd() {
 		st.readGRPCStatus(facts)
 	}
 	st.head = st.status
@@ -60,7 +60,7 @@ func (st *stream) onFinalHead(facts responseFacts) {
 }
 
 func (st *stream) onResponseData(data []byte, end bool) {
-	if !st.answered {
+	if !st.answered() {
 		st.server.peer.repay(len(data))
 		st.rejectResponse()
 		return
@@ -104,15 +104,16 @@ func (st *stream) readGRPCStatus(last responseFacts) {
 }
 
 func (st *stream) onServerReset(code h2.ErrCode) {
-	if st.declined = code == h2.ErrCodeRefusedStream && !st.answered; st.declined {
+	refused := code == h2.ErrCodeRefusedStream && !st.answered()
+	if refused {
 		st.conclude(protocol.ErrNotTaken)
 	}
 	if code == h2.ErrCodeRefusedStream && st.touchedBefore {
 		st.loseServer(protocol.ErrCut) // That code would tell the client that no server has acted on the call.
 		return
 	}
-	st.resetByServer = true
 	st.conclude(protocol.ErrCut)
+	st.markResetByServer(refused)
 	st.server.close()
 	st.client.resetWhenSent(code)
 }
@@ -134,7 +135,7 @@ func (st *stream) loseServer(err error) {
 	switch {
 	case client.out.ended:
 		client.resetWhenSent(h2.ErrCodeNo)
-	case st.request.isGRPC && !client.closed:
+	case st.request.isGRPC && !client.isClosed():
 		// gRPC reports a lost connection as UNAVAILABLE, which callers retry. No RST_STREAM code says that safely.
 		st.endWithUnavailable(err)
 		client.resetWhenSent(h2.ErrCodeNo)

@@ -158,11 +158,11 @@ func (s *session) end(err error) {
 	// Calls that wait for a stream slot go first, or they would be sent as the others freed theirs.
 	for _, l := range s.client.legs {
 		if l.other.peer == nil {
-			l.stream.callerLeft(h2.ErrCodeCancel)
+			l.stream.onCallerLeft(h2.ErrCodeCancel)
 		}
 	}
 	for _, l := range s.client.legs {
-		l.stream.callerLeft(h2.ErrCodeCancel)
+		l.stream.onCallerLeft(h2.ErrCodeCancel)
 	}
 	if !s.awaitHandlers(func() bool { return s.handlers == 0 }) {
 		return
@@ -197,7 +197,7 @@ func (s *session) onHeaders(id uint32, b *block) error {
 	if id == maxStreamID {
 		s.leave(h2.ErrCodeNo, nil) // The client can open no more streams on this connection.
 	}
-	if s.drain.final || s.streams >= maxStreams || !s.canHold(b) {
+	if s.drain.state == drainFinal || s.streams >= maxStreams || !s.canHold(b) {
 		b.release()
 		s.client.writeReset(id, h2.ErrCodeRefusedStream)
 		return nil
@@ -212,7 +212,7 @@ func (s *session) canHold(b *block) bool { return s.heldHeaders+b.size <= maxHel
 
 func (s *session) onData(l *leg, data []byte, end bool) { l.stream.onRequestData(data, end) }
 
-func (s *session) onReset(l *leg, code h2.ErrCode) { l.stream.callerLeft(code) }
+func (s *session) onReset(l *leg, code h2.ErrCode) { l.stream.onCallerLeft(code) }
 
 // onGoAway has nothing to do: a client's GOAWAY concerns only pushed streams, and there are none.
 func (s *session) onGoAway(*h2.GoAwayFrame) {}

@@ -22,11 +22,13 @@ type stream struct {
 	// requestHead is here until the handler returns, or with no handler until it is sent.
 	requestHead *block
 
-	// serving is whether the handler is running, and committed whether it has chosen the answer.
-	serving, committed bool
-	// left is whether the caller has gone, and rejected whether its request was answered as not valid.
-	left, rejected bool
-	orphan         bool
+	// state.go defines these, and makes every change to them.
+	handlerState handlerState
+	caller       callerState
+	upload       uploadState
+
+	// countedAsOrphan is whether session.orphans includes this call.
+	countedAsOrphan bool
 	// touchedBefore is whether a server may have acted on an earlier attempt.
 	touchedBefore bool
 	// worker is set while it runs the handler.
@@ -43,9 +45,12 @@ type stream struct {
 // accept starts the call that a request's head opens.
 func (s *session) accept(id uint32, head *block) {
 	st := &stream{session: s, request: readRequest(head)}
-	st.client = leg{stream: st, other: &st.server, length: st.request.length, gotEnd: head.endsStream}
-	st.server = leg{stream: st, other: &st.client, length: unknownLength}
+	st.client = leg{stream: st, other: &st.server, length: st.request.length}
+	st.clearAttempt()
 	st.client.open(s.client, id)
+	if head.endsStream {
+		st.client.transition(eventReceiveEnd)
+	}
 	st.requestHead = st.server.hold(head)
 	s.streams++
 	if timeout := st.request.timeout; timeout > 0 {
@@ -70,7 +75,7 @@ func (s *session) accept(id uint32, head *block) {
 	case fault != "" || st.handler == nil:
 		st.send(protocol.Attempt{})
 	default:
-		st.serving = true
+		st.markHandlerStarted()
 		s.handlers++
 		s.start(st)
 		return
@@ -83,12 +88,13 @@ func (st *stream) run(w *worker) {
 	s := st.session
 	st.worker = w
 	s.unlocked(func() { st.handler.Serve(st) })
-	st.serving, st.worker = false, nil
+	st.markHandlerReturned()
+	st.worker = nil
 	if st.copied != nil {
 		st.copied.release()
 		st.copied = nil
 	}
-	if st.client.closed {
+	if st.client.isClosed() {
 		st.server.reset(h2.ErrCodeCancel)
 	}
 	st.commit()
@@ -109,16 +115,16 @@ func (st *stream) wakeHandler() {
 
 // holdsAnswer keeps back a response that the handler may yet replace, and the end of one that it has yet to count.
 func (st *stream) holdsAnswer() bool {
-	return st.serving && (!st.committed || st.client.out.ended || st.client.out.reset)
+	return st.handlerRunning() && (!st.committed() || st.client.out.ended || st.client.out.reset)
 }
 
 func (st *stream) onLegClosed(l *leg) {
 	s := st.session
 	// The handler may yet read a response that its caller has left behind.
-	if l == &st.server || !st.serving || st.committed {
+	if l == &st.server || st.committed() {
 		l.emptyOutbox()
 	}
-	if l.other.closed {
+	if l.other.isClosed() {
 		s.streams--
 		s.finishIfDrained()
 	}

@@ -4,7 +4,6 @@ import "github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 
 // retained is the upload so far, kept for another attempt.
 type retained struct {
-	on       bool
 	data     protocol.Copy
 	trailers *block
 	ended    bool
@@ -18,11 +17,12 @@ type pause struct {
 }
 
 func (st *stream) retain() {
-	if st.retained.on || st.sent || st.server.closed {
+	if st.upload != uploadStreamed || st.sent() || st.server.isClosed() {
 		return
 	}
 	o := &st.server.out
-	st.retained = retained{on: true, data: protocol.Copy{Max: protocol.MaxRetained}, ended: o.ended}
+	st.markRetained()
+	st.retained = retained{data: protocol.Copy{Max: protocol.MaxRetained}, ended: o.ended}
 	if o.trailers != nil {
 		st.retained.trailers = st.session.holdCopy(o.trailers)
 	}
@@ -31,23 +31,15 @@ func (st *stream) retain() {
 	}
 }
 
-func (st *stream) stopRetaining() {
-	if r := &st.retained; r.on {
-		r.on = false
-		r.data.Release()
-		st.session.dropBlock(&r.trailers)
-	}
-}
-
 // pauseUpload holds back the rest of the upload, so that the call stays replayable until proceed.
 func (st *stream) pauseUpload() {
-	if st.pause == nil && !st.client.gotEnd {
+	if st.pause == nil && !st.client.receivedEnd() {
 		st.pause = &pause{}
 	}
 }
 
 func (st *stream) replayable() bool {
-	return st.retained.on && !st.rejected && (!st.left || st.client.gotEnd)
+	return st.upload == uploadRetained && (!st.callerLeft() || st.client.receivedEnd())
 }
 
 // replayUpload fills a new leg's outbox with what the attempts before it were given.
@@ -75,14 +67,16 @@ func (st *stream) resumeUpload() {
 	if p.trailers != nil {
 		st.session.heldHeaders -= p.trailers.size
 		st.forwardTrailers(p.trailers)
-	} else if st.client.gotEnd {
+	} else if st.client.receivedEnd() {
 		st.forwardData(nil, true)
 	}
 	st.server.pump()
 }
 
 // wantsUpload is whether this attempt or a later one may still send it.
-func (st *stream) wantsUpload() bool { return !st.rejected && (!st.server.closed || st.retained.on) }
+func (st *stream) wantsUpload() bool {
+	return st.upload == uploadRetained || st.upload == uploadStreamed && !st.server.isClosed()
+}
 
 func (st *stream) onRequestData(data []byte, end bool) {
 	st.request.expectsContinue = false
@@ -98,12 +92,12 @@ func (st *stream) onRequestData(data []byte, end bool) {
 }
 
 func (st *stream) forwardData(data []byte, end bool) {
-	if r := &st.retained; r.on {
+	if r := &st.retained; st.upload == uploadRetained {
 		if r.ended = end; !r.data.Add(data) {
 			st.stopRetaining()
 		}
 	}
-	if st.server.closed {
+	if st.server.isClosed() {
 		st.session.client.repay(len(data))
 	} else {
 		st.server.holdData(data, end)
@@ -133,10 +127,10 @@ func (st *stream) onRequestTrailers(b *block) {
 }
 
 func (st *stream) forwardTrailers(b *block) {
-	if r := &st.retained; r.on {
+	if r := &st.retained; st.upload == uploadRetained {
 		r.trailers, r.ended = st.session.holdCopy(b), true
 	}
-	if st.server.closed {
+	if st.server.isClosed() {
 		b.release()
 	} else {
 		st.server.out.trailers = st.server.hold(b)

@@ -179,7 +179,7 @@ func (u *upstream) end(err error) {
 func (u *upstream) onGoAway(f *h2.GoAwayFrame) {
 	u.retire(f.ErrCode, f.DebugData())
 	for id, l := range u.legs {
-		if id > f.LastStreamID && !l.stream.answered {
+		if id > f.LastStreamID && !l.stream.answered() {
 			l.stream.notTaken()
 		}
 	}
