@@ -11,9 +11,9 @@ import (
 
 // attempt is the part of a stream that each Send begins again, along with the server's leg.
 type attempt struct {
-	phase attemptPhase
-	end   attemptEnd
-	way   protocol.Attempt
+	phase   attemptPhase
+	end     attemptEnd
+	options protocol.Attempt
 	// upstream is where the server's leg is open, or waits for a slot.
 	upstream *upstream
 	clock    waitClock
@@ -24,99 +24,99 @@ type attempt struct {
 }
 
 // send starts an attempt on the server's leg, unless that has had one.
-func (st *stream) send(a protocol.Attempt) {
-	if st.sent() || st.server.isClosed() {
+func (c *call) startAttempt(a protocol.Attempt) {
+	if c.sent() || c.server.isClosed() {
 		return
 	}
-	st.markSent()
-	st.way = a
-	if st.callerLeft() && !a.Outlive {
-		st.abandon(h2.ErrCodeCancel)
+	c.markSent()
+	c.options = a
+	if c.callerLeft() && !a.Outlive {
+		c.abandon(h2.ErrCodeCancel)
 		return
 	}
-	st.countOrphan()
-	st.server.out.head = st.takeHead()
+	c.updateOrphanCount()
+	c.server.queue.head = c.headForAttempt()
 	if a.Target != nil {
-		st.server.out.head.retarget(a.Target)
+		c.server.queue.head.retarget(a.Target)
 	}
-	st.resumeUpload()
-	st.session.place(st)
-	st.updateClock()
+	c.resumeUpload()
+	c.session.assign(c)
+	c.updateClock()
 }
 
-// takeHead gives up the request's head, or a copy while the handler may read it or send it again.
-func (st *stream) takeHead() *block {
-	head := st.requestHead
-	if st.handlerRunning() {
-		return st.session.holdCopy(head)
+// headForAttempt gives up the request's head, or a copy while the handler may read it or send it again.
+func (c *call) headForAttempt() *headerBlock {
+	head := c.requestHead
+	if c.handlerRunning() {
+		return c.session.copyBlock(head)
 	}
-	st.requestHead = nil
+	c.requestHead = nil
 	return head
 }
 
-func (b *block) retarget(target []byte) {
+func (b *headerBlock) retarget(target []byte) {
 	b.fields = slices.DeleteFunc(b.fields, func(f hpack.HeaderField) bool { return f.Name == "accept-encoding" })
 	b.replace(":path", string(target))
 }
 
 // renew drops an attempt and what it has answered, and readies the server's leg for another.
-func (st *stream) renew() {
-	st.touchedBefore = !st.untouched()
-	st.server.reset(h2.ErrCodeCancel)
-	st.client.emptyOutbox()
-	if st.client.isClosed() {
-		st.session.streams++ // It was counted out when both its legs had closed.
+func (c *call) prepareRetry() {
+	c.touchedBefore = !c.untouched()
+	c.server.reset(h2.ErrCodeCancel)
+	c.client.clearQueue()
+	if c.client.isClosed() {
+		c.session.calls++ // It was counted out when both its legs had closed.
 	}
-	st.clearAttempt()
-	st.replayUpload()
+	c.clearAttempt()
+	c.replayUpload()
 }
 
 // withdraw holds back an attempt that is yet to be sent, so that the call stays untouched until proceed.
-func (st *stream) withdraw() {
-	if st.server.line != nil {
-		st.markWithdrawn()
-		st.server.leaveLine()
+func (c *call) withdraw() {
+	if c.server.waitingIn != nil {
+		c.markWithdrawn()
+		c.server.stopWaiting()
 	}
 }
 
-func (st *stream) untouched() bool {
-	reached := st.server.sentHead && st.end != endedByRefusal
-	return !reached && !st.touchedBefore
+func (c *call) untouched() bool {
+	reached := c.server.sentHead && c.end != endedByRefusal
+	return !reached && !c.touchedBefore
 }
 
 // proceed lets the attempt go on, if Suspend has held it still.
-func (st *stream) proceed() {
-	st.resumeUpload()
-	if st.phase == attemptWithdrawn && !st.server.isClosed() {
-		before := st.upstream
-		st.markSent()
-		st.upstream = nil
-		st.session.place(st)
+func (c *call) resume() {
+	c.resumeUpload()
+	if c.phase == attemptWithdrawn && !c.server.isClosed() {
+		before := c.upstream
+		c.markSent()
+		c.upstream = nil
+		c.session.assign(c)
 		if before != nil {
-			before.advance()
+			before.dispatch()
 		}
 	}
 }
 
 // abandon drops the attempt of a caller who has left.
-func (st *stream) abandon(code h2.ErrCode) {
-	st.conclude(protocol.ErrCallerLeft)
-	st.server.reset(code)
+func (c *call) abandon(code h2.ErrCode) {
+	c.endAttempt(protocol.ErrCallerLeft)
+	c.server.reset(code)
 }
 
 // conclude records the attempt's outcome. Only the first counts.
-func (st *stream) conclude(err error) {
-	if st.hasEnded() {
+func (c *call) endAttempt(err error) {
+	if c.hasEnded() {
 		return
 	}
-	failed := err != nil || st.status.GRPC != 0
-	if failed && st.deadline != 0 && st.session.now() >= st.deadline-deadlineSlack(st.request.timeout) {
+	failed := err != nil || c.status.GRPC != 0
+	if failed && c.deadline != 0 && c.session.now() >= c.deadline-deadlineSlack(c.request.timeout) {
 		// The server may notice the caller's deadline before the caller does.
 		err = protocol.ErrCallerLeft
 	}
-	st.markEnded()
-	st.err = err
-	st.updateClock()
-	st.noteSilence()
-	st.wakeHandler()
+	c.markEnded()
+	c.err = err
+	c.updateClock()
+	c.recordStall()
+	c.wakeHandler()
 }

@@ -12,41 +12,41 @@ import (
 )
 
 func TestRequestOutlastsBeingSent(t *testing.T) {
-	run(t, setup{}, func(t *testing.T, r *rig) {
-		x := r.takeOver(1, rpc+" cookie=a=1 x=\tone\t cookie=b=2 x=two")
+	run(t, setup{}, func(t *testing.T, r *fixture) {
+		x := r.startManualCall(1, rpc+" cookie=a=1 x=\tone\t cookie=b=2 x=two")
 		request := x.Request()
 		x.Send(protocol.Attempt{})
 		r.server.expect("HEADERS 1 " + rpc + " cookie=a=1 x=\tone\t cookie=b=2 x=two")
-		r.takeOver(3, ":method=CONNECT host=other END").Request()
-		expectEqual(t, "destination", x.Info().Destination, home)
+		r.startManualCall(3, ":method=CONNECT host=other END").Request()
+		expectEqual(t, "destination", x.Info().Destination, destination)
 		expectEqual(t, "the same request", x.Request(), request)
 		expectEqual(t, "line", string(request.Method)+" "+string(request.Authority)+string(request.Target), "POST payments/")
 		expectEqual(t, "fields", describeFields(request.Fields), "content-type=application/grpc cookie=a=1; b=2 x=one x=two")
 		expectEqual(t, "body, gRPC, upgrade", [3]bool{request.HasBody, request.GRPC, request.Upgrade}, [3]bool{true, true, false})
 
-		request = r.takeOver(5, ":method=CONNECT host=db:5432 END").Request()
+		request = r.startManualCall(5, ":method=CONNECT host=db:5432 END").Request()
 		expectEqual(t, "authority", string(request.Authority)+describeFields(request.Fields), "db:5432")
 		expectEqual(t, "body, gRPC, upgrade", [3]bool{request.HasBody, request.GRPC, request.Upgrade}, [3]bool{false, false, true})
 	})
 }
 
 func TestWait(t *testing.T) {
-	run(t, setup{}, func(t *testing.T, r *rig) {
-		x, ready := r.takeOver(1, get+" END"), make(chan struct{})
+	run(t, setup{}, func(t *testing.T, r *fixture) {
+		x, ready := r.startManualCall(1, get+" END"), make(chan struct{})
 		start := time.Now()
 		expectError(t, x.Wait(nil, time.Second), protocol.ErrPending)
 		expectEqual(t, "the wait", time.Since(start), time.Second)
-		waiting := meanwhile(func() error { return x.Wait(ready, protocol.Forever) })
+		waiting := inBackground(func() error { return x.Wait(ready, protocol.Forever) })
 		ready <- struct{}{}
 		expectError(t, <-waiting, nil)
 
-		waiting = meanwhile(func() error { return x.Wait(ready, protocol.Forever) })
+		waiting = inBackground(func() error { return x.Wait(ready, protocol.Forever) })
 		r.client.must(r.client.WriteRSTStream(1, h2.ErrCodeCancel))
 		expectError(t, <-waiting, protocol.ErrCallerLeft)
 		expectError(t, x.Wait(ready, protocol.Forever), protocol.ErrCallerLeft)
 		x.finish()
 
-		x = r.takeOver(3, rpc+" grpc-timeout=2S END")
+		x = r.startManualCall(3, rpc+" grpc-timeout=2S END")
 		expectError(t, x.Wait(nil, time.Minute), protocol.ErrCallerLeft)
 		x.finish()
 		r.client.expect("RST 3 CANCEL")
@@ -55,8 +55,8 @@ func TestWait(t *testing.T) {
 }
 
 func TestAnotherAttemptIsGivenTheWholeRequest(t *testing.T) {
-	run(t, setup{serverSettings: window(4)}, func(t *testing.T, r *rig) {
-		x := r.takeOver(1, post+" !secret=x")
+	run(t, setup{serverSettings: windowSetting(4)}, func(t *testing.T, r *fixture) {
+		x := r.startManualCall(1, post+" !secret=x")
 		r.client.data(1, "abc")
 		x.Send(protocol.Attempt{Retain: true})
 		r.client.data(1, "def")
@@ -86,19 +86,19 @@ func TestAnotherAttemptIsGivenTheWholeRequest(t *testing.T) {
 
 func TestAnUploadIsRetainedUpToItsLimit(t *testing.T) {
 	for size, want := range map[int]bool{protocol.MaxRetained: true, protocol.MaxRetained + 1: false} {
-		run(t, setup{serverSettings: window(1 << 20)}, func(t *testing.T, r *rig) {
-			x := r.takeOver(1, post)
+		run(t, setup{serverSettings: windowSetting(1 << 20)}, func(t *testing.T, r *fixture) {
+			x := r.startManualCall(1, post)
 			x.Send(protocol.Attempt{Retain: true})
-			r.client.filler(1, size)
+			r.client.sendFiller(1, size)
 			expectEqual(t, "replayable", x.Suspend().Replayable, want)
 		})
 	}
 }
 
 func TestAnUploadThatPassedTheLimitWhileItWaitedIsNotRetained(t *testing.T) {
-	run(t, setup{}, func(t *testing.T, r *rig) {
-		x := r.takeOver(1, post)
-		r.client.filler(1, protocol.MaxRetained+1)
+	run(t, setup{}, func(t *testing.T, r *fixture) {
+		x := r.startManualCall(1, post)
+		r.client.sendFiller(1, protocol.MaxRetained+1)
 		x.Send(protocol.Attempt{Retain: true})
 		expectEqual(t, "replayable", x.Suspend().Replayable, false)
 	})
@@ -107,11 +107,11 @@ func TestAnUploadThatPassedTheLimitWhileItWaitedIsNotRetained(t *testing.T) {
 // A retry is decided on, then waited for, and only then made or given up.
 func TestAnUploadThatGoesOnBetweenAttemptsIsNotLost(t *testing.T) {
 	for serverID, again := range map[uint32]bool{1: false, 3: true} {
-		run(t, setup{serverSettings: window(1 << 20)}, func(t *testing.T, r *rig) {
+		run(t, setup{serverSettings: windowSetting(1 << 20)}, func(t *testing.T, r *fixture) {
 			r.server.must(r.server.WriteWindowUpdate(0, 1<<20))
-			x := r.takeOver(1, post)
+			x := r.startManualCall(1, post)
 			x.Send(protocol.Attempt{Retain: true})
-			r.client.filler(1, 40_000)
+			r.client.sendFiller(1, 40_000)
 			r.server.headers(1, ":status=503")
 			x.expectHead(503)
 			expectEqual(t, "replayable", x.Suspend().Replayable, true)
@@ -131,11 +131,11 @@ func TestAnUploadThatGoesOnBetweenAttemptsIsNotLost(t *testing.T) {
 }
 
 func TestReplayedUploadsReturnTheirWindowOnce(t *testing.T) {
-	run(t, setup{serverSettings: window(0)}, func(t *testing.T, r *rig) {
+	run(t, setup{serverSettings: windowSetting(0)}, func(t *testing.T, r *fixture) {
 		for id := uint32(1); id < 200; id += 2 {
-			x := r.takeOver(id, post)
+			x := r.startManualCall(id, post)
 			x.Send(protocol.Attempt{Retain: true})
-			r.client.filler(id, 60_000)
+			r.client.sendFiller(id, 60_000)
 			x.Send(protocol.Attempt{})
 			x.Reply(protocol.Answer{Refusal: circuitOpen})
 			x.finish()
@@ -148,8 +148,8 @@ func TestReplayedUploadsReturnTheirWindowOnce(t *testing.T) {
 }
 
 func TestARefusedStreamIsUntouched(t *testing.T) {
-	run(t, setup{}, func(t *testing.T, r *rig) {
-		x := r.takeOver(1, rpc+" END")
+	run(t, setup{}, func(t *testing.T, r *fixture) {
+		x := r.startManualCall(1, rpc+" END")
 		expectEqual(t, "before Send", x.Suspend().Untouched && x.Suspend().Replayable, true)
 		for _, step := range []struct {
 			id        uint32
@@ -173,9 +173,9 @@ func TestARefusedStreamIsUntouched(t *testing.T) {
 }
 
 func TestACallStaysUntouchedUntilItsHandlerGoesOn(t *testing.T) {
-	run(t, setup{noUpstream: true}, func(t *testing.T, r *rig) {
+	run(t, setup{noUpstream: true}, func(t *testing.T, r *fixture) {
 		r.onDial(func(context.Context) error { time.Sleep(time.Minute); return nil })
-		x := r.takeOver(1, post+" END")
+		x := r.startManualCall(1, post+" END")
 		x.Send(protocol.Attempt{})
 		_, err := x.Await(time.Second, nil)
 		expectError(t, err, protocol.ErrPending)
@@ -189,8 +189,8 @@ func TestACallStaysUntouchedUntilItsHandlerGoesOn(t *testing.T) {
 }
 
 func TestTimeSpentHereComesOffTheGRPCTimeout(t *testing.T) {
-	run(t, setup{}, func(_ *testing.T, r *rig) {
-		x := r.takeOver(1, rpc+" grpc-timeout=10S END")
+	run(t, setup{}, func(_ *testing.T, r *fixture) {
+		x := r.startManualCall(1, rpc+" grpc-timeout=10S END")
 		x.Send(protocol.Attempt{Retain: true})
 		r.server.expect("HEADERS 1 " + rpc + " grpc-timeout=10S END")
 		time.Sleep(3 * time.Second)
@@ -203,8 +203,8 @@ func TestTimeSpentHereComesOffTheGRPCTimeout(t *testing.T) {
 }
 
 func TestTargetHoldsForOneAttempt(t *testing.T) {
-	run(t, setup{}, func(_ *testing.T, r *rig) {
-		x := r.takeOver(1, get+" accept-encoding=gzip a=b END")
+	run(t, setup{}, func(_ *testing.T, r *fixture) {
+		x := r.startManualCall(1, get+" accept-encoding=gzip a=b END")
 		x.Send(protocol.Attempt{Retain: true, Target: []byte("/batch?id=1,2")})
 		r.server.expect("HEADERS 1 " + get + "batch?id=1,2 a=b END")
 		x.Send(protocol.Attempt{})
@@ -213,7 +213,7 @@ func TestTargetHoldsForOneAttempt(t *testing.T) {
 }
 
 func TestAPassivePolicyForwardsWhatAnEnforcedOneRejects(t *testing.T) {
-	run(t, setup{}, func(_ *testing.T, r *rig) {
+	run(t, setup{}, func(_ *testing.T, r *fixture) {
 		r.passive.Store(true)
 		r.begin(1, get+" a=b host=x content-length=+0 END")
 		r.begin(3, post+" content-length=1")
@@ -225,8 +225,8 @@ func TestAPassivePolicyForwardsWhatAnEnforcedOneRejects(t *testing.T) {
 }
 
 func TestTheEndOfAnUploadIsReplayedWheneverItCame(t *testing.T) {
-	run(t, setup{}, func(_ *testing.T, r *rig) {
-		x := r.takeOver(1, post)
+	run(t, setup{}, func(_ *testing.T, r *fixture) {
+		x := r.startManualCall(1, post)
 		r.client.headers(1, "a=b END")
 		x.Send(protocol.Attempt{Retain: true})
 		r.server.take()
@@ -234,8 +234,8 @@ func TestTheEndOfAnUploadIsReplayedWheneverItCame(t *testing.T) {
 		r.server.expect("RST 1 CANCEL", "HEADERS 3 "+post, "HEADERS 3 a=b END")
 	})
 	for _, asked := range []bool{false, true} {
-		run(t, setup{}, func(t *testing.T, r *rig) {
-			x := r.takeOver(1, post)
+		run(t, setup{}, func(t *testing.T, r *fixture) {
+			x := r.startManualCall(1, post)
 			x.Send(protocol.Attempt{Retain: true})
 			r.server.take()
 			r.server.must(r.server.WriteRSTStream(1, h2.ErrCodeInternal))
@@ -248,12 +248,12 @@ func TestTheEndOfAnUploadIsReplayedWheneverItCame(t *testing.T) {
 }
 
 func TestAnUploadThatBreaksBetweenAttemptsIsNotSentAgain(t *testing.T) {
-	for want, breakIt := range map[error]func(*wire){
-		protocol.ErrBrokenRequest: func(w *wire) { w.data(1, "too long") },
-		protocol.ErrCallerLeft:    func(w *wire) { w.must(w.WriteRSTStream(1, h2.ErrCodeCancel)) },
+	for want, breakIt := range map[error]func(*rawPeer){
+		protocol.ErrBrokenRequest: func(w *rawPeer) { w.data(1, "too long") },
+		protocol.ErrCallerLeft:    func(w *rawPeer) { w.must(w.WriteRSTStream(1, h2.ErrCodeCancel)) },
 	} {
-		run(t, setup{}, func(t *testing.T, r *rig) {
-			x := r.takeOver(1, post+" content-length=2")
+		run(t, setup{}, func(t *testing.T, r *fixture) {
+			x := r.startManualCall(1, post+" content-length=2")
 			x.Send(protocol.Attempt{Retain: true})
 			r.server.take()
 			r.server.must(r.server.WriteRSTStream(1, h2.ErrCodeInternal))

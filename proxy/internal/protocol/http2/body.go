@@ -8,7 +8,7 @@ import (
 )
 
 // body is a queue of bytes in pooled chunks. An empty one holds no memory.
-type body struct {
+type bodyBuffer struct {
 	first, last *chunk
 	size        int
 }
@@ -32,7 +32,7 @@ func chunkPool(size int) *sync.Pool {
 	return pool
 }
 
-func (b *body) write(data []byte) {
+func (b *bodyBuffer) write(data []byte) {
 	for len(data) > 0 {
 		if b.last == nil || len(b.last.data) == cap(b.last.data) {
 			b.grow(len(data))
@@ -44,7 +44,7 @@ func (b *body) write(data []byte) {
 	}
 }
 
-func (b *body) grow(need int) {
+func (b *bodyBuffer) grow(need int) {
 	pool := largeChunks
 	if b.size+need <= smallChunk {
 		pool = smallChunks
@@ -53,14 +53,14 @@ func (b *body) grow(need int) {
 }
 
 // borrow queues data that will never change without copying it, so that many calls can share one response.
-func (b *body) borrow(data []byte) {
+func (b *bodyBuffer) borrow(data []byte) {
 	if len(data) > 0 {
 		b.push(&chunk{data: slices.Clip(data)})
 		b.size += len(data)
 	}
 }
 
-func (b *body) push(c *chunk) {
+func (b *bodyBuffer) push(c *chunk) {
 	if b.last == nil {
 		b.first = c
 	} else {
@@ -70,13 +70,13 @@ func (b *body) push(c *chunk) {
 }
 
 // front returns the oldest bytes of a body that is not empty, a frame's worth at most.
-func (b *body) front() []byte {
+func (b *bodyBuffer) front() []byte {
 	data := b.first.data[b.first.read:]
 	return data[:min(len(data), maxFrameSize)]
 }
 
 // copyTo reports whether the copy is still whole.
-func (b *body) copyTo(into *protocol.Copy) bool {
+func (b *bodyBuffer) copyTo(into *protocol.Copy) bool {
 	for c := b.first; c != nil; c = c.next {
 		if !into.Add(c.data[c.read:]) {
 			return false
@@ -86,7 +86,7 @@ func (b *body) copyTo(into *protocol.Copy) bool {
 }
 
 // drop removes n of the bytes that front returned. It returns the size of any borrowed data that it has finished with.
-func (b *body) drop(n int) (returned int) {
+func (b *bodyBuffer) drop(n int) (returned int) {
 	c := b.first
 	b.size -= n
 	if c.read += n; c.read < len(c.data) {

@@ -9,9 +9,9 @@ import (
 )
 
 // Wait implements protocol.Exchange.
-func (st *stream) Wait(ready <-chan struct{}, limit time.Duration) error {
-	leaving := st.watchCaller()
-	if leaving == nil {
+func (c *call) Wait(ready <-chan struct{}, limit time.Duration) error {
+	gone := c.callerGoneChannel()
+	if gone == nil {
 		return protocol.ErrCallerLeft
 	}
 	select {
@@ -19,79 +19,79 @@ func (st *stream) Wait(ready <-chan struct{}, limit time.Duration) error {
 		return nil
 	default:
 	}
-	patience := protocol.Forever
-	if st.deadline != 0 {
-		patience = st.deadline - st.session.now()
+	untilDeadline := protocol.Forever
+	if c.deadline != 0 {
+		untilDeadline = c.deadline - c.session.now()
 	}
-	timer := time.NewTimer(min(limit, patience))
+	timer := time.NewTimer(min(limit, untilDeadline))
 	defer timer.Stop()
 	select {
 	case <-ready:
 		return nil
-	case <-leaving:
+	case <-gone:
 	case <-timer.C:
-		if limit < patience {
+		if limit < untilDeadline {
 			return protocol.ErrPending
 		}
-		st.expire()
+		c.expireDeadline()
 	}
 	return protocol.ErrCallerLeft
 }
 
-// watchCaller returns a channel that is closed when the caller leaves, or nil if it has.
-func (st *stream) watchCaller() <-chan struct{} {
-	st.session.mu.Lock()
-	defer st.session.unlock()
-	if st.callerLeft() {
+// callerGoneChannel returns a channel that is closed when the caller leaves, or nil if it has.
+func (c *call) callerGoneChannel() <-chan struct{} {
+	c.session.mu.Lock()
+	defer c.session.unlock()
+	if c.callerLeft() {
 		return nil
 	}
-	if st.leaving == nil {
-		st.leaving = make(chan struct{})
+	if c.callerGoneSignal == nil {
+		c.callerGoneSignal = make(chan struct{})
 	}
-	return st.leaving
+	return c.callerGoneSignal
 }
 
 // expire ends a call whose gRPC deadline has passed, as a server would.
-func (st *stream) expire() {
-	st.session.mu.Lock()
-	defer st.session.unlock()
-	if !st.client.isClosed() {
-		st.session.client.writeReset(st.client.id, h2.ErrCodeCancel)
-		st.onCallerLeft(h2.ErrCodeCancel)
+func (c *call) expireDeadline() {
+	c.session.mu.Lock()
+	defer c.session.unlock()
+	if !c.client.isClosed() {
+		c.session.client.writeReset(c.client.id, h2.ErrCodeCancel)
+		c.onCallerLeft(h2.ErrCodeCancel)
 	}
 }
 
 // onCallerLeft ends a call that the client reset, or whose connection has gone.
-func (st *stream) onCallerLeft(code h2.ErrCode) {
-	st.markCallerGone()
+func (c *call) onCallerLeft(code h2.ErrCode) {
+	c.markCallerGone()
 	// A whole request may be wanted for other callers' sake, which is not known until it is sent.
-	if st.handlerRunning() && st.client.receivedEnd() && (st.way.Outlive || !st.sent()) {
-		st.client.close()
-		st.server.grant()
-		st.wakeHandler()
+	if c.handlerRunning() && c.client.receivedEnd() && (c.options.Outlive || !c.sent()) {
+		c.client.close()
+		c.server.refillWindow()
+		c.wakeHandler()
 		return
 	}
-	st.conclude(protocol.ErrCallerLeft)
-	st.client.close()
-	st.server.reset(code)
+	c.endAttempt(protocol.ErrCallerLeft)
+	c.client.close()
+	c.server.reset(code)
 }
 
-func (st *stream) setOutlive(outlive bool) {
-	st.way.Outlive = outlive
-	st.countOrphan()
+func (c *call) setOutlive(outlive bool) {
+	c.options.Outlive = outlive
+	c.updateOrphanCount()
 }
 
-// countOrphan leaves out a handler that works on for others: it may take long, and must not stop the client being read.
-func (st *stream) countOrphan() {
-	s := st.session
-	orphan := st.handlerRunning() && st.client.isClosed() && !st.way.Outlive
+// updateOrphanCount leaves out a handler that works on for others: it may take long, and must not stop the client being read.
+func (c *call) updateOrphanCount() {
+	s := c.session
+	orphan := c.handlerRunning() && c.client.isClosed() && !c.options.Outlive
 	switch {
-	case orphan == st.countedAsOrphan:
+	case orphan == c.countedAsOrphan:
 	case orphan:
 		s.orphans++
 	default:
 		s.orphans--
 		s.handlerEnded.Signal()
 	}
-	st.countedAsOrphan = orphan
+	c.countedAsOrphan = orphan
 }

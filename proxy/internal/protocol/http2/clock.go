@@ -12,55 +12,55 @@ type waitClock struct {
 	// watched is a handler that is to hear of each start and stop.
 	watched bool
 	// silence is how long a body of known length had stood still at the outcome. Relay reports it.
-	silence time.Duration
+	stalledFor time.Duration
 }
 
 // waitsOnUpstream is whether the next move is the server's.
-func (st *stream) waitsOnUpstream() bool {
-	if !st.handlerRunning() || !st.sent() || st.answered() || st.hasEnded() {
+func (c *call) waitsOnUpstream() bool {
+	if !c.handlerRunning() || !c.sent() || c.answered() || c.hasEnded() {
 		return false
 	}
-	l := &st.server
-	return l.peer == nil || l.out.ended || l.out.body.size > 0 || l.sendWindow <= 0 || st.request.expectsContinue
+	st := &c.server
+	return st.conn == nil || st.queue.ended || st.queue.body.size > 0 || st.sendWindow <= 0 || c.request.expectsContinue
 }
 
-func (st *stream) updateClock() {
-	c := &st.clock
-	if st.waitsOnUpstream() == c.running {
+func (c *call) updateClock() {
+	clock := &c.clock
+	if c.waitsOnUpstream() == clock.running {
 		return
 	}
-	now := st.session.now()
-	if c.running {
-		c.total += now - c.since
+	now := c.session.now()
+	if clock.running {
+		clock.total += now - clock.since
 	}
-	if c.watched && !st.answered() || c.wakeOnStart && !c.running {
-		st.wakeHandler()
+	if clock.watched && !c.answered() || clock.wakeOnStart && !clock.running {
+		c.wakeHandler()
 	}
-	c.running, c.since = !c.running, now
+	clock.running, clock.since = !clock.running, now
 }
 
-func (st *stream) waited() time.Duration {
-	if c := &st.clock; c.running {
-		return c.total + st.session.now() - c.since
+func (c *call) waited() time.Duration {
+	if clock := &c.clock; clock.running {
+		return clock.total + c.session.now() - clock.since
 	}
-	return st.clock.total
+	return c.clock.total
 }
 
 // waitOnClock waits for a change, or until the clock may have run for d more.
-func (st *stream) waitOnClock(d time.Duration) {
-	if st.clock.running {
-		st.worker.waitAtMost(d)
+func (c *call) waitOnClock(d time.Duration) {
+	if c.clock.running {
+		c.worker.waitAtMost(d)
 		return
 	}
-	st.clock.wakeOnStart = true
-	st.worker.wait()
-	st.clock.wakeOnStart = false
+	c.clock.wakeOnStart = true
+	c.worker.wait()
+	c.clock.wakeOnStart = false
 }
 
-// noteSilence blames the server for a stalled body only if it was free to send.
-func (st *stream) noteSilence() {
-	l := &st.server
-	if l.length != unknownLength && !l.receivedEnd() && l.receiveWindow > 0 && st.client.out.body.size == 0 {
-		st.clock.silence = st.session.now() - l.heard
+// recordStall blames the server for a stalled body only if it was free to send.
+func (c *call) recordStall() {
+	st := &c.server
+	if st.length != unknownLength && !st.receivedEnd() && st.receiveWindow > 0 && c.client.queue.body.size == 0 {
+		c.clock.stalledFor = c.session.now() - st.lastActivity
 	}
 }

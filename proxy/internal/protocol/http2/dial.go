@@ -13,23 +13,23 @@ import (
 
 // dial is a connection being made, which all the calls that need one share.
 type dial struct {
-	waiting line
+	waiting waitQueue
 	cancel  context.CancelCauseFunc
 	// timeout runs from the first call that sets one.
-	timeout *time.Timer
+	timer *time.Timer
 }
 
 // awaitDial gives a call the next connection to be made.
-func (p *pool) awaitDial(st *stream) {
+func (p *pool) awaitDial(c *call) {
 	if p.dial == nil {
 		p.startDial()
 	}
 	d := p.dial
-	if limit := st.way.ConnectTimeout; d.timeout == nil && limit > 0 {
-		d.timeout = p.session.afterFunc(limit, func() { d.cancel(protocol.ErrConnectTimeout) })
+	if limit := c.options.ConnectTimeout; d.timer == nil && limit > 0 {
+		d.timer = p.session.afterFunc(limit, func() { d.cancel(protocol.ErrConnectTimeout) })
 	}
-	st.upstream = nil
-	d.waiting.join(&st.server)
+	c.upstream = nil
+	d.waiting.push(&c.server)
 }
 
 // startDial dials on when its callers have left, or callers less patient than the network would never get through.
@@ -69,8 +69,8 @@ func (p *pool) endDial(conn net.Conn, err error) {
 	}
 	d := p.dial
 	p.dial = nil
-	if d.timeout != nil {
-		d.timeout.Stop()
+	if d.timer != nil {
+		d.timer.Stop()
 	}
 	switch {
 	case err != nil:
@@ -78,23 +78,23 @@ func (p *pool) endDial(conn net.Conn, err error) {
 	case s.state == sessionEnded:
 		s.closeSocket(conn)
 	default:
-		p.adopt(conn, &d.waiting)
+		p.addUpstream(conn, &d.waiting)
 	}
 	p.resize(-1)
-	p.advance()
+	p.dispatch()
 }
 
-func (p *pool) failToConnect(waiting *line, err error) {
+func (p *pool) failToConnect(waiting *waitQueue, err error) {
 	s := p.session
 	// Connecting to the sidecar always works, so without a GOAWAY a client would keep a dead address for ever.
-	if p.isHome() && p.current == nil && s.now() >= resolveAgainAfter {
-		s.leave(h2.ErrCodeNo, nil)
+	if p.isPrimary() && p.current == nil && s.now() >= reconnectAfter {
+		s.startDrain(h2.ErrCodeNo, nil)
 	}
 	for len(*waiting) > 0 {
-		if st := waiting.next().stream; p.isHome() && s.drain.serverLeft {
-			st.notTaken() // It crossed the GOAWAY. Without the sidecar it would have gone to another server.
+		if c := waiting.pop().call; p.isPrimary() && s.drain.serverLeft {
+			c.refuseUnprocessed() // It crossed the GOAWAY. Without the sidecar it would have gone to another server.
 		} else {
-			st.loseServer(err)
+			c.onUpstreamLost(err)
 		}
 	}
 }

@@ -37,17 +37,17 @@ func (d *drain) stopTimer() {
 }
 
 // leave asks the client to take its new calls to another connection.
-func (s *session) leave(code h2.ErrCode, debug []byte) {
+func (s *session) startDrain(code h2.ErrCode, debug []byte) {
 	if s.drain.state != notDraining || s.state != sessionRunning {
 		return
 	}
 	s.drain.state, s.drain.code = drainAnnounced, code
 	s.client.writeGoAway(maxStreamID, code, debug)
 	s.client.writePing(false, drainPing)
-	s.drain.timer = s.afterFunc(goAwayPatience, s.takeNoMore)
+	s.drain.timer = s.afterFunc(goAwayTimeout, s.stopAccepting)
 }
 
-func (s *session) takeNoMore() {
+func (s *session) stopAccepting() {
 	if s.drain.state != drainAnnounced {
 		return
 	}
@@ -57,8 +57,8 @@ func (s *session) takeNoMore() {
 	s.finishIfDrained()
 }
 
-// lastTaken is the stream for a GOAWAY to name, which may never be higher than an earlier one named.
-func (s *session) lastTaken() uint32 {
+// lastAcceptedID is the stream for a GOAWAY to name, which may never be higher than an earlier one named.
+func (s *session) lastAcceptedID() uint32 {
 	if s.drain.state == drainFinal {
 		return s.drain.lastID
 	}
@@ -66,7 +66,7 @@ func (s *session) lastTaken() uint32 {
 }
 
 func (s *session) finishIfDrained() {
-	if s.drain.state == drainFinal && s.streams == 0 {
+	if s.drain.state == drainFinal && s.calls == 0 {
 		s.client.finish()
 	}
 }

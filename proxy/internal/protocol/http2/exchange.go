@@ -10,143 +10,143 @@ import (
 )
 
 // Info implements protocol.Exchange.
-func (st *stream) Info() protocol.Info {
-	return protocol.Info{Kind: protocol.HTTP, Destination: st.session.home.address}
+func (c *call) Info() protocol.Info {
+	return protocol.Info{Kind: protocol.HTTP, Destination: c.session.primary.address}
 }
 
 // Hold implements protocol.Exchange.
-func (st *stream) Hold(release func()) { release() }
+func (c *call) Hold(release func()) { release() }
 
 // Send implements protocol.Exchange.
-func (st *stream) Send(a protocol.Attempt) {
-	st.session.mu.Lock()
-	defer st.session.unlock()
+func (c *call) Send(a protocol.Attempt) {
+	c.session.mu.Lock()
+	defer c.session.unlock()
 	switch {
-	case st.committed():
-	case !st.sent():
+	case c.committed():
+	case !c.sent():
 		if a.Retain {
-			st.retain()
+			c.retain()
 		}
-		st.send(a)
-	case st.replayable():
-		st.renew()
-		st.send(a)
-	case st.upload == uploadRejected:
-		st.err = protocol.ErrBrokenRequest
-	case st.callerLeft():
-		st.err = protocol.ErrCallerLeft
+		c.startAttempt(a)
+	case c.replayable():
+		c.prepareRetry()
+		c.startAttempt(a)
+	case c.upload == uploadRejected:
+		c.err = protocol.ErrBrokenRequest
+	case c.callerLeft():
+		c.err = protocol.ErrCallerLeft
 	}
 }
 
 // Suspend implements protocol.Exchange.
-func (st *stream) Suspend() protocol.Replay {
-	st.session.mu.Lock()
-	defer st.session.unlock()
-	replay := protocol.Replay{Replayable: !st.committed() && (!st.sent() || st.replayable()), Untouched: st.untouched()}
-	if replay.Replayable && st.sent() {
-		st.pauseUpload()
+func (c *call) Suspend() protocol.Replay {
+	c.session.mu.Lock()
+	defer c.session.unlock()
+	replay := protocol.Replay{Replayable: !c.committed() && (!c.sent() || c.replayable()), Untouched: c.untouched()}
+	if replay.Replayable && c.sent() {
+		c.pauseUpload()
 	}
-	if replay.Untouched && !st.committed() {
-		st.withdraw()
+	if replay.Untouched && !c.committed() {
+		c.withdraw()
 	}
 	return replay
 }
 
 // Await implements protocol.Exchange.
-func (st *stream) Await(limit time.Duration, watcher protocol.UploadWatcher) (protocol.Outcome, error) {
-	st.session.mu.Lock()
-	defer st.session.unlock()
-	status, err := st.awaitHead(limit, watcher)
-	return protocol.Outcome{Status: status, Waited: st.waited()}, err
+func (c *call) Await(limit time.Duration, watcher protocol.UploadWatcher) (protocol.Outcome, error) {
+	c.session.mu.Lock()
+	defer c.session.unlock()
+	status, err := c.awaitHead(limit, watcher)
+	return protocol.Outcome{Status: status, Waited: c.waited()}, err
 }
 
-func (st *stream) awaitHead(limit time.Duration, watcher protocol.UploadWatcher) (protocol.Status, error) {
-	st.clock.watched = watcher != nil
-	st.proceed()
-	for !st.answered() && !st.hasEnded() {
-		if st.caller == callerGone {
-			st.markCallerGoneReported()
+func (c *call) awaitHead(limit time.Duration, watcher protocol.UploadWatcher) (protocol.Status, error) {
+	c.clock.watched = watcher != nil
+	c.resume()
+	for !c.answered() && !c.hasEnded() {
+		if c.caller == callerGone {
+			c.markCallerGoneReported()
 			return protocol.Status{}, protocol.ErrCallerLeft
 		}
-		left := limit - st.waited()
+		left := limit - c.waited()
 		if left <= 0 {
 			return protocol.Status{}, protocol.ErrPending
 		}
 		if watcher != nil {
-			watcher.Uploading(!st.clock.running)
+			watcher.Uploading(!c.clock.running)
 		}
 		if limit == protocol.Forever {
-			st.worker.wait()
+			c.worker.wait()
 		} else {
-			st.waitOnClock(left)
+			c.waitOnClock(left)
 		}
 	}
 	// What the upstream did after its head is for Relay to report. What the caller did is known now.
-	if !st.answered() || errors.Is(st.err, protocol.ErrCallerLeft) || errors.Is(st.err, protocol.ErrBrokenRequest) {
-		return protocol.Status{}, st.err
+	if !c.answered() || errors.Is(c.err, protocol.ErrCallerLeft) || errors.Is(c.err, protocol.ErrBrokenRequest) {
+		return protocol.Status{}, c.err
 	}
-	return st.head, nil
+	return c.head, nil
 }
 
 // Relay implements protocol.Exchange. It returns when the upstream is done: the client takes the rest at its own pace.
-func (st *stream) Relay(delivery protocol.Delivery) (protocol.Outcome, error) {
-	st.session.mu.Lock()
-	defer st.session.unlock()
+func (c *call) Relay(delivery protocol.Delivery) (protocol.Outcome, error) {
+	c.session.mu.Lock()
+	defer c.session.unlock()
 	if delivery.CopyOnly {
-		return protocol.Outcome{}, st.collect(delivery.Copy, delivery.Limit)
+		return protocol.Outcome{}, c.collect(delivery.Copy, delivery.Limit)
 	}
-	if head := st.responseHead(); head != nil {
+	if head := c.responseHead(); head != nil {
 		for _, field := range delivery.ExtraHeaders {
-			head.addOwn(field)
+			head.addLowercased(field)
 		}
 	}
 	if delivery.Copy != nil {
-		st.relayAndCopy(delivery.Copy)
+		c.relayAndCopy(delivery.Copy)
 	} else {
-		st.relay()
+		c.relay()
 	}
-	return protocol.Outcome{Status: st.status, Waited: st.clock.silence}, st.err
+	return protocol.Outcome{Status: c.status, Waited: c.clock.stalledFor}, c.err
 }
 
-func (st *stream) relay() {
-	st.setOutlive(false)
-	if st.callerLeft() {
-		st.abandon(h2.ErrCodeCancel)
+func (c *call) relay() {
+	c.setOutlive(false)
+	if c.callerLeft() {
+		c.abandon(h2.ErrCodeCancel)
 	}
-	st.startRelaying()
-	for !st.hasEnded() {
-		st.worker.wait()
+	c.startRelaying()
+	for !c.hasEnded() {
+		c.worker.wait()
 	}
 }
 
-func (st *stream) startRelaying() {
-	st.commit()
-	st.client.pump()
+func (c *call) startRelaying() {
+	c.commit()
+	c.client.flush()
 }
 
 // commit ends the handler's choice of an answer, and lets go of what was kept for another attempt.
-func (st *stream) commit() {
-	st.markCommitted()
-	st.stopRetaining()
-	st.proceed()
-	if st.client.isClosed() {
-		st.client.emptyOutbox()
+func (c *call) commit() {
+	c.markCommitted()
+	c.stopRetaining()
+	c.resume()
+	if c.client.isClosed() {
+		c.client.clearQueue()
 	}
 }
 
 // Reply implements protocol.Exchange.
-func (st *stream) Reply(answer protocol.Answer) {
-	st.session.mu.Lock()
-	defer st.session.unlock()
+func (c *call) Reply(answer protocol.Answer) {
+	c.session.mu.Lock()
+	defer c.session.unlock()
 	switch {
-	case st.committed():
+	case c.committed():
 		return
 	case answer.Response != nil:
-		st.respond(answer.Response)
-	case st.resetByServer() && answer.Refusal.Reason == protocol.UpstreamUnreachable:
+		c.respond(answer.Response)
+	case c.resetByServer() && answer.Refusal.Reason == protocol.UpstreamUnreachable:
 		// A server that reset the stream was reached, and its code means more to the client than a 502.
 	default:
-		st.reply(answer.Refusal)
+		c.refuse(answer.Refusal)
 	}
-	st.commit()
+	c.commit()
 }

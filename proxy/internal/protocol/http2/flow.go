@@ -3,96 +3,96 @@ package http2
 import "slices"
 
 // line is legs that wait their turn. A leg is in one line at most.
-type line []*leg
+type waitQueue []*stream
 
-func (q *line) join(l *leg) {
-	l.line = q
-	*q = append(*q, l)
+func (q *waitQueue) push(st *stream) {
+	st.waitingIn = q
+	*q = append(*q, st)
 }
 
-func (q *line) next() *leg {
-	l := (*q)[0]
+func (q *waitQueue) pop() *stream {
+	st := (*q)[0]
 	(*q)[0] = nil
 	if len(*q) == 1 {
 		*q = (*q)[:0]
 	} else {
 		*q = (*q)[1:]
 	}
-	l.line = nil
-	return l
+	st.waitingIn = nil
+	return st
 }
 
-func (l *leg) leaveLine() {
-	if q := l.line; q != nil {
-		i := slices.Index(*q, l)
+func (st *stream) stopWaiting() {
+	if q := st.waitingIn; q != nil {
+		i := slices.Index(*q, st)
 		*q = slices.Delete(*q, i, i+1)
-		l.line = nil
+		st.waitingIn = nil
 	}
 }
 
 // resume gives waiting legs their turn, while there is room and window for them.
-func (p *peer) resume() {
-	p.role.onRoom()
-	for len(p.wantRoom) > 0 && p.hasRoom() {
-		p.wantRoom.next().pump()
+func (conn *connection) resumeStreams() {
+	conn.handler.onWritable()
+	for len(conn.waitingToWrite) > 0 && conn.canWrite() {
+		conn.waitingToWrite.pop().flush()
 	}
-	for len(p.wantWindow) > 0 && p.sendWindow > 0 {
-		p.wantWindow.next().pump()
+	for len(conn.waitingForWindow) > 0 && conn.sendWindow > 0 {
+		conn.waitingForWindow.pop().flush()
 	}
 }
 
-func (p *peer) applyWindowUpdate(id uint32, n int) error {
+func (conn *connection) applyWindowUpdate(id uint32, n int) error {
 	if id == 0 {
-		if p.sendWindow += n; p.sendWindow > maxWindow {
+		if conn.sendWindow += n; conn.sendWindow > maxWindow {
 			return errFlowControl
 		}
-		p.resume()
+		conn.resumeStreams()
 		return nil
 	}
-	l := p.legs[id]
-	if l == nil {
-		return p.checkOpened(id)
+	st := conn.streams[id]
+	if st == nil {
+		return conn.checkOpened(id)
 	}
-	if l.sendWindow += n; l.sendWindow > maxWindow {
+	if st.sendWindow += n; st.sendWindow > maxWindow {
 		return errFlowControl
 	}
-	l.pump()
+	st.flush()
 	return nil
 }
 
 // repay returns connection window for n bytes that are no longer held, in large steps unless the peer is running out.
-func (p *peer) repay(n int) {
-	p.owed += n
-	if p.owed >= connectionWindow/4 || p.owed > p.receiveWindow {
-		p.writeWindowUpdate(0, p.owed)
-		p.receiveWindow += p.owed
-		p.owed = 0
+func (conn *connection) returnWindow(n int) {
+	conn.unreturnedWindow += n
+	if conn.unreturnedWindow >= connectionWindow/4 || conn.unreturnedWindow > conn.receiveWindow {
+		conn.writeWindowUpdate(0, conn.unreturnedWindow)
+		conn.receiveWindow += conn.unreturnedWindow
+		conn.unreturnedWindow = 0
 	}
 }
 
 // grant lets the leg's peer send as much as the other leg's peer is ready to take, once half its last grant is used.
-func (l *leg) grant() {
-	if l.receiveWindow > l.grantBelow || !l.canReceive() {
+func (st *stream) refillWindow() {
+	if st.receiveWindow > st.refillBelow || !st.canReceive() {
 		return
 	}
-	target := l.other.appetite()
-	if target <= max(l.receiveWindow, 0) {
+	target := st.other.sendCapacity()
+	if target <= max(st.receiveWindow, 0) {
 		return
 	}
-	if l.receiveWindow <= 0 {
-		l.noteActivity()
+	if st.receiveWindow <= 0 {
+		st.noteActivity()
 	}
-	l.peer.writeWindowUpdate(l.id, target-l.receiveWindow)
-	l.receiveWindow, l.grantBelow = target, target/2
+	st.conn.writeWindowUpdate(st.id, target-st.receiveWindow)
+	st.receiveWindow, st.refillBelow = target, target/2
 }
 
 // appetite is how much more may be received for the leg to send.
-func (l *leg) appetite() int {
-	switch st := l.stream; {
-	case l == &st.client && st.swallowsBody():
+func (st *stream) sendCapacity() int {
+	switch c := st.call; {
+	case st == &c.client && c.bodyGoesOnlyToCopy():
 		return streamWindow
-	case !l.isActive() || l == &st.server && st.pause != nil:
+	case !st.isActive() || st == &c.server && c.paused != nil:
 		return 0
 	}
-	return min(l.sendWindow, streamWindow) - l.out.body.size
+	return min(st.sendWindow, streamWindow) - st.queue.body.size
 }

@@ -14,8 +14,8 @@ var (
 	errFlowControl error = h2.ConnectionError(h2.ErrCodeFlowControl)
 )
 
-func (p *peer) readPreface() error {
-	preface, err := p.in.next(len(h2.ClientPreface))
+func (conn *connection) readPreface() error {
+	preface, err := conn.in.next(len(h2.ClientPreface))
 	if err == nil && string(preface) != h2.ClientPreface {
 		return errProtocol
 	}
@@ -23,13 +23,13 @@ func (p *peer) readPreface() error {
 }
 
 // readFrames acts on the peer's frames until the connection ends, or returns an h2.ConnectionError if the peer breaks the protocol.
-func (p *peer) readFrames() error {
-	err := p.readFrame(true)
+func (conn *connection) readFrames() error {
+	err := conn.readFrame(true)
 	for err == nil {
-		err = p.readFrame(false)
+		err = conn.readFrame(false)
 	}
-	if p.in.err != nil {
-		return p.in.err
+	if conn.in.err != nil {
+		return conn.in.err
 	}
 	if code, ok := errors.AsType[h2.ConnectionError](err); ok {
 		return code
@@ -40,8 +40,8 @@ func (p *peer) readFrames() error {
 	return errProtocol
 }
 
-func (p *peer) readFrame(first bool) error {
-	header, err := p.framer.ReadFrameHeader()
+func (conn *connection) readFrame(first bool) error {
+	header, err := conn.framer.ReadFrameHeader()
 	if err != nil {
 		return err
 	}
@@ -49,49 +49,49 @@ func (p *peer) readFrame(first bool) error {
 		return errProtocol
 	}
 	if header.Type == h2.FrameData {
-		return p.readData(header)
+		return conn.readData(header)
 	}
-	frame, err := p.framer.ReadFrameForHeader(header)
+	frame, err := conn.framer.ReadFrameForHeader(header)
 	if err != nil {
 		return err
 	}
 	if headers, ok := frame.(*h2.HeadersFrame); ok {
-		return p.readHeaders(headers)
+		return conn.readHeaders(headers)
 	}
-	p.session.mu.Lock()
-	defer p.session.unlock()
-	if p.session.state == sessionAborted {
+	conn.session.mu.Lock()
+	defer conn.session.unlock()
+	if conn.session.state == sessionAborted {
 		return net.ErrClosed
 	}
-	return p.onControl(frame)
+	return conn.onControlFrame(frame)
 }
 
-func (p *peer) readHeaders(f *h2.HeadersFrame) error {
+func (conn *connection) readHeaders(f *h2.HeadersFrame) error {
 	id := f.StreamID
-	b, err := p.decoder.read(f, p.framer)
+	b, err := conn.decoder.read(f, conn.framer)
 	if err != nil {
 		return err
 	}
-	p.session.mu.Lock()
-	defer p.session.unlock()
-	if p.session.state == sessionAborted {
+	conn.session.mu.Lock()
+	defer conn.session.unlock()
+	if conn.session.state == sessionAborted {
 		return net.ErrClosed
 	}
-	if l := p.legs[id]; l != nil {
-		if l.receivedEnd() {
+	if st := conn.streams[id]; st != nil {
+		if st.receivedEnd() {
 			return h2.ConnectionError(h2.ErrCodeStreamClosed)
 		}
 		if b.endsStream {
-			l.transition(eventReceiveEnd)
+			st.transition(eventReceiveEnd)
 		}
 	}
-	return p.role.onHeaders(id, b)
+	return conn.handler.onHeaders(id, b)
 }
 
 // readData takes the payload where it lies in the input, sparing the Framer's copy.
-func (p *peer) readData(header h2.FrameHeader) error {
+func (conn *connection) readData(header h2.FrameHeader) error {
 	size := int(header.Length)
-	data, err := p.in.next(size)
+	data, err := conn.in.next(size)
 	if err != nil {
 		return err
 	}
@@ -102,66 +102,66 @@ func (p *peer) readData(header h2.FrameHeader) error {
 		data = data[1 : size-int(data[0])]
 	}
 
-	p.session.mu.Lock()
-	defer p.session.unlock()
-	if p.session.state == sessionAborted {
+	conn.session.mu.Lock()
+	defer conn.session.unlock()
+	if conn.session.state == sessionAborted {
 		return net.ErrClosed
 	}
-	if p.receiveWindow -= size; p.receiveWindow < 0 {
+	if conn.receiveWindow -= size; conn.receiveWindow < 0 {
 		return errFlowControl
 	}
-	l := p.legs[header.StreamID]
+	st := conn.streams[header.StreamID]
 	switch {
-	case l == nil:
-		p.repay(size)
-		return p.checkOpened(header.StreamID)
-	case l.receivedEnd():
+	case st == nil:
+		conn.returnWindow(size)
+		return conn.checkOpened(header.StreamID)
+	case st.receivedEnd():
 		return h2.ConnectionError(h2.ErrCodeStreamClosed)
-	case l.other.out.body.size+len(data) > streamWindow+defaultWindow+protocol.MaxRetained:
+	case st.other.queue.body.size+len(data) > streamWindow+defaultWindow+protocol.MaxRetained:
 		// The exact window is not enforced, as a peer may not yet have seen the SETTINGS that shrank it,
 		// and a replayed upload comes on top of it.
 		return errFlowControl
 	}
-	p.repay(size - len(data))
-	l.receiveWindow -= size
-	l.received += int64(len(data))
+	conn.returnWindow(size - len(data))
+	st.receiveWindow -= size
+	st.received += int64(len(data))
 	end := header.Flags.Has(h2.FlagDataEndStream)
 	if end {
-		l.transition(eventReceiveEnd)
+		st.transition(eventReceiveEnd)
 	}
-	p.role.onData(l, data, end)
+	conn.handler.onData(st, data, end)
 	return nil
 }
 
 // checkOpened judges a frame whose stream has no leg. It may have crossed the stream's end, but not precede its start.
-func (p *peer) checkOpened(id uint32) error {
-	if id%2 == 0 || id > p.lastID {
+func (conn *connection) checkOpened(id uint32) error {
+	if id%2 == 0 || id > conn.lastID {
 		return errProtocol
 	}
 	return nil
 }
 
-// onControl drops priorities and extension frames, which concern one connection only.
-func (p *peer) onControl(frame h2.Frame) error {
+// onControlFrame drops priorities and extension frames, which concern one connection only.
+func (conn *connection) onControlFrame(frame h2.Frame) error {
 	switch f := frame.(type) {
 	case *h2.SettingsFrame:
-		return p.applySettings(f)
+		return conn.applySettings(f)
 	case *h2.WindowUpdateFrame:
-		return p.applyWindowUpdate(f.StreamID, int(f.Increment))
+		return conn.applyWindowUpdate(f.StreamID, int(f.Increment))
 	case *h2.RSTStreamFrame:
-		l := p.legs[f.StreamID]
-		if l == nil {
-			return p.checkOpened(f.StreamID)
+		st := conn.streams[f.StreamID]
+		if st == nil {
+			return conn.checkOpened(f.StreamID)
 		}
-		p.role.onReset(l, f.ErrCode)
+		conn.handler.onReset(st, f.ErrCode)
 	case *h2.PingFrame:
 		if f.IsAck() {
-			p.role.onPingAck(f.Data)
+			conn.handler.onPingAck(f.Data)
 		} else {
-			p.role.onPing(f.Data)
+			conn.handler.onPing(f.Data)
 		}
 	case *h2.GoAwayFrame:
-		p.role.onGoAway(f)
+		conn.handler.onGoAway(f)
 	case *h2.PushPromiseFrame:
 		return errProtocol
 	}

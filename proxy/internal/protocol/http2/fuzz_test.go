@@ -31,7 +31,7 @@ func step(side byte, kind h2.FrameType, flags h2.Flags, id byte, payload ...byte
 }
 
 func headersStep(side byte, flags h2.Flags, id byte, fields string) []byte {
-	var w wire
+	var w rawPeer
 	w.encoder = hpack.NewEncoder(&w.encoded)
 	return step(side, h2.FrameHeaders, flags|h2.FlagHeadersEndHeaders, id, w.encode(fields)...)
 }
@@ -55,7 +55,7 @@ func fuzzSeeds() [][]byte {
 }
 
 // play uses the exchange as the rules might, in the way that the bits of choice pick.
-func play(x protocol.Exchange, choice byte) {
+func useExchange(x protocol.Exchange, choice byte) {
 	picks := func(bit int) bool { return choice>>bit&1 == 1 }
 	x.Request()
 	if picks(0) {
@@ -98,18 +98,18 @@ func FuzzFrames(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, script []byte, choice byte) {
-		run(t, setup{}, func(t *testing.T, r *rig) {
+		run(t, setup{}, func(t *testing.T, r *fixture) {
 			var served atomic.Pointer[session]
 			if choice != 0 {
 				r.serveWith(func(x protocol.Exchange) {
-					served.Store(x.(*stream).session)
-					play(x, choice)
+					served.Store(x.(*call).session)
+					useExchange(x, choice)
 				})
 			}
 			for steps := bytes.NewBuffer(script); steps.Len() >= 5; {
 				header := steps.Next(5)
 				payload := steps.Next(int(header[4]))
-				w := []*wire{r.client, r.server}[header[0]%2]
+				w := []*rawPeer{r.client, r.server}[header[0]%2]
 				if header[0]%sides < rawFromClient {
 					_ = w.WriteRawFrame(h2.FrameType(header[1]), h2.Flags(header[2]), uint32(header[3]), payload)
 				} else {
@@ -119,7 +119,7 @@ func FuzzFrames(f *testing.F) {
 				synctest.Wait()
 			}
 			r.client.conn.Close()
-			time.Sleep(protocol.OutliveBodyFor + 2*flushPatience)
+			time.Sleep(protocol.OutliveBodyFor + 2*flushTimeout)
 			if !r.ended() {
 				t.Fatal("Serve has not returned")
 			}
@@ -127,7 +127,7 @@ func FuzzFrames(f *testing.F) {
 				t.Error("the upstream connection is still open")
 			}
 			if s := served.Load(); s != nil {
-				counts := [...]int{s.streams, s.orphans, s.heldHeaders, s.prepaid, s.connections, len(s.idle), s.home.candidates, s.lent, len(s.sockets), len(s.workers)}
+				counts := [...]int{s.calls, s.orphans, s.bufferedHeaders, s.queuedUploads, s.connections, len(s.idleUpstreams), s.primary.candidates, s.lent, len(s.sockets), len(s.workers)}
 				expectEqual(t, "counts", counts, [len(counts)]int{})
 			}
 			for _, o := range r.take() {

@@ -42,12 +42,12 @@ func formatGRPCTimeout(d time.Duration) string {
 }
 
 // shortenTimeout takes the time that a call has spent here off the grpc-timeout that is about to be sent.
-func (st *stream) shortenTimeout() {
-	if st.deadline == 0 || !st.enforced {
+func (c *call) shortenTimeout() {
+	if c.deadline == 0 || !c.enforced {
 		return
 	}
-	if left := st.deadline - st.session.now(); st.request.timeout-left >= time.Millisecond {
-		st.server.out.head.replace("grpc-timeout", formatGRPCTimeout(left))
+	if left := c.deadline - c.session.now(); c.request.timeout-left >= time.Millisecond {
+		c.server.queue.head.replace("grpc-timeout", formatGRPCTimeout(left))
 	}
 }
 

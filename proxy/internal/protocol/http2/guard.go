@@ -83,10 +83,10 @@ func (s *session) abort() {
 		resetSocket(conn)
 	}
 	for w := range s.workers {
-		if st, ok := w.task.(*stream); ok {
-			st.detach()
+		if c, ok := w.task.(*call); ok {
+			c.detach()
 		}
-		w.dismiss()
+		w.stop()
 	}
 	s.handlerEnded.Broadcast()
 	protocol.Lend(-s.lent)

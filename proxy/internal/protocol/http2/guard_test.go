@@ -112,7 +112,7 @@ func (c *buggyConn) Close() error {
 
 // victim is a session that is about to panic.
 type victim struct {
-	*rig
+	*fixture
 	bugs    *bugs
 	session *session
 }
@@ -120,7 +120,7 @@ type victim struct {
 // corrupt breaks the session's own state, so that the next goroutine to queue a frame panics with the lock held.
 func (v *victim) corrupt() {
 	synctest.Wait()
-	v.session.runLocked(func() { v.session.crew.idle = append(v.session.crew.idle, nil) })
+	v.session.runLocked(func() { v.session.idleWorkers.workers = append(v.session.idleWorkers.workers, nil) })
 }
 
 // Each of these makes one kind of goroutine panic, and names a function that must be on its stack.
@@ -173,7 +173,7 @@ var panics = map[string]struct {
 		v.client.headers(101, post)
 	}, "(*stream).run"},
 	"a handler that recovers, locked": {func(v *victim) {
-		x := v.takeOver(101, get+" END")
+		x := v.startManualCall(101, get+" END")
 		v.corrupt()
 		func() {
 			defer func() { expectEqual(v.t, "Send panicked", recover() != nil, true) }()
@@ -198,11 +198,11 @@ var panics = map[string]struct {
 		v.client.ping(false, "for size")
 		v.client.ping(false, "is alive")
 		v.bugs.server.close.Store(true)
-		time.Sleep(pingPatience)
+		time.Sleep(pingTimeout)
 	}, "(*session).afterFunc"},
 	"the idle workers' timer": {func(v *victim) {
 		v.corrupt()
-		time.Sleep(dismissEvery)
+		time.Sleep(workerIdleTimeout)
 	}, "(*crew).dismiss"},
 	"the start of a drain": {func(v *victim) {
 		v.corrupt()
@@ -210,7 +210,7 @@ var panics = map[string]struct {
 	}, "(*session).afterDone"},
 	"a drain's timer": {func(v *victim) {
 		v.drain()
-		time.Sleep(goAwayPatience - 1)
+		time.Sleep(goAwayTimeout - 1)
 		v.corrupt()
 		time.Sleep(1)
 	}, "(*session).takeNoMore"},
@@ -219,11 +219,11 @@ var panics = map[string]struct {
 func TestAPanicCostsOnlyItsOwnConnection(t *testing.T) {
 	for name, c := range panics {
 		t.Run(name, func(t *testing.T) {
-			run(t, setup{}, func(t *testing.T, bystander *rig) {
+			run(t, setup{}, func(t *testing.T, bystander *fixture) {
 				bystander.begin(1, post)
 				bugs, stacks := &bugs{}, make(chan string, 8)
 				report := func(_ any, stack []byte) { stacks <- string(stack) }
-				v := &victim{rig: startRig(t, setup{wrap: bugs.wrap, router: bugs, onPanic: report}), bugs: bugs}
+				v := &victim{fixture: startFixture(t, setup{wrap: bugs.wrap, router: bugs, onPanic: report}), bugs: bugs}
 				bugs.Router = v.recorder
 				expectCallsToEnd := v.startCalls()
 
@@ -255,8 +255,8 @@ func TestAPanicCostsOnlyItsOwnConnection(t *testing.T) {
 // What it returns checks that they all ended as calls whose caller left without waiting, which no filter holds against a target.
 func (v *victim) startCalls() (expectEnd func()) {
 	var results []<-chan error
-	inBackground := func(x *taken, wait func() (protocol.Outcome, error)) {
-		results = append(results, meanwhile(func() error {
+	waitIn := func(x *manualCall, wait func() (protocol.Outcome, error)) {
+		results = append(results, inBackground(func() error {
 			defer x.finish()
 			outcome, err := wait()
 			if outcome.Waited != 0 {
@@ -267,21 +267,21 @@ func (v *victim) startCalls() (expectEnd func()) {
 	}
 
 	copying, into := v.answered(protocol.Attempt{Outlive: true}, ":status=200", 100)
-	v.session = copying.Exchange.(*stream).session
-	inBackground(copying, func() (protocol.Outcome, error) {
+	v.session = copying.Exchange.(*call).session
+	waitIn(copying, func() (protocol.Outcome, error) {
 		defer into.Release()
 		return copying.Relay(protocol.Delivery{Copy: into})
 	})
 
-	retained := v.takeOver(3, post)
+	retained := v.startManualCall(3, post)
 	v.client.data(3, "kept for a retry END")
 	retained.Send(protocol.Attempt{Retain: true})
-	inBackground(retained, func() (protocol.Outcome, error) { return retained.Await(time.Hour, nil) })
+	waitIn(retained, func() (protocol.Outcome, error) { return retained.Await(time.Hour, nil) })
 
-	queued := v.takeOver(5, get+" END")
-	inBackground(queued, func() (protocol.Outcome, error) { return protocol.Outcome{}, queued.Wait(nil, protocol.Forever) })
+	queued := v.startManualCall(5, get+" END")
+	waitIn(queued, func() (protocol.Outcome, error) { return protocol.Outcome{}, queued.Wait(nil, protocol.Forever) })
 
-	borrowing := v.takeOver(7, get+" END")
+	borrowing := v.startManualCall(7, get+" END")
 	borrowing.Reply(protocol.Answer{Response: &protocol.Response{Status: 200, Body: make([]byte, 2*defaultWindow)}})
 	borrowing.finish()
 
@@ -306,7 +306,7 @@ func expectSharedBudgetsUnused(t *testing.T) {
 }
 
 func TestAPanicEndsADialAndAReaderThatWaitsForHandlers(t *testing.T) {
-	run(t, setup{gated: true, onPanic: func(any, []byte) {}}, func(t *testing.T, r *rig) {
+	run(t, setup{gated: true, onPanic: func(any, []byte) {}}, func(t *testing.T, r *fixture) {
 		r.onDial(func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() })
 		r.sendTo(1, elsewhere)
 		trigger := make(chan struct{})

@@ -17,13 +17,13 @@ const (
 	maxHeaderList = 64 << 10
 	// maxHeaderBlock is how much of an oversized head is read, to keep HPACK in step and the connection usable.
 	maxHeaderBlock = 1 << 20
-	// maxHeldHeaders bounds the header lists that wait in one session's outboxes.
-	maxHeldHeaders = 16 << 20
+	// maxBufferedHeaders bounds the header lists that wait in one session's outboxes.
+	maxBufferedHeaders = 16 << 20
 
 	// maxStreams bounds a session's calls. Until a policy is enforced on one, the client is told the server's limit where that is lower.
 	maxStreams = 10_000
-	// firstMaxStreams is what the client is told until a server has given its limit.
-	firstMaxStreams = 100
+	// initialMaxStreams is what the client is told until a server has given its limit.
+	initialMaxStreams = 100
 	// maxOrphans is how many handlers of reset streams may be running before the client is no longer read.
 	maxOrphans = 256
 	// maxConnections bounds a session's upstream connections and dials. A call that needs one more fails.
@@ -41,8 +41,8 @@ const (
 	// streamWindow and connectionWindow bound the body bytes that a peer may have in flight or waiting here.
 	streamWindow     = 512 << 10
 	connectionWindow = 2 << 20
-	// maxPrepaid bounds the uploads that wait in a queue, for a connection or for a stream slot, outside the connection window.
-	maxPrepaid = 8 << 20
+	// maxQueuedUploads bounds the uploads that wait in a queue, for a connection or for a stream slot, outside the connection window.
+	maxQueuedUploads = 8 << 20
 
 	// batchSize is how much output is gathered for a peer before its streams must wait for a write.
 	batchSize = 64 << 10
@@ -51,16 +51,16 @@ const (
 )
 
 const (
-	// goAwayPatience is how long a client has to acknowledge the first GOAWAY.
-	goAwayPatience = 2 * time.Second
+	// goAwayTimeout is how long a client has to acknowledge the first GOAWAY.
+	goAwayTimeout = 2 * time.Second
 	// linger is how long a drained client has to close first. Closing on its frames would reset unread answers.
-	linger = 5 * time.Second
-	// flushPatience is how long a peer that is being closed has to take its last frames.
-	flushPatience = time.Second
-	// pingPatience is how long a server that the client did not dial has to answer a keepalive. It is gRPC's default.
-	pingPatience = 20 * time.Second
-	// dismissEvery is the longest that an idle worker is kept.
-	dismissEvery = time.Second
-	// resolveAgainAfter is the age from which a session that cannot reach its server sends the client away.
-	resolveAgainAfter = 10 * time.Second
+	lingerTimeout = 5 * time.Second
+	// flushTimeout is how long a peer that is being closed has to take its last frames.
+	flushTimeout = time.Second
+	// pingTimeout is how long a server that the client did not dial has to answer a keepalive. It is gRPC's default.
+	pingTimeout = 20 * time.Second
+	// workerIdleTimeout is the longest that an idle worker is kept.
+	workerIdleTimeout = time.Second
+	// reconnectAfter is the age from which a session that cannot reach its server sends the client away.
+	reconnectAfter = 10 * time.Second
 )

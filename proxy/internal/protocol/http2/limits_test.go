@@ -15,13 +15,13 @@ import (
 
 func TestStalledStreamsHoldNothingAndBlockNobody(t *testing.T) {
 	for _, initial := range []uint32{0, 1000, defaultWindow, 1 << 20} {
-		run(t, setup{clientSettings: window(initial), serverSettings: window(initial)}, func(t *testing.T, r *rig) {
+		run(t, setup{clientSettings: windowSetting(initial), serverSettings: windowSetting(initial)}, func(t *testing.T, r *fixture) {
 			r.client.must(r.client.WriteWindowUpdate(0, 1<<30))
 			r.server.must(r.server.WriteWindowUpdate(0, 1<<30))
 			for id := uint32(1); id < 80; id += 2 {
 				r.begin(id, post)
 				r.server.headers(id, ":status=200")
-				for from, to := range map[*wire]*wire{r.client: r.server, r.server: r.client} {
+				for from, to := range map[*rawPeer]*rawPeer{r.client: r.server, r.server: r.client} {
 					sent := from.fill(id)
 					to.must(to.WriteWindowUpdate(id, 5))
 					sent += from.fill(id)
@@ -35,7 +35,7 @@ func TestStalledStreamsHoldNothingAndBlockNobody(t *testing.T) {
 }
 
 func TestAClientThatDoesNotReadHoldsBoundedMemory(t *testing.T) {
-	run(t, setup{clientSettings: window(1 << 30), deafClient: true}, func(t *testing.T, r *rig) {
+	run(t, setup{clientSettings: windowSetting(1 << 30), clientNeverReads: true}, func(t *testing.T, r *fixture) {
 		r.client.must(r.client.WriteWindowUpdate(0, 1<<30))
 		total := 0
 		for id := uint32(1); id < 20; id += 2 {
@@ -57,7 +57,7 @@ func TestAClientThatDoesNotReadHoldsBoundedMemory(t *testing.T) {
 }
 
 func TestStreamsTakeTurnsAtTheConnectionWindow(t *testing.T) {
-	run(t, setup{clientSettings: window(1 << 18)}, func(t *testing.T, r *rig) {
+	run(t, setup{clientSettings: windowSetting(1 << 18)}, func(t *testing.T, r *fixture) {
 		for _, id := range []uint32{1, 3} {
 			r.begin(id, get+" END")
 			r.server.headers(id, ":status=200")
@@ -73,35 +73,35 @@ func TestStreamsTakeTurnsAtTheConnectionWindow(t *testing.T) {
 
 func TestProtocolErrorsEndTheConnection(t *testing.T) {
 	for name, c := range map[string]struct {
-		write func(w *wire) error
+		write func(w *rawPeer) error
 		code  string
 	}{
-		"an even stream":                  {func(w *wire) error { return w.writeHeaders(2, get) }, "PROTOCOL_ERROR"},
-		"data on no stream":               {func(w *wire) error { return w.WriteData(9, false, nil) }, "PROTOCOL_ERROR"},
-		"too much padding":                {func(w *wire) error { return w.WriteRawFrame(h2.FrameData, h2.FlagDataPadded, 1, []byte{1}) }, "PROTOCOL_ERROR"},
-		"an overflowed window":            {func(w *wire) error { return w.WriteWindowUpdate(1, maxWindow) }, "FLOW_CONTROL_ERROR"},
-		"a large frame":                   {func(w *wire) error { return w.WriteData(1, false, make([]byte, maxFrameSize+1)) }, "FRAME_SIZE_ERROR"},
-		"an overflowed connection window": {func(w *wire) error { return w.WriteWindowUpdate(0, maxWindow) }, "FLOW_CONTROL_ERROR"},
-		"a short ping":                    {func(w *wire) error { return w.WriteRawFrame(h2.FramePing, 0, 0, []byte{1}) }, "FRAME_SIZE_ERROR"},
-		"a bad setting":                   {func(w *wire) error { return w.WriteSettings(h2.Setting{ID: h2.SettingEnablePush, Val: 2}) }, "PROTOCOL_ERROR"},
-		"a setting that overflows a window": {func(w *wire) error {
+		"an even stream":                  {func(w *rawPeer) error { return w.writeHeaders(2, get) }, "PROTOCOL_ERROR"},
+		"data on no stream":               {func(w *rawPeer) error { return w.WriteData(9, false, nil) }, "PROTOCOL_ERROR"},
+		"too much padding":                {func(w *rawPeer) error { return w.WriteRawFrame(h2.FrameData, h2.FlagDataPadded, 1, []byte{1}) }, "PROTOCOL_ERROR"},
+		"an overflowed window":            {func(w *rawPeer) error { return w.WriteWindowUpdate(1, maxWindow) }, "FLOW_CONTROL_ERROR"},
+		"a large frame":                   {func(w *rawPeer) error { return w.WriteData(1, false, make([]byte, maxFrameSize+1)) }, "FRAME_SIZE_ERROR"},
+		"an overflowed connection window": {func(w *rawPeer) error { return w.WriteWindowUpdate(0, maxWindow) }, "FLOW_CONTROL_ERROR"},
+		"a short ping":                    {func(w *rawPeer) error { return w.WriteRawFrame(h2.FramePing, 0, 0, []byte{1}) }, "FRAME_SIZE_ERROR"},
+		"a bad setting":                   {func(w *rawPeer) error { return w.WriteSettings(h2.Setting{ID: h2.SettingEnablePush, Val: 2}) }, "PROTOCOL_ERROR"},
+		"a setting that overflows a window": {func(w *rawPeer) error {
 			w.must(w.WriteWindowUpdate(1, 1))
-			return w.WriteSettings(window(maxWindow)...)
+			return w.WriteSettings(windowSetting(maxWindow)...)
 		}, "FLOW_CONTROL_ERROR"},
-		"a push": {func(w *wire) error {
+		"a push": {func(w *rawPeer) error {
 			return w.WritePushPromise(h2.PushPromiseParam{StreamID: 1, PromiseID: 2, EndHeaders: true})
 		}, "PROTOCOL_ERROR"},
-		"an interrupted head": {func(w *wire) error {
+		"an interrupted head": {func(w *rawPeer) error {
 			w.must(w.WriteHeaders(h2.HeadersFrameParam{StreamID: 3, BlockFragment: w.encode(get)}))
 			return w.WriteSettings()
 		}, "PROTOCOL_ERROR"},
-		"bad HPACK": {func(w *wire) error {
+		"bad HPACK": {func(w *rawPeer) error {
 			return w.WriteRawFrame(h2.FrameHeaders, h2.FlagHeadersEndHeaders, 3, []byte{0xff, 0x7f})
 		}, "COMPRESSION_ERROR"},
-		"an endless head": {func(w *wire) error {
+		"an endless head": {func(w *rawPeer) error {
 			return w.writeHeaders(3, get+" big="+strings.Repeat("~", 2*maxHeaderBlock))
 		}, "ENHANCE_YOUR_CALM"},
-		"an ignored window": {func(w *wire) (err error) {
+		"an ignored window": {func(w *rawPeer) (err error) {
 			for err == nil {
 				err = w.WriteData(1, false, make([]byte, maxFrameSize))
 			}
@@ -109,7 +109,7 @@ func TestProtocolErrorsEndTheConnection(t *testing.T) {
 		}, "FLOW_CONTROL_ERROR"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			run(t, setup{}, func(_ *testing.T, r *rig) {
+			run(t, setup{}, func(_ *testing.T, r *fixture) {
 				r.begin(1, post)
 				_ = c.write(r.client) // The relay may close before it has all been written.
 				r.client.expect("GOAWAY 1 "+c.code, "CLOSED")
@@ -126,7 +126,7 @@ func TestAConnectionBeginsWithThePrefaceAndSettings(t *testing.T) {
 		"an acknowledgement": h2.ClientPreface + "\x00\x00\x00\x04\x01\x00\x00\x00\x00",
 	} {
 		t.Run(name, func(t *testing.T) {
-			run(t, setup{muteClient: true}, func(_ *testing.T, r *rig) {
+			run(t, setup{clientSendsNoPreface: true}, func(_ *testing.T, r *fixture) {
 				_, _ = r.client.conn.Write([]byte(opening)) // The relay may close before it has all been written.
 				r.client.expect("GOAWAY 0 PROTOCOL_ERROR", "CLOSED")
 				r.server.expect("CLOSED")
@@ -136,11 +136,11 @@ func TestAConnectionBeginsWithThePrefaceAndSettings(t *testing.T) {
 }
 
 func TestStreamsTogetherMayNotOverrunTheConnectionWindow(t *testing.T) {
-	run(t, setup{serverSettings: window(0)}, func(_ *testing.T, r *rig) {
+	run(t, setup{serverSettings: windowSetting(0)}, func(_ *testing.T, r *fixture) {
 		const streams = connectionWindow / streamWindow
 		for id := uint32(1); id < 2*streams; id += 2 {
 			r.begin(id, post)
-			r.client.filler(id, streamWindow)
+			r.client.sendFiller(id, streamWindow)
 		}
 		r.client.expect()
 		_ = r.client.WriteData(1, false, []byte{0})
@@ -149,8 +149,8 @@ func TestStreamsTogetherMayNotOverrunTheConnectionWindow(t *testing.T) {
 }
 
 func TestNothingMayFollowTheEndOfAStream(t *testing.T) {
-	for _, write := range []func(*wire, uint32, string){(*wire).headers, (*wire).data} {
-		run(t, setup{}, func(_ *testing.T, r *rig) {
+	for _, write := range []func(*rawPeer, uint32, string){(*rawPeer).headers, (*rawPeer).data} {
+		run(t, setup{}, func(_ *testing.T, r *fixture) {
 			r.begin(1, get+" END")
 			write(r.client, 1, "more=1")
 			r.client.expect("GOAWAY 1 STREAM_CLOSED", "CLOSED")
@@ -160,7 +160,7 @@ func TestNothingMayFollowTheEndOfAStream(t *testing.T) {
 }
 
 func TestOversizedTrailersAreRefusedAndNotSent(t *testing.T) {
-	run(t, setup{}, func(_ *testing.T, r *rig) {
+	run(t, setup{}, func(_ *testing.T, r *fixture) {
 		r.begin(1, post)
 		r.client.headers(1, "big="+strings.Repeat("~", maxHeaderList)+" END")
 		r.expectRefusal(":status=431")
@@ -169,11 +169,11 @@ func TestOversizedTrailersAreRefusedAndNotSent(t *testing.T) {
 }
 
 func TestUnreadControlFramesAreBounded(t *testing.T) {
-	run(t, setup{deafClient: true, noUpstream: true}, func(t *testing.T, r *rig) {
+	run(t, setup{clientNeverReads: true, noUpstream: true}, func(t *testing.T, r *fixture) {
 		ping := append([]byte{0, 0, 8, byte(h2.FramePing), 0, 0, 0, 0, 0}, "12345678"...)
 		_, err := r.client.conn.Write(slices.Repeat(ping, maxBacklog/len(ping)+1))
 		r.client.must(err)
-		time.Sleep(flushPatience)
+		time.Sleep(flushTimeout)
 		if !r.ended() {
 			t.Error("the connection is still open")
 		}
@@ -181,7 +181,7 @@ func TestUnreadControlFramesAreBounded(t *testing.T) {
 }
 
 func TestAResetStormIsSlowedToThePaceOfItsHandlers(t *testing.T) {
-	run(t, setup{gated: true}, func(t *testing.T, r *rig) {
+	run(t, setup{gated: true}, func(t *testing.T, r *fixture) {
 		const storm = 4 * maxOrphans
 		go func() {
 			for id := uint32(1); id < 2*storm; id += 2 {
@@ -202,8 +202,8 @@ func TestAResetStormIsSlowedToThePaceOfItsHandlers(t *testing.T) {
 func TestStreamsAndTheirHeadsAreBounded(t *testing.T) {
 	// The large head is one field from HPACK's table, many times over.
 	large := unjudgedRPC + strings.Repeat(" a="+strings.Repeat("x", 2000), 32)
-	for head, most := range map[string]int{unjudgedRPC: maxStreams, large: maxHeldHeaders / (32 * 2033)} {
-		run(t, setup{muteServer: true}, func(t *testing.T, r *rig) {
+	for head, most := range map[string]int{unjudgedRPC: maxStreams, large: maxBufferedHeaders / (32 * 2033)} {
+		run(t, setup{serverSendsNoSettings: true}, func(t *testing.T, r *fixture) {
 			for i := range uint32(most + 1) {
 				_ = r.client.writeHeaders(2*i+1, head)
 			}
@@ -216,7 +216,7 @@ func TestStreamsAndTheirHeadsAreBounded(t *testing.T) {
 }
 
 func TestAQuietSessionKeepsNoWorkers(t *testing.T) {
-	run(t, setup{}, func(t *testing.T, r *rig) {
+	run(t, setup{}, func(t *testing.T, r *fixture) {
 		workers := func() int {
 			synctest.Wait()
 			stacks := make([]byte, 1<<20)
@@ -224,7 +224,7 @@ func TestAQuietSessionKeepsNoWorkers(t *testing.T) {
 		}
 		r.expectUsable(1, 1)
 		busy := workers()
-		time.Sleep(dismissEvery)
+		time.Sleep(workerIdleTimeout)
 		if quiet := workers(); busy == 0 || quiet != 0 {
 			t.Errorf("there were %d workers, and %d are left", busy, quiet)
 		}

@@ -16,7 +16,7 @@ func (s *session) onPing(data [8]byte) {
 	s.pings = append(s.pings, data)
 	for _, u := range s.upstreams {
 		// Servers also count pings against a connection that has no call.
-		if !u.owesPing && (len(u.legs) > 0 || u == s.home.current && len(s.upstreams) == 1) {
+		if !u.awaitingPingAck && (len(u.streams) > 0 || u == s.primary.current && len(s.upstreams) == 1) {
 			u.ping(data)
 		}
 	}
@@ -26,15 +26,15 @@ func (s *session) onPing(data [8]byte) {
 // ping passes on a keepalive. The client would give up all its calls over a server that stays silent,
 // so one that it did not dial is not waited for, and is given up here instead.
 func (u *upstream) ping(data [8]byte) {
-	u.owesPing = true
+	u.awaitingPingAck = true
 	u.writePing(false, data)
-	if !u.pool.isHome() {
-		u.pingTimeout = u.session.afterFunc(pingPatience, u.closeNow)
+	if !u.pool.isPrimary() {
+		u.pingTimer = u.session.afterFunc(pingTimeout, u.closeNow)
 	}
 }
 
 func (s *session) answerPings() {
-	if slices.ContainsFunc(s.upstreams, func(u *upstream) bool { return u.owesPing && u.pool.isHome() }) {
+	if slices.ContainsFunc(s.upstreams, func(u *upstream) bool { return u.awaitingPingAck && u.pool.isPrimary() }) {
 		return
 	}
 	for _, data := range s.pings {
@@ -45,18 +45,18 @@ func (s *session) answerPings() {
 
 func (s *session) onPingAck(data [8]byte) {
 	if data == drainPing {
-		s.takeNoMore()
+		s.stopAccepting()
 	}
 }
 
 func (u *upstream) onPing(data [8]byte) { u.writePing(true, data) }
 
-func (u *upstream) onPingAck([8]byte) { u.settlePing() }
+func (u *upstream) onPingAck([8]byte) { u.clearPing() }
 
-func (u *upstream) settlePing() {
-	u.owesPing = false
-	if u.pingTimeout != nil {
-		u.pingTimeout.Stop()
+func (u *upstream) clearPing() {
+	u.awaitingPingAck = false
+	if u.pingTimer != nil {
+		u.pingTimer.Stop()
 	}
 	u.session.answerPings()
 }

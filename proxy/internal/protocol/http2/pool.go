@@ -20,14 +20,14 @@ type pool struct {
 	size, candidates int
 }
 
-// isHome is whether the address is the one that the client dialled. Only that server's news is passed on to it.
-func (p *pool) isHome() bool { return p == &p.session.home }
+// isPrimary is whether the address is the one that the client dialled. Only that server's news is passed on to it.
+func (p *pool) isPrimary() bool { return p == &p.session.primary }
 
 func (s *session) poolFor(address netip.AddrPort) *pool {
-	if !address.IsValid() || address == s.home.address {
-		return &s.home
+	if !address.IsValid() || address == s.primary.address {
+		return &s.primary
 	}
-	if p := s.away[address]; p != nil {
+	if p := s.otherPools[address]; p != nil {
 		return p
 	}
 	return &pool{session: s, address: address}
@@ -39,40 +39,40 @@ func (p *pool) resize(by int) {
 	p.size += by
 	s.connections += by
 	switch {
-	case p.isHome():
+	case p.isPrimary():
 	case p.size == 0:
-		delete(s.away, p.address)
+		delete(s.otherPools, p.address)
 	default:
-		s.away[p.address] = p
+		s.otherPools[p.address] = p
 	}
 }
 
-// hasRoom is whether a connection may be added that calls could do without. Half the session's bound is kept for those they need.
-func (p *pool) hasRoom() bool {
+// canGrow is whether a connection may be added that calls could do without. Half the session's bound is kept for those they need.
+func (p *pool) canGrow() bool {
 	return p.size < maxPerAddress && p.session.connections < maxConnections/2
 }
 
 // place finds a call its connection.
-func (s *session) place(st *stream) {
-	p := s.poolFor(st.way.To)
+func (s *session) assign(c *call) {
+	p := s.poolFor(c.options.To)
 	u := p.current
 	switch {
-	case u != nil && (!st.way.Fresh || !u.used):
-		u.take(&st.server)
+	case u != nil && (!c.options.Fresh || !u.used):
+		u.addCall(&c.server)
 	case p.dial != nil || u == nil && s.connections < maxConnections:
-		p.awaitDial(st)
+		p.awaitDial(c)
 	case u == nil:
-		st.loseServer(protocol.ErrNoResources)
-	case p.hasRoom():
+		c.onUpstreamLost(protocol.ErrNoResources)
+	case p.canGrow():
 		p.forgetSpares()
-		p.awaitDial(st)
+		p.awaitDial(c)
 	default:
 		// The newest connection is the nearest to a fresh one. If it is old, calls that never end hold the others,
 		// and only a new session can reach another pod.
-		if p.isHome() && s.now()-u.opened >= resolveAgainAfter {
-			s.leave(h2.ErrCodeNo, nil)
+		if p.isPrimary() && s.now()-u.openedAt >= reconnectAfter {
+			s.startDrain(h2.ErrCodeNo, nil)
 		}
-		u.take(&st.server)
+		u.addCall(&c.server)
 	}
 }
 
@@ -82,15 +82,15 @@ func (p *pool) promote(u *upstream) {
 	p.current, u.spare = u, false
 	if previous != nil {
 		previous.leaveIdle()
-		u.takeAll(&previous.waiting)
-		previous.advance()
+		u.addCalls(&previous.waiting)
+		previous.dispatch()
 	}
 }
 
 // advance lets calls that wait for a stream slot try again for another connection.
-func (p *pool) advance() {
+func (p *pool) dispatch() {
 	if p.current != nil {
-		p.current.advance()
+		p.current.dispatch()
 	}
 }
 
@@ -98,19 +98,19 @@ func (p *pool) advance() {
 // would have opened another connection, and a gRPC client would have queued its calls as they queue here.
 func (p *pool) overflow() {
 	s, full := p.session, p.current
-	if !s.enforcing || full.waiting[0].stream.request.isGRPC {
+	if !s.enforcing || full.waiting[0].call.request.isGRPC {
 		return
 	}
 	for _, u := range s.upstreams {
-		if u.pool == p && u != full && u.spare && u.out.state == accepting && u.hasSlot() {
+		if u.pool == p && u != full && u.spare && u.out.state == writeOpen && u.hasSlot() {
 			full.spare = true
 			p.promote(u)
 			return
 		}
 	}
-	if p.dial == nil && p.candidates == 0 && p.hasRoom() {
+	if p.dial == nil && p.candidates == 0 && p.canGrow() {
 		full.spare = true
-		p.awaitDial(full.waiting.next().stream)
+		p.awaitDial(full.waiting.pop().call)
 	}
 }
 
@@ -124,21 +124,21 @@ func (p *pool) forgetSpares() {
 // becomeIdle keeps a connection for later calls, at the cost of the one that has been idle longest.
 func (u *upstream) becomeIdle() {
 	s := u.session
-	if u.idle || u.pool.isHome() {
+	if u.idle || u.pool.isPrimary() {
 		return
 	}
 	u.idle = true
-	if s.idle = append(s.idle, u); len(s.idle) > maxIdle {
-		oldest := s.idle[0]
+	if s.idleUpstreams = append(s.idleUpstreams, u); len(s.idleUpstreams) > maxIdle {
+		oldest := s.idleUpstreams[0]
 		oldest.leaveIdle()
 		oldest.pool.current = nil
-		oldest.advance()
+		oldest.dispatch()
 	}
 }
 
 func (u *upstream) leaveIdle() {
 	if s := u.session; u.idle {
-		i := slices.Index(s.idle, u)
-		u.idle, s.idle = false, slices.Delete(s.idle, i, i+1)
+		i := slices.Index(s.idleUpstreams, u)
+		u.idle, s.idleUpstreams = false, slices.Delete(s.idleUpstreams, i, i+1)
 	}
 }

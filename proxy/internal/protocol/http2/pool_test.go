@@ -13,18 +13,20 @@ import (
 )
 
 // sendTo makes a call to another address, and leaves the relay to forward its answer.
-func (r *rig) sendTo(id uint32, to netip.AddrPort) {
+func (r *fixture) sendTo(id uint32, to netip.AddrPort) {
 	r.t.Helper()
-	x := r.takeOver(id, rpc+" END")
+	x := r.startManualCall(id, rpc+" END")
 	x.Send(protocol.Attempt{To: to})
 	x.finish()
 }
 
-func slots(n uint32) []h2.Setting { return []h2.Setting{{ID: h2.SettingMaxConcurrentStreams, Val: n}} }
+func maxStreamsSetting(n uint32) []h2.Setting {
+	return []h2.Setting{{ID: h2.SettingMaxConcurrentStreams, Val: n}}
+}
 
 func TestConnectionsToOtherAddressesAreReusedAndTheIdlestIsClosed(t *testing.T) {
-	run(t, setup{}, func(t *testing.T, r *rig) {
-		id, servers := uint32(1), map[uint16]*wire{}
+	run(t, setup{}, func(t *testing.T, r *fixture) {
+		id, servers := uint32(1), map[uint16]*rawPeer{}
 		callPod := func(n uint16, serverID uint32) {
 			t.Helper()
 			r.sendTo(id, pod(n))
@@ -45,7 +47,7 @@ func TestConnectionsToOtherAddressesAreReusedAndTheIdlestIsClosed(t *testing.T) 
 		servers[2].expect("GOAWAY 0 NO_ERROR", "CLOSED")
 		callPod(1, 5)
 		callPod(2, 1)
-		r.sendTo(id, home)
+		r.sendTo(id, destination)
 		r.server.expect("HEADERS 1 " + rpc + " END")
 	})
 }
@@ -54,8 +56,8 @@ func TestTroubleAtAnotherAddressDoesNotSendTheClientAway(t *testing.T) {
 	unavailable := func(id int, err error) string {
 		return fmt.Sprintf("HEADERS %d %s grpc-status=14 grpc-message=%v END", id, grpcHead, err)
 	}
-	run(t, setup{}, func(_ *testing.T, r *rig) {
-		time.Sleep(resolveAgainAfter)
+	run(t, setup{}, func(_ *testing.T, r *fixture) {
+		time.Sleep(reconnectAfter)
 		r.sendTo(1, elsewhere)
 		r.client.must(r.newServer().conn.Close())
 		r.client.expect(unavailable(1, protocol.ErrCut))
@@ -69,7 +71,7 @@ func TestTroubleAtAnotherAddressDoesNotSendTheClientAway(t *testing.T) {
 		r.client.ping(false, "is alive")
 		r.client.expect("PONG is alive")
 		silent.expect("HEADERS 1 "+rpc+" END", "PING is alive")
-		time.Sleep(pingPatience)
+		time.Sleep(pingTimeout)
 		r.client.expect(unavailable(5, protocol.ErrCut))
 
 		r.onDial(func(context.Context) error { return protocol.ErrConnectFailed })
@@ -80,13 +82,13 @@ func TestTroubleAtAnotherAddressDoesNotSendTheClientAway(t *testing.T) {
 }
 
 func TestConnectionsAreBounded(t *testing.T) {
-	run(t, setup{}, func(_ *testing.T, r *rig) {
+	run(t, setup{}, func(_ *testing.T, r *fixture) {
 		r.onDial(func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() })
 		for n := range uint16(maxConnections - 1) {
 			r.sendTo(2*uint32(n)+1, pod(n+1))
 		}
 		r.client.expect()
-		x := r.takeOver(9001, get+" END")
+		x := r.startManualCall(9001, get+" END")
 		x.Send(protocol.Attempt{To: pod(maxConnections)})
 		x.expectError(protocol.ErrNoResources)
 		r.expectUsable(9003, 1)
@@ -94,7 +96,7 @@ func TestConnectionsAreBounded(t *testing.T) {
 }
 
 func TestFreshCallsInBulkShareTheNewestConnection(t *testing.T) {
-	run(t, setup{noUpstream: true}, func(_ *testing.T, r *rig) {
+	run(t, setup{noUpstream: true}, func(_ *testing.T, r *fixture) {
 		r.fresh.Store(true)
 		for i := range uint32(maxPerAddress) {
 			r.client.headers(2*i+1, rpc)
@@ -104,17 +106,17 @@ func TestFreshCallsInBulkShareTheNewestConnection(t *testing.T) {
 		r.expectUsable(99, 3)
 
 		// Calls that never end would otherwise keep every later probe on one pod.
-		time.Sleep(resolveAgainAfter)
+		time.Sleep(reconnectAfter)
 		r.begin(101, rpc)
 		r.client.expect(firstGoAway, "PING draining")
 	})
 }
 
 func TestAFreshConnectionThatNeverGreetsHoldsUpNoOtherCall(t *testing.T) {
-	run(t, setup{}, func(_ *testing.T, r *rig) {
+	run(t, setup{}, func(_ *testing.T, r *fixture) {
 		r.expectUsable(1, 1)
-		r.muteDialled.Store(true)
-		x := r.takeOver(3, get+" END")
+		r.dialledSendNoSettings.Store(true)
+		x := r.startManualCall(3, get+" END")
 		x.Send(protocol.Attempt{Fresh: true})
 		mute := r.newServer()
 		r.expectUsable(5, 3)
@@ -125,7 +127,7 @@ func TestAFreshConnectionThatNeverGreetsHoldsUpNoOtherCall(t *testing.T) {
 }
 
 func TestAnEnforcedPolicySeesCallsBeyondTheServersLimit(t *testing.T) {
-	run(t, setup{serverSettings: slots(2)}, func(t *testing.T, r *rig) {
+	run(t, setup{serverSettings: maxStreamsSetting(2)}, func(t *testing.T, r *fixture) {
 		r.passive.Store(true)
 		r.begin(1, rpc)
 		expectEqual(t, "the limit while passive", r.client.setting(h2.SettingMaxConcurrentStreams), 2)
@@ -133,7 +135,7 @@ func TestAnEnforcedPolicySeesCallsBeyondTheServersLimit(t *testing.T) {
 		r.begin(3, rpc)
 		expectEqual(t, "the limit", r.client.setting(h2.SettingMaxConcurrentStreams), maxStreams)
 
-		x := r.takeOver(5, rpc)
+		x := r.startManualCall(5, rpc)
 		x.Send(protocol.Attempt{})
 		_, err := x.Await(time.Second, nil)
 		expectError(t, err, protocol.ErrPending)
@@ -146,7 +148,7 @@ func TestAnEnforcedPolicySeesCallsBeyondTheServersLimit(t *testing.T) {
 }
 
 func TestHTTPCallsOverflowToAnotherConnection(t *testing.T) {
-	run(t, setup{serverSettings: slots(2)}, func(_ *testing.T, r *rig) {
+	run(t, setup{serverSettings: maxStreamsSetting(2)}, func(_ *testing.T, r *fixture) {
 		r.begin(1, get+" END")
 		r.begin(3, get+" END")
 		r.client.headers(5, get+" END")
@@ -161,14 +163,14 @@ func TestHTTPCallsOverflowToAnotherConnection(t *testing.T) {
 }
 
 func TestQueuedUploadsNeverStarveOneThatCanMove(t *testing.T) {
-	run(t, setup{serverSettings: slots(1)}, func(t *testing.T, r *rig) {
+	run(t, setup{serverSettings: maxStreamsSetting(1)}, func(t *testing.T, r *fixture) {
 		r.begin(1, rpc)
 		held := 0
 		for id := uint32(3); id < 600; id += 2 {
 			r.client.headers(id, rpc)
 			held += r.client.fill(id)
 		}
-		expectEqual(t, "within the bound", held <= maxPrepaid, true)
+		expectEqual(t, "within the bound", held <= maxQueuedUploads, true)
 		expectEqual(t, "bytes sent", r.client.fill(1), defaultWindow)
 		for id := uint32(1); id < 599; id += 2 {
 			r.client.must(r.client.WriteRSTStream(id, h2.ErrCodeCancel))

@@ -12,19 +12,19 @@ import (
 )
 
 // respond drops the attempt and whatever it has answered, and gives r in its place.
-func (st *stream) respond(r *protocol.Response) {
-	if !st.dropAnswer() {
+func (c *call) respond(r *protocol.Response) {
+	if !c.dropResponse() {
 		return
 	}
-	if st.request.isGRPC {
-		st.client.holdGRPCResponse(r)
+	if c.request.isGRPC {
+		c.client.queueGRPCResponse(r)
 	} else {
-		st.client.holdHTTPResponse(r, st.request.isHead)
+		c.client.queueHTTPResponse(r, c.request.isHead)
 	}
-	st.client.resetWhenSent(h2.ErrCodeNo)
+	c.client.resetWhenSent(h2.ErrCodeNo)
 }
 
-func (l *leg) holdHTTPResponse(r *protocol.Response, isHead bool) {
+func (st *stream) queueHTTPResponse(r *protocol.Response, isHead bool) {
 	content, length := r.Body, int64(len(r.Body))
 	switch {
 	case r.Status == http.StatusNoContent || r.Status == http.StatusNotModified:
@@ -32,40 +32,40 @@ func (l *leg) holdHTTPResponse(r *protocol.Response, isHead bool) {
 	case isHead:
 		content, length = nil, r.Length
 	}
-	head := newBlock(len(content) == 0)
+	head := newHeaderBlock(len(content) == 0)
 	head.add(":status", strconv.Itoa(r.Status))
 	for _, f := range r.Fields {
-		head.addOwn(f)
+		head.addLowercased(f)
 	}
 	if length != unknownLength {
 		head.add("content-length", strconv.FormatInt(length, 10))
 	}
-	l.out.head = l.hold(head)
-	l.borrow(content)
-	l.out.ended = true
+	st.queue.head = st.countBlock(head)
+	st.queueBorrowed(content)
+	st.queue.ended = true
 }
 
-func (l *leg) holdGRPCResponse(r *protocol.Response) {
-	head := newBlock(r.Code != spec.GRPCOK)
+func (st *stream) queueGRPCResponse(r *protocol.Response) {
+	head := newHeaderBlock(r.Code != spec.GRPCOK)
 	head.addGRPCHead()
 	for _, f := range r.Fields {
 		if !f.Is("content-type") && !f.Is("grpc-status") {
-			head.addOwn(f)
+			head.addLowercased(f)
 		}
 	}
 	if head.endsStream {
 		head.add("grpc-status", strconv.Itoa(int(r.Code)))
-		l.out.head = l.hold(head)
+		st.queue.head = st.countBlock(head)
 		return
 	}
-	l.out.head = l.hold(head)
+	st.queue.head = st.countBlock(head)
 
 	var prefix [5]byte // The first byte says that the message is not compressed.
 	binary.BigEndian.PutUint32(prefix[1:], uint32(len(r.Body)))
-	l.out.body.write(prefix[:])
-	l.borrow(r.Body)
+	st.queue.body.write(prefix[:])
+	st.queueBorrowed(r.Body)
 
-	trailers := newBlock(true)
+	trailers := newHeaderBlock(true)
 	trailers.add("grpc-status", "0")
-	l.out.trailers = l.hold(trailers)
+	st.queue.trailers = st.countBlock(trailers)
 }

@@ -9,135 +9,135 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-func (st *stream) onResponseBlock(b *block) {
-	facts := readResponse(b)
-	if b.tooLarge() || !st.session.canHold(b) || !st.fits(facts.status, b.endsStream) {
+func (c *call) onResponseBlock(b *headerBlock) {
+	info := parseResponse(b)
+	if b.tooLarge() || !c.session.canBuffer(b) || !c.mayComeNext(info.status, b.endsStream) {
 		b.release()
-		st.rejectResponse()
+		c.rejectResponse()
 		return
 	}
-	client := &st.client
+	client := &c.client
 	switch {
-	case st.answered():
-		client.out.trailers = client.hold(b)
-		if st.tap.into != nil && !st.tap.only {
-			st.tap.into.Release()
+	case c.answered():
+		client.queue.trailers = client.countBlock(b)
+		if c.responseCopy.into != nil && !c.responseCopy.copyOnly {
+			c.responseCopy.into.Release()
 		}
-	case facts.status < http.StatusOK:
-		client.out.interim = append(client.out.interim, client.hold(b))
-		st.request.expectsContinue = st.request.expectsContinue && facts.status != http.StatusContinue
+	case info.status < http.StatusOK:
+		client.queue.interim = append(client.queue.interim, client.countBlock(b))
+		c.request.expectsContinue = c.request.expectsContinue && info.status != http.StatusContinue
 	default:
-		client.out.head = client.hold(b)
-		st.onFinalHead(facts)
+		client.queue.head = client.countBlock(b)
+		c.onFinalHead(info)
 	}
 	if b.endsStream {
-		st.onResponseEnd(facts)
+		c.onResponseEnd(info)
 	}
-	client.pump()
+	client.flush()
 }
 
 // fits is whether a block may come next. Its status is 0 if it has none, as trailers do.
-func (st *stream) fits(status int, endsStream bool) bool {
-	if st.answered() {
+func (c *call) mayComeNext(status int, endsStream bool) bool {
+	if c.answered() {
 		return status == 0 && endsStream
 	}
 	return status >= http.StatusOK || status >= http.StatusContinue && !endsStream
 }
 
-func (st *stream) onFinalHead(facts responseFacts) {
-	st.markAnswered()
-	st.status.HTTP = facts.status
-	if st.server.receivedEnd() {
-		st.readGRPCStatus(facts)
+func (c *call) onFinalHead(info responseInfo) {
+	c.markAnswered()
+	c.status.HTTP = info.status
+	if c.server.receivedEnd() {
+		c.readGRPCStatus(info)
 	}
-	st.head = st.status
-	if !st.request.isHead && facts.status != http.StatusNoContent && facts.status != http.StatusNotModified {
-		st.server.length = facts.length
+	c.head = c.status
+	if !c.request.isHead && info.status != http.StatusNoContent && info.status != http.StatusNotModified {
+		c.server.length = info.length
 	}
-	st.server.noteActivity()
-	st.updateClock()
-	st.wakeHandler()
+	c.server.noteActivity()
+	c.updateClock()
+	c.wakeHandler()
 }
 
-func (st *stream) onResponseData(data []byte, end bool) {
-	if !st.answered() {
-		st.server.peer.repay(len(data))
-		st.rejectResponse()
+func (c *call) onResponseData(data []byte, end bool) {
+	if !c.answered() {
+		c.server.conn.returnWindow(len(data))
+		c.rejectResponse()
 		return
 	}
-	st.server.noteActivity()
-	if into := st.tap.into; into != nil && !into.Add(data) && st.swallowsBody() {
-		st.wakeHandler()
+	c.server.noteActivity()
+	if into := c.responseCopy.into; into != nil && !into.Add(data) && c.bodyGoesOnlyToCopy() {
+		c.wakeHandler()
 	}
-	if st.swallowsBody() {
-		st.server.peer.repay(len(data))
+	if c.bodyGoesOnlyToCopy() {
+		c.server.conn.returnWindow(len(data))
 	} else {
-		st.client.holdData(data, end)
+		c.client.queueData(data, end)
 	}
 	if end {
-		st.onResponseEnd(responseFacts{})
+		c.onResponseEnd(responseInfo{})
 	}
-	st.client.pump()
+	c.client.flush()
 }
 
 // onResponseEnd judges a response by its last block. One of the wrong length is still passed on as it came.
-func (st *stream) onResponseEnd(last responseFacts) {
-	st.readGRPCStatus(last)
-	switch server := &st.server; {
-	case !server.breaksLength():
-		st.conclude(nil)
+func (c *call) onResponseEnd(last responseInfo) {
+	c.readGRPCStatus(last)
+	switch server := &c.server; {
+	case !server.violatesLength():
+		c.endAttempt(nil)
 	case server.received < server.length:
-		st.conclude(protocol.ErrCut)
+		c.endAttempt(protocol.ErrCut)
 	default:
-		st.conclude(protocol.ErrBrokenResponse)
+		c.endAttempt(protocol.ErrBrokenResponse)
 	}
 }
 
-func (st *stream) readGRPCStatus(last responseFacts) {
+func (c *call) readGRPCStatus(last responseInfo) {
 	switch {
-	case !st.request.isGRPC:
+	case !c.request.isGRPC:
 	case last.hasGRPC:
-		st.status.GRPC, st.status.HasGRPC = last.grpc, true
-	case st.status.HTTP == http.StatusOK:
-		st.status.GRPC, st.status.HasGRPC = spec.GRPCUnknown, true
+		c.status.GRPC, c.status.HasGRPC = last.grpc, true
+	case c.status.HTTP == http.StatusOK:
+		c.status.GRPC, c.status.HasGRPC = spec.GRPCUnknown, true
 	}
 }
 
-func (st *stream) onServerReset(code h2.ErrCode) {
-	refused := code == h2.ErrCodeRefusedStream && !st.answered()
+func (c *call) onServerReset(code h2.ErrCode) {
+	refused := code == h2.ErrCodeRefusedStream && !c.answered()
 	if refused {
-		st.conclude(protocol.ErrNotTaken)
+		c.endAttempt(protocol.ErrNotTaken)
 	}
-	if code == h2.ErrCodeRefusedStream && st.touchedBefore {
-		st.loseServer(protocol.ErrCut) // That code would tell the client that no server has acted on the call.
+	if code == h2.ErrCodeRefusedStream && c.touchedBefore {
+		c.onUpstreamLost(protocol.ErrCut) // That code would tell the client that no server has acted on the call.
 		return
 	}
-	st.conclude(protocol.ErrCut)
-	st.markResetByServer(refused)
-	st.server.close()
-	st.client.resetWhenSent(code)
+	c.endAttempt(protocol.ErrCut)
+	c.markResetByServer(refused)
+	c.server.close()
+	c.client.resetWhenSent(code)
 }
 
-// notTaken ends a call that no server has begun, in the way that lets the client send it again.
-func (st *stream) notTaken() { st.onServerReset(h2.ErrCodeRefusedStream) }
+// refuseUnprocessed ends a call that no server has begun, in the way that lets the client send it again.
+func (c *call) refuseUnprocessed() { c.onServerReset(h2.ErrCodeRefusedStream) }
 
-func (st *stream) rejectResponse() {
-	st.conclude(protocol.ErrBrokenResponse)
-	st.server.reset(h2.ErrCodeProtocol)
-	st.client.resetWhenSent(h2.ErrCodeProtocol)
+func (c *call) rejectResponse() {
+	c.endAttempt(protocol.ErrBrokenResponse)
+	c.server.reset(h2.ErrCodeProtocol)
+	c.client.resetWhenSent(h2.ErrCodeProtocol)
 }
 
-// loseServer ends a call whose upstream connection failed, or was never made.
-func (st *stream) loseServer(err error) {
-	st.conclude(err)
-	st.server.close()
-	client := &st.client
+// onUpstreamLost ends a call whose upstream connection failed, or was never made.
+func (c *call) onUpstreamLost(err error) {
+	c.endAttempt(err)
+	c.server.close()
+	client := &c.client
 	switch {
-	case client.out.ended:
+	case client.queue.ended:
 		client.resetWhenSent(h2.ErrCodeNo)
-	case st.request.isGRPC && !client.isClosed():
+	case c.request.isGRPC && !client.isClosed():
 		// gRPC reports a lost connection as UNAVAILABLE, which callers retry. No RST_STREAM code says that safely.
-		st.endWithUnavailable(err)
+		c.endWithUnavailable(err)
 		client.resetWhenSent(h2.ErrCodeNo)
 	default:
 		client.resetWhenSent(h2.ErrCodeInternal)

@@ -32,15 +32,15 @@ type Config struct {
 // Serve relays c.Client until it is over, closes every connection, and returns when all its goroutines have ended.
 // When ctx ends the client is sent a graceful GOAWAY, and calls in flight finish. Closing c.Client ends it as soon as
 // its handlers return.
-func Serve(ctx context.Context, c Config) {
-	s := newSession(ctx, c)
+func Serve(ctx context.Context, config Config) {
+	s := newSession(ctx, config)
 	s.runLocked(func() {
-		s.client.greet(s.offerToClient())
-		if c.Upstream != nil {
-			s.home.adopt(c.Upstream, &line{})
+		s.client.sendFirstSettings(s.settingsForClient())
+		if config.Upstream != nil {
+			s.primary.addUpstream(config.Upstream, &waitQueue{})
 		}
 	})
-	stopWatching := s.afterDone(ctx, func() { s.leave(h2.ErrCodeNo, nil) })
+	stopWatching := s.afterDone(ctx, func() { s.startDrain(h2.ErrCodeNo, nil) })
 	s.guard(func() {
 		err := s.client.readPreface()
 		if err == nil {
@@ -53,24 +53,24 @@ func Serve(ctx context.Context, c Config) {
 	s.goroutines.Wait()
 }
 
-func newSession(ctx context.Context, c Config) *session {
+func newSession(ctx context.Context, config Config) *session {
 	s := &session{
-		router:       c.Router,
-		dialer:       c.Dial,
-		onPanic:      c.OnPanic,
-		started:      time.Now(),
-		sockets:      map[net.Conn]struct{}{c.Client: {}},
-		workers:      map[*worker]struct{}{},
-		away:         map[netip.AddrPort]*pool{},
-		serversOffer: offer{window: defaultWindow, maxStreams: firstMaxStreams},
+		router:         config.Router,
+		dialer:         config.Dial,
+		onPanic:        config.OnPanic,
+		started:        time.Now(),
+		sockets:        map[net.Conn]struct{}{config.Client: {}},
+		workers:        map[*worker]struct{}{},
+		otherPools:     map[netip.AddrPort]*pool{},
+		serverSettings: settings{window: defaultWindow, maxStreams: initialMaxStreams},
 	}
-	if c.Upstream != nil {
-		s.sockets[c.Upstream] = struct{}{}
+	if config.Upstream != nil {
+		s.sockets[config.Upstream] = struct{}{}
 	}
 	s.dialContext, s.cancelDials = context.WithCancel(context.WithoutCancel(ctx))
-	s.home = pool{session: s, address: c.Destination}
+	s.primary = pool{session: s, address: config.Destination}
 	s.handlerEnded.L = &s.mu
-	s.client = newPeer(s, c.Client, s)
+	s.client = newConnection(s, config.Client, s)
 	return s
 }
 
@@ -102,31 +102,31 @@ type session struct {
 	workers map[*worker]struct{}
 	lent    int
 
-	client    *peer
+	client    *connection
 	upstreams []*upstream
 	// home is the connections to the address that the client dialled, and away those to others.
-	home pool
-	away map[netip.AddrPort]*pool
+	primary    pool
+	otherPools map[netip.AddrPort]*pool
 	// connections counts the upstreams and dials. idle is the upstreams of away that have no call, oldest first.
-	connections int
-	idle        []*upstream
-	drain       drain
-	crew        crew
+	connections   int
+	idleUpstreams []*upstream
+	drain         drain
+	idleWorkers   idleWorkers
 
-	// serversOffer is the settings of the server that the client dialled.
-	serversOffer offer
+	// serverSettings is the settings of the server that the client dialled.
+	serverSettings settings
 	// enforcing is whether a call has come under a policy that is not passive.
 	enforcing bool
-	// uploadsHeld is whether streams get no window until they reach a server.
-	uploadsHeld bool
+	// uploadsBlocked is whether streams get no window until they reach a server.
+	uploadsBlocked bool
 
 	// streams counts the streams that have a leg open.
-	streams int
+	calls int
 	// handlers counts those that are running, and orphans those of them that have nobody left to work for.
 	handlers, orphans int
 	handlerEnded      sync.Cond
-	heldHeaders       int
-	prepaid           int
+	bufferedHeaders   int
+	queuedUploads     int
 	// pings are the client's PINGs that wait for a server's answer.
 	pings [][8]byte
 	// host is scratch space for the router's argument.
@@ -152,32 +152,32 @@ func (s *session) awaitHandlers(done func() bool) bool {
 // end gives up every call, because reading the client ended with err. An attempt that outlives its caller is waited for.
 func (s *session) end(err error) {
 	if code, ok := errors.AsType[h2.ConnectionError](err); ok {
-		s.client.writeGoAway(s.lastTaken(), h2.ErrCode(code), nil)
+		s.client.writeGoAway(s.lastAcceptedID(), h2.ErrCode(code), nil)
 	}
 	s.client.close()
 	// Calls that wait for a stream slot go first, or they would be sent as the others freed theirs.
-	for _, l := range s.client.legs {
-		if l.other.peer == nil {
-			l.stream.onCallerLeft(h2.ErrCodeCancel)
+	for _, st := range s.client.streams {
+		if st.other.conn == nil {
+			st.call.onCallerLeft(h2.ErrCodeCancel)
 		}
 	}
-	for _, l := range s.client.legs {
-		l.stream.onCallerLeft(h2.ErrCodeCancel)
+	for _, st := range s.client.streams {
+		st.call.onCallerLeft(h2.ErrCodeCancel)
 	}
 	if !s.awaitHandlers(func() bool { return s.handlers == 0 }) {
 		return
 	}
 	s.state = sessionEnded
 	s.drain.stopTimer()
-	s.crew.dismiss()
+	s.idleWorkers.stopAll()
 	for _, u := range s.upstreams {
 		u.close()
 	}
 }
 
-func (s *session) onHeaders(id uint32, b *block) error {
-	if l := s.client.legs[id]; l != nil {
-		l.stream.onRequestTrailers(b)
+func (s *session) onHeaders(id uint32, b *headerBlock) error {
+	if st := s.client.streams[id]; st != nil {
+		st.call.onRequestTrailers(b)
 		return nil
 	}
 	if id%2 == 0 {
@@ -195,9 +195,9 @@ func (s *session) onHeaders(id uint32, b *block) error {
 	}
 	s.client.lastID = id
 	if id == maxStreamID {
-		s.leave(h2.ErrCodeNo, nil) // The client can open no more streams on this connection.
+		s.startDrain(h2.ErrCodeNo, nil) // The client can open no more streams on this connection.
 	}
-	if s.drain.state == drainFinal || s.streams >= maxStreams || !s.canHold(b) {
+	if s.drain.state == drainFinal || s.calls >= maxStreams || !s.canBuffer(b) {
 		b.release()
 		s.client.writeReset(id, h2.ErrCodeRefusedStream)
 		return nil
@@ -208,19 +208,21 @@ func (s *session) onHeaders(id uint32, b *block) error {
 	return nil
 }
 
-func (s *session) canHold(b *block) bool { return s.heldHeaders+b.size <= maxHeldHeaders }
+func (s *session) canBuffer(b *headerBlock) bool {
+	return s.bufferedHeaders+b.size <= maxBufferedHeaders
+}
 
-func (s *session) onData(l *leg, data []byte, end bool) { l.stream.onRequestData(data, end) }
+func (s *session) onData(st *stream, data []byte, end bool) { st.call.onRequestData(data, end) }
 
-func (s *session) onReset(l *leg, code h2.ErrCode) { l.stream.onCallerLeft(code) }
+func (s *session) onReset(st *stream, code h2.ErrCode) { st.call.onCallerLeft(code) }
 
 // onGoAway has nothing to do: a client's GOAWAY concerns only pushed streams, and there are none.
 func (s *session) onGoAway(*h2.GoAwayFrame) {}
 
 func (s *session) onSettings() {
 	for _, u := range s.upstreams {
-		u.advertise(s.offerToServer())
+		u.advertise(s.settingsForServer())
 	}
 }
 
-func (s *session) onRoom() {}
+func (s *session) onWritable() {}

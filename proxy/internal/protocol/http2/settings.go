@@ -3,7 +3,7 @@ package http2
 import h2 "golang.org/x/net/http2"
 
 // offer is the settings that each side is told of the other, so that it behaves as it would if they met directly.
-type offer struct {
+type settings struct {
 	window     int
 	maxStreams int
 	// maxHeaderList is 0 where none was given.
@@ -11,15 +11,15 @@ type offer struct {
 	extendedConnect bool
 }
 
-func (s *session) offerToServer() offer {
-	client := s.client.theirs
-	return offer{window: min(client.window, defaultWindow), maxHeaderList: client.maxHeaderList}
+func (s *session) settingsForServer() settings {
+	client := s.client.remote
+	return settings{window: min(client.window, defaultWindow), maxHeaderList: client.maxHeaderList}
 }
 
-func (s *session) offerToClient() offer {
-	o := s.serversOffer
+func (s *session) settingsForClient() settings {
+	o := s.serverSettings
 	o.window = min(o.window, defaultWindow)
-	if s.uploadsHeld {
+	if s.uploadsBlocked {
 		o.window = 0
 	}
 	// A call that the client holds back for want of a slot cannot be timed out, refused, answered or made a probe.
@@ -31,84 +31,84 @@ func (s *session) offerToClient() offer {
 	return o
 }
 
-func (s *session) advertise() { s.client.advertise(s.offerToClient()) }
+func (s *session) advertise() { s.client.advertise(s.settingsForClient()) }
 
 // greet sends the first SETTINGS, and opens the connection window.
-func (p *peer) greet(o offer, fixed ...h2.Setting) {
-	p.ours = offer{window: defaultWindow}
-	_ = p.framer.WriteSettings(append(fixed, p.changeOffer(o)...)...)
-	p.writeWindowUpdate(0, connectionWindow-defaultWindow)
+func (conn *connection) sendFirstSettings(o settings, fixed ...h2.Setting) {
+	conn.local = settings{window: defaultWindow}
+	_ = conn.framer.WriteSettings(append(fixed, conn.updateSettings(o)...)...)
+	conn.writeWindowUpdate(0, connectionWindow-defaultWindow)
 }
 
-func (p *peer) advertise(o offer) {
-	if changes := p.changeOffer(o); len(changes) > 0 {
-		_ = p.framer.WriteSettings(changes...)
-		for _, l := range p.legs {
-			l.grant()
+func (conn *connection) advertise(o settings) {
+	if changes := conn.updateSettings(o); len(changes) > 0 {
+		_ = conn.framer.WriteSettings(changes...)
+		for _, st := range conn.streams {
+			st.refillWindow()
 		}
 	}
 }
 
-// changeOffer puts o in force, and returns the settings that say so.
-func (p *peer) changeOffer(o offer) (changes []h2.Setting) {
-	if o.window != p.ours.window {
+// updateSettings puts o in force, and returns the settings that say so.
+func (conn *connection) updateSettings(o settings) (changes []h2.Setting) {
+	if o.window != conn.local.window {
 		changes = append(changes, h2.Setting{ID: h2.SettingInitialWindowSize, Val: uint32(o.window)})
-		for _, l := range p.legs {
-			l.receiveWindow += o.window - p.ours.window
+		for _, st := range conn.streams {
+			st.receiveWindow += o.window - conn.local.window
 		}
 	}
-	if o.maxStreams != p.ours.maxStreams {
+	if o.maxStreams != conn.local.maxStreams {
 		changes = append(changes, h2.Setting{ID: h2.SettingMaxConcurrentStreams, Val: uint32(o.maxStreams)})
 	}
-	if o.maxHeaderList != p.ours.maxHeaderList && o.maxHeaderList != 0 {
+	if o.maxHeaderList != conn.local.maxHeaderList && o.maxHeaderList != 0 {
 		changes = append(changes, h2.Setting{ID: h2.SettingMaxHeaderListSize, Val: o.maxHeaderList})
 	}
-	if o.extendedConnect && !p.ours.extendedConnect {
+	if o.extendedConnect && !conn.local.extendedConnect {
 		changes = append(changes, h2.Setting{ID: h2.SettingEnableConnectProtocol, Val: 1})
 	}
-	p.ours = o
+	conn.local = o
 	return changes
 }
 
-func (p *peer) applySettings(f *h2.SettingsFrame) error {
+func (conn *connection) applySettings(f *h2.SettingsFrame) error {
 	if f.IsAck() {
 		return nil
 	}
-	before := p.theirs.window
-	if err := f.ForeachSetting(p.applySetting); err != nil {
+	before := conn.remote.window
+	if err := f.ForeachSetting(conn.applySetting); err != nil {
 		return err
 	}
-	p.greeted = true
-	_ = p.framer.WriteSettingsAck()
-	if change := p.theirs.window - before; change != 0 {
-		for _, l := range p.legs {
-			if l.sendWindow += change; l.sendWindow > maxWindow {
+	conn.gotSettings = true
+	_ = conn.framer.WriteSettingsAck()
+	if change := conn.remote.window - before; change != 0 {
+		for _, st := range conn.streams {
+			if st.sendWindow += change; st.sendWindow > maxWindow {
 				return errFlowControl
 			}
 		}
-		for _, l := range p.legs {
-			l.pump()
+		for _, st := range conn.streams {
+			st.flush()
 		}
 	}
-	p.role.onSettings()
+	conn.handler.onSettings()
 	return nil
 }
 
-func (p *peer) applySetting(s h2.Setting) error {
+func (conn *connection) applySetting(s h2.Setting) error {
 	if err := s.Valid(); err != nil {
 		return err
 	}
 	switch s.ID {
 	case h2.SettingHeaderTableSize:
-		p.encoder.SetMaxDynamicTableSizeLimit(min(s.Val, headerTableSize))
+		conn.encoder.SetMaxDynamicTableSizeLimit(min(s.Val, headerTableSize))
 	case h2.SettingInitialWindowSize:
-		p.theirs.window = int(s.Val)
+		conn.remote.window = int(s.Val)
 	case h2.SettingMaxConcurrentStreams:
-		p.theirs.maxStreams = int(min(s.Val, maxStreams))
+		conn.remote.maxStreams = int(min(s.Val, maxStreams))
 	case h2.SettingMaxHeaderListSize:
-		p.theirs.maxHeaderList = s.Val
+		conn.remote.maxHeaderList = s.Val
 	case h2.SettingEnableConnectProtocol:
-		p.theirs.extendedConnect = s.Val == 1
+		conn.remote.extendedConnect = s.Val == 1
 	default: // Nothing is pushed, and frames of the default size suit every peer.
 	}
 	return nil

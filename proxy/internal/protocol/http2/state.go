@@ -2,63 +2,65 @@ package http2
 
 import "github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 
-// legState is a stream's state on one connection, as in RFC 9113, section 5.1. Only the transitions table changes it.
-type legState uint8
+// streamState is a stream's state on one connection, as in RFC 9113, section 5.1. Only the transitions table changes it.
+type streamState uint8
 
 const (
-	legIdle legState = iota
-	legOpen
-	// legHalfClosedLocal has sent END_STREAM, and legHalfClosedRemote has received it.
-	legHalfClosedLocal
-	legHalfClosedRemote
-	// legEnded has passed END_STREAM both ways. It is closed for the RFC, and is about to give up its slot.
-	legEnded
-	// legClosed received its peer's whole message, and legClosedEarly did not.
-	legClosed
-	legClosedEarly
-	numLegStates
+	streamIdle streamState = iota
+	streamOpen
+	// streamHalfClosedLocal has sent END_STREAM, and streamHalfClosedRemote has received it.
+	streamHalfClosedLocal
+	streamHalfClosedRemote
+	// streamEnded has passed END_STREAM both ways. It is closed for the RFC, and is about to give up its slot.
+	streamEnded
+	// streamClosed received its peer's whole message, and streamClosedEarly did not.
+	streamClosed
+	streamClosedEarly
+	numStreamStates
 )
 
-type legEvent uint8
+type streamEvent uint8
 
 const (
-	eventOpen legEvent = iota
+	eventOpen streamEvent = iota
 	eventSendEnd
 	eventReceiveEnd
 	// eventClose is RST_STREAM in either direction, the loss of the connection, or the release of an ended stream.
 	eventClose
-	numLegEvents
+	numStreamEvents
 )
 
 // transitions gives the state that follows each event. No event leads back to idle, so that zero marks an event with no effect.
-var transitions = [numLegStates][numLegEvents]legState{
-	legIdle:             {eventOpen: legOpen, eventClose: legClosedEarly},
-	legOpen:             {eventSendEnd: legHalfClosedLocal, eventReceiveEnd: legHalfClosedRemote, eventClose: legClosedEarly},
-	legHalfClosedLocal:  {eventReceiveEnd: legEnded, eventClose: legClosedEarly},
-	legHalfClosedRemote: {eventSendEnd: legEnded, eventClose: legClosed},
-	legEnded:            {eventClose: legClosed},
+var transitions = [numStreamStates][numStreamEvents]streamState{
+	streamIdle:             {eventOpen: streamOpen, eventClose: streamClosedEarly},
+	streamOpen:             {eventSendEnd: streamHalfClosedLocal, eventReceiveEnd: streamHalfClosedRemote, eventClose: streamClosedEarly},
+	streamHalfClosedLocal:  {eventReceiveEnd: streamEnded, eventClose: streamClosedEarly},
+	streamHalfClosedRemote: {eventSendEnd: streamEnded, eventClose: streamClosed},
+	streamEnded:            {eventClose: streamClosed},
 }
 
-func (l *leg) transition(event legEvent) {
-	if next := transitions[l.state][event]; next != legIdle {
-		l.state = next
+func (st *stream) transition(event streamEvent) {
+	if next := transitions[st.state][event]; next != streamIdle {
+		st.state = next
 	}
 }
 
-func (l *leg) isClosed() bool { return l.state == legClosed || l.state == legClosedEarly }
+func (st *stream) isClosed() bool { return st.state == streamClosed || st.state == streamClosedEarly }
 
 // isActive reports whether the stream holds a slot on its connection.
-func (l *leg) isActive() bool { return l.state != legIdle && !l.isClosed() }
+func (st *stream) isActive() bool { return st.state != streamIdle && !st.isClosed() }
 
 // canSend reports whether the stream is open and has not sent END_STREAM.
-func (l *leg) canSend() bool { return l.state == legOpen || l.state == legHalfClosedRemote }
+func (st *stream) canSend() bool { return st.state == streamOpen || st.state == streamHalfClosedRemote }
 
 // canReceive reports whether the stream is open and has not received END_STREAM.
-func (l *leg) canReceive() bool { return l.state == legOpen || l.state == legHalfClosedLocal }
+func (st *stream) canReceive() bool {
+	return st.state == streamOpen || st.state == streamHalfClosedLocal
+}
 
 // receivedEnd reports whether the peer's whole message arrived, which stays true once the stream has closed.
-func (l *leg) receivedEnd() bool {
-	return l.state == legHalfClosedRemote || l.state == legEnded || l.state == legClosed
+func (st *stream) receivedEnd() bool {
+	return st.state == streamHalfClosedRemote || st.state == streamEnded || st.state == streamClosed
 }
 
 // handlerState is how far a call's handler has got: none, deciding, committed (which it may skip), and none again.
@@ -73,19 +75,19 @@ const (
 	handlerCommitted
 )
 
-func (st *stream) markHandlerStarted() { st.handlerState = handlerDeciding }
+func (c *call) markHandlerStarted() { c.handlerState = handlerDeciding }
 
-func (st *stream) markCommitted() {
-	if st.handlerState == handlerDeciding {
-		st.handlerState = handlerCommitted
+func (c *call) markCommitted() {
+	if c.handlerState == handlerDeciding {
+		c.handlerState = handlerCommitted
 	}
 }
 
-func (st *stream) markHandlerReturned() { st.handlerState = handlerNone }
+func (c *call) markHandlerReturned() { c.handlerState = handlerNone }
 
-func (st *stream) handlerRunning() bool { return st.handlerState != handlerNone }
+func (c *call) handlerRunning() bool { return c.handlerState != handlerNone }
 
-func (st *stream) committed() bool { return st.handlerState != handlerDeciding }
+func (c *call) committed() bool { return c.handlerState != handlerDeciding }
 
 // callerState is whether the client still wants the answer.
 type callerState uint8
@@ -98,19 +100,19 @@ const (
 	callerGoneReported
 )
 
-func (st *stream) markCallerGone() {
-	if st.caller != callerWaiting {
+func (c *call) markCallerGone() {
+	if c.caller != callerWaiting {
 		return
 	}
-	st.caller = callerGone
-	if st.leaving != nil {
-		close(st.leaving)
+	c.caller = callerGone
+	if c.callerGoneSignal != nil {
+		close(c.callerGoneSignal)
 	}
 }
 
-func (st *stream) markCallerGoneReported() { st.caller = callerGoneReported }
+func (c *call) markCallerGoneReported() { c.caller = callerGoneReported }
 
-func (st *stream) callerLeft() bool { return st.caller != callerWaiting }
+func (c *call) callerLeft() bool { return c.caller != callerWaiting }
 
 // uploadState is what is done with the request's body and trailers.
 type uploadState uint8
@@ -124,20 +126,20 @@ const (
 	uploadRejected
 )
 
-func (st *stream) markRetained() { st.upload = uploadRetained }
+func (c *call) markRetained() { c.upload = uploadRetained }
 
 // stopRetaining gives up the copy of the upload, if there is one.
-func (st *stream) stopRetaining() {
-	if st.upload == uploadRetained {
-		st.upload = uploadStreamed
-		st.retained.data.Release()
-		st.session.dropBlock(&st.retained.trailers)
+func (c *call) stopRetaining() {
+	if c.upload == uploadRetained {
+		c.upload = uploadStreamed
+		c.retained.data.Release()
+		c.session.dropBlock(&c.retained.trailers)
 	}
 }
 
-func (st *stream) markRejected() {
-	st.stopRetaining()
-	st.upload = uploadRejected
+func (c *call) markRejected() {
+	c.stopRetaining()
+	c.upload = uploadRejected
 }
 
 // attemptPhase is how far an attempt has got: unsent, sent and answered. It may be withdrawn between the last two.
@@ -191,23 +193,23 @@ func (a *attempt) hasEnded() bool { return a.end != notEnded }
 func (a *attempt) resetByServer() bool { return a.end == endedByReset || a.end == endedByRefusal }
 
 // clearAttempt returns the attempt and the server's stream to their first states.
-func (st *stream) clearAttempt() {
-	st.attempt = attempt{}
-	st.server = leg{stream: st, other: &st.client, length: unknownLength}
-	if st.caller == callerGoneReported {
-		st.caller = callerGone
+func (c *call) clearAttempt() {
+	c.attempt = attempt{}
+	c.server = stream{call: c, other: &c.client, length: unknownLength}
+	if c.caller == callerGoneReported {
+		c.caller = callerGone
 	}
 }
 
 // detach cuts a running handler's call off from its aborted session. The handler finds a call whose caller has left,
 // and which has waited no time on its upstream, so it returns its permits and holds nothing against the target.
-func (st *stream) detach() {
-	st.markCallerGone()
-	st.markCommitted()
-	st.retained.data.Release()
-	st.upload, st.retained, st.pause = uploadStreamed, retained{}, nil
-	st.client = leg{stream: st, other: &st.server, state: legClosedEarly}
-	st.server = leg{stream: st, other: &st.client, state: legClosedEarly}
-	st.attempt = attempt{phase: attemptSent, end: ended, err: protocol.ErrCallerLeft}
-	st.touchedBefore = true
+func (c *call) detach() {
+	c.markCallerGone()
+	c.markCommitted()
+	c.retained.data.Release()
+	c.upload, c.retained, c.paused = uploadStreamed, retainedUpload{}, nil
+	c.client = stream{call: c, other: &c.server, state: streamClosedEarly}
+	c.server = stream{call: c, other: &c.client, state: streamClosedEarly}
+	c.attempt = attempt{phase: attemptSent, end: ended, err: protocol.ErrCallerLeft}
+	c.touchedBefore = true
 }

@@ -4,133 +4,154 @@ import (
 	"time"
 
 	h2 "golang.org/x/net/http2"
-
-	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 )
 
-// stream is one call. It implements protocol.Exchange.
+// unknownLength is the length of a body with no content-length.
+const unknownLength = -1
+
+// leg is a stream's part on one connection.
 type stream struct {
-	session        *session
-	client, server leg
-	attempt
-	// handler is nil for a call that no policy judges, and enforced is whether it may change the call.
-	handler  protocol.Handler
-	enforced bool
-	request  requestFacts
-	// deadline is when the caller's own gRPC deadline passes, or 0.
-	deadline time.Duration
-	// requestHead is here until the handler returns, or with no handler until it is sent.
-	requestHead *block
+	call  *call
+	other *stream
+	// peer and id are set once the leg is opened.
+	conn  *connection
+	id    uint32
+	state streamState
 
-	// state.go defines these, and makes every change to them.
-	handlerState handlerState
-	caller       callerState
-	upload       uploadState
+	queue      sendQueue
+	waitingIn  *waitQueue
+	sendWindow int
+	// sentHead is whether the request's head, or the final response's, has gone.
+	sentHead bool
 
-	// countedAsOrphan is whether session.orphans includes this call.
-	countedAsOrphan bool
-	// touchedBefore is whether a server may have acted on an earlier attempt.
-	touchedBefore bool
-	// worker is set while it runs the handler.
-	worker *worker
-
-	// These stay zero unless the handler asks for what needs them.
-	copied   *requestCopy
-	retained retained
-	pause    *pause
-	tap      tap
-	leaving  chan struct{}
+	receiveWindow, refillBelow int
+	length, received           int64
+	// heard is when a body of known length last moved, or was last allowed to.
+	lastActivity time.Duration
 }
 
-// accept starts the call that a request's head opens.
-func (s *session) accept(id uint32, head *block) {
-	st := &stream{session: s, request: readRequest(head)}
-	st.client = leg{stream: st, other: &st.server, length: st.request.length}
-	st.clearAttempt()
-	st.client.open(s.client, id)
-	if head.endsStream {
-		st.client.transition(eventReceiveEnd)
-	}
-	st.requestHead = st.server.hold(head)
-	s.streams++
-	if timeout := st.request.timeout; timeout > 0 {
-		st.deadline = s.now() + timeout
-	}
-	s.host = append(s.host[:0], st.request.host[:min(len(st.request.host), maxHost)]...)
-	st.handler = s.router.Route(s.host)
-	if st.enforced = st.handler != nil && !st.handler.Passive(); st.enforced && !s.enforcing {
-		s.enforcing = true
-		s.advertise()
-	}
+func (st *stream) open(conn *connection, id uint32) {
+	st.transition(eventOpen)
+	st.conn, st.id = conn, id
+	st.sendWindow, st.receiveWindow, st.refillBelow = conn.remote.window, conn.local.window, conn.local.window/2
+	conn.streams[id] = st
+}
 
-	fault := st.request.fault
-	if fault == "" && st.client.breaksLength() {
-		fault = wrongLength
+func (st *stream) noteActivity() {
+	if st.length != unknownLength {
+		st.lastActivity = st.call.session.now()
 	}
-	switch {
-	case head.tooLarge():
-		st.rejectRequest(protocol.HeadTooLarge, headTooLarge)
-	case fault != "" && st.enforced:
-		st.rejectRequest(protocol.MalformedRequest, fault)
-	case fault != "" || st.handler == nil:
-		st.send(protocol.Attempt{})
-	default:
-		st.markHandlerStarted()
-		s.handlers++
-		s.start(st)
+}
+
+// violatesLength is whether the body received so far contradicts its content-length.
+func (st *stream) violatesLength() bool {
+	return st.length != unknownLength && (st.received > st.length || st.receivedEnd() && st.received < st.length)
+}
+
+// pump sends what can be sent. It is called after anything that may have changed that.
+func (st *stream) flush() {
+	if st.isActive() && st.waitingIn == nil {
+		st.sendQueued()
+	}
+	st.closeIfDone()
+	st.other.closeIfDone()
+	st.other.refillWindow()
+	st.call.updateClock()
+}
+
+func (st *stream) sendQueued() {
+	q := &st.queue
+	for len(q.interim) > 0 {
+		if !st.sendBlock(&q.interim[0]) {
+			return
+		}
+		q.interim = q.interim[1:]
+	}
+	if st == &st.call.client && st.call.holdsResponse() {
 		return
 	}
-	s.dropBlock(&st.requestHead)
-}
-
-// run serves the call, and forwards what the handler leaves uncommitted.
-func (st *stream) run(w *worker) {
-	s := st.session
-	st.worker = w
-	s.unlocked(func() { st.handler.Serve(st) })
-	st.markHandlerReturned()
-	st.worker = nil
-	if st.copied != nil {
-		st.copied.release()
-		st.copied = nil
+	if q.head != nil {
+		if !st.sendBlock(&q.head) {
+			return
+		}
+		st.sentHead = true
 	}
-	if st.client.isClosed() {
-		st.server.reset(h2.ErrCodeCancel)
+	if !st.sendBody() || q.trailers != nil && !st.sendBlock(&q.trailers) {
+		return
 	}
-	st.commit()
-	st.send(protocol.Attempt{})
-	s.dropBlock(&st.requestHead)
-	st.client.pump()
-	st.countOrphan()
-	if s.handlers--; s.handlers == 0 {
-		s.handlerEnded.Signal()
+	if q.ended && st.canSend() {
+		st.conn.writeData(st.id, nil, true)
+		st.transition(eventSendEnd)
+	}
+	if q.reset {
+		st.reset(q.resetCode)
 	}
 }
 
-func (st *stream) wakeHandler() {
-	if st.worker != nil {
-		st.worker.wake()
+// sendBlock sends a block and clears its place, or reports that the leg must wait.
+func (st *stream) sendBlock(place **headerBlock) bool {
+	if !st.conn.canWrite() {
+		st.conn.waitingToWrite.push(st)
+		return false
+	}
+	st.conn.writeBlock(st.id, *place)
+	if (*place).endsStream {
+		st.transition(eventSendEnd)
+	}
+	st.call.session.dropBlock(place)
+	return true
+}
+
+// sendBody reports whether it sent all there is.
+func (st *stream) sendBody() bool {
+	conn, q := st.conn, &st.queue
+	for q.body.size > 0 {
+		switch {
+		case st.sendWindow <= 0:
+			return false
+		case conn.sendWindow <= 0:
+			conn.waitingForWindow.push(st)
+			return false
+		case !conn.canWrite():
+			conn.waitingToWrite.push(st)
+			return false
+		}
+		data := q.body.front()
+		n := min(len(data), st.sendWindow, conn.sendWindow)
+		end := q.ended && q.trailers == nil && n == q.body.size
+		conn.writeData(st.id, data[:n], end)
+		if end {
+			st.transition(eventSendEnd)
+		}
+		st.sendWindow -= n
+		conn.sendWindow -= n
+		st.dropData(n)
+	}
+	return true
+}
+
+func (st *stream) closeIfDone() {
+	if st.state == streamEnded {
+		st.close()
 	}
 }
 
-// holdsAnswer keeps back a response that the handler may yet replace, and the end of one that it has yet to count.
-func (st *stream) holdsAnswer() bool {
-	return st.handlerRunning() && (!st.committed() || st.client.out.ended || st.client.out.reset)
+// reset closes the leg, and tells its peer unless the stream has ended for it already.
+func (st *stream) reset(code h2.ErrCode) {
+	if st.canSend() || st.canReceive() {
+		st.conn.writeReset(st.id, code)
+	}
+	st.close()
 }
 
-func (st *stream) onLegClosed(l *leg) {
-	s := st.session
-	// The handler may yet read a response that its caller has left behind.
-	if l == &st.server || st.committed() {
-		l.emptyOutbox()
+func (st *stream) close() {
+	if st.isClosed() {
+		return
 	}
-	if l.other.isClosed() {
-		s.streams--
-		s.finishIfDrained()
+	st.transition(eventClose)
+	st.stopWaiting()
+	if st.conn != nil {
+		delete(st.conn.streams, st.id)
 	}
-	if l == &st.client {
-		st.countOrphan()
-	} else if st.upstream != nil {
-		st.upstream.advance()
-	}
+	st.call.onStreamClosed(st)
 }

@@ -12,18 +12,18 @@ import (
 
 // leaveStreamIDs skips ahead, so that the connection that takes new calls has only n stream IDs left.
 func leaveStreamIDs(x protocol.Exchange, n uint32) {
-	s := x.(*stream).session
+	s := x.(*call).session
 	s.runLocked(func() {
-		if u := s.home.current; u != nil {
+		if u := s.primary.current; u != nil {
 			u.lastID = max(u.lastID, lastUpstreamID-2*n)
 		}
 	})
 }
 
 func TestAnUpstreamOutOfStreamIDsIsReplaced(t *testing.T) {
-	run(t, setup{serverSettings: slots(2)}, func(_ *testing.T, r *rig) {
+	run(t, setup{serverSettings: maxStreamsSetting(2)}, func(_ *testing.T, r *fixture) {
 		old := r.server
-		first := r.takeOver(1, rpc+" END")
+		first := r.startManualCall(1, rpc+" END")
 		first.Send(protocol.Attempt{})
 		first.finish()
 		old.take()
@@ -69,7 +69,7 @@ func TestNoGRPCCallFailsAsStreamIDsRunOut(t *testing.T) {
 }
 
 func TestTheClientsLastStreamIsServedAndTheClientSentAway(t *testing.T) {
-	run(t, setup{}, func(_ *testing.T, r *rig) {
+	run(t, setup{}, func(_ *testing.T, r *fixture) {
 		r.expectUsable(maxStreamID-2, 1)
 		r.begin(maxStreamID, get+" END")
 		r.client.expect(firstGoAway, "PING draining")
@@ -80,7 +80,7 @@ func TestTheClientsLastStreamIsServedAndTheClientSentAway(t *testing.T) {
 }
 
 func TestARequestMayNotReuseAStreamID(t *testing.T) {
-	run(t, setup{}, func(_ *testing.T, r *rig) {
+	run(t, setup{}, func(_ *testing.T, r *fixture) {
 		r.expectUsable(maxStreamID-2, 1)
 		r.client.headers(1, get+" END")
 		r.client.expect(fmt.Sprintf("GOAWAY %d %v", maxStreamID-2, h2.ErrCodeProtocol), "CLOSED")

@@ -3,136 +3,136 @@ package http2
 import "github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 
 // retained is the upload so far, kept for another attempt.
-type retained struct {
+type retainedUpload struct {
 	data     protocol.Copy
-	trailers *block
+	trailers *headerBlock
 	ended    bool
 }
 
 // pause is what the client has sent since Suspend promised another attempt. Forwarding it could overflow
 // the copy, and break that promise. It keeps its share of the connection window, which bounds it.
-type pause struct {
-	data     body
-	trailers *block
+type pausedUpload struct {
+	data     bodyBuffer
+	trailers *headerBlock
 }
 
-func (st *stream) retain() {
-	if st.upload != uploadStreamed || st.sent() || st.server.isClosed() {
+func (c *call) retain() {
+	if c.upload != uploadStreamed || c.sent() || c.server.isClosed() {
 		return
 	}
-	o := &st.server.out
-	st.markRetained()
-	st.retained = retained{data: protocol.Copy{Max: protocol.MaxRetained}, ended: o.ended}
-	if o.trailers != nil {
-		st.retained.trailers = st.session.holdCopy(o.trailers)
+	q := &c.server.queue
+	c.markRetained()
+	c.retained = retainedUpload{data: protocol.Copy{Max: protocol.MaxRetained}, ended: q.ended}
+	if q.trailers != nil {
+		c.retained.trailers = c.session.copyBlock(q.trailers)
 	}
-	if !o.body.copyTo(&st.retained.data) {
-		st.stopRetaining()
+	if !q.body.copyTo(&c.retained.data) {
+		c.stopRetaining()
 	}
 }
 
 // pauseUpload holds back the rest of the upload, so that the call stays replayable until proceed.
-func (st *stream) pauseUpload() {
-	if st.pause == nil && !st.client.receivedEnd() {
-		st.pause = &pause{}
+func (c *call) pauseUpload() {
+	if c.paused == nil && !c.client.receivedEnd() {
+		c.paused = &pausedUpload{}
 	}
 }
 
-func (st *stream) replayable() bool {
-	return st.upload == uploadRetained && (!st.callerLeft() || st.client.receivedEnd())
+func (c *call) replayable() bool {
+	return c.upload == uploadRetained && (!c.callerLeft() || c.client.receivedEnd())
 }
 
 // replayUpload fills a new leg's outbox with what the attempts before it were given.
-func (st *stream) replayUpload() {
-	r, o := &st.retained, &st.server.out
+func (c *call) replayUpload() {
+	r, q := &c.retained, &c.server.queue
 	data, _ := r.data.Bytes()
-	o.body.write(data)
-	o.replayed, o.ended = len(data), r.ended
+	q.body.write(data)
+	q.replayed, q.ended = len(data), r.ended
 	if r.trailers != nil {
-		o.trailers = st.session.holdCopy(r.trailers)
+		q.trailers = c.session.copyBlock(r.trailers)
 	}
 }
 
-func (st *stream) resumeUpload() {
-	p := st.pause
-	if p == nil {
+func (c *call) resumeUpload() {
+	paused := c.paused
+	if paused == nil {
 		return
 	}
-	st.pause = nil
-	for p.data.size > 0 {
-		data := p.data.front()
-		st.forwardData(data, false)
-		p.data.drop(len(data))
+	c.paused = nil
+	for paused.data.size > 0 {
+		data := paused.data.front()
+		c.forwardData(data, false)
+		paused.data.drop(len(data))
 	}
-	if p.trailers != nil {
-		st.session.heldHeaders -= p.trailers.size
-		st.forwardTrailers(p.trailers)
-	} else if st.client.receivedEnd() {
-		st.forwardData(nil, true)
+	if paused.trailers != nil {
+		c.session.bufferedHeaders -= paused.trailers.size
+		c.forwardTrailers(paused.trailers)
+	} else if c.client.receivedEnd() {
+		c.forwardData(nil, true)
 	}
-	st.server.pump()
+	c.server.flush()
 }
 
 // wantsUpload is whether this attempt or a later one may still send it.
-func (st *stream) wantsUpload() bool {
-	return st.upload == uploadRetained || st.upload == uploadStreamed && !st.server.isClosed()
+func (c *call) wantsUpload() bool {
+	return c.upload == uploadRetained || c.upload == uploadStreamed && !c.server.isClosed()
 }
 
-func (st *stream) onRequestData(data []byte, end bool) {
-	st.request.expectsContinue = false
-	if st.enforced && st.wantsUpload() && st.client.breaksLength() {
-		st.rejectRequest(protocol.MalformedRequest, wrongLength)
+func (c *call) onRequestData(data []byte, end bool) {
+	c.request.expectsContinue = false
+	if c.enforced && c.wantsUpload() && c.client.violatesLength() {
+		c.rejectRequest(protocol.MalformedRequest, detailWrongLength)
 	}
-	if st.pause != nil {
-		st.pause.data.write(data)
+	if c.paused != nil {
+		c.paused.data.write(data)
 		return
 	}
-	st.forwardData(data, end)
-	st.server.pump()
+	c.forwardData(data, end)
+	c.server.flush()
 }
 
-func (st *stream) forwardData(data []byte, end bool) {
-	if r := &st.retained; st.upload == uploadRetained {
+func (c *call) forwardData(data []byte, end bool) {
+	if r := &c.retained; c.upload == uploadRetained {
 		if r.ended = end; !r.data.Add(data) {
-			st.stopRetaining()
+			c.stopRetaining()
 		}
 	}
-	if st.server.isClosed() {
-		st.session.client.repay(len(data))
+	if c.server.isClosed() {
+		c.session.client.returnWindow(len(data))
 	} else {
-		st.server.holdData(data, end)
+		c.server.queueData(data, end)
 	}
 }
 
-func (st *stream) onRequestTrailers(b *block) {
+func (c *call) onRequestTrailers(b *headerBlock) {
 	switch {
-	case !st.wantsUpload():
-	case b.tooLarge() || !st.session.canHold(b):
-		st.rejectRequest(protocol.HeadTooLarge, headTooLarge)
+	case !c.wantsUpload():
+	case b.tooLarge() || !c.session.canBuffer(b):
+		c.rejectRequest(protocol.HeadTooLarge, detailHeadTooLarge)
 	case !b.endsStream:
-		st.rejectRequest(protocol.MalformedRequest, "The request's trailers do not end its stream: send them with END_STREAM.")
-	case st.enforced && st.client.breaksLength():
-		st.rejectRequest(protocol.MalformedRequest, wrongLength)
-	case st.pause != nil:
-		st.session.heldHeaders += b.size
-		st.pause.trailers = b
+		c.rejectRequest(protocol.MalformedRequest, "The request's trailers do not end its stream: send them with END_STREAM.")
+	case c.enforced && c.client.violatesLength():
+		c.rejectRequest(protocol.MalformedRequest, detailWrongLength)
+	case c.paused != nil:
+		c.session.bufferedHeaders += b.size
+		c.paused.trailers = b
 		return
 	default:
-		st.forwardTrailers(b)
-		st.server.pump()
+		c.forwardTrailers(b)
+		c.server.flush()
 		return
 	}
 	b.release()
-	st.client.closeIfDone()
+	c.client.closeIfDone()
 }
 
-func (st *stream) forwardTrailers(b *block) {
-	if r := &st.retained; st.upload == uploadRetained {
-		r.trailers, r.ended = st.session.holdCopy(b), true
+func (c *call) forwardTrailers(b *headerBlock) {
+	if r := &c.retained; c.upload == uploadRetained {
+		r.trailers, r.ended = c.session.copyBlock(b), true
 	}
-	if st.server.isClosed() {
+	if c.server.isClosed() {
 		b.release()
 	} else {
-		st.server.out.trailers = st.server.hold(b)
+		c.server.queue.trailers = c.server.countBlock(b)
 	}
 }

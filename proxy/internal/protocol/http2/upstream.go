@@ -13,11 +13,11 @@ import (
 
 // upstream is a connection to a server.
 type upstream struct {
-	*peer
-	pool   *pool
-	opened time.Duration
+	*connection
+	pool     *pool
+	openedAt time.Duration
 	// waiting is the calls that wait for the server's SETTINGS, a stream slot or room to write.
-	waiting line
+	waiting waitQueue
 	// used is whether a call has been given to it, and idle whether it is in the session's idle list.
 	used, idle bool
 	// candidate is one that is to take the pool's calls once it has greeted.
@@ -25,27 +25,27 @@ type upstream struct {
 	// spare is one that gave way only for being full, so it may take calls again.
 	spare bool
 	// advancing guards advance, which the streams that it opens may call again.
-	advancing bool
-	owesPing  bool
-	// pingTimeout runs while a server that the client did not dial owes a PING.
-	pingTimeout *time.Timer
+	dispatching     bool
+	awaitingPingAck bool
+	// pingTimer runs while a server that the client did not dial owes a PING.
+	pingTimer *time.Timer
 }
 
 // adopt gives conn the calls that waited for it. Others stay on a working connection until this one has greeted.
-func (p *pool) adopt(conn net.Conn, waiting *line) {
+func (p *pool) addUpstream(conn net.Conn, waiting *waitQueue) {
 	s := p.session
-	u := &upstream{pool: p, opened: s.now()}
-	u.peer = newPeer(s, conn, u)
-	u.queue([]byte(h2.ClientPreface))
-	u.greet(s.offerToServer(), h2.Setting{ID: h2.SettingEnablePush, Val: 0})
+	u := &upstream{pool: p, openedAt: s.now()}
+	u.connection = newConnection(s, conn, u)
+	u.enqueue([]byte(h2.ClientPreface))
+	u.sendFirstSettings(s.settingsForServer(), h2.Setting{ID: h2.SettingEnablePush, Val: 0})
 	s.upstreams = append(s.upstreams, u)
 	p.resize(1)
-	if u.candidate = p.current != nil && p.current.greeted; u.candidate {
+	if u.candidate = p.current != nil && p.current.gotSettings; u.candidate {
 		p.candidates++
 	} else {
 		p.promote(u)
 	}
-	u.takeAll(waiting)
+	u.addCalls(waiting)
 	s.spawn(func() {
 		err := u.readFrames()
 		s.runLocked(func() { u.end(err) })
@@ -59,60 +59,60 @@ func (u *upstream) endCandidacy() {
 	}
 }
 
-func (u *upstream) take(l *leg) {
-	u.takeLater(l)
-	u.advance()
+func (u *upstream) addCall(st *stream) {
+	u.queueCall(st)
+	u.dispatch()
 }
 
-func (u *upstream) takeLater(l *leg) {
+func (u *upstream) queueCall(st *stream) {
 	u.leaveIdle()
-	u.used, l.stream.upstream = true, u
-	u.waiting.join(l)
+	u.used, st.call.upstream = true, u
+	u.waiting.push(st)
 }
 
-func (u *upstream) takeAll(q *line) {
+func (u *upstream) addCalls(q *waitQueue) {
 	for len(*q) > 0 {
-		u.takeLater(q.next())
+		u.queueCall(q.pop())
 	}
-	u.advance()
+	u.dispatch()
 }
 
-func (u *upstream) hasSlot() bool { return len(u.legs) < u.theirs.maxStreams }
+func (u *upstream) hasSlot() bool { return len(u.streams) < u.remote.maxStreams }
 
 func (u *upstream) outOfStreamIDs() bool { return u.lastID >= lastUpstreamID }
 
 // canOpenStream needs room to write the head at once, because streams must be opened in the order of their IDs.
 func (u *upstream) canOpenStream() bool {
-	return u.greeted && u.hasSlot() && u.hasRoom() && !u.outOfStreamIDs()
+	return u.gotSettings && u.hasSlot() && u.canWrite() && !u.outOfStreamIDs()
 }
 
 // advance opens the streams that may be opened, and closes a connection that has no more to do.
-func (u *upstream) advance() {
-	if u.advancing || u.out.state != accepting || u.session.state != sessionRunning {
+func (u *upstream) dispatch() {
+	if u.dispatching || u.out.state != writeOpen || u.session.state != sessionRunning {
 		return
 	}
 	if u != u.pool.current {
-		if len(u.legs) == 0 && len(u.waiting) == 0 {
+		if len(u.streams) == 0 && len(u.waiting) == 0 {
 			u.writeGoAway(0, h2.ErrCodeNo, nil)
 			u.close()
 		}
 		return
 	}
-	u.advancing = true
+	u.dispatching = true
 	for len(u.waiting) > 0 && u.canOpenStream() {
 		u.lastID = (u.lastID + 1) | 1
-		l := u.waiting.next()
-		l.stream.shortenTimeout()
-		l.open(u.peer, u.lastID)
-		l.pump()
+		st := u.waiting.pop()
+		st.call.shortenTimeout()
+		st.open(u.connection, u.lastID)
+		st.flush()
 	}
-	u.advancing = false
+	u.dispatching = false
 	switch {
 	case u.outOfStreamIDs():
 		u.replace()
-	case len(u.legs) == 0 && len(u.waiting) == 0:
+	case len(u.streams) == 0 && len(u.waiting) == 0:
 		u.becomeIdle()
-	case len(u.legs) > 0 && len(u.waiting) > 0 && !u.hasSlot():
+	case len(u.streams) > 0 && len(u.waiting) > 0 && !u.hasSlot():
 		u.pool.overflow()
 	}
 }
@@ -125,9 +125,9 @@ func (u *upstream) replace() {
 		u.pool.current = nil
 	}
 	for len(u.waiting) > 0 {
-		u.session.place(u.waiting.next().stream)
+		u.session.assign(u.waiting.pop().call)
 	}
-	u.advance()
+	u.dispatch()
 }
 
 // retire takes no more calls on a connection that the server is ending. If the client dialled that server, it is told.
@@ -138,12 +138,12 @@ func (u *upstream) retire(code h2.ErrCode, debug []byte) {
 	}
 	p.current = nil
 	u.leaveIdle()
-	if p.isHome() {
+	if p.isPrimary() {
 		s.drain.serverLeft = true
-		s.leave(code, debug)
+		s.startDrain(code, debug)
 	}
 	for len(u.waiting) > 0 {
-		u.waiting.next().stream.notTaken()
+		u.waiting.pop().call.refuseUnprocessed()
 	}
 }
 
@@ -159,7 +159,7 @@ func (u *upstream) end(err error) {
 	s.upstreams = slices.DeleteFunc(s.upstreams, func(other *upstream) bool { return other == u })
 	u.endCandidacy()
 	p := u.pool
-	if u.greeted {
+	if u.gotSettings {
 		u.retire(h2.ErrCodeNo, nil)
 	} else if p.current == u || len(u.waiting) > 0 {
 		// A server that never greets is as good as unreachable. A GOAWAY each time would have clients reconnect in a loop.
@@ -168,49 +168,49 @@ func (u *upstream) end(err error) {
 		}
 		p.failToConnect(&u.waiting, outcome)
 	}
-	for _, l := range u.legs {
-		l.stream.loseServer(outcome)
+	for _, st := range u.streams {
+		st.call.onUpstreamLost(outcome)
 	}
-	u.settlePing()
+	u.clearPing()
 	p.resize(-1)
-	p.advance()
+	p.dispatch()
 }
 
 func (u *upstream) onGoAway(f *h2.GoAwayFrame) {
 	u.retire(f.ErrCode, f.DebugData())
-	for id, l := range u.legs {
-		if id > f.LastStreamID && !l.stream.answered() {
-			l.stream.notTaken()
+	for id, st := range u.streams {
+		if id > f.LastStreamID && !st.call.answered() {
+			st.call.refuseUnprocessed()
 		}
 	}
-	u.advance()
+	u.dispatch()
 }
 
-func (u *upstream) onHeaders(id uint32, b *block) error {
-	l := u.legs[id]
-	if l == nil {
+func (u *upstream) onHeaders(id uint32, b *headerBlock) error {
+	st := u.streams[id]
+	if st == nil {
 		b.release()
 		return u.checkOpened(id)
 	}
-	l.stream.onResponseBlock(b)
+	st.call.onResponseBlock(b)
 	return nil
 }
 
-func (u *upstream) onData(l *leg, data []byte, end bool) { l.stream.onResponseData(data, end) }
+func (u *upstream) onData(st *stream, data []byte, end bool) { st.call.onResponseData(data, end) }
 
-func (u *upstream) onReset(l *leg, code h2.ErrCode) { l.stream.onServerReset(code) }
+func (u *upstream) onReset(st *stream, code h2.ErrCode) { st.call.onServerReset(code) }
 
 func (u *upstream) onSettings() {
 	s := u.session
-	if u.candidate && u.out.state == accepting {
+	if u.candidate && u.out.state == writeOpen {
 		u.endCandidacy()
 		u.pool.promote(u)
 	}
-	if u == s.home.current {
-		s.serversOffer = u.theirs
+	if u == s.primary.current {
+		s.serverSettings = u.remote
 		s.advertise()
 	}
-	u.advance()
+	u.dispatch()
 }
 
-func (u *upstream) onRoom() { u.advance() }
+func (u *upstream) onWritable() { u.dispatch() }

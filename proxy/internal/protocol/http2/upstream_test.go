@@ -15,7 +15,7 @@ func TestTheServersSettingsReachTheClient(t *testing.T) {
 		{ID: h2.SettingMaxConcurrentStreams, Val: 250}, {ID: h2.SettingMaxHeaderListSize, Val: 8192},
 		{ID: h2.SettingEnableConnectProtocol, Val: 1}, {ID: h2.SettingInitialWindowSize, Val: 1000},
 	}
-	run(t, setup{serverSettings: settings}, func(t *testing.T, r *rig) {
+	run(t, setup{serverSettings: settings}, func(t *testing.T, r *fixture) {
 		for _, want := range settings {
 			if got := r.client.setting(want.ID); got != want.Val {
 				t.Errorf("%v is %d, want %d", want.ID, got, want.Val)
@@ -25,7 +25,7 @@ func TestTheServersSettingsReachTheClient(t *testing.T) {
 }
 
 func TestCallsWaitForAStreamSlot(t *testing.T) {
-	run(t, setup{serverSettings: []h2.Setting{{ID: h2.SettingMaxConcurrentStreams, Val: 1}}}, func(t *testing.T, r *rig) {
+	run(t, setup{serverSettings: []h2.Setting{{ID: h2.SettingMaxConcurrentStreams, Val: 1}}}, func(t *testing.T, r *fixture) {
 		r.begin(1, rpc)
 		// Together these are more than the connection window, and must not keep the first from finishing.
 		for id := uint32(3); id < 120; id += 2 {
@@ -47,7 +47,7 @@ func TestCallsWaitForAStreamSlot(t *testing.T) {
 }
 
 func TestACallThatWaitsForASlotMayBeSentAgainWhenItsServerLeaves(t *testing.T) {
-	run(t, setup{serverSettings: []h2.Setting{{ID: h2.SettingMaxConcurrentStreams, Val: 1}}}, func(_ *testing.T, r *rig) {
+	run(t, setup{serverSettings: []h2.Setting{{ID: h2.SettingMaxConcurrentStreams, Val: 1}}}, func(_ *testing.T, r *fixture) {
 		r.begin(1, rpc)
 		r.client.headers(3, rpc)
 		r.server.must(r.server.WriteGoAway(1, h2.ErrCodeNo, nil))
@@ -57,7 +57,7 @@ func TestACallThatWaitsForASlotMayBeSentAgainWhenItsServerLeaves(t *testing.T) {
 }
 
 func TestAWholeResponseOutlastsItsServerThoughTheUploadGoesOn(t *testing.T) {
-	run(t, setup{}, func(_ *testing.T, r *rig) {
+	run(t, setup{}, func(_ *testing.T, r *fixture) {
 		r.begin(1, post)
 		r.server.headers(1, ":status=200 END")
 		r.client.expect("HEADERS 1 :status=200 END")
@@ -67,7 +67,7 @@ func TestAWholeResponseOutlastsItsServerThoughTheUploadGoesOn(t *testing.T) {
 }
 
 func TestConcurrentCallsShareOneDial(t *testing.T) {
-	run(t, setup{noUpstream: true}, func(_ *testing.T, r *rig) {
+	run(t, setup{noUpstream: true}, func(_ *testing.T, r *fixture) {
 		r.onDial(func(context.Context) error { time.Sleep(time.Second); return nil })
 		r.client.headers(1, get+" END")
 		r.fresh.Store(true)
@@ -80,7 +80,7 @@ func TestConcurrentCallsShareOneDial(t *testing.T) {
 
 func TestFailedDials(t *testing.T) {
 	for _, want := range []error{protocol.ErrConnectFailed, protocol.ErrNoResources} {
-		run(t, setup{noUpstream: true}, func(_ *testing.T, r *rig) {
+		run(t, setup{noUpstream: true}, func(_ *testing.T, r *fixture) {
 			r.onDial(func(context.Context) error { return want })
 			r.client.headers(1, get+" END")
 			r.expectRefusal(":status=502", "fusebox-reason=upstream-unreachable")
@@ -96,7 +96,7 @@ func TestFailedDials(t *testing.T) {
 }
 
 func TestConnectTimeoutOnAnOldSessionAlsoSendsTheClientAway(t *testing.T) {
-	run(t, setup{noUpstream: true}, func(_ *testing.T, r *rig) {
+	run(t, setup{noUpstream: true}, func(_ *testing.T, r *fixture) {
 		r.onDial(func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() })
 		r.client.headers(1, rpc+" END")
 		time.Sleep(connectTimeout)
@@ -107,7 +107,7 @@ func TestConnectTimeoutOnAnOldSessionAlsoSendsTheClientAway(t *testing.T) {
 
 func TestAServerThatNeverGreetsFailsTheCall(t *testing.T) {
 	for reply, want := range map[string]error{"": protocol.ErrCut, "HTTP/1.1 400 Bad Request\r\n\r\n": protocol.ErrBrokenResponse} {
-		run(t, setup{muteServer: true}, func(_ *testing.T, r *rig) {
+		run(t, setup{serverSendsNoSettings: true}, func(_ *testing.T, r *fixture) {
 			r.client.headers(1, get+" END")
 			_, _ = r.server.conn.Write([]byte(reply))
 			r.server.conn.Close()
@@ -118,7 +118,7 @@ func TestAServerThatNeverGreetsFailsTheCall(t *testing.T) {
 }
 
 func TestFreshCallsGetANewConnection(t *testing.T) {
-	run(t, setup{}, func(_ *testing.T, r *rig) {
+	run(t, setup{}, func(_ *testing.T, r *fixture) {
 		r.fresh.Store(true)
 		r.begin(1, get+" END") // The first connection has carried nothing yet.
 		r.client.headers(3, get+" END")
@@ -140,7 +140,7 @@ func TestALostConnectionIsPassedOn(t *testing.T) {
 		rpc: "HEADERS 1 grpc-status=14 grpc-message=" + protocol.ErrCut.Error() + " END",
 		get: "RST 1 INTERNAL_ERROR",
 	} {
-		run(t, setup{}, func(_ *testing.T, r *rig) {
+		run(t, setup{}, func(_ *testing.T, r *fixture) {
 			r.begin(1, head+" END")
 			r.server.headers(1, grpcHead)
 			r.server.conn.Close()
@@ -151,7 +151,7 @@ func TestALostConnectionIsPassedOn(t *testing.T) {
 }
 
 func TestAServersGoAwayIsPassedOn(t *testing.T) {
-	run(t, setup{}, func(_ *testing.T, r *rig) {
+	run(t, setup{}, func(_ *testing.T, r *fixture) {
 		r.begin(1, get+" END")
 		r.begin(3, get+" END")
 		r.server.must(r.server.WriteGoAway(1, h2.ErrCodeEnhanceYourCalm, []byte("too_many_pings")))
@@ -174,7 +174,7 @@ func TestAServersGoAwayIsPassedOn(t *testing.T) {
 }
 
 func TestDrainLetsCallsFinish(t *testing.T) {
-	run(t, setup{}, func(t *testing.T, r *rig) {
+	run(t, setup{}, func(t *testing.T, r *fixture) {
 		r.drain()
 		r.client.expect(firstGoAway, "PING draining")
 		r.begin(1, get+" END")
@@ -183,7 +183,7 @@ func TestDrainLetsCallsFinish(t *testing.T) {
 		time.Sleep(time.Hour)
 		r.server.headers(1, ":status=200 END")
 		r.client.expect("GOAWAY 1 NO_ERROR", "RST 3 REFUSED_STREAM", "HEADERS 1 :status=200 END")
-		time.Sleep(linger)
+		time.Sleep(lingerTimeout)
 		r.server.expect("CLOSED")
 		if !r.ended() {
 			t.Error("Serve has not returned")
@@ -192,15 +192,15 @@ func TestDrainLetsCallsFinish(t *testing.T) {
 }
 
 func TestDrainDoesNotWaitForEverForASilentClient(t *testing.T) {
-	run(t, setup{}, func(_ *testing.T, r *rig) {
+	run(t, setup{}, func(_ *testing.T, r *fixture) {
 		r.drain()
-		time.Sleep(goAwayPatience + linger)
+		time.Sleep(goAwayTimeout + lingerTimeout)
 		r.client.expect(firstGoAway, "PING draining", "GOAWAY 0 NO_ERROR", "CLOSED")
 	})
 }
 
 func TestKeepalivesAreAnsweredByTheServer(t *testing.T) {
-	run(t, setup{}, func(_ *testing.T, r *rig) {
+	run(t, setup{}, func(_ *testing.T, r *fixture) {
 		r.begin(1, rpc)
 		r.server.headers(1, grpcHead)
 		r.server.data(1, "message")
@@ -215,7 +215,7 @@ func TestKeepalivesAreAnsweredByTheServer(t *testing.T) {
 		r.server.ping(false, "and you?")
 		r.server.expect("PONG and you?")
 	})
-	run(t, setup{noUpstream: true}, func(_ *testing.T, r *rig) {
+	run(t, setup{noUpstream: true}, func(_ *testing.T, r *fixture) {
 		r.client.ping(false, "is alive")
 		r.client.expect("PONG is alive")
 	})

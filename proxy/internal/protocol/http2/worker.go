@@ -12,25 +12,25 @@ type task interface{ run(w *worker) }
 type worker struct {
 	session *session
 	// task is nil while the worker is idle.
-	task      task
-	dismissed bool
-	woken     sync.Cond
-	alarm     *time.Timer
-	alarmAt   time.Duration
+	task    task
+	stopped bool
+	woken   sync.Cond
+	timer   *time.Timer
+	timerAt time.Duration
 }
 
 // crew is a session's idle workers.
-type crew struct {
-	idle []*worker
+type idleWorkers struct {
+	workers []*worker
 	// dismissal is set while any may be idle, so that a quiet session soon has none.
-	dismissal *time.Timer
+	timer *time.Timer
 }
 
 // start gives t a goroutine of its own.
-func (s *session) start(t task) {
-	if last := len(s.crew.idle) - 1; last >= 0 {
-		w := s.crew.idle[last]
-		s.crew.idle = s.crew.idle[:last]
+func (s *session) startTask(t task) {
+	if last := len(s.idleWorkers.workers) - 1; last >= 0 {
+		w := s.idleWorkers.workers[last]
+		s.idleWorkers.workers = s.idleWorkers.workers[:last]
 		w.task = t
 		w.wake()
 		return
@@ -43,48 +43,48 @@ func (s *session) start(t task) {
 
 func (w *worker) work() {
 	s := w.session
-	defer w.stopAlarm()
+	defer w.stopTimer()
 	s.mu.Lock()
 	defer s.unlock()
 	for w.task != nil && s.state != sessionAborted {
 		w.task.run(w)
 		w.task = nil
 		if s.state == sessionRunning {
-			w.rest()
+			w.awaitTask()
 		}
 	}
 	delete(s.workers, w)
 }
 
-func (w *worker) stopAlarm() {
-	if w.alarm != nil {
-		w.alarm.Stop()
+func (w *worker) stopTimer() {
+	if w.timer != nil {
+		w.timer.Stop()
 	}
 }
 
-func (w *worker) rest() {
+func (w *worker) awaitTask() {
 	s := w.session
-	s.crew.idle = append(s.crew.idle, w)
-	if s.crew.dismissal == nil {
-		s.crew.dismissal = s.afterFunc(dismissEvery, s.crew.dismiss)
+	s.idleWorkers.workers = append(s.idleWorkers.workers, w)
+	if s.idleWorkers.timer == nil {
+		s.idleWorkers.timer = s.afterFunc(workerIdleTimeout, s.idleWorkers.stopAll)
 	}
-	for w.task == nil && !w.dismissed {
+	for w.task == nil && !w.stopped {
 		w.wait()
 	}
 }
 
-func (c *crew) dismiss() {
-	for _, w := range c.idle {
-		w.dismiss()
+func (idle *idleWorkers) stopAll() {
+	for _, w := range idle.workers {
+		w.stop()
 	}
-	if c.dismissal != nil {
-		c.dismissal.Stop()
+	if idle.timer != nil {
+		idle.timer.Stop()
 	}
-	*c = crew{}
+	*idle = idleWorkers{}
 }
 
-func (w *worker) dismiss() {
-	w.dismissed = true
+func (w *worker) stop() {
+	w.stopped = true
 	w.wake()
 }
 
@@ -97,18 +97,18 @@ func (w *worker) wait() { w.woken.Wait() }
 func (w *worker) waitAtMost(d time.Duration) {
 	const longest = 24 * time.Hour // It keeps the sum from overflowing.
 	d = min(d, longest)
-	if at := w.session.now() + d; w.alarmAt == 0 || at < w.alarmAt {
-		w.alarmAt = at
-		if w.alarm == nil {
-			w.alarm = w.session.afterFunc(d, w.ring)
+	if at := w.session.now() + d; w.timerAt == 0 || at < w.timerAt {
+		w.timerAt = at
+		if w.timer == nil {
+			w.timer = w.session.afterFunc(d, w.onTimer)
 		} else {
-			w.alarm.Reset(d)
+			w.timer.Reset(d)
 		}
 	}
 	w.wait()
 }
 
-func (w *worker) ring() {
-	w.alarmAt = 0
+func (w *worker) onTimer() {
+	w.timerAt = 0
 	w.wake()
 }

@@ -19,7 +19,7 @@ import (
 // wire is a client or a server that speaks raw frames, inside a synctest bubble.
 //
 // Frames are written as text: "HEADERS 1 :status=200 !secret=x END", where ! marks a never-indexed field.
-type wire struct {
+type rawPeer struct {
 	t    *testing.T
 	conn net.Conn
 	// address is where a server was dialled.
@@ -36,8 +36,8 @@ type wire struct {
 	settings map[h2.SettingID]uint32
 }
 
-func newWire(t *testing.T, conn net.Conn) *wire {
-	w := &wire{
+func newRawPeer(t *testing.T, conn net.Conn) *rawPeer {
+	w := &rawPeer{
 		t: t, conn: conn, Framer: h2.NewFramer(conn, conn),
 		credit: map[uint32]int{}, received: map[uint32]int{},
 		settings: map[h2.SettingID]uint32{h2.SettingInitialWindowSize: defaultWindow},
@@ -48,7 +48,7 @@ func newWire(t *testing.T, conn net.Conn) *wire {
 	return w
 }
 
-func (w *wire) record() {
+func (w *rawPeer) record() {
 	for {
 		frame, err := w.ReadFrame()
 		w.mu.Lock()
@@ -64,12 +64,12 @@ func (w *wire) record() {
 	}
 }
 
-func (w *wire) recordAsServer() {
+func (w *rawPeer) recordAsServer() {
 	_, _ = io.CopyN(io.Discard, w.conn, int64(len(h2.ClientPreface)))
 	w.record()
 }
 
-func (w *wire) describe(frame h2.Frame) string {
+func (w *rawPeer) describe(frame h2.Frame) string {
 	id, end := frame.Header().StreamID, ""
 	if frame.Header().Flags.Has(h2.FlagDataEndStream) {
 		end = " END"
@@ -104,7 +104,7 @@ func (w *wire) describe(frame h2.Frame) string {
 }
 
 // take returns the frames that have come, once nothing more can happen without time passing.
-func (w *wire) take() []string {
+func (w *rawPeer) take() []string {
 	synctest.Wait()
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -113,21 +113,21 @@ func (w *wire) take() []string {
 	return frames
 }
 
-func (w *wire) expect(want ...string) {
+func (w *rawPeer) expect(want ...string) {
 	w.t.Helper()
 	if got := w.take(); !slices.Equal(got, want) {
 		w.t.Fatalf("frames:\n got %.400q\nwant %.400q", got, want)
 	}
 }
 
-func (w *wire) setting(id h2.SettingID) uint32 {
+func (w *rawPeer) setting(id h2.SettingID) uint32 {
 	synctest.Wait()
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.settings[id]
 }
 
-func (w *wire) bytesReceived(id uint32) int {
+func (w *rawPeer) bytesReceived(id uint32) int {
 	synctest.Wait()
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -135,7 +135,7 @@ func (w *wire) bytesReceived(id uint32) int {
 }
 
 // must checks a write, and lets the relay act on it.
-func (w *wire) must(err error) {
+func (w *rawPeer) must(err error) {
 	w.t.Helper()
 	if err != nil {
 		w.t.Fatal(err)
@@ -143,7 +143,7 @@ func (w *wire) must(err error) {
 	synctest.Wait()
 }
 
-func (w *wire) encode(fields string) []byte {
+func (w *rawPeer) encode(fields string) []byte {
 	w.encoded.Reset()
 	for field := range strings.SplitSeq(fields, " ") {
 		field, sensitive := strings.CutPrefix(field, "!")
@@ -153,7 +153,7 @@ func (w *wire) encode(fields string) []byte {
 	return w.encoded.Bytes()
 }
 
-func (w *wire) writeHeaders(id uint32, text string) error {
+func (w *rawPeer) writeHeaders(id uint32, text string) error {
 	fields, end := strings.CutSuffix(text, " END")
 	parts := slices.Collect(slices.Chunk(w.encode(fields), maxFrameSize))
 	err := w.WriteHeaders(h2.HeadersFrameParam{StreamID: id, BlockFragment: parts[0], EndStream: end, EndHeaders: len(parts) == 1})
@@ -163,30 +163,30 @@ func (w *wire) writeHeaders(id uint32, text string) error {
 	return err
 }
 
-func (w *wire) headers(id uint32, text string) {
+func (w *rawPeer) headers(id uint32, text string) {
 	w.t.Helper()
 	w.must(w.writeHeaders(id, text))
 }
 
-func (w *wire) data(id uint32, text string) {
+func (w *rawPeer) data(id uint32, text string) {
 	w.t.Helper()
 	data, end := strings.CutSuffix(text, " END")
 	w.must(w.WriteData(id, end, []byte(data)))
 }
 
-func (w *wire) ping(ack bool, data string) {
+func (w *rawPeer) ping(ack bool, data string) {
 	w.t.Helper()
 	w.must(w.WritePing(ack, [8]byte([]byte(data))))
 }
 
 // fill sends filler until flow control stops it, and returns how much.
-func (w *wire) fill(id uint32) int {
+func (w *rawPeer) fill(id uint32) int {
 	w.t.Helper()
-	return w.within(id, maxWindow)
+	return w.fillUpTo(id, maxWindow)
 }
 
 // within is fill that stops at most.
-func (w *wire) within(id uint32, most int) (sent int) {
+func (w *rawPeer) fillUpTo(id uint32, most int) (sent int) {
 	w.t.Helper()
 	for {
 		initial := int(w.setting(h2.SettingInitialWindowSize))
@@ -204,7 +204,7 @@ func (w *wire) within(id uint32, most int) (sent int) {
 }
 
 // filler sends exactly size bytes, whatever the stream's window.
-func (w *wire) filler(id uint32, size int) {
+func (w *rawPeer) sendFiller(id uint32, size int) {
 	w.t.Helper()
 	for part := range slices.Chunk(make([]byte, size), maxFrameSize) {
 		w.mu.Lock()

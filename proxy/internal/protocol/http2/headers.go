@@ -12,7 +12,7 @@ import (
 )
 
 // block is a head or a set of trailers: its fields in order, with their never-indexed flags.
-type block struct {
+type headerBlock struct {
 	fields []hpack.HeaderField
 	// size counts every field that a peer sent, kept or not.
 	size       int
@@ -22,31 +22,33 @@ type block struct {
 // maxPooledFields keeps one long list from being held for good.
 const maxPooledFields = 64
 
-var blocks = sync.Pool{New: func() any { return new(block) }}
+var headerBlocks = sync.Pool{New: func() any { return new(headerBlock) }}
 
-func newBlock(endsStream bool) *block {
-	b := blocks.Get().(*block)
+func newHeaderBlock(endsStream bool) *headerBlock {
+	b := headerBlocks.Get().(*headerBlock)
 	b.endsStream = endsStream
 	return b
 }
 
-func (b *block) release() {
+func (b *headerBlock) release() {
 	if len(b.fields) <= maxPooledFields {
 		clear(b.fields)
-		*b = block{fields: b.fields[:0]}
-		blocks.Put(b)
+		*b = headerBlock{fields: b.fields[:0]}
+		headerBlocks.Put(b)
 	}
 }
 
 // add appends a field of the sidecar's own, which no limit applies to.
-func (b *block) add(name, value string) {
+func (b *headerBlock) add(name, value string) {
 	b.fields = append(b.fields, hpack.HeaderField{Name: name, Value: value})
 }
 
-// addOwn is add for a field that may be spelt as in HTTP/1.
-func (b *block) addOwn(f protocol.Field) { b.add(strings.ToLower(string(f.Name)), string(f.Value)) }
+// addLowercased is add for a field that may be spelt as in HTTP/1.
+func (b *headerBlock) addLowercased(f protocol.Field) {
+	b.add(strings.ToLower(string(f.Name)), string(f.Value))
+}
 
-func (b *block) replace(name, value string) {
+func (b *headerBlock) replace(name, value string) {
 	for i := range b.fields {
 		if b.fields[i].Name == name {
 			b.fields[i].Value = value
@@ -54,7 +56,7 @@ func (b *block) replace(name, value string) {
 	}
 }
 
-func (b *block) addField(f hpack.HeaderField) {
+func (b *headerBlock) addReceived(f hpack.HeaderField) {
 	if b.tooLarge() {
 		// The content type is still wanted, to refuse a gRPC call in its own terms.
 		if f.Name == "content-type" {
@@ -66,22 +68,22 @@ func (b *block) addField(f hpack.HeaderField) {
 	b.fields = append(b.fields, f)
 }
 
-func (b *block) tooLarge() bool { return b.size > maxHeaderList }
+func (b *headerBlock) tooLarge() bool { return b.size > maxHeaderList }
 
-// blockDecoder decodes one peer's header blocks.
-type blockDecoder struct {
+// headerDecoder decodes one peer's header blocks.
+type headerDecoder struct {
 	hpack *hpack.Decoder
-	block *block
+	block *headerBlock
 }
 
-func newBlockDecoder() *blockDecoder {
-	d := &blockDecoder{}
-	d.hpack = hpack.NewDecoder(headerTableSize, func(f hpack.HeaderField) { d.block.addField(f) })
+func newHeaderDecoder() *headerDecoder {
+	d := &headerDecoder{}
+	d.hpack = hpack.NewDecoder(headerTableSize, func(f hpack.HeaderField) { d.block.addReceived(f) })
 	return d
 }
 
 // read decodes the block that f begins.
-func (d *blockDecoder) read(f *h2.HeadersFrame, framer *h2.Framer) (*block, error) {
+func (d *headerDecoder) read(f *h2.HeadersFrame, framer *h2.Framer) (*headerBlock, error) {
 	endsStream, encoded := f.StreamEnded(), f.HeaderBlockFragment()
 	if !f.HeadersEnded() {
 		var err error
@@ -89,7 +91,7 @@ func (d *blockDecoder) read(f *h2.HeadersFrame, framer *h2.Framer) (*block, erro
 			return nil, err
 		}
 	}
-	b := newBlock(endsStream)
+	b := newHeaderBlock(endsStream)
 	d.block = b
 	_, err := d.hpack.Write(encoded)
 	d.block = nil

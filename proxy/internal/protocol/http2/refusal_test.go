@@ -14,7 +14,7 @@ const (
 )
 
 // expectRefusal checks that the client's next frames are one answer with these parts.
-func (r *rig) expectRefusal(parts ...string) {
+func (r *fixture) expectRefusal(parts ...string) {
 	r.t.Helper()
 	got := strings.Join(r.client.take(), "\n")
 	for _, part := range append(parts, " END") {
@@ -25,7 +25,7 @@ func (r *rig) expectRefusal(parts ...string) {
 }
 
 // expectUsable makes a call on a new stream, which the server knows by another number.
-func (r *rig) expectUsable(clientID, serverID uint32) {
+func (r *fixture) expectUsable(clientID, serverID uint32) {
 	r.t.Helper()
 	r.client.headers(clientID, get+" END")
 	r.server.expect(fmt.Sprintf("HEADERS %d %s END", serverID, get))
@@ -35,7 +35,7 @@ func (r *rig) expectUsable(clientID, serverID uint32) {
 
 func TestRefusals(t *testing.T) {
 	head := fmt.Sprintf(":status=503 content-type=application/problem+json content-length=%d retry-after=2 %s", len(circuitOpen.Problem), openMarks)
-	run(t, setup{}, func(_ *testing.T, r *rig) {
+	run(t, setup{}, func(_ *testing.T, r *fixture) {
 		r.refuse.Store(true)
 		r.client.headers(1, rpc+"+proto END")
 		r.client.expect("HEADERS 1 " + grpcCircuitOpen)
@@ -55,7 +55,7 @@ func TestRefusals(t *testing.T) {
 }
 
 func TestRefusedUploadsGiveBackTheirWindow(t *testing.T) {
-	run(t, setup{noUpstream: true}, func(t *testing.T, r *rig) {
+	run(t, setup{noUpstream: true}, func(t *testing.T, r *fixture) {
 		r.refuse.Store(true)
 		for id := uint32(1); id < 200; id += 2 {
 			r.client.headers(id, post)
@@ -86,7 +86,7 @@ func TestBrokenHeadsAreAnsweredAndNotForwarded(t *testing.T) {
 		"missing body":     {post + " content-length=1", malformed},
 	} {
 		t.Run(name, func(t *testing.T) {
-			run(t, setup{}, func(_ *testing.T, r *rig) {
+			run(t, setup{}, func(_ *testing.T, r *fixture) {
 				r.client.headers(1, c.head+" END")
 				r.expectRefusal(c.want...)
 				r.expectOutcomes()
@@ -97,14 +97,14 @@ func TestBrokenHeadsAreAnsweredAndNotForwarded(t *testing.T) {
 }
 
 func TestBrokenUploads(t *testing.T) {
-	for name, breakIt := range map[string]func(client *wire){
-		"too long":       func(w *wire) { w.data(1, "12345") },
-		"too short":      func(w *wire) { w.data(1, "123 END") },
-		"early trailers": func(w *wire) { w.headers(1, "a=b END") },
-		"a second head":  func(w *wire) { w.headers(1, "a=b") },
+	for name, breakIt := range map[string]func(client *rawPeer){
+		"too long":       func(w *rawPeer) { w.data(1, "12345") },
+		"too short":      func(w *rawPeer) { w.data(1, "123 END") },
+		"early trailers": func(w *rawPeer) { w.headers(1, "a=b END") },
+		"a second head":  func(w *rawPeer) { w.headers(1, "a=b") },
 	} {
 		t.Run(name, func(t *testing.T) {
-			run(t, setup{}, func(_ *testing.T, r *rig) {
+			run(t, setup{}, func(_ *testing.T, r *fixture) {
 				r.begin(1, post+" content-length=4")
 				breakIt(r.client)
 				r.expectRefusal(":status=400")
@@ -117,15 +117,15 @@ func TestBrokenUploads(t *testing.T) {
 }
 
 func TestBrokenResponses(t *testing.T) {
-	for name, answer := range map[string]func(server *wire){
-		"no status":     func(w *wire) { w.headers(1, "a=b") },
-		"wordy status":  func(w *wire) { w.headers(1, ":status=2x0") },
-		"data first":    func(w *wire) { w.data(1, "body") },
-		"1xx that ends": func(w *wire) { w.headers(1, ":status=103 END") },
-		"too large":     func(w *wire) { w.headers(1, ":status=200 big="+strings.Repeat("x", maxHeaderList)) },
+	for name, answer := range map[string]func(server *rawPeer){
+		"no status":     func(w *rawPeer) { w.headers(1, "a=b") },
+		"wordy status":  func(w *rawPeer) { w.headers(1, ":status=2x0") },
+		"data first":    func(w *rawPeer) { w.data(1, "body") },
+		"1xx that ends": func(w *rawPeer) { w.headers(1, ":status=103 END") },
+		"too large":     func(w *rawPeer) { w.headers(1, ":status=200 big="+strings.Repeat("x", maxHeaderList)) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			run(t, setup{}, func(_ *testing.T, r *rig) {
+			run(t, setup{}, func(_ *testing.T, r *fixture) {
 				r.begin(1, post)
 				answer(r.server)
 				r.expectRefusal(":status=502", "fusebox-reason=malformed-response")

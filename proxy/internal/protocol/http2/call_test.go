@@ -15,7 +15,7 @@ import (
 func TestMessagesArriveAsTheyWereSent(t *testing.T) {
 	long := "long=" + strings.Repeat("~", 40<<10)
 	for _, host := range []string{"payments", unjudgedHost} {
-		run(t, setup{}, func(t *testing.T, r *rig) {
+		run(t, setup{}, func(t *testing.T, r *fixture) {
 			head := ":path=//a/../%7e?x :authority=" + host + " :scheme=http :method=POST z=1 cookie=a !authorization=s a= cookie=b z=2 " + long
 			r.client.headers(1, head)
 			r.server.expect("HEADERS 1 " + head)
@@ -62,7 +62,7 @@ func TestOutcomesOfResponses(t *testing.T) {
 		"HEAD":              {strings.Replace(get, "GET", "HEAD", 1), []string{sized + " END"}, outcome{status: protocol.Status{HTTP: 200}}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			run(t, setup{}, func(_ *testing.T, r *rig) {
+			run(t, setup{}, func(_ *testing.T, r *fixture) {
 				r.begin(1, c.request+" END")
 				for _, frame := range c.response {
 					if strings.Contains(frame, "=") {
@@ -80,7 +80,7 @@ func TestOutcomesOfResponses(t *testing.T) {
 }
 
 func TestTheEndOfAnAnswerWaitsForItsHandler(t *testing.T) {
-	run(t, setup{gated: true}, func(_ *testing.T, r *rig) {
+	run(t, setup{gated: true}, func(_ *testing.T, r *fixture) {
 		r.begin(1, rpc+" END")
 		r.server.headers(1, grpcHead)
 		r.server.data(1, "message")
@@ -97,7 +97,7 @@ func TestTheEndOfAnAnswerWaitsForItsHandler(t *testing.T) {
 
 func TestResetCodesPassBothWays(t *testing.T) {
 	for _, code := range []h2.ErrCode{h2.ErrCodeCancel, h2.ErrCodeInternal, h2.ErrCodeEnhanceYourCalm, h2.ErrCodeRefusedStream, 0xbeef} {
-		run(t, setup{}, func(_ *testing.T, r *rig) {
+		run(t, setup{}, func(_ *testing.T, r *fixture) {
 			r.begin(1, rpc)
 			r.client.must(r.client.WriteRSTStream(1, code))
 			r.server.expect(fmt.Sprint("RST 1 ", code))
@@ -123,7 +123,7 @@ func TestResetCodesPassBothWays(t *testing.T) {
 }
 
 func TestAnEarlyResponseSurvivesTheResetThatStopsItsUpload(t *testing.T) {
-	run(t, setup{clientSettings: window(0)}, func(_ *testing.T, r *rig) {
+	run(t, setup{clientSettings: windowSetting(0)}, func(_ *testing.T, r *fixture) {
 		r.begin(1, post)
 		r.server.headers(1, ":status=413")
 		r.server.data(1, "too big END")
@@ -137,7 +137,7 @@ func TestAnEarlyResponseSurvivesTheResetThatStopsItsUpload(t *testing.T) {
 
 func TestTheCallersDeadlineIsNotTheServersFailure(t *testing.T) {
 	const expired = grpcHead + " grpc-status=4 END"
-	run(t, setup{}, func(_ *testing.T, r *rig) {
+	run(t, setup{}, func(_ *testing.T, r *fixture) {
 		r.begin(1, rpc+" grpc-timeout=100m END")
 		r.begin(3, rpc+" grpc-timeout=100000u END")
 		r.begin(5, rpc+" grpc-timeout=1S END")
@@ -155,7 +155,7 @@ func TestTheCallersDeadlineIsNotTheServersFailure(t *testing.T) {
 }
 
 func TestAClientThatHangsUpCancelsItsCalls(t *testing.T) {
-	run(t, setup{}, func(t *testing.T, r *rig) {
+	run(t, setup{}, func(t *testing.T, r *fixture) {
 		r.begin(1, rpc)
 		r.clientConn.Close()
 		r.server.expect("RST 1 CANCEL", "CLOSED")

@@ -12,9 +12,9 @@ import (
 )
 
 // answered returns a call whose response has begun, and a copy to put it in.
-func (r *rig) answered(a protocol.Attempt, head string, most int) (*taken, *protocol.Copy) {
+func (r *fixture) answered(a protocol.Attempt, head string, most int) (*manualCall, *protocol.Copy) {
 	r.t.Helper()
-	x := r.takeOver(1, get+" END")
+	x := r.startManualCall(1, get+" END")
 	x.Send(a)
 	r.server.take()
 	r.server.headers(1, head)
@@ -25,8 +25,8 @@ func (r *rig) answered(a protocol.Attempt, head string, most int) (*taken, *prot
 	return x, into
 }
 
-func (x *taken) tee(into *protocol.Copy) <-chan error {
-	return meanwhile(func() error {
+func (x *manualCall) tee(into *protocol.Copy) <-chan error {
+	return inBackground(func() error {
 		_, err := x.Relay(protocol.Delivery{Copy: into})
 		return err
 	})
@@ -45,7 +45,7 @@ func copied(c *protocol.Copy) string {
 }
 
 func TestResponseIsTheHeadWithoutItsFraming(t *testing.T) {
-	run(t, setup{}, func(t *testing.T, r *rig) {
+	run(t, setup{}, func(t *testing.T, r *fixture) {
 		x, _ := r.answered(protocol.Attempt{}, ":status=200 etag=x content-length=10 trailer=a bad=a\r\nb vary=y", 0)
 		r.client.must(r.client.WriteRSTStream(1, h2.ErrCodeCancel))
 		response := x.Response()
@@ -64,7 +64,7 @@ func TestTee(t *testing.T) {
 		"trailers":  {10, "HEADERS 1 a=b END", "lost"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			run(t, setup{}, func(t *testing.T, r *rig) {
+			run(t, setup{}, func(t *testing.T, r *fixture) {
 				x, into := r.answered(protocol.Attempt{}, ":status=200", c.most)
 				result := x.tee(into)
 				r.server.data(1, "late")
@@ -92,7 +92,7 @@ func TestAResponseKnownToBeTooLargeIsNotCopied(t *testing.T) {
 		"by what has arrived": {":status=200", 5},
 	} {
 		t.Run(name, func(t *testing.T) {
-			run(t, setup{}, func(t *testing.T, r *rig) {
+			run(t, setup{}, func(t *testing.T, r *fixture) {
 				x, into := r.answered(protocol.Attempt{}, c.head, c.most)
 				result := x.tee(into)
 				r.client.expect("HEADERS 1 "+c.head, "DATA 1 early ")
@@ -102,7 +102,7 @@ func TestAResponseKnownToBeTooLargeIsNotCopied(t *testing.T) {
 				x.finish()
 				r.client.expect("DATA 1 late END")
 			})
-			run(t, setup{}, func(t *testing.T, r *rig) {
+			run(t, setup{}, func(t *testing.T, r *fixture) {
 				x, into := r.answered(protocol.Attempt{}, c.head, c.most)
 				expectError(t, collect(x, into, time.Second), protocol.ErrTooLarge)
 				r.server.expect("RST 1 CANCEL")
@@ -115,13 +115,13 @@ func TestAResponseKnownToBeTooLargeIsNotCopied(t *testing.T) {
 }
 
 func TestAnAttemptOutlivesItsCaller(t *testing.T) {
-	for name, leave := range map[string]func(*wire){
-		"reset":   func(w *wire) { w.must(w.WriteRSTStream(1, h2.ErrCodeCancel)) },
-		"hang-up": func(w *wire) { w.must(w.conn.Close()) },
+	for name, leave := range map[string]func(*rawPeer){
+		"reset":   func(w *rawPeer) { w.must(w.WriteRSTStream(1, h2.ErrCodeCancel)) },
+		"hang-up": func(w *rawPeer) { w.must(w.conn.Close()) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			run(t, setup{}, func(t *testing.T, r *rig) {
-				x := r.takeOver(1, get+" END")
+			run(t, setup{}, func(t *testing.T, r *fixture) {
+				x := r.startManualCall(1, get+" END")
 				leave(r.client)
 				// Each attempt reports the leaving, as each has to learn that it works only for others.
 				x.Send(protocol.Attempt{Retain: true, Outlive: true})
@@ -134,13 +134,13 @@ func TestAnAttemptOutlivesItsCaller(t *testing.T) {
 
 				server := r.newServer()
 				server.headers(1, ":status=200 a=b")
-				server.filler(1, 1000)
+				server.sendFiller(1, 1000)
 				x.expectHead(200)
 				expectEqual(t, "fields", describeFields(x.Response().Fields), "a=b")
 				into := &protocol.Copy{Max: protocol.MaxShared}
 				defer into.Release()
 				result := x.tee(into)
-				server.within(1, 900_000)
+				server.fillUpTo(1, 900_000)
 				server.data(1, " END")
 				expectError(t, <-result, nil)
 				expectEqual(t, "bytes copied", len(copied(into)), 901_000)
@@ -162,7 +162,7 @@ func TestTeeGivesUpOnABodyThatNobodyCanUse(t *testing.T) {
 		"too large":   {true, "far too much", 0},
 	} {
 		t.Run(name, func(t *testing.T) {
-			run(t, setup{}, func(t *testing.T, r *rig) {
+			run(t, setup{}, func(t *testing.T, r *fixture) {
 				x, into := r.answered(protocol.Attempt{Outlive: c.outlive}, ":status=200", 10)
 				result, start := x.tee(into), time.Now()
 				r.client.must(r.client.WriteRSTStream(1, h2.ErrCodeCancel))
@@ -176,11 +176,11 @@ func TestTeeGivesUpOnABodyThatNobodyCanUse(t *testing.T) {
 }
 
 func TestAnOutlivingAttemptEndsWithItsHandler(t *testing.T) {
-	run(t, setup{}, func(_ *testing.T, r *rig) {
+	run(t, setup{}, func(_ *testing.T, r *fixture) {
 		// There are more of these than would stop the client being read, were they orphans.
-		var last *taken
+		var last *manualCall
 		for id := uint32(1); id < 2*maxOrphans+10; id += 2 {
-			last = r.takeOver(id, get+" END")
+			last = r.startManualCall(id, get+" END")
 			last.Send(protocol.Attempt{Outlive: true})
 			r.client.must(r.client.WriteRSTStream(id, h2.ErrCodeCancel))
 		}
@@ -192,18 +192,18 @@ func TestAnOutlivingAttemptEndsWithItsHandler(t *testing.T) {
 
 func TestCollect(t *testing.T) {
 	for name, c := range map[string]struct {
-		then func(server *wire)
+		then func(server *rawPeer)
 		want error
 	}{
-		"whole":     {func(w *wire) { w.within(1, 200_000); w.data(1, " END") }, nil},
-		"too large": {func(w *wire) { w.filler(1, 200_001) }, protocol.ErrTooLarge},
-		"stalled":   {func(*wire) {}, protocol.ErrPending},
-		"cut":       {func(w *wire) { w.must(w.WriteRSTStream(1, h2.ErrCodeInternal)) }, protocol.ErrCut},
+		"whole":     {func(w *rawPeer) { w.fillUpTo(1, 200_000); w.data(1, " END") }, nil},
+		"too large": {func(w *rawPeer) { w.sendFiller(1, 200_001) }, protocol.ErrTooLarge},
+		"stalled":   {func(*rawPeer) {}, protocol.ErrPending},
+		"cut":       {func(w *rawPeer) { w.must(w.WriteRSTStream(1, h2.ErrCodeInternal)) }, protocol.ErrCut},
 	} {
 		t.Run(name, func(t *testing.T) {
-			run(t, setup{clientSettings: window(100)}, func(t *testing.T, r *rig) {
+			run(t, setup{clientSettings: windowSetting(100)}, func(t *testing.T, r *fixture) {
 				x, into := r.answered(protocol.Attempt{}, ":status=200", 200_006)
-				result := meanwhile(func() error { return collect(x, into, time.Second) })
+				result := inBackground(func() error { return collect(x, into, time.Second) })
 				c.then(r.server)
 				expectError(t, <-result, c.want)
 				if c.want == nil {
@@ -219,8 +219,8 @@ func TestCollect(t *testing.T) {
 }
 
 func TestAnotherAttemptMayFollowCollect(t *testing.T) {
-	run(t, setup{}, func(t *testing.T, r *rig) {
-		x := r.takeOver(1, get+" END")
+	run(t, setup{}, func(t *testing.T, r *fixture) {
+		x := r.startManualCall(1, get+" END")
 		x.Send(protocol.Attempt{Retain: true, Target: []byte("/batch")})
 		r.server.take()
 		r.server.headers(1, ":status=200")
@@ -255,8 +255,8 @@ func TestRespond(t *testing.T) {
 		"gRPC error": {rpc + " END", protocol.Response{Code: spec.GRPCDataLoss}, []string{"HEADERS 1 " + grpcHead + why + " grpc-status=15 END"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			run(t, setup{}, func(_ *testing.T, r *rig) {
-				x := r.takeOver(1, c.request)
+			run(t, setup{}, func(_ *testing.T, r *fixture) {
+				x := r.startManualCall(1, c.request)
 				x.Send(protocol.Attempt{})
 				r.server.take()
 				x.Reply(protocol.Answer{Response: c.response.With(fields...)})
@@ -272,8 +272,8 @@ func TestRespond(t *testing.T) {
 }
 
 func TestALargeResponseKeepsToTheClientsWindow(t *testing.T) {
-	run(t, setup{}, func(t *testing.T, r *rig) {
-		x := r.takeOver(1, get+" END")
+	run(t, setup{}, func(t *testing.T, r *fixture) {
+		x := r.startManualCall(1, get+" END")
 		x.Reply(protocol.Answer{Response: &protocol.Response{Status: 200, Body: make([]byte, protocol.MaxShared)}})
 		x.finish()
 		expectEqual(t, "bytes", r.client.bytesReceived(1), defaultWindow)

@@ -15,25 +15,25 @@ import (
 // maxHost is more than any DNS name and port.
 const maxHost = 512
 
-// requestFacts is what the relay needs to know of a request's head.
-type requestFacts struct {
+// requestInfo is what the relay needs to know of a request's head.
+type requestInfo struct {
 	host                                     string
 	length                                   int64
 	timeout                                  time.Duration
 	isGRPC, isHead, hasBody, expectsContinue bool
 	// fault says what makes the head malformed, and is empty if nothing does.
-	fault string
+	malformed string
 }
 
-func readRequest(b *block) requestFacts {
-	r := requestFacts{length: unknownLength}
+func parseRequest(b *headerBlock) requestInfo {
+	r := requestInfo{length: unknownLength}
 	var method, path, scheme string
 	for i, f := range b.fields {
 		if !isValidField(f) {
-			r.fault = "A request header has an illegal name or value: use lower-case names, and values with no CR, LF or NUL."
+			r.malformed = "A request header has an illegal name or value: use lower-case names, and values with no CR, LF or NUL."
 		}
 		if f.IsPseudo() && i > 0 && !b.fields[i-1].IsPseudo() {
-			r.fault = "A pseudo-header follows an ordinary header: send the pseudo-headers first."
+			r.malformed = "A pseudo-header follows an ordinary header: send the pseudo-headers first."
 		}
 		switch f.Name {
 		case ":method":
@@ -55,13 +55,13 @@ func readRequest(b *block) requestFacts {
 		case "content-length":
 			length := parseLength(f.Value)
 			if length == unknownLength || r.length != unknownLength && r.length != length {
-				r.fault = "The request's content-length is not one number: send it once, in digits."
+				r.malformed = "The request's content-length is not one number: send it once, in digits."
 			}
 			r.length = length
 		}
 	}
 	if method == "" || method != http.MethodConnect && (path == "" || scheme == "") {
-		r.fault = "The request lacks :method, :scheme or :path: send all three."
+		r.malformed = "The request lacks :method, :scheme or :path: send all three."
 	}
 	r.isHead, r.hasBody = method == http.MethodHead, !b.endsStream && r.length != 0
 	if !r.isGRPC {
@@ -86,8 +86,8 @@ func isValidField(f hpack.HeaderField) bool {
 	return name != ""
 }
 
-// responseFacts is what the relay needs to know of a response's head or trailers.
-type responseFacts struct {
+// responseInfo is what the relay needs to know of a response's head or trailers.
+type responseInfo struct {
 	// status is 0 if there is none, and badStatus if it is not three digits.
 	status  int
 	length  int64
@@ -97,8 +97,8 @@ type responseFacts struct {
 
 const badStatus = -1
 
-func readResponse(b *block) responseFacts {
-	r := responseFacts{length: unknownLength}
+func parseResponse(b *headerBlock) responseInfo {
+	r := responseInfo{length: unknownLength}
 	for _, f := range b.fields {
 		switch f.Name {
 		case ":status":

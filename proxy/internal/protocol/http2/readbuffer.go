@@ -10,7 +10,7 @@ type largeBuffer [64 << 10]byte
 var largeBuffers = sync.Pool{New: func() any { return new(largeBuffer) }}
 
 // input buffers what a peer sends. It waits on a small buffer of its own, and borrows a large one while reads come full.
-type input struct {
+type readBuffer struct {
 	conn   io.Reader
 	unread []byte
 	large  *largeBuffer
@@ -22,7 +22,7 @@ type input struct {
 }
 
 // next returns the next n bytes, at most a frame's worth. They are valid until the next call.
-func (in *input) next(n int) ([]byte, error) {
+func (in *readBuffer) next(n int) ([]byte, error) {
 	if len(in.unread) < n {
 		if in.err = in.fill(n); in.err != nil {
 			return nil, in.err
@@ -34,12 +34,12 @@ func (in *input) next(n int) ([]byte, error) {
 }
 
 // Read serves the Framer, which asks for exactly a frame's header or payload.
-func (in *input) Read(p []byte) (int, error) {
+func (in *readBuffer) Read(p []byte) (int, error) {
 	b, err := in.next(len(p))
 	return copy(p, b), err
 }
 
-func (in *input) fill(n int) error {
+func (in *readBuffer) fill(n int) error {
 	buffer, wantLarge := in.small[:], in.busy || n > len(in.small)
 	if wantLarge {
 		if in.large == nil {

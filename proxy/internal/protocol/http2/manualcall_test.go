@@ -12,15 +12,15 @@ import (
 )
 
 // taken is a call whose handler the test plays.
-type taken struct {
+type manualCall struct {
 	protocol.Exchange
 	t *testing.T
 	// finish returns from Serve.
 	finish func()
 }
 
-// takeOver opens a stream, and hands its exchange to the test.
-func (r *rig) takeOver(id uint32, head string) *taken {
+// startManualCall opens a stream, and hands its exchange to the test.
+func (r *fixture) startManualCall(id uint32, head string) *manualCall {
 	r.t.Helper()
 	served, done := make(chan protocol.Exchange), make(chan struct{})
 	r.serveWith(func(x protocol.Exchange) {
@@ -28,20 +28,20 @@ func (r *rig) takeOver(id uint32, head string) *taken {
 		<-done
 	})
 	r.client.headers(id, head)
-	x := &taken{Exchange: <-served, t: r.t, finish: sync.OnceFunc(func() { close(done) })}
+	x := &manualCall{Exchange: <-served, t: r.t, finish: sync.OnceFunc(func() { close(done) })}
 	r.script.Store(nil)
 	r.handlers = append(r.handlers, x.finish)
 	return x
 }
 
-func (x *taken) expectHead(status int) {
+func (x *manualCall) expectHead(status int) {
 	x.t.Helper()
 	if got, err := x.Await(protocol.Forever, nil); err != nil || got.HTTP != status {
 		x.t.Fatalf("Await returned %+v, %v, want %d", got, err, status)
 	}
 }
 
-func (x *taken) expectError(want error) {
+func (x *manualCall) expectError(want error) {
 	x.t.Helper()
 	_, err := x.Await(protocol.Forever, nil)
 	expectError(x.t, err, want)
@@ -62,7 +62,7 @@ func expectEqual[T comparable](t *testing.T, what string, got, want T) {
 }
 
 // meanwhile runs f until it blocks. Its result comes on the channel.
-func meanwhile(f func() error) <-chan error {
+func inBackground(f func() error) <-chan error {
 	result := make(chan error, 1)
 	go func() { result <- f() }()
 	synctest.Wait()

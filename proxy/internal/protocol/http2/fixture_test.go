@@ -27,15 +27,15 @@ const (
 )
 
 // No test dials these: a rig's connections are pipes.
-var home, elsewhere = pod(0), pod(1)
+var destination, elsewhere = pod(0), pod(1)
 
 func pod(n uint16) netip.AddrPort { return netip.AddrPortFrom(netip.IPv6Loopback(), 8000+n) }
 
 // rig is one session between raw peers, on in-memory pipes and a fake clock.
-type rig struct {
+type fixture struct {
 	t *testing.T
 	*recorder
-	client, server *wire
+	client, server *rawPeer
 	// clientConn is the relay's end of the client's connection.
 	clientConn net.Conn
 	drain      context.CancelFunc
@@ -46,17 +46,17 @@ type rig struct {
 	mu sync.Mutex
 	// beforeDial may delay or fail a dial.
 	beforeDial func(context.Context) error
-	dialled    []*wire
-	// muteDialled keeps the servers that are dialled from sending SETTINGS.
-	muteDialled atomic.Bool
+	dialled    []*rawPeer
+	// dialledSendNoSettings keeps the servers that are dialled from sending SETTINGS.
+	dialledSendNoSettings atomic.Bool
 }
 
 type setup struct {
 	clientSettings, serverSettings []h2.Setting
-	// noUpstream starts with no connection, and muteServer with one that never sends SETTINGS.
-	noUpstream, muteServer bool
-	// deafClient never reads, and muteClient leaves the preface to the test.
-	deafClient, muteClient bool
+	// noUpstream starts with no connection, and serverSendsNoSettings with one that never sends SETTINGS.
+	noUpstream, serverSendsNoSettings bool
+	// clientNeverReads never reads, and clientSendsNoPreface leaves the preface to the test.
+	clientNeverReads, clientSendsNoPreface bool
 	// gated holds each handler back from returning until the gate is closed.
 	gated bool
 	// wrap, if set, stands between the relay and each of its connections.
@@ -81,20 +81,20 @@ func failOnPanic(t testing.TB) func(any, []byte) {
 }
 
 // run fails if any goroutine of the relay outlives the test, as a bubble does.
-func run(t *testing.T, s setup, test func(t *testing.T, r *rig)) {
-	synctest.Test(t, func(t *testing.T) { test(t, startRig(t, s)) })
+func run(t *testing.T, s setup, test func(t *testing.T, r *fixture)) {
+	synctest.Test(t, func(t *testing.T) { test(t, startFixture(t, s)) })
 }
 
-// startRig starts a session that lasts until the end of the test, which must be in a bubble.
-func startRig(t *testing.T, s setup) *rig {
+// startFixture starts a session that lasts until the end of the test, which must be in a bubble.
+func startFixture(t *testing.T, s setup) *fixture {
 	ctx, drain := context.WithCancel(context.Background())
-	r := &rig{t: t, recorder: &recorder{}, drain: drain, done: make(chan struct{})}
+	r := &fixture{t: t, recorder: &recorder{}, drain: drain, done: make(chan struct{})}
 	if s.gated {
 		r.gate = make(chan struct{})
 	}
 	near, far := s.pipe(true)
-	r.client, r.clientConn = newWire(t, far), near
-	config := Config{Client: near, Router: r.recorder, Destination: home, OnPanic: failOnPanic(t)}
+	r.client, r.clientConn = newRawPeer(t, far), near
+	config := Config{Client: near, Router: r.recorder, Destination: destination, OnPanic: failOnPanic(t)}
 	config.Dial = func(ctx context.Context, to netip.AddrPort) (net.Conn, error) { return r.dial(ctx, to, s) }
 	if s.router != nil {
 		config.Router = s.router
@@ -117,10 +117,10 @@ func startRig(t *testing.T, s setup) *rig {
 		<-r.done
 		drain()
 	})
-	if !s.deafClient {
+	if !s.clientNeverReads {
 		go r.client.record()
 	}
-	if !s.muteClient {
+	if !s.clientSendsNoPreface {
 		_, err := far.Write([]byte(h2.ClientPreface))
 		r.client.must(err)
 		r.client.must(r.client.WriteSettings(s.clientSettings...))
@@ -128,17 +128,17 @@ func startRig(t *testing.T, s setup) *rig {
 	return r
 }
 
-func (r *rig) connect(s setup) (net.Conn, *wire) {
+func (r *fixture) connect(s setup) (net.Conn, *rawPeer) {
 	near, far := s.pipe(false)
-	server := newWire(r.t, far)
+	server := newRawPeer(r.t, far)
 	go server.recordAsServer()
-	if !s.muteServer {
+	if !s.serverSendsNoSettings {
 		go func() { _ = h2.NewFramer(far, nil).WriteSettings(s.serverSettings...) }()
 	}
 	return near, server
 }
 
-func (r *rig) dial(ctx context.Context, to netip.AddrPort, s setup) (net.Conn, error) {
+func (r *fixture) dial(ctx context.Context, to netip.AddrPort, s setup) (net.Conn, error) {
 	r.mu.Lock()
 	before := r.beforeDial
 	r.mu.Unlock()
@@ -147,7 +147,7 @@ func (r *rig) dial(ctx context.Context, to netip.AddrPort, s setup) (net.Conn, e
 			return nil, err
 		}
 	}
-	s.muteServer = s.muteServer || r.muteDialled.Load()
+	s.serverSendsNoSettings = s.serverSendsNoSettings || r.dialledSendNoSettings.Load()
 	conn, server := r.connect(s)
 	server.address = to
 	r.mu.Lock()
@@ -156,14 +156,14 @@ func (r *rig) dial(ctx context.Context, to netip.AddrPort, s setup) (net.Conn, e
 	return conn, nil
 }
 
-func (r *rig) onDial(before func(context.Context) error) {
+func (r *fixture) onDial(before func(context.Context) error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.beforeDial = before
 }
 
 // newServer returns the one connection that has been dialled since it was last called.
-func (r *rig) newServer() *wire {
+func (r *fixture) newServer() *rawPeer {
 	r.t.Helper()
 	synctest.Wait()
 	r.mu.Lock()
@@ -177,7 +177,7 @@ func (r *rig) newServer() *wire {
 }
 
 // begin opens a stream, and discards the head that the server gets.
-func (r *rig) begin(id uint32, head string) {
+func (r *fixture) begin(id uint32, head string) {
 	r.t.Helper()
 	r.client.headers(id, head)
 	if got := r.server.take(); len(got) != 1 {
@@ -185,7 +185,7 @@ func (r *rig) begin(id uint32, head string) {
 	}
 }
 
-func (r *rig) expectOutcomes(want ...outcome) {
+func (r *fixture) expectOutcomes(want ...outcome) {
 	r.t.Helper()
 	synctest.Wait()
 	if got := r.take(); !slices.Equal(got, want) {
@@ -193,7 +193,7 @@ func (r *rig) expectOutcomes(want ...outcome) {
 	}
 }
 
-func (r *rig) ended() bool {
+func (r *fixture) ended() bool {
 	synctest.Wait()
 	select {
 	case <-r.done:
@@ -203,4 +203,6 @@ func (r *rig) ended() bool {
 	}
 }
 
-func window(n uint32) []h2.Setting { return []h2.Setting{{ID: h2.SettingInitialWindowSize, Val: n}} }
+func windowSetting(n uint32) []h2.Setting {
+	return []h2.Setting{{ID: h2.SettingInitialWindowSize, Val: n}}
+}

@@ -1,0 +1,136 @@
+package http2
+
+import (
+	"time"
+
+	h2 "golang.org/x/net/http2"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
+)
+
+// stream is one call. It implements protocol.Exchange.
+type call struct {
+	session        *session
+	client, server stream
+	attempt
+	// handler is nil for a call that no policy judges, and enforced is whether it may change the call.
+	handler  protocol.Handler
+	enforced bool
+	request  requestInfo
+	// deadline is when the caller's own gRPC deadline passes, or 0.
+	deadline time.Duration
+	// requestHead is here until the handler returns, or with no handler until it is sent.
+	requestHead *headerBlock
+
+	// state.go defines these, and makes every change to them.
+	handlerState handlerState
+	caller       callerState
+	upload       uploadState
+
+	// countedAsOrphan is whether session.orphans includes this call.
+	countedAsOrphan bool
+	// touchedBefore is whether a server may have acted on an earlier attempt.
+	touchedBefore bool
+	// worker is set while it runs the handler.
+	worker *worker
+
+	// These stay zero unless the handler asks for what needs them.
+	filterRequest    *requestCopy
+	retained         retainedUpload
+	paused           *pausedUpload
+	responseCopy     responseCopy
+	callerGoneSignal chan struct{}
+}
+
+// accept starts the call that a request's head opens.
+func (s *session) accept(id uint32, head *headerBlock) {
+	c := &call{session: s, request: parseRequest(head)}
+	c.client = stream{call: c, other: &c.server, length: c.request.length}
+	c.clearAttempt()
+	c.client.open(s.client, id)
+	if head.endsStream {
+		c.client.transition(eventReceiveEnd)
+	}
+	c.requestHead = c.server.countBlock(head)
+	s.calls++
+	if timeout := c.request.timeout; timeout > 0 {
+		c.deadline = s.now() + timeout
+	}
+	s.host = append(s.host[:0], c.request.host[:min(len(c.request.host), maxHost)]...)
+	c.handler = s.router.Route(s.host)
+	if c.enforced = c.handler != nil && !c.handler.Passive(); c.enforced && !s.enforcing {
+		s.enforcing = true
+		s.advertise()
+	}
+
+	malformed := c.request.malformed
+	if malformed == "" && c.client.violatesLength() {
+		malformed = detailWrongLength
+	}
+	switch {
+	case head.tooLarge():
+		c.rejectRequest(protocol.HeadTooLarge, detailHeadTooLarge)
+	case malformed != "" && c.enforced:
+		c.rejectRequest(protocol.MalformedRequest, malformed)
+	case malformed != "" || c.handler == nil:
+		c.startAttempt(protocol.Attempt{})
+	default:
+		c.markHandlerStarted()
+		s.handlers++
+		s.startTask(c)
+		return
+	}
+	s.dropBlock(&c.requestHead)
+}
+
+// run serves the call, and forwards what the handler leaves uncommitted.
+func (c *call) run(w *worker) {
+	s := c.session
+	c.worker = w
+	s.unlocked(func() { c.handler.Serve(c) })
+	c.markHandlerReturned()
+	c.worker = nil
+	if c.filterRequest != nil {
+		c.filterRequest.release()
+		c.filterRequest = nil
+	}
+	if c.client.isClosed() {
+		c.server.reset(h2.ErrCodeCancel)
+	}
+	c.commit()
+	c.startAttempt(protocol.Attempt{})
+	s.dropBlock(&c.requestHead)
+	c.client.flush()
+	c.updateOrphanCount()
+	if s.handlers--; s.handlers == 0 {
+		s.handlerEnded.Signal()
+	}
+}
+
+func (c *call) wakeHandler() {
+	if c.worker != nil {
+		c.worker.wake()
+	}
+}
+
+// holdsResponse keeps back a response that the handler may yet replace, and the end of one that it has yet to count.
+func (c *call) holdsResponse() bool {
+	return c.handlerRunning() && (!c.committed() || c.client.queue.ended || c.client.queue.reset)
+}
+
+func (c *call) onStreamClosed(st *stream) {
+	s := c.session
+	// The handler may yet read a response that its caller has left behind.
+	if st == &c.server || c.committed() {
+		st.clearQueue()
+	}
+	if st.other.isClosed() {
+		s.calls--
+		s.finishIfDrained()
+	}
+	if st == &c.client {
+		c.updateOrphanCount()
+	} else if c.upstream != nil {
+		c.upstream.dispatch()
+	}
+}

@@ -1,0 +1,121 @@
+package http2
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	h2 "golang.org/x/net/http2"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+const (
+	detailHeadTooLarge = "The request's headers or trailers are over 64 KiB: send fewer or shorter ones."
+	detailWrongLength  = "The request's body is not as long as its content-length says: correct one of them."
+)
+
+var (
+	headerReason = strings.ToLower(protocol.HeaderReason)
+	headerPolicy = strings.ToLower(protocol.HeaderPolicy)
+	headerRule   = strings.ToLower(protocol.HeaderRule)
+)
+
+// rejectRequest answers a request that is not valid, or resets it if its response has begun.
+func (c *call) rejectRequest(reason protocol.Reason, detail string) {
+	c.markRejected()
+	c.endAttempt(protocol.ErrBrokenRequest)
+	if c.client.sentHead {
+		c.server.reset(h2.ErrCodeCancel)
+		c.client.resetWhenSent(h2.ErrCodeProtocol)
+		return
+	}
+	var policy string
+	if c.enforced {
+		policy = c.handler.Policy()
+	}
+	c.refuse(protocol.Refusal{Message: protocol.NewMessage(reason, policy, "", detail)})
+}
+
+// dropResponse drops the attempt and whatever it has answered, and reports whether the caller is there for another answer.
+func (c *call) dropResponse() bool {
+	c.endAttempt(nil)
+	c.server.reset(h2.ErrCodeCancel)
+	c.client.clearQueue()
+	return !c.client.isClosed()
+}
+
+// reply refuses the call in the upstream's place.
+func (c *call) refuse(r protocol.Refusal) {
+	if !c.dropResponse() {
+		return
+	}
+	client := &c.client
+	if c.request.isGRPC {
+		client.queue.head = client.countBlock(grpcRefusal(r))
+	} else {
+		client.queue.head = client.countBlock(httpRefusal(r, c.request.isHead))
+		if !c.request.isHead {
+			client.queue.body.write(r.Problem)
+			client.queue.ended = true
+		}
+	}
+	// NO_ERROR asks a client that is still uploading to stop, and to keep the answer.
+	client.resetWhenSent(h2.ErrCodeNo)
+}
+
+func grpcRefusal(r protocol.Refusal) *headerBlock {
+	b := newHeaderBlock(true)
+	b.addGRPCHead()
+	b.addGRPCStatus(r.Reason.GRPC, r.Detail)
+	if r.RetryAfter > 0 {
+		b.add("grpc-retry-pushback-ms", strconv.FormatInt((r.RetryAfter+time.Millisecond-1).Milliseconds(), 10))
+	}
+	b.addFuseboxHeaders(r.Message)
+	return b
+}
+
+func httpRefusal(r protocol.Refusal, endsStream bool) *headerBlock {
+	b := newHeaderBlock(endsStream)
+	b.add(":status", strconv.Itoa(r.Reason.HTTP))
+	b.add("content-type", protocol.ProblemJSON)
+	b.add("content-length", strconv.Itoa(len(r.Problem)))
+	if r.RetryAfter > 0 {
+		b.add("retry-after", strconv.FormatInt(r.RetryAfterSeconds(), 10))
+	}
+	b.addFuseboxHeaders(r.Message)
+	return b
+}
+
+// endWithUnavailable ends a gRPC response, begun or not, with the status of a lost connection.
+func (c *call) endWithUnavailable(err error) {
+	b, place := newHeaderBlock(true), &c.client.queue.trailers
+	if !c.answered() {
+		b.addGRPCHead()
+		place = &c.client.queue.head
+	}
+	b.addGRPCStatus(spec.GRPCUnavailable, err.Error())
+	*place = c.client.countBlock(b)
+}
+
+func (b *headerBlock) addGRPCHead() {
+	b.add(":status", "200")
+	b.add("content-type", grpcContentType)
+}
+
+func (b *headerBlock) addGRPCStatus(code spec.GRPCCode, message string) {
+	b.add("grpc-status", strconv.Itoa(int(code)))
+	b.add("grpc-message", encodeGRPCMessage(message))
+}
+
+// addFuseboxHeaders adds the headers that mark an answer as Fusebox's own.
+func (b *headerBlock) addFuseboxHeaders(m *protocol.Message) {
+	b.add(headerReason, m.Reason.Name)
+	if m.Policy != "" {
+		b.add(headerPolicy, m.Policy)
+	}
+	if m.Rule != "" {
+		b.add(headerRule, string(m.Rule))
+	}
+}

@@ -1,0 +1,125 @@
+package http2
+
+import (
+	"runtime"
+	"sync"
+	"time"
+)
+
+// output is the frames that wait to be written to a peer. An idle peer has no buffer.
+type writeBuffer struct {
+	batch    *[]byte
+	flushing bool
+	state    writeState
+	// failed is a write error. The reader will meet it too, after whatever the peer sent first.
+	failed bool
+}
+
+type writeState uint8
+
+const (
+	writeOpen writeState = iota
+	// finishing writes what is queued, and then waits for the peer to close.
+	writeFinishing
+	// closing writes what is queued, and then closes.
+	writeClosing
+)
+
+var batches = sync.Pool{New: func() any { return new([]byte) }}
+
+// Write queues a frame for the Framer.
+func (conn *connection) Write(frame []byte) (int, error) {
+	conn.enqueue(frame)
+	return len(frame), nil
+}
+
+func (conn *connection) enqueue(b []byte) {
+	if conn.out.state != writeOpen || conn.out.failed {
+		return
+	}
+	if conn.out.batch == nil {
+		conn.out.batch = batches.Get().(*[]byte)
+		conn.startFlushing()
+	}
+	*conn.out.batch = append(*conn.out.batch, b...)
+	if len(*conn.out.batch) > maxBacklog {
+		conn.close()
+	}
+}
+
+func (conn *connection) canWrite() bool {
+	return conn.out.batch == nil || len(*conn.out.batch) < batchSize
+}
+
+func (conn *connection) startFlushing() {
+	if !conn.out.flushing {
+		conn.out.flushing = true
+		conn.session.startTask(conn)
+	}
+}
+
+// run writes the output until there is no more.
+func (conn *connection) run(*worker) {
+	s := conn.session
+	// Every goroutine that is ready adds its frames first, so that many calls share one system call.
+	s.unlocked(runtime.Gosched)
+	for s.state != sessionAborted && conn.out.batch != nil {
+		conn.writeBatch()
+	}
+	if s.state == sessionAborted {
+		return
+	}
+	conn.out.flushing = false
+	switch conn.out.state {
+	case writeOpen:
+	case writeFinishing:
+		if socket, ok := conn.socket.(interface{ CloseWrite() error }); ok {
+			_ = socket.CloseWrite() // The timer ends a connection that this cannot.
+		}
+		conn.closeAfter(lingerTimeout)
+	case writeClosing:
+		conn.closeTimer.Stop()
+		conn.closeNow()
+	}
+}
+
+func (conn *connection) writeBatch() {
+	batch := conn.out.batch
+	conn.out.batch = nil
+	conn.resumeStreams()
+	var err error
+	conn.session.unlocked(func() {
+		_, err = conn.socket.Write(*batch)
+		if cap(*batch) <= 2*batchSize {
+			*batch = (*batch)[:0]
+			batches.Put(batch)
+		}
+	})
+	conn.out.failed = conn.out.failed || err != nil
+}
+
+// finish ends the output, and leaves the peer all the time it needs to take it.
+func (conn *connection) finish() {
+	if conn.out.state == writeOpen {
+		conn.out.state = writeFinishing
+		conn.startFlushing()
+	}
+}
+
+// close closes the connection once its output is written, or soon anyway.
+func (conn *connection) close() {
+	if conn.out.state != writeClosing {
+		conn.out.state = writeClosing
+		conn.closeAfter(flushTimeout)
+		conn.startFlushing()
+	}
+}
+
+func (conn *connection) closeAfter(d time.Duration) {
+	if conn.closeTimer != nil {
+		conn.closeTimer.Stop()
+	}
+	conn.closeTimer = conn.session.afterFunc(d, conn.closeNow)
+}
+
+func (conn *connection) closeNow() { conn.session.closeSocket(conn.socket) }
