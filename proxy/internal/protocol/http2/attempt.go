@@ -9,21 +9,21 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 )
 
-// attempt is the part of a stream that each Send begins again, along with the server's leg.
+// attempt is the state of a call that each Send starts afresh, along with the server's stream.
 type attempt struct {
 	phase   attemptPhase
 	end     attemptEnd
 	options protocol.Attempt
-	// upstream is where the server's leg is open, or waits for a slot.
+	// upstream is where the server's stream is open, or waits for a slot.
 	upstream *upstream
 	clock    waitClock
 
-	// head is the final response's status, once answered, and status is the same as the trailers left it.
+	// head is the status in the final response's head, and status is that status as the trailers left it.
 	head, status protocol.Status
 	err          error
 }
 
-// send starts an attempt on the server's leg, unless that has had one.
+// startAttempt sends the call to a server, unless the current attempt has been sent or closed.
 func (c *call) startAttempt(a protocol.Attempt) {
 	if c.sent() || c.server.isClosed() {
 		return
@@ -59,19 +59,19 @@ func (b *headerBlock) retarget(target []byte) {
 	b.replace(":path", string(target))
 }
 
-// renew drops an attempt and what it has answered, and readies the server's leg for another.
+// prepareRetry drops an attempt and its response, and readies the server's stream for another.
 func (c *call) prepareRetry() {
 	c.touchedBefore = !c.untouched()
 	c.server.reset(h2.ErrCodeCancel)
 	c.client.clearQueue()
 	if c.client.isClosed() {
-		c.session.calls++ // It was counted out when both its legs had closed.
+		c.session.calls++ // It was counted out when both its streams had closed.
 	}
 	c.clearAttempt()
 	c.replayUpload()
 }
 
-// withdraw holds back an attempt that is yet to be sent, so that the call stays untouched until proceed.
+// withdraw holds back an attempt that has not reached a server, so that the call stays untouched until resume.
 func (c *call) withdraw() {
 	if c.server.waitingIn != nil {
 		c.markWithdrawn()
@@ -84,7 +84,7 @@ func (c *call) untouched() bool {
 	return !reached && !c.touchedBefore
 }
 
-// proceed lets the attempt go on, if Suspend has held it still.
+// resume undoes Suspend.
 func (c *call) resume() {
 	c.resumeUpload()
 	if c.phase == attemptWithdrawn && !c.server.isClosed() {
@@ -104,13 +104,13 @@ func (c *call) abandon(code h2.ErrCode) {
 	c.server.reset(code)
 }
 
-// conclude records the attempt's outcome. Only the first counts.
+// endAttempt records the attempt's outcome. Only the first outcome counts.
 func (c *call) endAttempt(err error) {
 	if c.hasEnded() {
 		return
 	}
 	failed := err != nil || c.status.GRPC != 0
-	if failed && c.deadline != 0 && c.session.now() >= c.deadline-deadlineSlack(c.request.timeout) {
+	if failed && c.deadlinePassed() {
 		// The server may notice the caller's deadline before the caller does.
 		err = protocol.ErrCallerLeft
 	}

@@ -11,6 +11,12 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 )
 
+type requestFlags struct{ hasBody, grpc, upgrade bool }
+
+func flagsOf(r *protocol.Request) requestFlags {
+	return requestFlags{hasBody: r.HasBody, grpc: r.GRPC, upgrade: r.Upgrade}
+}
+
 func TestRequestOutlastsBeingSent(t *testing.T) {
 	run(t, setup{}, func(t *testing.T, r *fixture) {
 		x := r.startManualCall(1, rpc+" cookie=a=1 x=\tone\t cookie=b=2 x=two")
@@ -22,11 +28,11 @@ func TestRequestOutlastsBeingSent(t *testing.T) {
 		expectEqual(t, "the same request", x.Request(), request)
 		expectEqual(t, "line", string(request.Method)+" "+string(request.Authority)+string(request.Target), "POST payments/")
 		expectEqual(t, "fields", describeFields(request.Fields), "content-type=application/grpc cookie=a=1; b=2 x=one x=two")
-		expectEqual(t, "body, gRPC, upgrade", [3]bool{request.HasBody, request.GRPC, request.Upgrade}, [3]bool{true, true, false})
+		expectEqual(t, "flags", flagsOf(request), requestFlags{hasBody: true, grpc: true})
 
 		request = r.startManualCall(5, ":method=CONNECT host=db:5432 END").Request()
 		expectEqual(t, "authority", string(request.Authority)+describeFields(request.Fields), "db:5432")
-		expectEqual(t, "body, gRPC, upgrade", [3]bool{request.HasBody, request.GRPC, request.Upgrade}, [3]bool{false, false, true})
+		expectEqual(t, "flags", flagsOf(request), requestFlags{upgrade: true})
 	})
 }
 
@@ -64,7 +70,7 @@ func TestAnotherAttemptIsGivenTheWholeRequest(t *testing.T) {
 		r.server.headers(1, ":status=503")
 		r.server.data(1, "sorry")
 		x.expectHead(503)
-		expectEqual(t, "replayable, untouched", [2]bool{x.Suspend().Replayable, x.Suspend().Untouched}, [2]bool{true, false})
+		expectEqual(t, "replay", x.Suspend(), protocol.Replay{Replayable: true, Untouched: false})
 		r.server.take()
 
 		time.Sleep(time.Second)

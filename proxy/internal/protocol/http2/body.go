@@ -7,7 +7,7 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 )
 
-// body is a queue of bytes in pooled chunks. An empty one holds no memory.
+// bodyBuffer is a queue of bytes in pooled chunks. An empty one holds no memory.
 type bodyBuffer struct {
 	first, last *chunk
 	size        int
@@ -75,7 +75,7 @@ func (b *bodyBuffer) front() []byte {
 	return data[:min(len(data), maxFrameSize)]
 }
 
-// copyTo reports whether the copy is still whole.
+// copyTo adds the queued bytes to into, and reports whether that copy is still whole.
 func (b *bodyBuffer) copyTo(into *protocol.Copy) bool {
 	for c := b.first; c != nil; c = c.next {
 		if !into.Add(c.data[c.read:]) {

@@ -8,12 +8,13 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 )
 
-// stream is one call. It implements protocol.Exchange.
+// call is one request and its response. It joins a stream on the client's connection to one on an upstream connection,
+// and implements protocol.Exchange.
 type call struct {
 	session        *session
 	client, server stream
 	attempt
-	// handler is nil for a call that no policy judges, and enforced is whether it may change the call.
+	// handler is nil for a call under no policy. enforced is whether the handler may change the call.
 	handler  protocol.Handler
 	enforced bool
 	request  requestInfo
@@ -58,7 +59,8 @@ func (s *session) accept(id uint32, head *headerBlock) {
 	}
 	s.host = append(s.host[:0], c.request.host[:min(len(c.request.host), maxHost)]...)
 	c.handler = s.router.Route(s.host)
-	if c.enforced = c.handler != nil && !c.handler.Passive(); c.enforced && !s.enforcing {
+	c.enforced = c.handler != nil && !c.handler.Passive()
+	if c.enforced && !s.enforcing {
 		s.enforcing = true
 		s.advertise()
 	}
@@ -113,14 +115,16 @@ func (c *call) wakeHandler() {
 	}
 }
 
-// holdsResponse keeps back a response that the handler may yet replace, and the end of one that it has yet to count.
+// holdsResponse reports whether the response must wait: all of it while the handler may replace it, and its end until the
+// handler has counted it.
 func (c *call) holdsResponse() bool {
-	return c.handlerRunning() && (!c.committed() || c.client.queue.ended || c.client.queue.reset)
+	complete := c.client.queue.ended || c.client.queue.reset
+	return !c.committed() || c.handlerRunning() && complete
 }
 
 func (c *call) onStreamClosed(st *stream) {
 	s := c.session
-	// The handler may yet read a response that its caller has left behind.
+	// An uncommitted response is kept, because the handler may still read it for other callers.
 	if st == &c.server || c.committed() {
 		st.clearQueue()
 	}

@@ -16,7 +16,8 @@ func TestMessagesArriveAsTheyWereSent(t *testing.T) {
 	long := "long=" + strings.Repeat("~", 40<<10)
 	for _, host := range []string{"payments", unjudgedHost} {
 		run(t, setup{}, func(t *testing.T, r *fixture) {
-			head := ":path=//a/../%7e?x :authority=" + host + " :scheme=http :method=POST z=1 cookie=a !authorization=s a= cookie=b z=2 " + long
+			head := ":path=//a/../%7e?x :authority=" + host + " :scheme=http :method=POST" +
+				" z=1 cookie=a !authorization=s a= cookie=b z=2 " + long
 			r.client.headers(1, head)
 			r.server.expect("HEADERS 1 " + head)
 			for _, interim := range []string{":status=100", ":status=103 link=a link=b"} {
@@ -47,19 +48,21 @@ func TestOutcomesOfResponses(t *testing.T) {
 		response []string
 		want     outcome
 	}{
-		"trailers":          {rpc, []string{grpcHead, "body", "grpc-status=14 END"}, outcome{status: grpcStatus(spec.GRPCUnavailable)}},
-		"trailers only":     {rpc, []string{grpcHead + " grpc-status=13 END"}, outcome{status: grpcStatus(spec.GRPCInternal)}},
-		"no trailers":       {rpc, []string{grpcHead, "body END"}, outcome{status: grpcStatus(spec.GRPCUnknown)}},
-		"no status":         {rpc, []string{grpcHead, "a=b END"}, outcome{status: grpcStatus(spec.GRPCUnknown)}},
-		"status too early":  {rpc, []string{grpcHead + " grpc-status=14", "grpc-status=0 END"}, outcome{status: grpcStatus(spec.GRPCOK)}},
-		"gRPC meets 503":    {rpc, []string{":status=503", "busy END"}, outcome{status: protocol.Status{HTTP: 503}}},
-		"gRPC-Web":          {rpc + "-web", []string{grpcHead, "body END"}, outcome{status: protocol.Status{HTTP: 200}}},
-		"right length":      {get, []string{sized, "body END"}, outcome{status: protocol.Status{HTTP: 200}}},
-		"short body":        {get, []string{sized, "bo END"}, outcome{status: protocol.Status{HTTP: 200}, err: protocol.ErrCut}},
-		"long body":         {get, []string{sized, "bodies END"}, outcome{status: protocol.Status{HTTP: 200}, err: protocol.ErrBrokenResponse}},
+		"trailers":         {rpc, []string{grpcHead, "body", "grpc-status=14 END"}, outcome{status: grpcStatus(spec.GRPCUnavailable)}},
+		"trailers only":    {rpc, []string{grpcHead + " grpc-status=13 END"}, outcome{status: grpcStatus(spec.GRPCInternal)}},
+		"no trailers":      {rpc, []string{grpcHead, "body END"}, outcome{status: grpcStatus(spec.GRPCUnknown)}},
+		"no status":        {rpc, []string{grpcHead, "a=b END"}, outcome{status: grpcStatus(spec.GRPCUnknown)}},
+		"status too early": {rpc, []string{grpcHead + " grpc-status=14", "grpc-status=0 END"}, outcome{status: grpcStatus(spec.GRPCOK)}},
+		"gRPC meets 503":   {rpc, []string{":status=503", "busy END"}, outcome{status: protocol.Status{HTTP: 503}}},
+		"gRPC-Web":         {rpc + "-web", []string{grpcHead, "body END"}, outcome{status: protocol.Status{HTTP: 200}}},
+		"right length":     {get, []string{sized, "body END"}, outcome{status: protocol.Status{HTTP: 200}}},
+		"short body":       {get, []string{sized, "bo END"}, outcome{status: protocol.Status{HTTP: 200}, err: protocol.ErrCut}},
+		"long body": {get, []string{sized, "bodies END"},
+			outcome{status: protocol.Status{HTTP: 200}, err: protocol.ErrBrokenResponse}},
 		"empty last frame":  {get, []string{":status=200", " END"}, outcome{status: protocol.Status{HTTP: 200}}},
 		"304 with a length": {get, []string{":status=304 content-length=4 END"}, outcome{status: protocol.Status{HTTP: 304}}},
-		"HEAD":              {strings.Replace(get, "GET", "HEAD", 1), []string{sized + " END"}, outcome{status: protocol.Status{HTTP: 200}}},
+		"HEAD": {strings.Replace(get, "GET", "HEAD", 1), []string{sized + " END"},
+			outcome{status: protocol.Status{HTTP: 200}}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			run(t, setup{}, func(_ *testing.T, r *fixture) {

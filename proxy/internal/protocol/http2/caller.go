@@ -51,7 +51,7 @@ func (c *call) callerGoneChannel() <-chan struct{} {
 	return c.callerGoneSignal
 }
 
-// expire ends a call whose gRPC deadline has passed, as a server would.
+// expireDeadline ends a call whose gRPC deadline has passed, as a server would.
 func (c *call) expireDeadline() {
 	c.session.mu.Lock()
 	defer c.session.unlock()
@@ -64,8 +64,9 @@ func (c *call) expireDeadline() {
 // onCallerLeft ends a call that the client reset, or whose connection has gone.
 func (c *call) onCallerLeft(code h2.ErrCode) {
 	c.markCallerGone()
-	// A whole request may be wanted for other callers' sake, which is not known until it is sent.
-	if c.handlerRunning() && c.client.receivedEnd() && (c.options.Outlive || !c.sent()) {
+	// Other callers may be waiting on this request's response. Whether they are is not known until it is sent.
+	mayBeShared := c.options.Outlive || !c.sent()
+	if mayBeShared && c.handlerRunning() && c.client.receivedEnd() {
 		c.client.close()
 		c.server.refillWindow()
 		c.wakeHandler()
@@ -81,7 +82,8 @@ func (c *call) setOutlive(outlive bool) {
 	c.updateOrphanCount()
 }
 
-// updateOrphanCount leaves out a handler that works on for others: it may take long, and must not stop the client being read.
+// updateOrphanCount keeps session.orphans true of this call. A handler that works on for other callers is not an orphan:
+// it may take long, and must not stop the client from being read.
 func (c *call) updateOrphanCount() {
 	s := c.session
 	orphan := c.handlerRunning() && c.client.isClosed() && !c.options.Outlive

@@ -7,21 +7,24 @@ type waitClock struct {
 	running bool
 	// total is the time up to since, when the clock last started.
 	total, since time.Duration
-	// wakeOnStart is a handler that waits for a limit, which cannot come while the clock is stopped.
+	// wakeOnStart is set while the handler waits for a time limit, which cannot be reached until the clock starts.
 	wakeOnStart bool
-	// watched is a handler that is to hear of each start and stop.
+	// watched is set if the handler is to be woken at each start and stop, to tell its protocol.UploadWatcher.
 	watched bool
-	// silence is how long a body of known length had stood still at the outcome. Relay reports it.
+	// stalledFor is how long a body of known length had made no progress when the attempt ended. Relay reports it.
 	stalledFor time.Duration
 }
 
-// waitsOnUpstream is whether the next move is the server's.
+// waitsOnUpstream reports whether the call waits for the server, and not for more of the caller's upload.
 func (c *call) waitsOnUpstream() bool {
-	if !c.handlerRunning() || !c.sent() || c.answered() || c.hasEnded() {
+	awaitsHead := c.sent() && !c.answered() && !c.hasEnded()
+	if !awaitsHead || !c.handlerRunning() {
 		return false
 	}
 	st := &c.server
-	return st.conn == nil || st.queue.ended || st.queue.body.size > 0 || st.sendWindow <= 0 || c.request.expectsContinue
+	connecting := st.conn == nil
+	uploadBlocked := st.queue.body.size > 0 || st.sendWindow <= 0 || c.request.expectsContinue
+	return connecting || uploadBlocked || st.queue.ended
 }
 
 func (c *call) updateClock() {
@@ -33,7 +36,9 @@ func (c *call) updateClock() {
 	if clock.running {
 		clock.total += now - clock.since
 	}
-	if clock.watched && !c.answered() || clock.wakeOnStart && !clock.running {
+	tellWatcher := clock.watched && !c.answered()
+	startsTimeLimit := clock.wakeOnStart && !clock.running
+	if tellWatcher || startsTimeLimit {
 		c.wakeHandler()
 	}
 	clock.running, clock.since = !clock.running, now
@@ -57,10 +62,12 @@ func (c *call) waitOnClock(d time.Duration) {
 	c.clock.wakeOnStart = false
 }
 
-// recordStall blames the server for a stalled body only if it was free to send.
+// recordStall sets stalledFor. The server is blamed for a stalled body only if flow control left it free to send.
 func (c *call) recordStall() {
 	st := &c.server
-	if st.length != unknownLength && !st.receivedEnd() && st.receiveWindow > 0 && c.client.queue.body.size == 0 {
+	owesBody := st.length != unknownLength && !st.receivedEnd()
+	freeToSend := st.receiveWindow > 0 && c.client.queue.body.size == 0
+	if owesBody && freeToSend {
 		c.clock.stalledFor = c.session.now() - st.lastActivity
 	}
 }

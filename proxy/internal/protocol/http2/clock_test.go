@@ -35,7 +35,7 @@ func TestWaitedCountsOnlyTheUpstreamsTime(t *testing.T) {
 			r.client.headers(1, post)
 			time.Sleep(time.Hour)
 		}, outcome{waited: 2 * time.Second}},
-		"a server that never greets": {setup{serverSendsNoSettings: true}, func(r *fixture) {
+		"a server that never sends SETTINGS": {setup{serverSendsNoSettings: true}, func(r *fixture) {
 			r.client.headers(1, post)
 			time.Sleep(time.Hour)
 		}, outcome{waited: time.Hour, slow: true}},

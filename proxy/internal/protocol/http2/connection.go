@@ -9,11 +9,11 @@ import (
 	"golang.org/x/net/http2/hpack"
 )
 
-// role is what differs between the client's connection and a server's. Its methods run under the session's lock.
+// frameHandler is what differs between the client's connection and a server's. Its methods run under the session's lock.
 type frameHandler interface {
-	// onHeaders takes over the block.
+	// onHeaders owns b from then on.
 	onHeaders(id uint32, b *headerBlock) error
-	// onData borrows the data.
+	// onData must not keep data.
 	onData(st *stream, data []byte, end bool)
 	onReset(st *stream, code h2.ErrCode)
 	onGoAway(f *h2.GoAwayFrame)
@@ -24,7 +24,7 @@ type frameHandler interface {
 	onWritable()
 }
 
-// peer is one HTTP/2 connection.
+// connection is one HTTP/2 connection, to the client or to a server. Its peer is whoever is at the other end.
 type connection struct {
 	session *session
 	handler frameHandler
@@ -38,15 +38,15 @@ type connection struct {
 	streams map[uint32]*stream
 	// lastID is the highest stream that has been opened.
 	lastID uint32
-	// greeted is whether the peer's first SETTINGS have come.
+	// gotSettings is whether the peer's first SETTINGS have come.
 	gotSettings bool
-	// theirs is what the peer has advertised, and ours what it has been told.
+	// remote is what the peer has advertised, and local what it has been told.
 	remote, local settings
 
 	sendWindow, receiveWindow int
-	// owed is connection window that has been freed and not yet returned.
+	// unreturnedWindow is connection window that has been freed, and not yet announced in a WINDOW_UPDATE.
 	unreturnedWindow int
-	// waitingToWrite and waitingForWindow are the legs that wait for a write and for connection window.
+	// waitingToWrite and waitingForWindow are the streams that wait for room in the write buffer, and for connection window.
 	waitingToWrite, waitingForWindow waitQueue
 	// sentData is whether DATA has been sent since the peer's last PING.
 	sentData bool
@@ -54,7 +54,7 @@ type connection struct {
 	out     writeBuffer
 	encoder *hpack.Encoder
 	encoded bytes.Buffer
-	// closer closes a connection whose peer does not play its part in ending it.
+	// closeTimer closes the socket if the peer does not read its last frames, or does not close its own end.
 	closeTimer *time.Timer
 }
 
@@ -107,7 +107,7 @@ func (conn *connection) writeBlock(id uint32, b *headerBlock) {
 	conn.encoded.Reset()
 }
 
-// writeData goes round the Framer, which would copy the data once more and keep a buffer of its size for good.
+// writeData bypasses the Framer, which would copy the data once more and keep a buffer of that size for ever.
 func (conn *connection) writeData(id uint32, data []byte, end bool) {
 	var flags h2.Flags
 	if end {

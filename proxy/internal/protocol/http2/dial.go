@@ -11,15 +11,15 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 )
 
-// dial is a connection being made, which all the calls that need one share.
+// dial is a connection being made. All the calls that need a new connection to its address wait for it.
 type dial struct {
 	waiting waitQueue
 	cancel  context.CancelCauseFunc
-	// timeout runs from the first call that sets one.
+	// timer is the connect timeout of the first call that has one.
 	timer *time.Timer
 }
 
-// awaitDial gives a call the next connection to be made.
+// awaitDial queues a call for the pool's next connection, and starts the dial if there is none.
 func (p *pool) awaitDial(c *call) {
 	if p.dial == nil {
 		p.startDial()
@@ -32,7 +32,8 @@ func (p *pool) awaitDial(c *call) {
 	d.waiting.push(&c.server)
 }
 
-// startDial dials on when its callers have left, or callers less patient than the network would never get through.
+// startDial starts a dial that goes on after its callers have left. Otherwise callers whose deadline is shorter than the
+// time to connect would never get a connection.
 func (p *pool) startDial() {
 	s := p.session
 	ctx, cancel := context.WithCancelCause(s.dialContext)

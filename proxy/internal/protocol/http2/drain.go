@@ -25,7 +25,7 @@ type drain struct {
 	// serverLeft is whether a server ended the connection that was taking the calls.
 	serverLeft bool
 	code       h2.ErrCode
-	// lastID is the last stream taken, once final.
+	// lastID is the last stream accepted, in drainFinal.
 	lastID uint32
 	timer  *time.Timer
 }
@@ -36,7 +36,7 @@ func (d *drain) stopTimer() {
 	}
 }
 
-// leave asks the client to take its new calls to another connection.
+// startDrain asks the client to make its new calls on another connection.
 func (s *session) startDrain(code h2.ErrCode, debug []byte) {
 	if s.drain.state != notDraining || s.state != sessionRunning {
 		return

@@ -42,7 +42,8 @@ func (c *call) Send(a protocol.Attempt) {
 func (c *call) Suspend() protocol.Replay {
 	c.session.mu.Lock()
 	defer c.session.unlock()
-	replay := protocol.Replay{Replayable: !c.committed() && (!c.sent() || c.replayable()), Untouched: c.untouched()}
+	canSend := !c.sent() || c.replayable()
+	replay := protocol.Replay{Replayable: canSend && !c.committed(), Untouched: c.untouched()}
 	if replay.Replayable && c.sent() {
 		c.pauseUpload()
 	}
@@ -68,8 +69,8 @@ func (c *call) awaitHead(limit time.Duration, watcher protocol.UploadWatcher) (p
 			c.markCallerGoneReported()
 			return protocol.Status{}, protocol.ErrCallerLeft
 		}
-		left := limit - c.waited()
-		if left <= 0 {
+		remaining := limit - c.waited()
+		if remaining <= 0 {
 			return protocol.Status{}, protocol.ErrPending
 		}
 		if watcher != nil {
@@ -78,11 +79,12 @@ func (c *call) awaitHead(limit time.Duration, watcher protocol.UploadWatcher) (p
 		if limit == protocol.Forever {
 			c.worker.wait()
 		} else {
-			c.waitOnClock(left)
+			c.waitOnClock(remaining)
 		}
 	}
-	// What the upstream did after its head is for Relay to report. What the caller did is known now.
-	if !c.answered() || errors.Is(c.err, protocol.ErrCallerLeft) || errors.Is(c.err, protocol.ErrBrokenRequest) {
+	// A failure of the upstream after its head is for Relay to report, but the caller's own is reported now.
+	callerFailed := errors.Is(c.err, protocol.ErrCallerLeft) || errors.Is(c.err, protocol.ErrBrokenRequest)
+	if callerFailed || !c.answered() {
 		return protocol.Status{}, c.err
 	}
 	return c.head, nil
@@ -124,7 +126,7 @@ func (c *call) startRelaying() {
 	c.client.flush()
 }
 
-// commit ends the handler's choice of an answer, and lets go of what was kept for another attempt.
+// commit makes the handler's choice of answer final, and releases what was kept for another attempt.
 func (c *call) commit() {
 	c.markCommitted()
 	c.stopRetaining()

@@ -63,7 +63,8 @@ func (r *requestCopy) keep(text string) []byte {
 	return r.since(start)
 }
 
-// keepCookies joins the crumbs that HTTP/2 lets a Cookie header be split into. A rule that saw only the first could take one user for another.
+// keepCookies joins the pieces that HTTP/2 lets a Cookie header be split into. A rule that saw only the first could take
+// one user for another.
 func (r *requestCopy) keepCookies(fields []hpack.HeaderField) []byte {
 	start := len(r.text)
 	for i, f := range fields {

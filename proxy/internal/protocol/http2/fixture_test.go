@@ -26,12 +26,12 @@ const (
 	firstGoAway = "GOAWAY 2147483647 NO_ERROR"
 )
 
-// No test dials these: a rig's connections are pipes.
+// No test dials these: a fixture's connections are pipes.
 var destination, elsewhere = pod(0), pod(1)
 
 func pod(n uint16) netip.AddrPort { return netip.AddrPortFrom(netip.IPv6Loopback(), 8000+n) }
 
-// rig is one session between raw peers, on in-memory pipes and a fake clock.
+// fixture is one session between raw peers, on in-memory pipes and a fake clock.
 type fixture struct {
 	t *testing.T
 	*recorder
@@ -40,7 +40,7 @@ type fixture struct {
 	clientConn net.Conn
 	drain      context.CancelFunc
 	done       chan struct{}
-	// handlers lets go of the calls that the test has taken over.
+	// handlers has a function for each manual call, which makes its handler return.
 	handlers []func()
 
 	mu sync.Mutex

@@ -2,7 +2,7 @@ package http2
 
 import "slices"
 
-// line is legs that wait their turn. A leg is in one line at most.
+// waitQueue is a FIFO of waiting streams. A stream is in one at most.
 type waitQueue []*stream
 
 func (q *waitQueue) push(st *stream) {
@@ -30,7 +30,7 @@ func (st *stream) stopWaiting() {
 	}
 }
 
-// resume gives waiting legs their turn, while there is room and window for them.
+// resumeStreams lets waiting streams send, while there is room in the write buffer and connection window.
 func (conn *connection) resumeStreams() {
 	conn.handler.onWritable()
 	for len(conn.waitingToWrite) > 0 && conn.canWrite() {
@@ -60,7 +60,8 @@ func (conn *connection) applyWindowUpdate(id uint32, n int) error {
 	return nil
 }
 
-// repay returns connection window for n bytes that are no longer held, in large steps unless the peer is running out.
+// returnWindow gives back connection window for n bytes that are no longer buffered. It sends few, large updates unless
+// the peer is running out.
 func (conn *connection) returnWindow(n int) {
 	conn.unreturnedWindow += n
 	if conn.unreturnedWindow >= connectionWindow/4 || conn.unreturnedWindow > conn.receiveWindow {
@@ -70,7 +71,7 @@ func (conn *connection) returnWindow(n int) {
 	}
 }
 
-// grant lets the leg's peer send as much as the other leg's peer is ready to take, once half its last grant is used.
+// refillWindow lets the stream's peer send as much as the call's other stream can pass on, once half of its last window is used.
 func (st *stream) refillWindow() {
 	if st.receiveWindow > st.refillBelow || !st.canReceive() {
 		return
@@ -86,12 +87,12 @@ func (st *stream) refillWindow() {
 	st.receiveWindow, st.refillBelow = target, target/2
 }
 
-// appetite is how much more may be received for the leg to send.
+// sendCapacity is how many more bytes may be received for this stream to send.
 func (st *stream) sendCapacity() int {
 	switch c := st.call; {
 	case st == &c.client && c.bodyGoesOnlyToCopy():
 		return streamWindow
-	case !st.isActive() || st == &c.server && c.paused != nil:
+	case !st.isActive(), st == &c.server && c.paused != nil:
 		return 0
 	}
 	return min(st.sendWindow, streamWindow) - st.queue.body.size

@@ -22,7 +22,7 @@ func (conn *connection) readPreface() error {
 	return err
 }
 
-// readFrames acts on the peer's frames until the connection ends, or returns an h2.ConnectionError if the peer breaks the protocol.
+// readFrames acts on the peer's frames until the connection ends. It returns an h2.ConnectionError if the peer breaks the protocol.
 func (conn *connection) readFrames() error {
 	err := conn.readFrame(true)
 	for err == nil {
@@ -45,7 +45,8 @@ func (conn *connection) readFrame(first bool) error {
 	if err != nil {
 		return err
 	}
-	if first && (header.Type != h2.FrameSettings || header.Flags.Has(h2.FlagSettingsAck)) {
+	isSettings := header.Type == h2.FrameSettings && !header.Flags.Has(h2.FlagSettingsAck)
+	if first && !isSettings {
 		return errProtocol
 	}
 	if header.Type == h2.FrameData {
@@ -88,7 +89,7 @@ func (conn *connection) readHeaders(f *h2.HeadersFrame) error {
 	return conn.handler.onHeaders(id, b)
 }
 
-// readData takes the payload where it lies in the input, sparing the Framer's copy.
+// readData uses the payload where it lies in the read buffer, which avoids the Framer's copy.
 func (conn *connection) readData(header h2.FrameHeader) error {
 	size := int(header.Length)
 	data, err := conn.in.next(size)
@@ -133,7 +134,8 @@ func (conn *connection) readData(header h2.FrameHeader) error {
 	return nil
 }
 
-// checkOpened judges a frame whose stream has no leg. It may have crossed the stream's end, but not precede its start.
+// checkOpened validates a frame for a stream that is not open. The frame may have crossed the stream's end, but may not
+// precede its start.
 func (conn *connection) checkOpened(id uint32) error {
 	if id%2 == 0 || id > conn.lastID {
 		return errProtocol

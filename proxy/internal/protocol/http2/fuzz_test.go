@@ -46,15 +46,18 @@ func fuzzSeeds() [][]byte {
 		slices.Concat(open, answer, step(fromClient, h2.FrameRSTStream, 0, 1, 0, 0, 0, 8), answer),
 		slices.Concat(open, step(fromServer, h2.FrameGoAway, 0, 0, make([]byte, 8)...), headersStep(fromClient, end, 3, get),
 			step(fromClient, h2.FramePing, h2.FlagPingAck, 0, drainPing[:]...)),
-		slices.Concat(step(fromClient, h2.FrameSettings, 0, 0, 0, 4, 0, 0, 0, 0), open, answer, step(fromClient, h2.FrameWindowUpdate, 0, 1, 0, 0, 0, 1)),
+		slices.Concat(step(fromClient, h2.FrameSettings, 0, 0, 0, 4, 0, 0, 0, 0), open, answer,
+			step(fromClient, h2.FrameWindowUpdate, 0, 1, 0, 0, 0, 1)),
 		slices.Concat(step(fromServer, h2.FrameSettings, 0, 0, 0, 3, 0, 0, 0, 1), open, headersStep(fromClient, 0, 3, unjudgedRPC)),
 		slices.Concat(headersStep(fromClient, 0, 1, post+" content-length=2"), answer, step(fromClient, h2.FrameData, end, 1, 'a')),
-		slices.Concat(step(fromClient, h2.FrameHeaders, 0, 1, 0x82), step(fromClient, h2.FrameContinuation, h2.FlagHeadersEndHeaders, 1, 0x84, 0x86)),
-		slices.Concat(open, step(fromClient, h2.FramePing, 0, 0, make([]byte, 8)...), step(rawFromServer, 0, 0, 0, []byte("HTTP/1.1 200")...)),
+		slices.Concat(step(fromClient, h2.FrameHeaders, 0, 1, 0x82),
+			step(fromClient, h2.FrameContinuation, h2.FlagHeadersEndHeaders, 1, 0x84, 0x86)),
+		slices.Concat(open, step(fromClient, h2.FramePing, 0, 0, make([]byte, 8)...),
+			step(rawFromServer, 0, 0, 0, []byte("HTTP/1.1 200")...)),
 	}
 }
 
-// play uses the exchange as the rules might, in the way that the bits of choice pick.
+// useExchange uses the exchange as the filters might, in the way that the bits of choice pick.
 func useExchange(x protocol.Exchange, choice byte) {
 	picks := func(bit int) bool { return choice>>bit&1 == 1 }
 	x.Request()
@@ -127,8 +130,14 @@ func FuzzFrames(f *testing.F) {
 				t.Error("the upstream connection is still open")
 			}
 			if s := served.Load(); s != nil {
-				counts := [...]int{s.calls, s.orphans, s.bufferedHeaders, s.queuedUploads, s.connections, len(s.idleUpstreams), s.primary.candidates, s.lent, len(s.sockets), len(s.workers)}
-				expectEqual(t, "counts", counts, [len(counts)]int{})
+				for name, count := range map[string]int{
+					"calls": s.calls, "orphans": s.orphans, "workers": len(s.workers),
+					"buffered headers": s.bufferedHeaders, "queued uploads": s.queuedUploads, "lent bytes": s.lent,
+					"connections": s.connections, "sockets": len(s.sockets),
+					"idle upstreams": len(s.idleUpstreams), "candidates": s.primary.candidates,
+				} {
+					expectEqual(t, name, count, 0)
+				}
 			}
 			for _, o := range r.take() {
 				if errors.Is(o.err, protocol.ErrPending) || o.err == nil && o.status.HTTP < 200 {

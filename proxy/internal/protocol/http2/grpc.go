@@ -51,6 +51,10 @@ func (c *call) shortenTimeout() {
 	}
 }
 
+func (c *call) deadlinePassed() bool {
+	return c.deadline != 0 && c.session.now() >= c.deadline-deadlineSlack(c.request.timeout)
+}
+
 // deadlineSlack allows for servers that round a deadline down, or whose clock runs a little fast.
 func deadlineSlack(timeout time.Duration) time.Duration { return min(timeout/50, 5*time.Millisecond) }
 

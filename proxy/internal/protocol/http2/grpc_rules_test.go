@@ -26,7 +26,8 @@ func TestGRPCClientsUnderstandAResponseOfOurOwn(t *testing.T) {
 		message, err := proto.Marshal(want)
 		check(t, err)
 		r.serveWith(func(x protocol.Exchange) {
-			x.Reply(protocol.Answer{Response: &protocol.Response{Body: message, Fields: []protocol.Field{protocol.NewField(protocol.HeaderFallback, "response")}}})
+			fields := []protocol.Field{protocol.NewField(protocol.HeaderFallback, "response")}
+			x.Reply(protocol.Answer{Response: &protocol.Response{Body: message, Fields: fields}})
 		})
 		var header metadata.MD
 		got, err := client.UnaryCall(t.Context(), &pb.SimpleRequest{Payload: payload(1 << 20)}, grpc.Header(&header))

@@ -186,7 +186,8 @@ func callInParallel(t *testing.T, client pb.TestServiceClient, callers, size int
 	for range callers {
 		group.Go(func() {
 			for request := (&pb.SimpleRequest{Payload: payload(size)}); more(); {
-				if r, err := client.UnaryCall(t.Context(), request); err != nil || !slices.Equal(r.GetPayload().GetBody(), request.GetPayload().GetBody()) {
+				r, err := client.UnaryCall(t.Context(), request)
+				if err != nil || !slices.Equal(r.GetPayload().GetBody(), request.GetPayload().GetBody()) {
 					t.Errorf("a call failed or came back changed: %v", err)
 					return
 				}
@@ -257,7 +258,7 @@ func TestAFiveMinuteStreamWithKeepalives(t *testing.T) {
 }
 
 func TestCancellationAndDeadlinesReachTheServer(t *testing.T) {
-	const patience = 300 * time.Millisecond
+	const giveUpAfter = 300 * time.Millisecond
 	for _, want := range []codes.Code{codes.Canceled, codes.DeadlineExceeded} {
 		synctest.Test(t, func(t *testing.T) {
 			r, service := &recorder{}, &echo{hanging: make(chan context.Context, 1)}
@@ -265,9 +266,9 @@ func TestCancellationAndDeadlinesReachTheServer(t *testing.T) {
 			ctx, cancel := context.WithCancel(t.Context())
 			defer cancel()
 			if want == codes.Canceled {
-				time.AfterFunc(patience, cancel)
+				time.AfterFunc(giveUpAfter, cancel)
 			} else {
-				ctx, cancel = context.WithTimeout(ctx, patience)
+				ctx, cancel = context.WithTimeout(ctx, giveUpAfter)
 				defer cancel()
 			}
 			if _, err := client.EmptyCall(ctx, &pb.Empty{}); status.Code(err) != want {
@@ -278,7 +279,7 @@ func TestCancellationAndDeadlinesReachTheServer(t *testing.T) {
 			if _, has := served.Deadline(); served.Err() == nil || has != (want == codes.DeadlineExceeded) {
 				t.Errorf("the server's context is %v", served)
 			}
-			if got := r.take(); !slices.Equal(got, []outcome{{err: protocol.ErrCallerLeft, waited: patience}}) {
+			if got := r.take(); !slices.Equal(got, []outcome{{err: protocol.ErrCallerLeft, waited: giveUpAfter}}) {
 				t.Errorf("outcomes %+v", got)
 			}
 		})

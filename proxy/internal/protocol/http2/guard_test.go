@@ -139,7 +139,7 @@ var panics = map[string]struct {
 	"a server's reader": {func(v *victim) {
 		v.bugs.server.read.Store(true)
 		v.server.ping(false, "is alive")
-	}, "(*pool).adopt"},
+	}, "(*pool).addUpstream"},
 	"a server's reader, locked": {func(v *victim) {
 		v.corrupt()
 		v.server.ping(false, "is alive")
@@ -155,23 +155,23 @@ var panics = map[string]struct {
 	"the client's writer": {func(v *victim) {
 		v.bugs.client.write.Store(true)
 		v.client.must(v.client.WriteSettings())
-	}, "(*peer).writeBatch"},
+	}, "(*connection).writeBatch"},
 	"a server's writer": {func(v *victim) {
 		v.bugs.server.write.Store(true)
 		v.server.ping(false, "is alive")
-	}, "(*peer).writeBatch"},
+	}, "(*connection).writeBatch"},
 	"a writer, locked": {func(v *victim) {
 		v.sendTo(101, elsewhere)
 		v.bugs.server.close.Store(true)
 		v.client.must(v.newServer().WriteGoAway(0, h2.ErrCodeNo, nil))
-	}, "(*peer).run"},
+	}, "(*connection).run"},
 	"a handler": {func(v *victim) {
 		v.serveWith(func(x protocol.Exchange) {
 			x.Send(protocol.Attempt{Retain: true})
 			panic("a bug")
 		})
 		v.client.headers(101, post)
-	}, "(*stream).run"},
+	}, "(*call).run"},
 	"a handler that recovers, locked": {func(v *victim) {
 		x := v.startManualCall(101, get+" END")
 		v.corrupt()
@@ -181,7 +181,7 @@ var panics = map[string]struct {
 		}()
 		x.expectError(protocol.ErrCallerLeft)
 		x.finish()
-	}, "(*stream).Send"},
+	}, "(*call).Send"},
 	"a dial": {func(v *victim) {
 		v.onDial(func(context.Context) error { panic("a bug") })
 		v.sendTo(101, elsewhere)
@@ -203,7 +203,7 @@ var panics = map[string]struct {
 	"the idle workers' timer": {func(v *victim) {
 		v.corrupt()
 		time.Sleep(workerIdleTimeout)
-	}, "(*crew).dismiss"},
+	}, "(*idleWorkers).stopAll"},
 	"the start of a drain": {func(v *victim) {
 		v.corrupt()
 		v.drain()
@@ -213,7 +213,7 @@ var panics = map[string]struct {
 		time.Sleep(goAwayTimeout - 1)
 		v.corrupt()
 		time.Sleep(1)
-	}, "(*session).takeNoMore"},
+	}, "(*session).stopAccepting"},
 }
 
 func TestAPanicCostsOnlyItsOwnConnection(t *testing.T) {

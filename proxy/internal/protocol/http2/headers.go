@@ -11,7 +11,7 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 )
 
-// block is a head or a set of trailers: its fields in order, with their never-indexed flags.
+// headerBlock is a head or a set of trailers: its fields in order, with their never-indexed flags.
 type headerBlock struct {
 	fields []hpack.HeaderField
 	// size counts every field that a peer sent, kept or not.
@@ -19,7 +19,7 @@ type headerBlock struct {
 	endsStream bool
 }
 
-// maxPooledFields keeps one long list from being held for good.
+// maxPooledFields keeps the pools from holding one very long list for ever.
 const maxPooledFields = 64
 
 var headerBlocks = sync.Pool{New: func() any { return new(headerBlock) }}
@@ -58,7 +58,7 @@ func (b *headerBlock) replace(name, value string) {
 
 func (b *headerBlock) addReceived(f hpack.HeaderField) {
 	if b.tooLarge() {
-		// The content type is still wanted, to refuse a gRPC call in its own terms.
+		// The content type is still needed, to refuse a gRPC call with a gRPC status.
 		if f.Name == "content-type" {
 			b.fields[len(b.fields)-1] = f
 		}

@@ -17,10 +17,11 @@ const (
 	maxHeaderList = 64 << 10
 	// maxHeaderBlock is how much of an oversized head is read, to keep HPACK in step and the connection usable.
 	maxHeaderBlock = 1 << 20
-	// maxBufferedHeaders bounds the header lists that wait in one session's outboxes.
+	// maxBufferedHeaders bounds the header lists that wait in one session's send queues.
 	maxBufferedHeaders = 16 << 20
 
-	// maxStreams bounds a session's calls. Until a policy is enforced on one, the client is told the server's limit where that is lower.
+	// maxStreams bounds a session's calls. Until a policy is enforced on one, the client is told the server's limit if that
+	// is lower.
 	maxStreams = 10_000
 	// initialMaxStreams is what the client is told until a server has given its limit.
 	initialMaxStreams = 100
@@ -28,7 +29,7 @@ const (
 	maxOrphans = 256
 	// maxConnections bounds a session's upstream connections and dials. A call that needs one more fails.
 	maxConnections = 1024
-	// maxPerAddress is the number of connections to one address from which calls share the newest, fresh or not.
+	// maxPerAddress bounds the connections to one address. At the bound, even calls that ask for a fresh one share the newest.
 	maxPerAddress = 8
 	// maxIdle bounds the connections without a call, to addresses that the client did not dial.
 	maxIdle = 16
@@ -41,19 +42,21 @@ const (
 	// streamWindow and connectionWindow bound the body bytes that a peer may have in flight or waiting here.
 	streamWindow     = 512 << 10
 	connectionWindow = 2 << 20
-	// maxQueuedUploads bounds the uploads that wait in a queue, for a connection or for a stream slot, outside the connection window.
+	// maxQueuedUploads bounds the uploads that wait for a connection or a stream slot. They do not count against the
+	// connection window.
 	maxQueuedUploads = 8 << 20
 
 	// batchSize is how much output is gathered for a peer before its streams must wait for a write.
 	batchSize = 64 << 10
-	// maxBacklog is reached only by control frames, for a peer that provokes them and does not read.
+	// maxBacklog bounds a write buffer. Only control frames can reach it, for a peer that provokes them and does not read.
 	maxBacklog = 1 << 20
 )
 
 const (
 	// goAwayTimeout is how long a client has to acknowledge the first GOAWAY.
 	goAwayTimeout = 2 * time.Second
-	// linger is how long a drained client has to close first. Closing on its frames would reset unread answers.
+	// lingerTimeout is how long a drained client has to close first. Closing while it still sends would reset the connection,
+	// and lose responses that it has not read.
 	lingerTimeout = 5 * time.Second
 	// flushTimeout is how long a peer that is being closed has to take its last frames.
 	flushTimeout = time.Second
@@ -61,6 +64,6 @@ const (
 	pingTimeout = 20 * time.Second
 	// workerIdleTimeout is the longest that an idle worker is kept.
 	workerIdleTimeout = time.Second
-	// reconnectAfter is the age from which a session that cannot reach its server sends the client away.
+	// reconnectAfter is the age from which a session that cannot reach its server sends the client a GOAWAY.
 	reconnectAfter = 10 * time.Second
 )

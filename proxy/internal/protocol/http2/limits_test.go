@@ -76,14 +76,22 @@ func TestProtocolErrorsEndTheConnection(t *testing.T) {
 		write func(w *rawPeer) error
 		code  string
 	}{
-		"an even stream":                  {func(w *rawPeer) error { return w.writeHeaders(2, get) }, "PROTOCOL_ERROR"},
-		"data on no stream":               {func(w *rawPeer) error { return w.WriteData(9, false, nil) }, "PROTOCOL_ERROR"},
-		"too much padding":                {func(w *rawPeer) error { return w.WriteRawFrame(h2.FrameData, h2.FlagDataPadded, 1, []byte{1}) }, "PROTOCOL_ERROR"},
-		"an overflowed window":            {func(w *rawPeer) error { return w.WriteWindowUpdate(1, maxWindow) }, "FLOW_CONTROL_ERROR"},
-		"a large frame":                   {func(w *rawPeer) error { return w.WriteData(1, false, make([]byte, maxFrameSize+1)) }, "FRAME_SIZE_ERROR"},
+		"an even stream":    {func(w *rawPeer) error { return w.writeHeaders(2, get) }, "PROTOCOL_ERROR"},
+		"data on no stream": {func(w *rawPeer) error { return w.WriteData(9, false, nil) }, "PROTOCOL_ERROR"},
+		"too much padding": {func(w *rawPeer) error {
+			return w.WriteRawFrame(h2.FrameData, h2.FlagDataPadded, 1, []byte{1})
+		}, "PROTOCOL_ERROR"},
+		"an overflowed window": {func(w *rawPeer) error { return w.WriteWindowUpdate(1, maxWindow) }, "FLOW_CONTROL_ERROR"},
+		"a large frame": {func(w *rawPeer) error {
+			return w.WriteData(1, false, make([]byte, maxFrameSize+1))
+		}, "FRAME_SIZE_ERROR"},
 		"an overflowed connection window": {func(w *rawPeer) error { return w.WriteWindowUpdate(0, maxWindow) }, "FLOW_CONTROL_ERROR"},
-		"a short ping":                    {func(w *rawPeer) error { return w.WriteRawFrame(h2.FramePing, 0, 0, []byte{1}) }, "FRAME_SIZE_ERROR"},
-		"a bad setting":                   {func(w *rawPeer) error { return w.WriteSettings(h2.Setting{ID: h2.SettingEnablePush, Val: 2}) }, "PROTOCOL_ERROR"},
+		"a short ping": {func(w *rawPeer) error {
+			return w.WriteRawFrame(h2.FramePing, 0, 0, []byte{1})
+		}, "FRAME_SIZE_ERROR"},
+		"a bad setting": {func(w *rawPeer) error {
+			return w.WriteSettings(h2.Setting{ID: h2.SettingEnablePush, Val: 2})
+		}, "PROTOCOL_ERROR"},
 		"a setting that overflows a window": {func(w *rawPeer) error {
 			w.must(w.WriteWindowUpdate(1, 1))
 			return w.WriteSettings(windowSetting(maxWindow)...)

@@ -11,7 +11,7 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 )
 
-// taken is a call whose handler the test plays.
+// manualCall is a call for which the test acts as the handler.
 type manualCall struct {
 	protocol.Exchange
 	t *testing.T
@@ -61,7 +61,7 @@ func expectEqual[T comparable](t *testing.T, what string, got, want T) {
 	}
 }
 
-// meanwhile runs f until it blocks. Its result comes on the channel.
+// inBackground runs f until it blocks. Its result comes on the channel.
 func inBackground(f func() error) <-chan error {
 	result := make(chan error, 1)
 	go func() { result <- f() }()

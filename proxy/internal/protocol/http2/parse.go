@@ -21,7 +21,7 @@ type requestInfo struct {
 	length                                   int64
 	timeout                                  time.Duration
 	isGRPC, isHead, hasBody, expectsContinue bool
-	// fault says what makes the head malformed, and is empty if nothing does.
+	// malformed says what is wrong with the head, and is empty if nothing is.
 	malformed string
 }
 
@@ -54,13 +54,15 @@ func parseRequest(b *headerBlock) requestInfo {
 			r.expectsContinue = strings.EqualFold(f.Value, "100-continue")
 		case "content-length":
 			length := parseLength(f.Value)
-			if length == unknownLength || r.length != unknownLength && r.length != length {
+			conflicts := r.length != unknownLength && r.length != length
+			if length == unknownLength || conflicts {
 				r.malformed = "The request's content-length is not one number: send it once, in digits."
 			}
 			r.length = length
 		}
 	}
-	if method == "" || method != http.MethodConnect && (path == "" || scheme == "") {
+	hasTarget := method == http.MethodConnect || path != "" && scheme != ""
+	if method == "" || !hasTarget {
 		r.malformed = "The request lacks :method, :scheme or :path: send all three."
 	}
 	r.isHead, r.hasBody = method == http.MethodHead, !b.endsStream && r.length != 0

@@ -49,7 +49,8 @@ func (f *frameScanner) atBoundary() bool {
 	return betweenFrames && !f.inHeaderBlock && !f.done
 }
 
-// scan returns how many bytes of p may pass. It holds back an incomplete frame header, and with stop all that follows the next boundary.
+// scan returns how many bytes of p may pass. It holds back an incomplete frame header, and with stop everything after the
+// next boundary.
 func (f *frameScanner) scan(p []byte, stop bool) (n int) {
 	for !f.done {
 		passed := min(f.remaining, len(p)-n)

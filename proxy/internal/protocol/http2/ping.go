@@ -2,7 +2,8 @@ package http2
 
 import "slices"
 
-// onPing answers a client's PING, after its servers have if it is a keepalive, so that a dead one is not masked.
+// onPing answers a client's PING. A keepalive is answered only after the servers have answered it, so that the relay does
+// not hide a dead server.
 //
 // A PING that follows DATA is answered at once. gRPC sends those to size its window, and a server that
 // got them at the relay's pace rather than its own could end the connection for too many pings.
@@ -15,16 +16,17 @@ func (s *session) onPing(data [8]byte) {
 	}
 	s.pings = append(s.pings, data)
 	for _, u := range s.upstreams {
-		// Servers also count pings against a connection that has no call.
-		if !u.awaitingPingAck && (len(u.streams) > 0 || u == s.primary.current && len(s.upstreams) == 1) {
+		// A server may punish pings on a connection with no call, so that is pinged only if a direct client would have done so.
+		onlyUpstream := u == s.primary.current && len(s.upstreams) == 1
+		if (len(u.streams) > 0 || onlyUpstream) && !u.awaitingPingAck {
 			u.ping(data)
 		}
 	}
 	s.answerPings()
 }
 
-// ping passes on a keepalive. The client would give up all its calls over a server that stays silent,
-// so one that it did not dial is not waited for, and is given up here instead.
+// ping passes on a keepalive. The client would give up all its calls if one server stayed silent. So the relay does not
+// wait for a server that the client did not dial, and closes that connection itself after pingTimeout.
 func (u *upstream) ping(data [8]byte) {
 	u.awaitingPingAck = true
 	u.writePing(false, data)

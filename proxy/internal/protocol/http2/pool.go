@@ -16,11 +16,11 @@ type pool struct {
 	// current takes new calls. It is nil when the next call must dial.
 	current *upstream
 	dial    *dial
-	// size counts the connections and the dial, and candidates those that will replace current once they greet.
+	// size counts the connections and the dial. candidates counts those that will replace current once their SETTINGS come.
 	size, candidates int
 }
 
-// isPrimary is whether the address is the one that the client dialled. Only that server's news is passed on to it.
+// isPrimary reports whether the client dialled this address. Only that server's SETTINGS and GOAWAY are passed on to it.
 func (p *pool) isPrimary() bool { return p == &p.session.primary }
 
 func (s *session) poolFor(address netip.AddrPort) *pool {
@@ -47,19 +47,19 @@ func (p *pool) resize(by int) {
 	}
 }
 
-// canGrow is whether a connection may be added that calls could do without. Half the session's bound is kept for those they need.
+// canGrow reports whether an optional connection may be added. Half of maxConnections is kept for those that calls need.
 func (p *pool) canGrow() bool {
 	return p.size < maxPerAddress && p.session.connections < maxConnections/2
 }
 
-// place finds a call its connection.
+// assign gives a call to a connection, or queues it for a dial.
 func (s *session) assign(c *call) {
 	p := s.poolFor(c.options.To)
 	u := p.current
 	switch {
 	case u != nil && (!c.options.Fresh || !u.used):
 		u.addCall(&c.server)
-	case p.dial != nil || u == nil && s.connections < maxConnections:
+	case p.dial != nil, u == nil && s.connections < maxConnections:
 		p.awaitDial(c)
 	case u == nil:
 		c.onUpstreamLost(protocol.ErrNoResources)
@@ -87,7 +87,7 @@ func (p *pool) promote(u *upstream) {
 	}
 }
 
-// advance lets calls that wait for a stream slot try again for another connection.
+// dispatch lets calls that wait for a stream slot try again for another connection.
 func (p *pool) dispatch() {
 	if p.current != nil {
 		p.current.dispatch()
@@ -102,7 +102,8 @@ func (p *pool) overflow() {
 		return
 	}
 	for _, u := range s.upstreams {
-		if u.pool == p && u != full && u.spare && u.out.state == writeOpen && u.hasSlot() {
+		otherSpare := u.pool == p && u != full && u.spare
+		if otherSpare && u.out.state == writeOpen && u.hasSlot() {
 			full.spare = true
 			p.promote(u)
 			return
@@ -114,7 +115,7 @@ func (p *pool) overflow() {
 	}
 }
 
-// forgetSpares keeps calls from going back to connections that a fresh attempt has cast doubt on.
+// forgetSpares keeps calls from returning to older connections, which a fresh attempt suspects of leading to a bad pod.
 func (p *pool) forgetSpares() {
 	for _, u := range p.session.upstreams {
 		u.spare = u.spare && u.pool != p

@@ -24,7 +24,7 @@ func maxStreamsSetting(n uint32) []h2.Setting {
 	return []h2.Setting{{ID: h2.SettingMaxConcurrentStreams, Val: n}}
 }
 
-func TestConnectionsToOtherAddressesAreReusedAndTheIdlestIsClosed(t *testing.T) {
+func TestConnectionsToOtherAddressesAreReusedAndTheLongestIdleIsClosed(t *testing.T) {
 	run(t, setup{}, func(t *testing.T, r *fixture) {
 		id, servers := uint32(1), map[uint16]*rawPeer{}
 		callPod := func(n uint16, serverID uint32) {
@@ -52,7 +52,7 @@ func TestConnectionsToOtherAddressesAreReusedAndTheIdlestIsClosed(t *testing.T) 
 	})
 }
 
-func TestTroubleAtAnotherAddressDoesNotSendTheClientAway(t *testing.T) {
+func TestAFailureAtAnotherAddressDoesNotSendTheClientAway(t *testing.T) {
 	unavailable := func(id int, err error) string {
 		return fmt.Sprintf("HEADERS %d %s grpc-status=14 grpc-message=%v END", id, grpcHead, err)
 	}
@@ -112,7 +112,7 @@ func TestFreshCallsInBulkShareTheNewestConnection(t *testing.T) {
 	})
 }
 
-func TestAFreshConnectionThatNeverGreetsHoldsUpNoOtherCall(t *testing.T) {
+func TestAFreshConnectionThatNeverSendsSettingsHoldsUpNoOtherCall(t *testing.T) {
 	run(t, setup{}, func(_ *testing.T, r *fixture) {
 		r.expectUsable(1, 1)
 		r.dialledSendNoSettings.Store(true)

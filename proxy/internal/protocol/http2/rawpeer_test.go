@@ -16,7 +16,7 @@ import (
 	"golang.org/x/net/http2/hpack"
 )
 
-// wire is a client or a server that speaks raw frames, inside a synctest bubble.
+// rawPeer is a client or a server that speaks raw frames, inside a synctest bubble.
 //
 // Frames are written as text: "HEADERS 1 :status=200 !secret=x END", where ! marks a never-indexed field.
 type rawPeer struct {
@@ -185,7 +185,7 @@ func (w *rawPeer) fill(id uint32) int {
 	return w.fillUpTo(id, maxWindow)
 }
 
-// within is fill that stops at most.
+// fillUpTo is fill that sends no more than most.
 func (w *rawPeer) fillUpTo(id uint32, most int) (sent int) {
 	w.t.Helper()
 	for {
@@ -203,7 +203,7 @@ func (w *rawPeer) fillUpTo(id uint32, most int) (sent int) {
 	}
 }
 
-// filler sends exactly size bytes, whatever the stream's window.
+// sendFiller sends exactly size bytes, whatever the stream's window.
 func (w *rawPeer) sendFiller(id uint32, size int) {
 	w.t.Helper()
 	for part := range slices.Chunk(make([]byte, size), maxFrameSize) {

@@ -9,7 +9,7 @@ type largeBuffer [64 << 10]byte
 
 var largeBuffers = sync.Pool{New: func() any { return new(largeBuffer) }}
 
-// input buffers what a peer sends. It waits on a small buffer of its own, and borrows a large one while reads come full.
+// readBuffer buffers what a peer sends. It waits on a small buffer of its own, and borrows a large one while reads fill that.
 type readBuffer struct {
 	conn   io.Reader
 	unread []byte

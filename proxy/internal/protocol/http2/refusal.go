@@ -38,7 +38,7 @@ func (c *call) rejectRequest(reason protocol.Reason, detail string) {
 	c.refuse(protocol.Refusal{Message: protocol.NewMessage(reason, policy, "", detail)})
 }
 
-// dropResponse drops the attempt and whatever it has answered, and reports whether the caller is there for another answer.
+// dropResponse drops the attempt and its response, and reports whether the caller is still there for another answer.
 func (c *call) dropResponse() bool {
 	c.endAttempt(nil)
 	c.server.reset(h2.ErrCodeCancel)
@@ -46,7 +46,7 @@ func (c *call) dropResponse() bool {
 	return !c.client.isClosed()
 }
 
-// reply refuses the call in the upstream's place.
+// refuse answers the call with a refusal, in the upstream's place.
 func (c *call) refuse(r protocol.Refusal) {
 	if !c.dropResponse() {
 		return

@@ -9,8 +9,9 @@ import (
 )
 
 const (
-	openMarks       = "fusebox-reason=circuit-open fusebox-policy=shop/payments fusebox-rule=FailurePercent"
-	grpcCircuitOpen = grpcHead + " grpc-status=14 grpc-message=50%25 of calls failed%0D%0A%E5%A4%B1 grpc-retry-pushback-ms=1501 " + openMarks + " END"
+	circuitOpenHeaders = "fusebox-reason=circuit-open fusebox-policy=shop/payments fusebox-rule=FailurePercent"
+	grpcCircuitOpen    = grpcHead + " grpc-status=14 grpc-message=50%25 of calls failed%0D%0A%E5%A4%B1" +
+		" grpc-retry-pushback-ms=1501 " + circuitOpenHeaders + " END"
 )
 
 // expectRefusal checks that the client's next frames are one answer with these parts.
@@ -34,7 +35,8 @@ func (r *fixture) expectUsable(clientID, serverID uint32) {
 }
 
 func TestRefusals(t *testing.T) {
-	head := fmt.Sprintf(":status=503 content-type=application/problem+json content-length=%d retry-after=2 %s", len(circuitOpen.Problem), openMarks)
+	head := fmt.Sprintf(":status=503 content-type=application/problem+json content-length=%d retry-after=2 %s",
+		len(circuitOpen.Problem), circuitOpenHeaders)
 	run(t, setup{}, func(_ *testing.T, r *fixture) {
 		r.refuse.Store(true)
 		r.client.headers(1, rpc+"+proto END")

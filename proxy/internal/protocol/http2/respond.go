@@ -2,7 +2,6 @@ package http2
 
 import (
 	"encoding/binary"
-	"net/http"
 	"strconv"
 
 	h2 "golang.org/x/net/http2"
@@ -27,7 +26,7 @@ func (c *call) respond(r *protocol.Response) {
 func (st *stream) queueHTTPResponse(r *protocol.Response, isHead bool) {
 	content, length := r.Body, int64(len(r.Body))
 	switch {
-	case r.Status == http.StatusNoContent || r.Status == http.StatusNotModified:
+	case !statusAllowsBody(r.Status):
 		content, length = nil, unknownLength
 	case isHead:
 		content, length = nil, r.Length

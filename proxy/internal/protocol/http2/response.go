@@ -36,12 +36,13 @@ func (c *call) onResponseBlock(b *headerBlock) {
 	client.flush()
 }
 
-// fits is whether a block may come next. Its status is 0 if it has none, as trailers do.
+// mayComeNext reports whether a header block is valid at this point in the response. status is 0 for trailers.
 func (c *call) mayComeNext(status int, endsStream bool) bool {
 	if c.answered() {
 		return status == 0 && endsStream
 	}
-	return status >= http.StatusOK || status >= http.StatusContinue && !endsStream
+	validInterim := status >= http.StatusContinue && !endsStream
+	return status >= http.StatusOK || validInterim
 }
 
 func (c *call) onFinalHead(info responseInfo) {
@@ -51,12 +52,16 @@ func (c *call) onFinalHead(info responseInfo) {
 		c.readGRPCStatus(info)
 	}
 	c.head = c.status
-	if !c.request.isHead && info.status != http.StatusNoContent && info.status != http.StatusNotModified {
+	if !c.request.isHead && statusAllowsBody(info.status) {
 		c.server.length = info.length
 	}
 	c.server.noteActivity()
 	c.updateClock()
 	c.wakeHandler()
+}
+
+func statusAllowsBody(status int) bool {
+	return status != http.StatusNoContent && status != http.StatusNotModified
 }
 
 func (c *call) onResponseData(data []byte, end bool) {
@@ -66,7 +71,8 @@ func (c *call) onResponseData(data []byte, end bool) {
 		return
 	}
 	c.server.noteActivity()
-	if into := c.responseCopy.into; into != nil && !into.Add(data) && c.bodyGoesOnlyToCopy() {
+	copyLost := c.responseCopy.into != nil && !c.responseCopy.into.Add(data)
+	if copyLost && c.bodyGoesOnlyToCopy() {
 		c.wakeHandler()
 	}
 	if c.bodyGoesOnlyToCopy() {
@@ -80,7 +86,7 @@ func (c *call) onResponseData(data []byte, end bool) {
 	c.client.flush()
 }
 
-// onResponseEnd judges a response by its last block. One of the wrong length is still passed on as it came.
+// onResponseEnd ends the attempt, given the response's last block. A response of the wrong length is still passed on as it came.
 func (c *call) onResponseEnd(last responseInfo) {
 	c.readGRPCStatus(last)
 	switch server := &c.server; {

@@ -8,10 +8,10 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 )
 
-// tap is where the response's body is copied, while Relay makes a copy.
+// responseCopy is where the response's body is copied, while Relay makes a copy.
 type responseCopy struct {
 	into *protocol.Copy
-	// only is whether the body goes nowhere else.
+	// copyOnly is whether the body is kept from the client.
 	copyOnly bool
 }
 

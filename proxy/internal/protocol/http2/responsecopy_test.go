@@ -25,7 +25,7 @@ func (r *fixture) answered(a protocol.Attempt, head string, most int) (*manualCa
 	return x, into
 }
 
-func (x *manualCall) tee(into *protocol.Copy) <-chan error {
+func (x *manualCall) relayAndCopy(into *protocol.Copy) <-chan error {
 	return inBackground(func() error {
 		_, err := x.Relay(protocol.Delivery{Copy: into})
 		return err
@@ -50,11 +50,12 @@ func TestResponseIsTheHeadWithoutItsFraming(t *testing.T) {
 		r.client.must(r.client.WriteRSTStream(1, h2.ErrCodeCancel))
 		response := x.Response()
 		expectEqual(t, "fields", describeFields(response.Fields), "etag=x vary=y")
-		expectEqual(t, "status and length", [2]int64{int64(response.Status), response.Length}, [2]int64{200, 10})
+		expectEqual(t, "status", response.Status, 200)
+		expectEqual(t, "length", response.Length, 10)
 	})
 }
 
-func TestTee(t *testing.T) {
+func TestRelayCopiesTheBody(t *testing.T) {
 	for name, c := range map[string]struct {
 		most       int
 		last, want string
@@ -66,7 +67,7 @@ func TestTee(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			run(t, setup{}, func(t *testing.T, r *fixture) {
 				x, into := r.answered(protocol.Attempt{}, ":status=200", c.most)
-				result := x.tee(into)
+				result := x.relayAndCopy(into)
 				r.server.data(1, "late")
 				r.client.expect("HEADERS 1 :status=200", "DATA 1 early ", "DATA 1 late")
 				if trailers, ok := strings.CutPrefix(c.last, "HEADERS 1 "); ok {
@@ -94,7 +95,7 @@ func TestAResponseKnownToBeTooLargeIsNotCopied(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			run(t, setup{}, func(t *testing.T, r *fixture) {
 				x, into := r.answered(protocol.Attempt{}, c.head, c.most)
-				result := x.tee(into)
+				result := x.relayAndCopy(into)
 				r.client.expect("HEADERS 1 "+c.head, "DATA 1 early ")
 				r.server.data(1, "late END")
 				expectError(t, <-result, nil)
@@ -139,7 +140,7 @@ func TestAnAttemptOutlivesItsCaller(t *testing.T) {
 				expectEqual(t, "fields", describeFields(x.Response().Fields), "a=b")
 				into := &protocol.Copy{Max: protocol.MaxShared}
 				defer into.Release()
-				result := x.tee(into)
+				result := x.relayAndCopy(into)
 				server.fillUpTo(1, 900_000)
 				server.data(1, " END")
 				expectError(t, <-result, nil)
@@ -151,20 +152,20 @@ func TestAnAttemptOutlivesItsCaller(t *testing.T) {
 	}
 }
 
-func TestTeeGivesUpOnABodyThatNobodyCanUse(t *testing.T) {
+func TestRelayGivesUpOnABodyThatNobodyCanUse(t *testing.T) {
 	for name, c := range map[string]struct {
 		outlive bool
 		more    string
 		after   time.Duration
 	}{
-		"no audience": {},
-		"stalled":     {true, "a", protocol.OutliveBodyFor},
-		"too large":   {true, "far too much", 0},
+		"no waiters": {},
+		"stalled":    {true, "a", protocol.OutliveBodyFor},
+		"too large":  {true, "far too much", 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			run(t, setup{}, func(t *testing.T, r *fixture) {
 				x, into := r.answered(protocol.Attempt{Outlive: c.outlive}, ":status=200", 10)
-				result, start := x.tee(into), time.Now()
+				result, start := x.relayAndCopy(into), time.Now()
 				r.client.must(r.client.WriteRSTStream(1, h2.ErrCodeCancel))
 				r.server.data(1, c.more)
 				expectError(t, <-result, protocol.ErrCallerLeft)
@@ -243,16 +244,22 @@ func TestRespond(t *testing.T) {
 		response protocol.Response
 		want     []string
 	}{
-		"empty":           {get + " END", protocol.Response{Status: 200, Length: 9}, []string{"HEADERS 1 :status=200" + text + " content-length=0 END"}},
-		"HEAD":            {head, protocol.Response{Status: 200, Length: 9, Body: []byte("x")}, []string{"HEADERS 1 :status=200" + text + " content-length=9 END"}},
-		"HEAD, no length": {head, protocol.Response{Status: 200, Length: -1}, []string{"HEADERS 1 :status=200" + text + " END"}},
-		"204":             {get + " END", protocol.Response{Status: 204, Body: []byte("x")}, []string{"HEADERS 1 :status=204" + text + " END"}},
-		"304":             {get + " END", protocol.Response{Status: 304, Body: []byte("x")}, []string{"HEADERS 1 :status=304" + text + " END"}},
+		"empty": {get + " END", protocol.Response{Status: 200, Length: 9},
+			[]string{"HEADERS 1 :status=200" + text + " content-length=0 END"}},
+		"HEAD": {head, protocol.Response{Status: 200, Length: 9, Body: []byte("x")},
+			[]string{"HEADERS 1 :status=200" + text + " content-length=9 END"}},
+		"HEAD, no length": {head, protocol.Response{Status: 200, Length: -1},
+			[]string{"HEADERS 1 :status=200" + text + " END"}},
+		"204": {get + " END", protocol.Response{Status: 204, Body: []byte("x")},
+			[]string{"HEADERS 1 :status=204" + text + " END"}},
+		"304": {get + " END", protocol.Response{Status: 304, Body: []byte("x")},
+			[]string{"HEADERS 1 :status=304" + text + " END"}},
 		"mid-upload": {post, protocol.Response{Status: 202, Body: []byte("x")},
 			[]string{"HEADERS 1 :status=202" + text + " content-length=1", "DATA 1 x END", "RST 1 NO_ERROR"}},
 		"gRPC": {rpc + " END", protocol.Response{Body: []byte("message")},
 			[]string{"HEADERS 1 " + grpcHead + why, "DATA 1 message", "HEADERS 1 grpc-status=0 END"}},
-		"gRPC error": {rpc + " END", protocol.Response{Code: spec.GRPCDataLoss}, []string{"HEADERS 1 " + grpcHead + why + " grpc-status=15 END"}},
+		"gRPC error": {rpc + " END", protocol.Response{Code: spec.GRPCDataLoss},
+			[]string{"HEADERS 1 " + grpcHead + why + " grpc-status=15 END"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			run(t, setup{}, func(_ *testing.T, r *fixture) {

@@ -6,7 +6,7 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 )
 
-// outbox is what waits to be sent on a leg, in the order of its fields.
+// sendQueue is what waits to be sent on a stream, in the order of its fields.
 type sendQueue struct {
 	interim  []*headerBlock
 	head     *headerBlock
@@ -17,15 +17,15 @@ type sendQueue struct {
 	reset     bool
 	resetCode h2.ErrCode
 
-	// creditor is the peer whose connection window the body uses up. It is nil for an answer of our own.
+	// source is the connection whose window the body uses up. It is nil for an answer of our own.
 	source *connection
-	// prepaid is how much of the body has had its window returned in advance.
+	// creditedEarly is how much of the body has had its connection window returned before being sent.
 	creditedEarly int
 	// replayed is how much of the body an earlier attempt was given, and has returned the window for.
 	replayed int
 }
 
-// hold counts a block that is about to wait in the leg's outbox.
+// countBlock accounts for a block that is about to wait in the stream's queue, and returns it.
 func (st *stream) countBlock(b *headerBlock) *headerBlock {
 	st.call.session.bufferedHeaders += b.size
 	st.queue.ended = b.endsStream
@@ -47,7 +47,7 @@ func (s *session) dropBlock(place **headerBlock) {
 	}
 }
 
-// queueData queues data that the other leg received.
+// queueData queues data that the call's other stream received.
 func (st *stream) queueData(data []byte, end bool) {
 	s, q := st.call.session, &st.queue
 	q.source, q.ended = st.other.conn, end
@@ -60,7 +60,7 @@ func (st *stream) queueData(data []byte, end bool) {
 	}
 }
 
-// borrow queues a shared response's body without copying it.
+// queueBorrowed queues a shared response's body without copying it.
 func (st *stream) queueBorrowed(data []byte) {
 	st.queue.body.borrow(data)
 	st.call.session.lend(len(data))
@@ -77,20 +77,22 @@ func (st *stream) dropData(n int) {
 		st.call.session.lend(-returned)
 	}
 	replayed := min(n, q.replayed)
-	prepaid := min(n-replayed, q.creditedEarly)
+	credited := min(n-replayed, q.creditedEarly)
 	q.replayed -= replayed
-	q.creditedEarly -= prepaid
-	st.call.session.countQueuedUploads(-prepaid)
+	q.creditedEarly -= credited
+	st.call.session.countQueuedUploads(-credited)
 	if q.source != nil {
-		q.source.returnWindow(n - replayed - prepaid)
+		q.source.returnWindow(n - replayed - credited)
 	}
 }
 
-// prepay counts uploads that wait. Well before their bound, streams lose their initial window, so that
-// only those with a server to take it can send, and the waiting ones never fill the connection window.
+// countQueuedUploads counts the bytes of uploads that have no server yet. Well before their bound, streams lose their
+// initial window. Then only those with a server can send, and the waiting ones never fill the connection window.
 func (s *session) countQueuedUploads(n int) {
 	s.queuedUploads += n
-	if s.uploadsBlocked && s.queuedUploads < maxQueuedUploads/4 || !s.uploadsBlocked && s.queuedUploads > maxQueuedUploads/2 {
+	block := !s.uploadsBlocked && s.queuedUploads > maxQueuedUploads/2
+	unblock := s.uploadsBlocked && s.queuedUploads < maxQueuedUploads/4
+	if block || unblock {
 		s.uploadsBlocked = !s.uploadsBlocked
 		s.advertise()
 	}

@@ -21,17 +21,18 @@ type Config struct {
 	Destination netip.AddrPort
 	// Upstream has been dialled at the Destination and never written to. It may be nil.
 	Upstream net.Conn
-	// Dial dials the Destination, or an Attempt's To. Its errors are protocol.ErrConnectFailed, protocol.ErrNoResources or the context's.
+	// Dial dials the Destination, or an Attempt's To. Its errors are protocol.ErrConnectFailed, protocol.ErrNoResources or
+	// the context's.
 	Dial func(ctx context.Context, to netip.AddrPort) (net.Conn, error)
-	// Router is asked for each stream. Where it names no handler the call is forwarded unjudged.
+	// Router is asked about each call. A call for which it has no handler is forwarded as it is.
 	Router protocol.Router
 	// OnPanic is given the first panic in any goroutine of this connection. Its sockets have been reset by then.
 	OnPanic func(cause any, stack []byte)
 }
 
-// Serve relays c.Client until it is over, closes every connection, and returns when all its goroutines have ended.
-// When ctx ends the client is sent a graceful GOAWAY, and calls in flight finish. Closing c.Client ends it as soon as
-// its handlers return.
+// Serve relays config.Client until it is over, closes every connection, and returns when all its goroutines have ended.
+// When ctx ends the client is sent a graceful GOAWAY, and calls in flight finish. Closing config.Client ends Serve as
+// soon as its handlers return.
 func Serve(ctx context.Context, config Config) {
 	s := newSession(ctx, config)
 	s.runLocked(func() {
@@ -94,7 +95,7 @@ type session struct {
 	started     time.Time
 	goroutines  sync.WaitGroup
 
-	// mu guards all that follows, and every peer, leg and stream.
+	// mu guards all that follows, and every connection, call and stream. It is released only by unlock and unlocked.
 	mu    sync.Mutex
 	state sessionState
 	// sockets, workers and lent are what an abort must release. lent is the session's share of protocol.MaxLent.
@@ -104,10 +105,10 @@ type session struct {
 
 	client    *connection
 	upstreams []*upstream
-	// home is the connections to the address that the client dialled, and away those to others.
+	// primary has the connections to the address that the client dialled, and otherPools those to other addresses.
 	primary    pool
 	otherPools map[netip.AddrPort]*pool
-	// connections counts the upstreams and dials. idle is the upstreams of away that have no call, oldest first.
+	// connections counts the upstreams and dials. idleUpstreams lists those of otherPools that have no call, oldest first.
 	connections   int
 	idleUpstreams []*upstream
 	drain         drain
@@ -117,12 +118,12 @@ type session struct {
 	serverSettings settings
 	// enforcing is whether a call has come under a policy that is not passive.
 	enforcing bool
-	// uploadsBlocked is whether streams get no window until they reach a server.
+	// uploadsBlocked is set while too many uploads are queued. A new stream then gets no window until it reaches a server.
 	uploadsBlocked bool
 
-	// streams counts the streams that have a leg open.
+	// calls counts the calls of which either stream has yet to close.
 	calls int
-	// handlers counts those that are running, and orphans those of them that have nobody left to work for.
+	// handlers counts the running handlers, and orphans those whose result neither their caller nor any other still wants.
 	handlers, orphans int
 	handlerEnded      sync.Cond
 	bufferedHeaders   int
@@ -149,7 +150,7 @@ func (s *session) awaitHandlers(done func() bool) bool {
 	return s.state != sessionAborted
 }
 
-// end gives up every call, because reading the client ended with err. An attempt that outlives its caller is waited for.
+// end cancels every call, because reading the client ended with err. It waits for attempts that outlive their caller.
 func (s *session) end(err error) {
 	if code, ok := errors.AsType[h2.ConnectionError](err); ok {
 		s.client.writeGoAway(s.lastAcceptedID(), h2.ErrCode(code), nil)
@@ -181,7 +182,7 @@ func (s *session) onHeaders(id uint32, b *headerBlock) error {
 		return nil
 	}
 	if id%2 == 0 {
-		return h2.ConnectionError(h2.ErrCodeProtocol)
+		return errProtocol
 	}
 	if id <= s.client.lastID {
 		// Trailers may have crossed a reset. A request may not reuse an ID (RFC 9113, section 5.1.1),
@@ -203,7 +204,8 @@ func (s *session) onHeaders(id uint32, b *headerBlock) error {
 		return nil
 	}
 	s.accept(id, b)
-	// A storm of resets is slowed to the pace of its handlers, which fails no call of a client that merely cancels many.
+	// A flood of resets is slowed to the pace of its handlers. Unlike a limit, that does not fail a client that just cancels
+	// many calls.
 	s.awaitHandlers(func() bool { return s.orphans < maxOrphans })
 	return nil
 }

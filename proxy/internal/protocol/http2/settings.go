@@ -2,7 +2,7 @@ package http2
 
 import h2 "golang.org/x/net/http2"
 
-// offer is the settings that each side is told of the other, so that it behaves as it would if they met directly.
+// settings is what each side is told of the other, so that it behaves as it would on a direct connection.
 type settings struct {
 	window     int
 	maxStreams int
@@ -33,7 +33,7 @@ func (s *session) settingsForClient() settings {
 
 func (s *session) advertise() { s.client.advertise(s.settingsForClient()) }
 
-// greet sends the first SETTINGS, and opens the connection window.
+// sendFirstSettings sends the first SETTINGS, and opens the connection window.
 func (conn *connection) sendFirstSettings(o settings, fixed ...h2.Setting) {
 	conn.local = settings{window: defaultWindow}
 	_ = conn.framer.WriteSettings(append(fixed, conn.updateSettings(o)...)...)

@@ -17,7 +17,9 @@ func TestEachGRPCCallIsJudgedByItsCode(t *testing.T) {
 		p.Failures.IgnoredGRPCCodes = []spec.GRPCCode{spec.GRPCCode(codes.InvalidArgument)}
 	})
 	client := s.GRPCClient(t)
-	for _, code := range []codes.Code{codes.OK, codes.NotFound, codes.InvalidArgument, codes.Internal, codes.Unavailable, codes.DeadlineExceeded} {
+	for _, code := range []codes.Code{
+		codes.OK, codes.NotFound, codes.InvalidArgument, codes.Internal, codes.Unavailable, codes.DeadlineExceeded,
+	} {
 		client.Passes(code)
 	}
 	s.Counted(Outcomes{Successes: 2, Failures: 3, Ignored: 1})
@@ -68,7 +70,10 @@ func TestAPodThatIsDownCannotBeConnectedToSoThatBalancersAvoidIt(t *testing.T) {
 }
 
 func TestTheCallersOwnDeadlineIsAbandonment(t *testing.T) {
-	for after, want := range map[time.Duration]Outcomes{time.Millisecond: {Successes: 1, Failures: 1}, time.Hour: {Successes: 1, Ignored: 1}} {
+	for after, want := range map[time.Duration]Outcomes{
+		time.Millisecond: {Successes: 1, Failures: 1},
+		time.Hour:        {Successes: 1, Ignored: 1},
+	} {
 		s := StartSidecar(t, GRPCServer(t)).Apply(AbandonedAfter(after))
 		client := s.GRPCClient(t)
 		client.Passes(codes.OK)

@@ -30,7 +30,7 @@ const (
 	numStreamEvents
 )
 
-// transitions gives the state that follows each event. No event leads back to idle, so that zero marks an event with no effect.
+// transitions gives the state that follows each event. No event leads back to idle, so a zero marks an event that has no effect.
 var transitions = [numStreamStates][numStreamEvents]streamState{
 	streamIdle:             {eventOpen: streamOpen, eventClose: streamClosedEarly},
 	streamOpen:             {eventSendEnd: streamHalfClosedLocal, eventReceiveEnd: streamHalfClosedRemote, eventClose: streamClosedEarly},

@@ -9,11 +9,11 @@ import (
 // unknownLength is the length of a body with no content-length.
 const unknownLength = -1
 
-// leg is a stream's part on one connection.
+// stream is one HTTP/2 stream: the part of a call that is on one connection.
 type stream struct {
 	call  *call
 	other *stream
-	// peer and id are set once the leg is opened.
+	// conn and id are set once the stream is opened.
 	conn  *connection
 	id    uint32
 	state streamState
@@ -26,7 +26,7 @@ type stream struct {
 
 	receiveWindow, refillBelow int
 	length, received           int64
-	// heard is when a body of known length last moved, or was last allowed to.
+	// lastActivity is when a body of known length last received data, or was last given window after having none.
 	lastActivity time.Duration
 }
 
@@ -45,10 +45,14 @@ func (st *stream) noteActivity() {
 
 // violatesLength is whether the body received so far contradicts its content-length.
 func (st *stream) violatesLength() bool {
-	return st.length != unknownLength && (st.received > st.length || st.receivedEnd() && st.received < st.length)
+	if st.length == unknownLength {
+		return false
+	}
+	endedShort := st.receivedEnd() && st.received < st.length
+	return endedShort || st.received > st.length
 }
 
-// pump sends what can be sent. It is called after anything that may have changed that.
+// flush sends what can be sent. It must be called after anything that may have changed that.
 func (st *stream) flush() {
 	if st.isActive() && st.waitingIn == nil {
 		st.sendQueued()
@@ -76,7 +80,10 @@ func (st *stream) sendQueued() {
 		}
 		st.sentHead = true
 	}
-	if !st.sendBody() || q.trailers != nil && !st.sendBlock(&q.trailers) {
+	if !st.sendBody() {
+		return
+	}
+	if q.trailers != nil && !st.sendBlock(&q.trailers) {
 		return
 	}
 	if q.ended && st.canSend() {
@@ -88,7 +95,7 @@ func (st *stream) sendQueued() {
 	}
 }
 
-// sendBlock sends a block and clears its place, or reports that the leg must wait.
+// sendBlock sends *place and sets it to nil, or returns false if the stream must wait.
 func (st *stream) sendBlock(place **headerBlock) bool {
 	if !st.conn.canWrite() {
 		st.conn.waitingToWrite.push(st)
@@ -136,7 +143,7 @@ func (st *stream) closeIfDone() {
 	}
 }
 
-// reset closes the leg, and tells its peer unless the stream has ended for it already.
+// reset closes the stream, and sends RST_STREAM unless the peer already sees it as closed.
 func (st *stream) reset(code h2.ErrCode) {
 	if st.canSend() || st.canReceive() {
 		st.conn.writeReset(st.id, code)

@@ -2,15 +2,15 @@ package http2
 
 import "github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 
-// retained is the upload so far, kept for another attempt.
+// retainedUpload is the upload so far, kept for another attempt.
 type retainedUpload struct {
 	data     protocol.Copy
 	trailers *headerBlock
 	ended    bool
 }
 
-// pause is what the client has sent since Suspend promised another attempt. Forwarding it could overflow
-// the copy, and break that promise. It keeps its share of the connection window, which bounds it.
+// pausedUpload is what the client has sent since Suspend promised another attempt. Forwarding it could overflow the
+// retained copy, and break that promise. It keeps its share of the connection window, which bounds it.
 type pausedUpload struct {
 	data     bodyBuffer
 	trailers *headerBlock
@@ -31,7 +31,7 @@ func (c *call) retain() {
 	}
 }
 
-// pauseUpload holds back the rest of the upload, so that the call stays replayable until proceed.
+// pauseUpload holds back the rest of the upload, so that the call stays replayable until resume.
 func (c *call) pauseUpload() {
 	if c.paused == nil && !c.client.receivedEnd() {
 		c.paused = &pausedUpload{}
@@ -42,7 +42,7 @@ func (c *call) replayable() bool {
 	return c.upload == uploadRetained && (!c.callerLeft() || c.client.receivedEnd())
 }
 
-// replayUpload fills a new leg's outbox with what the attempts before it were given.
+// replayUpload fills a new attempt's send queue with what the earlier attempts were given.
 func (c *call) replayUpload() {
 	r, q := &c.retained, &c.server.queue
 	data, _ := r.data.Bytes()
@@ -73,7 +73,7 @@ func (c *call) resumeUpload() {
 	c.server.flush()
 }
 
-// wantsUpload is whether this attempt or a later one may still send it.
+// wantsUpload reports whether this attempt or a later one may still send the upload.
 func (c *call) wantsUpload() bool {
 	return c.upload == uploadRetained || c.upload == uploadStreamed && !c.server.isClosed()
 }

@@ -20,18 +20,19 @@ type upstream struct {
 	waiting waitQueue
 	// used is whether a call has been given to it, and idle whether it is in the session's idle list.
 	used, idle bool
-	// candidate is one that is to take the pool's calls once it has greeted.
+	// candidate is set if this connection is to take the pool's new calls once its SETTINGS come.
 	candidate bool
-	// spare is one that gave way only for being full, so it may take calls again.
+	// spare is set if this connection was superseded only for being full, so that it may take calls again.
 	spare bool
-	// advancing guards advance, which the streams that it opens may call again.
+	// dispatching stops the streams that dispatch opens from calling it recursively.
 	dispatching     bool
 	awaitingPingAck bool
 	// pingTimer runs while a server that the client did not dial owes a PING.
 	pingTimer *time.Timer
 }
 
-// adopt gives conn the calls that waited for it. Others stay on a working connection until this one has greeted.
+// addUpstream starts using conn, for the calls that waited for it. Other calls stay on a working connection until this
+// one's SETTINGS come.
 func (p *pool) addUpstream(conn net.Conn, waiting *waitQueue) {
 	s := p.session
 	u := &upstream{pool: p, openedAt: s.now()}
@@ -86,7 +87,7 @@ func (u *upstream) canOpenStream() bool {
 	return u.gotSettings && u.hasSlot() && u.canWrite() && !u.outOfStreamIDs()
 }
 
-// advance opens the streams that may be opened, and closes a connection that has no more to do.
+// dispatch opens a stream for each waiting call that can have one, and closes a connection that has no more to do.
 func (u *upstream) dispatch() {
 	if u.dispatching || u.out.state != writeOpen || u.session.state != sessionRunning {
 		return
@@ -130,7 +131,7 @@ func (u *upstream) replace() {
 	u.dispatch()
 }
 
-// retire takes no more calls on a connection that the server is ending. If the client dialled that server, it is told.
+// retire stops new calls on a connection that the server is ending. If the client dialled that server, it gets a GOAWAY too.
 func (u *upstream) retire(code h2.ErrCode, debug []byte) {
 	s, p := u.session, u.pool
 	if u.spare = false; p.current != u {
@@ -162,7 +163,7 @@ func (u *upstream) end(err error) {
 	if u.gotSettings {
 		u.retire(h2.ErrCodeNo, nil)
 	} else if p.current == u || len(u.waiting) > 0 {
-		// A server that never greets is as good as unreachable. A GOAWAY each time would have clients reconnect in a loop.
+		// A server that never sends SETTINGS is treated as unreachable. A GOAWAY each time would make clients reconnect in a loop.
 		if u.leaveIdle(); p.current == u {
 			p.current = nil
 		}

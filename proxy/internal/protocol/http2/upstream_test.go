@@ -105,7 +105,7 @@ func TestConnectTimeoutOnAnOldSessionAlsoSendsTheClientAway(t *testing.T) {
 	})
 }
 
-func TestAServerThatNeverGreetsFailsTheCall(t *testing.T) {
+func TestAServerThatNeverSendsSettingsFailsTheCall(t *testing.T) {
 	for reply, want := range map[string]error{"": protocol.ErrCut, "HTTP/1.1 400 Bad Request\r\n\r\n": protocol.ErrBrokenResponse} {
 		run(t, setup{serverSendsNoSettings: true}, func(_ *testing.T, r *fixture) {
 			r.client.headers(1, get+" END")

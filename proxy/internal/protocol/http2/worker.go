@@ -8,7 +8,8 @@ import (
 // task is a handler to run, or output to write. It starts and ends with the session locked.
 type task interface{ run(w *worker) }
 
-// worker is a goroutine that runs one task after another. Growing a new one's stack would cost a fifth of each call.
+// worker is a goroutine that runs one task after another. It is reused because growing a new goroutine's stack would add
+// a fifth to the cost of each call.
 type worker struct {
 	session *session
 	// task is nil while the worker is idle.
@@ -19,14 +20,14 @@ type worker struct {
 	timerAt time.Duration
 }
 
-// crew is a session's idle workers.
+// idleWorkers is the workers that wait for a task.
 type idleWorkers struct {
 	workers []*worker
-	// dismissal is set while any may be idle, so that a quiet session soon has none.
+	// timer stops them, so that a quiet session soon has none.
 	timer *time.Timer
 }
 
-// start gives t a goroutine of its own.
+// startTask runs t on an idle worker, or on a new one.
 func (s *session) startTask(t task) {
 	if last := len(s.idleWorkers.workers) - 1; last >= 0 {
 		w := s.idleWorkers.workers[last]
@@ -90,10 +91,10 @@ func (w *worker) stop() {
 
 func (w *worker) wake() { w.woken.Signal() }
 
-// wait unlocks the session until the worker is woken, which may be for no reason.
+// wait unlocks the session until the worker is woken. Callers must check their condition again.
 func (w *worker) wait() { w.woken.Wait() }
 
-// waitAtMost is wait that returns within d. An alarm that will ring sooner is left alone, so most calls set none.
+// waitAtMost is wait that returns within d. A timer that will fire sooner is left alone, so most calls set none.
 func (w *worker) waitAtMost(d time.Duration) {
 	const longest = 24 * time.Hour // It keeps the sum from overflowing.
 	d = min(d, longest)

@@ -6,12 +6,12 @@ import (
 	"time"
 )
 
-// output is the frames that wait to be written to a peer. An idle peer has no buffer.
+// writeBuffer is the frames that wait to be written to a peer. An idle connection has no buffer.
 type writeBuffer struct {
 	batch    *[]byte
 	flushing bool
 	state    writeState
-	// failed is a write error. The reader will meet it too, after whatever the peer sent first.
+	// failed is set after a write error. The reader will meet that error too, after whatever the peer sent first.
 	failed bool
 }
 
@@ -19,9 +19,9 @@ type writeState uint8
 
 const (
 	writeOpen writeState = iota
-	// finishing writes what is queued, and then waits for the peer to close.
+	// writeFinishing writes what is queued, and then waits for the peer to close.
 	writeFinishing
-	// closing writes what is queued, and then closes.
+	// writeClosing writes what is queued, and then closes.
 	writeClosing
 )
 
