@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/netip"
 
+	"github.com/fusebox-operator/fusebox/proxy/internal/discovery/targets"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 	"github.com/fusebox-operator/fusebox/proxy/internal/transport/connpair"
 	"github.com/fusebox-operator/fusebox/proxy/internal/transport/forward"
@@ -71,4 +72,26 @@ func (r panickingRouter) Route(host []byte) protocol.Handler {
 		panic("a bug")
 	}
 	return r.router.Route(host)
+}
+
+// ListenWithHandler listens with the real relays, and gives every call to handler in a policy's place.
+func (l *Loopback) ListenWithHandler(ctx context.Context, to netip.AddrPort, handler protocol.Handler) (string, error) {
+	acceptor := l.server.outboundAcceptor(func(int, netip.AddrPort) (netip.AddrPort, error) { return to, nil })
+	acceptor.serve = func(pair *connpair.Pair, _ accepted) {
+		destination := l.server.table.Open(to)
+		defer destination.Close()
+		(&connection{server: l.server, pair: pair, router: fixedRouter{destination, handler}}).serve()
+	}
+	return l.listen(ctx, "127.0.0.1:0", acceptor)
+}
+
+type fixedRouter struct {
+	router
+	handler protocol.Handler
+}
+
+func (r fixedRouter) Route([]byte) protocol.Handler { return r.handler }
+
+func (r fixedRouter) ConnOptions([]byte) targets.ConnOptions {
+	return targets.ConnOptions{Handler: r.handler}
 }

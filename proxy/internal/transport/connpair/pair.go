@@ -6,6 +6,7 @@ package connpair
 
 import (
 	"net/netip"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -52,8 +53,8 @@ func (p *Pair) Hold(release func()) { p.releases = append(p.releases, release) }
 func (p *Pair) Release() {
 	releases := p.releases
 	p.releases = nil
-	for _, release := range releases {
-		release()
+	for _, release := range slices.Backward(releases) {
+		defer release() // Deferred, so that one that panics does not leak the permits of the others.
 	}
 }
 
