@@ -42,24 +42,60 @@ func readPolicy(text []byte) (Policy, error) {
 	if strict.Decode(&whole) == nil {
 		return whole, nil
 	}
-	fault := json.Unmarshal(text, &known)
-	if fault == nil {
-		known.doWithout(unknownFields(text, reflect.TypeFor[Policy](), ""))
-		return known, nil
+	if fault := json.Unmarshal(text, &known); fault != nil {
+		return readEssentials(text, fault.Error())
 	}
-	var head struct {
-		Version   int
-		Name, UID string
-		Access    *struct{}
-		Observe   bool
+	known.doWithout(unknownFields(text, reflect.TypeFor[Policy](), ""))
+	if known.Version != Version || known.unreadable != "" {
+		// doWithout may have dropped routes whose overrides can still act on the last good rules.
+		return readEssentials(text, known.unreadable)
 	}
-	err := json.Unmarshal(text, &head)
-	unread := Policy{Version: head.Version, Name: head.Name, UID: head.UID, Observe: head.Observe, unreadable: fault.Error()}
-	if head.Access != nil {
-		unread.Access = &Access{} // So that its port does not fail open.
-	}
-	return unread, err
+	return known, nil
 }
+
+// readEssentials reads what a sidecar needs of a policy that it must reject: its identity, whether it has an access list,
+// and its overrides, which the sidecar obeys all the same. These fields keep their form in every Version.
+func readEssentials(text []byte, unreadable string) (Policy, error) {
+	var essentials struct {
+		Version                                 int
+		Name, UID                               string
+		Generation                              int64
+		Observe                                 bool
+		Access, ClusterBypass, Override, Routes json.RawMessage
+	}
+	if err := json.Unmarshal(text, &essentials); err != nil && essentials.Name == "" {
+		return Policy{}, err
+	}
+	policy := Policy{
+		Version: essentials.Version, Name: essentials.Name, UID: essentials.UID, Generation: essentials.Generation,
+		Observe: essentials.Observe, ClusterBypass: readOverride(essentials.ClusterBypass), unreadable: unreadable,
+	}
+	if present(essentials.Access) {
+		policy.Access = &Access{} // So that its port does not fail open.
+	}
+	policy.Override = readOverride(essentials.Override)
+	var routes []struct {
+		Name     string
+		Override json.RawMessage
+	}
+	if present(essentials.Routes) && json.Unmarshal(essentials.Routes, &routes) != nil {
+		policy.Override = &Override{} // The routes' overrides cannot be read, so the set as a whole must not be used.
+	}
+	for _, route := range routes {
+		policy.Routes = append(policy.Routes, Route{Name: route.Name, RuleSet: RuleSet{Override: readOverride(route.Override)}})
+	}
+	return policy, nil
+}
+
+// readOverride returns an invalid override for one that it cannot read, because nil would mean that it had been lifted.
+func readOverride(text json.RawMessage) (override *Override) {
+	if present(text) && json.Unmarshal(text, &override) != nil {
+		return &Override{}
+	}
+	return override
+}
+
+func present(field json.RawMessage) bool { return field != nil && string(field) != "null" }
 
 // doWithout notes the unknown fields, and leaves out each match and limit that has one. The field may
 // have narrowed it, and what remains would then act on calls that it was never meant for.

@@ -21,6 +21,11 @@ type PolicyReport struct {
 	Generation int64 `json:"generation,omitempty"`
 	// Rejected says why the newest generation received is not the one in force.
 	Rejected string `json:"rejected,omitempty"`
+	// OverridesGeneration is the rejected generation whose overrides are in force all the same. It is 0 if they could
+	// not be used either, and in the reports of older sidecars, which never apply them.
+	OverridesGeneration int64 `json:"overridesGeneration,omitempty"`
+	// MissingRoutes names the routes of that generation whose overrides cannot act, because the rules in force lack them.
+	MissingRoutes []string `json:"missingRoutes,omitempty"`
 	// Unknown lists, with commas between, the fields of the generation in force that the sidecar is too old to enforce.
 	Unknown string `json:"unknown,omitempty"`
 	// Bypass is the Fingerprint of the cluster-wide bypass that the rules in force carry, which changes no generation.

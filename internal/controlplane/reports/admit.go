@@ -2,6 +2,7 @@ package reports
 
 import (
 	"regexp"
+	"slices"
 	"time"
 	"unicode"
 
@@ -26,6 +27,7 @@ var (
 func (g *grant) admit(report spec.PolicyReport) spec.PolicyReport {
 	report.Rejected = plainText(report.Rejected, MaxRejectedLength)
 	report.Unknown = plainText(report.Unknown, MaxRejectedLength)
+	report.MissingRoutes = g.admitRoutes(report.MissingRoutes)
 	report.LastTrip = admitTrip(report.LastTrip)
 	if report.LastProbe != nil && !writable(report.LastProbe.Time) {
 		report.LastProbe = nil
@@ -35,6 +37,16 @@ func (g *grant) admit(report spec.PolicyReport) spec.PolicyReport {
 	})
 	report.Ejected = admitCircuits(report.Ejected, g.coversEndpoint)
 	return report
+}
+
+// admitRoutes returns, once each, those of the names that are routes of the policy.
+func (g *grant) admitRoutes(names []string) (admitted []string) {
+	for i := range g.policy.Routes {
+		if name := g.policy.Routes[i].Name; slices.Contains(names, name) {
+			admitted = append(admitted, name)
+		}
+	}
+	return admitted
 }
 
 func admitCircuits(claimed []spec.Circuit, covers func(spec.CircuitID) bool) (admitted []spec.Circuit) {

@@ -92,8 +92,10 @@ func (t *Table) relinkInbound(named map[string]bool, inUse map[*Target]bool) {
 				t.callers.AskAgain()
 			}
 			p.inForce = p.binding
-		case p.ruling.Load() == nil && (wanted == nil || wanted.rejectedAccess):
+		case p.ruling.Load() == nil && (wanted == nil || wanted.rejection.hasAccessList()):
 			continue // An access list does not fail open, so the pod stays unready.
+		default:
+			t.bypassStandIn(t.policies[p.inForce.Policy], wanted)
 		}
 		var target *Target
 		if policy := t.policies[p.inForce.Policy]; policy.usable() {

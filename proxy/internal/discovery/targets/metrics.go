@@ -37,7 +37,7 @@ func (t *Table) Policies() (all []PolicyStats) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for name, p := range t.policies {
-		stats := PolicyStats{Name: name, Rejected: p.rejected != "", Ejected: map[string]int{}}
+		stats := PolicyStats{Name: name, Rejected: p.rejection != nil, Ejected: map[string]int{}}
 		for service, pools := range p.pools {
 			if p.rules.Ejection != nil {
 				stats.Ejected[service] = len(pools.Ejected())

@@ -17,29 +17,28 @@ type Target = pipeline.Target
 
 // policy is one policy with its targets. All but byHost is guarded by the table's lock.
 type policy struct {
-	// rules and effective policy are nil if no generation could be used.
+	// rules is the last good generation, with the newest overrides. It and effective are nil if no generation could be used.
 	rules     *spec.Policy
 	blueprint *pipeline.EffectivePolicy
 	// expiry is when an override ends and so outdates the effective policy, or zero.
 	expiry time.Time
-	// rejected is why the newest rules are not in force, and rejectedUID whose they were.
-	rejected, rejectedUID string
-	// rejectedAccess is set if what was rejected would have enforced an access rule.
-	rejectedAccess bool
-	group          *breaker.PolicyBreakers
-	targets        map[spec.CircuitID]*Target
-	pools          map[string]*pipeline.ServiceState
-	byHost         atomic.Pointer[map[string]*Target]
+	// rejection is nil unless the newest rules cannot be used.
+	rejection *rejection
+	group     *breaker.PolicyBreakers
+	targets   map[spec.CircuitID]*Target
+	pools     map[string]*pipeline.ServiceState
+	byHost    atomic.Pointer[map[string]*Target]
 }
 
 func (t *Table) setPolicy(rules *spec.Policy) {
 	p := t.policies[rules.Name]
 	if p != nil && reflect.DeepEqual(p.rules, rules) {
-		p.rejected = ""
+		p.rejection = nil
 		return // A policy comes again with each address that is bound to it.
 	}
 	err := rules.Validate()
-	if p == nil || err == nil && p.rules != nil && p.rules.UID != rules.UID {
+	recreated := err == nil && p.usable() && p.rules.UID != rules.UID
+	if p == nil || recreated {
 		if p != nil {
 			p.close()
 		}
@@ -51,16 +50,13 @@ func (t *Table) setPolicy(rules *spec.Policy) {
 		t.policies[rules.Name] = p
 	}
 	if err != nil {
-		if p.rejected != err.Error() {
-			t.log.Error("a policy cannot be used, so its last good rules stay in force", "policy", rules.Name, "error", err)
-		}
-		p.rejected, p.rejectedUID, p.rejectedAccess = err.Error(), rules.UID, rules.Access != nil && !rules.Observe
+		t.reject(p, rules, err)
 		return
 	}
 	if len(rules.Unknown) > 0 {
 		t.log.Warn("this sidecar is too old for some of a policy's fields, and enforces the rest", "policy", rules.Name, "fields", rules.Unknown)
 	}
-	p.rules, p.rejected = rules, ""
+	p.rules, p.rejection = rules, nil
 	t.rebuild(p, time.Now())
 }
 
@@ -128,14 +124,16 @@ type endpoints map[*pipeline.ServiceState]map[netip.AddrPort][]netip.AddrPort
 
 func (p *policy) report() spec.PolicyReport {
 	report := p.group.Report()
-	report.Rejected = p.rejected
 	if p.rules != nil {
 		report.UID, report.Generation, report.Unknown = p.rules.UID, p.rules.Generation, strings.Join(p.rules.Unknown, ", ")
 		report.Bypass = p.rules.ClusterBypass.Fingerprint()
 	}
-	if p.rejected != "" && report.UID != p.rejectedUID {
-		// The operator heeds only a report on the policy that it sent.
-		return spec.PolicyReport{Name: report.Name, UID: p.rejectedUID, Rejected: p.rejected}
+	if rejection := p.rejection; rejection != nil {
+		if report.UID != rejection.edit.UID {
+			// The operator ignores a report whose UID is not that of the policy it sent.
+			return spec.PolicyReport{Name: report.Name, UID: rejection.edit.UID, Rejected: rejection.reason}
+		}
+		rejection.addTo(&report, p.rules)
 	}
 	for _, pools := range p.pools {
 		report.Ejected = append(report.Ejected, pools.Ejected()...)

@@ -12,8 +12,10 @@ func (t *Table) relink() {
 	now := time.Now()
 	named, inUse, leadsTo := map[string]bool{}, map[*Target]bool{}, endpoints{}
 	for address, d := range t.destinations {
-		if d.binding.Policy == "" || t.policies[d.binding.Policy].usable() {
+		if wanted := t.policies[d.binding.Policy]; d.binding.Policy == "" || wanted.usable() {
 			d.inForce = d.binding
+		} else {
+			t.bypassStandIn(t.policies[d.inForce.Policy], wanted)
 		}
 		named[d.binding.Policy], named[d.inForce.Policy], named[d.inForce.Owner] = true, true, true
 		own, applied := t.targetsOf(d.inForce, now)

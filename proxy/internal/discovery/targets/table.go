@@ -94,7 +94,7 @@ func (t *Table) Run(ctx context.Context) {
 	}
 }
 
-// Apply changes the rules. A policy that cannot be used leaves the last good one in force.
+// Apply changes the rules. A policy that cannot be used leaves the last good one in force, under the new one's overrides.
 func (t *Table) Apply(rules spec.Rules) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
