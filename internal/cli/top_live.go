@@ -8,8 +8,10 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/fusebox-operator/fusebox/api/v1alpha1"
 	"github.com/fusebox-operator/fusebox/internal/cli/kube"
 	"github.com/fusebox-operator/fusebox/internal/cli/output"
+	"github.com/fusebox-operator/fusebox/internal/controlplane/circuitstate"
 	"github.com/fusebox-operator/fusebox/internal/controlplane/overview"
 )
 
@@ -97,12 +99,12 @@ func (o *topOptions) frame(r reading, now time.Time) []output.StyledLine {
 	return frame
 }
 
-func styleOf(state overview.State) output.Style {
-	switch state {
-	case "Open", "ForcedOpen":
+func styleOf(state v1alpha1.State) output.Style {
+	switch {
+	case circuitstate.RefusesAll(state):
 		return output.Bad
-	case "Closed", "Idle":
-		return output.Plain
+	case circuitstate.Unusual(state):
+		return output.Doubtful
 	}
-	return output.Doubtful
+	return output.Plain
 }

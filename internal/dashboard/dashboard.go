@@ -1,10 +1,14 @@
-// Package dashboard is the page that shows every circuit. Its files are embedded, and it reads the JSON of package overview.
+// Package dashboard serves the web page that shows every circuit. The page's files are embedded from page/, and it reads
+// the JSON of package overview. The page only presents: states and their order come from package circuitstate.
 package dashboard
 
 import (
 	"embed"
+	"fmt"
 	"io/fs"
 	"net/http"
+
+	"github.com/fusebox-operator/fusebox/internal/controlplane/circuitstate"
 )
 
 //go:embed page
@@ -22,6 +26,7 @@ func Handler() http.Handler {
 	}
 	mux := http.NewServeMux()
 	mux.Handle("GET /", http.FileServerFS(page))
+	mux.HandleFunc("GET /js/state-order.js", serveStateOrder)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		h := w.Header()
 		h.Set("Content-Security-Policy", contentSecurityPolicy)
@@ -31,4 +36,15 @@ func Handler() http.Handler {
 		h.Set("Cache-Control", "no-cache")
 		mux.ServeHTTP(w, r)
 	})
+}
+
+// serveStateOrder writes the states, worst first, as a JavaScript module, so that the page needs no copy of them.
+func serveStateOrder(w http.ResponseWriter, _ *http.Request) {
+	module := []byte("export const worstFirst = [\n")
+	for _, state := range circuitstate.WorstFirst() {
+		module = fmt.Appendf(module, "  { name: %q, refuses: %t, unusual: %t },\n",
+			state, circuitstate.Refuses(state), circuitstate.Unusual(state))
+	}
+	w.Header().Set("Content-Type", "text/javascript; charset=utf-8")
+	_, _ = w.Write(append(module, "];\n"...)) // It fails only if the reader has left.
 }

@@ -16,6 +16,7 @@ func TestServesItsFilesReadOnlyUnderItsPolicy(t *testing.T) {
 	}{
 		{http.MethodGet, "/?view=map", "text/html", http.StatusOK},
 		{http.MethodGet, "/js/main.js", "text/javascript", http.StatusOK},
+		{http.MethodGet, "/js/state-order.js", "text/javascript", http.StatusOK},
 		{http.MethodGet, "/css/theme.css", "text/css", http.StatusOK},
 		{http.MethodGet, "/dashboard.go", "text/plain", http.StatusNotFound},
 		{http.MethodPost, "/", "text/plain", http.StatusMethodNotAllowed},

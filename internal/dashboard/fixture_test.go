@@ -13,6 +13,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 
+	"github.com/fusebox-operator/fusebox/api/v1alpha1"
 	"github.com/fusebox-operator/fusebox/internal/controlplane/overview"
 	"github.com/fusebox-operator/fusebox/internal/controlplane/stats"
 	"github.com/fusebox-operator/fusebox/internal/dashboard"
@@ -100,7 +101,7 @@ func apps(n int) (circuits []overview.Circuit) {
 }
 
 // callOf is from one app's Deployment, which its Service selects.
-func callOf(from int, target string, state overview.State) overview.Call {
+func callOf(from int, target string, state v1alpha1.State) overview.Call {
 	workload := stats.Workload{Namespace: fmt.Sprintf("team-%02d", from/50), Kind: "Deployment", Name: fmt.Sprint("app-", from)}
 	return overview.Call{From: workload, Serves: []string{app(from)}, Target: target, Policy: target, State: state, PerSecond: stats.Rates{Passed: 20}}
 }

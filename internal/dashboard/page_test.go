@@ -11,6 +11,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
+	"github.com/fusebox-operator/fusebox/api/v1alpha1"
 	"github.com/fusebox-operator/fusebox/internal/controlplane/overview"
 	"github.com/fusebox-operator/fusebox/internal/controlplane/stats"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
@@ -40,7 +41,8 @@ var _ = Describe("The page", func() {
 		f := serveFixture(c)
 		f.change(func(a *answers) {
 			a.detail = &overview.Detail{
-				Circuit: c, Pods: []overview.PodState{{Pod: markup, State: markup, Cause: markup}}, Limits: []overview.Limit{{Name: markup}},
+				Circuit: c, Override: "route",
+				Pods: []overview.PodState{{Pod: markup, State: markup, Cause: markup}}, Limits: []overview.Limit{{Name: markup}},
 				Transitions: []overview.Transition{{Pod: markup, To: "Open", Cause: markup}},
 				Rules:       &spec.Policy{Routes: []spec.Route{{Name: markup}}},
 				EffectiveRules: []overview.EffectiveRule{
@@ -70,7 +72,7 @@ var _ = Describe("The page", func() {
 
 	It("tells every state by word and shape, in both themes and on a phone", func() {
 		var circuits []overview.Circuit
-		for i, state := range []overview.State{"ForcedOpen", "Open", "HalfOpen", "WouldOpen", "Unknown", "Bypassed", "ForcedClosed", "Closed", "Idle"} {
+		for i, state := range []v1alpha1.State{"ForcedOpen", "Open", "HalfOpen", "WouldOpen", "Unknown", "Bypassed", "ForcedClosed", "Closed", "Idle"} {
 			c := circuit(app(i)+"-with-a-name-that-goes-on-and-on-and-on", 12345)
 			c.State, c.Cause, c.Open, c.Silent, c.Since = state, "cause", i%2, i%3, time.Now().Add(-time.Hour)
 			c.Bulkhead = &overview.Bulkhead{Running: uint64(i), Limit: 8}

@@ -1,7 +1,5 @@
 //go:build linux
 
-// Package dashboard_test reads the dashboard in headless Chromium: on the traffic of real sidecars under a real
-// operator, and on made-up answers for what real traffic cannot quickly be made to show.
 package dashboard_test
 
 import (
@@ -38,6 +36,8 @@ func findChromium() (string, bool) {
 	return "", false
 }
 
+// TestDashboard reads the dashboard in headless Chromium: on the traffic of real sidecars under a real
+// operator, and on made-up answers for what real traffic cannot quickly be made to show.
 func TestDashboard(t *testing.T) {
 	if _, found := findChromium(); !found {
 		const cure = "chromium is not on PATH: install it, as with `apt-get install chromium`"

@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
+	"github.com/fusebox-operator/fusebox/internal/controlplane/circuitstate"
 	"github.com/fusebox-operator/fusebox/internal/controlplane/overview"
 	"github.com/fusebox-operator/fusebox/internal/controlplane/stats"
 	"github.com/fusebox-operator/fusebox/internal/operator"
@@ -96,8 +97,8 @@ var _ = Describe("What the operator shows", Ordered, func() {
 		called := serviceAt("no", nil)
 		sidecar.Subscribe(called, serviceAt("web", map[string]string{"app": "web"}), netip.MustParseAddrPort("192.0.2.1:443"))
 		Eventually(callMap).Should(HaveField("Calls", Equal([]overview.Call{
-			{From: web, Target: target, Serves: []string{"seen/web"}, State: overview.Unprotected},
-			{From: web, Target: "seen/web", Serves: []string{"seen/web"}, Policy: "seen/no", Inbound: true, State: overview.Idle},
+			{From: web, Target: target, Serves: []string{"seen/web"}, State: circuitstate.Unprotected},
+			{From: web, Target: "seen/web", Serves: []string{"seen/web"}, Policy: "seen/no", Inbound: true, State: v1alpha1.StateIdle},
 		})))
 
 		drawn, err := callMap()
@@ -113,9 +114,9 @@ var _ = Describe("What the operator shows", Ordered, func() {
 			Trip: spec.Trip{Time: time.Now(), Rule: spec.RuleFailurePercent, Cause: "17 of 20 calls failed"},
 		}}})
 		Eventually(view[overview.Board]).WithArguments(leader, "/api/circuits?namespace="+namespace).Should(HaveField("Circuits", ConsistOf(And(
-			HaveField("State", overview.Open), HaveField("Cause", "17 of 20 calls failed"), HaveField("Callers", ConsistOf("seen/web"))))))
+			HaveField("State", v1alpha1.StateOpen), HaveField("Cause", "17 of 20 calls failed"), HaveField("Callers", ConsistOf("seen/web"))))))
 		Eventually(callMap).Should(And(HaveField("Starters", BeEmpty()), HaveField("Calls", ContainElement(
-			overview.Call{From: web, Target: target, Serves: []string{"seen/web"}, Policy: "seen/no-2", State: overview.Open}))))
+			overview.Call{From: web, Target: target, Serves: []string{"seen/web"}, Policy: "seen/no-2", State: v1alpha1.StateOpen}))))
 		Expect(view[overview.Sidecars](leader, "/api/sidecars")).To(And(HaveField("Version", "v9"), HaveField("Sidecars", ConsistOf(
 			overview.Sidecar{Namespace: namespace, Name: "web", Version: sidecarRelease}))))
 
@@ -141,7 +142,7 @@ var _ = Describe("What the operator shows", Ordered, func() {
 			}
 			return callMap()
 		}).Should(HaveField("Calls", ConsistOf(
-			And(HaveField("From", stats.Workload{Namespace: "far", Kind: "ServiceAccount", Name: "gateway"}), HaveField("State", overview.Closed)),
+			And(HaveField("From", stats.Workload{Namespace: "far", Kind: "ServiceAccount", Name: "gateway"}), HaveField("State", v1alpha1.StateClosed)),
 			And(HaveField("From", web), HaveField("Inbound", true), HaveField("PerSecond.Refused", BeNumerically(">", 0))))))
 	})
 

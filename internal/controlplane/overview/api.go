@@ -4,6 +4,7 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/fusebox-operator/fusebox/api/v1alpha1"
 	"github.com/fusebox-operator/fusebox/internal/controlplane/stats"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
@@ -15,9 +16,6 @@ type CircuitID struct {
 	Target string `json:"target"`
 	Route  string `json:"route"`
 }
-
-// State is what a circuit does to calls, in the words of a policy's status.
-type State string
 
 // Board is the body of /api/circuits.
 type Board struct {
@@ -37,8 +35,8 @@ type Board struct {
 type Circuit struct {
 	CircuitID
 	// State is the worst among the pods, and Cause why it is not Closed.
-	State State  `json:"state"`
-	Cause string `json:"cause,omitempty"`
+	State v1alpha1.State `json:"state"`
+	Cause string         `json:"cause,omitempty"`
 	// Since is when it first tripped, among the pods in that state. An override has no time.
 	Since time.Time `json:"since,omitzero"`
 	// Inbound marks a Server policy's, and Observe one whose refusals are only those that would have been made.
@@ -76,6 +74,8 @@ type Detail struct {
 	// Pods is worst first, and leaves out MorePods.
 	Pods     []PodState `json:"pods"`
 	MorePods int        `json:"morePods,omitempty"`
+	// Override is where the override on this route is written, so that a reader can be told how to end it.
+	Override spec.Origin `json:"override,omitempty"`
 	// Rules is the policy in force, with its defaults, and Redacted.
 	Rules *spec.Policy `json:"rules"`
 	// EffectiveRules is the rules of the circuit's route, in the order in which a call meets them.
@@ -88,19 +88,19 @@ type Detail struct {
 // PodState is one pod's part in a circuit.
 type PodState struct {
 	// Pod is "namespace/name".
-	Pod       string    `json:"pod"`
-	State     State     `json:"state"`
-	Since     time.Time `json:"since,omitzero"`
-	Cause     string    `json:"cause,omitempty"`
-	Connected bool      `json:"connected"`
+	Pod       string         `json:"pod"`
+	State     v1alpha1.State `json:"state"`
+	Since     time.Time      `json:"since,omitzero"`
+	Cause     string         `json:"cause,omitempty"`
+	Connected bool           `json:"connected"`
 }
 
 // Transition is one change of state in one pod.
 type Transition struct {
-	Time  time.Time `json:"time"`
-	Pod   string    `json:"pod"`
-	To    State     `json:"to"`
-	Cause string    `json:"cause,omitempty"`
+	Time  time.Time      `json:"time"`
+	Pod   string         `json:"pod"`
+	To    v1alpha1.State `json:"to"`
+	Cause string         `json:"cause,omitempty"`
 	// Key, a hash, and Endpoint are set for a part of the route that has a breaker to itself.
 	Key      string         `json:"key,omitempty"`
 	Endpoint netip.AddrPort `json:"endpoint,omitzero"`
@@ -131,10 +131,10 @@ type Call struct {
 	Target string         `json:"target"`
 	// Serves lists the Services that select the caller's pods, so that calls can be chained.
 	Serves []string `json:"serves,omitempty"`
-	// Policy is empty, and State is Unprotected, if none applies. Such calls are not counted.
-	Policy    string      `json:"policy,omitempty"`
-	State     State       `json:"state"`
-	PerSecond stats.Rates `json:"perSecond"`
+	// Policy is empty, and State is circuitstate.Unprotected, if none applies. Such calls are not counted.
+	Policy    string         `json:"policy,omitempty"`
+	State     v1alpha1.State `json:"state"`
+	PerSecond stats.Rates    `json:"perSecond"`
 	// Inbound says that Policy is the target's Server policy. From may then be a ServiceAccount.
 	Inbound bool `json:"inbound,omitempty"`
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fusebox-operator/fusebox/api/v1alpha1"
 	"github.com/fusebox-operator/fusebox/internal/controlplane/circuitstate"
 	"github.com/fusebox-operator/fusebox/internal/controlplane/stats"
 	"github.com/fusebox-operator/fusebox/internal/hystrix"
@@ -105,22 +106,23 @@ func (s *Sources) tileOf(c *circuit, maxCallers int) *tile {
 }
 
 func (t *tile) countHosts(c *circuit) {
-	namespaces, ejected := map[string]bool{namespaceOf(c.Policy): true, namespaceOf(c.Target): true}, map[netip.AddrPort]bool{}
-	all := consensus{heard: c.doubt}
+	var summary circuitstate.Summary
+	c.addTo(&summary)
+	t.State, t.Cause, t.Since = summary.Worst.State, summary.Describe(), summary.Worst.Since().UTC()
+	t.Open, t.HalfOpen = summary.Open, summary.HalfOpen
 	t.Hosts, t.Silent, t.doubted = len(c.hosts)+c.absent, c.absent, c.absent
+
+	namespaces := map[string]bool{namespaceOf(c.Policy): true, namespaceOf(c.Target): true}
+	ejected := map[netip.AddrPort]bool{}
 	for i := range c.hosts {
 		h := &c.hosts[i]
-		all.add(h)
-		switch namespaces[h.Namespace] = true; {
-		case !h.Connected:
-			if t.Silent++; h.tripped {
-				t.doubted++
-			}
+		namespaces[h.Namespace] = true
+		if h.verdict.Cause == circuitstate.CauseSilentWhileTripped {
+			t.doubted++
+		}
+		if !h.Connected {
+			t.Silent++
 			continue
-		case h.state == Open || h.state == ForcedOpen || h.state == WouldOpen:
-			t.Open++
-		case h.state == HalfOpen:
-			t.HalfOpen++
 		}
 		for _, endpoint := range h.Report.Ejected {
 			if endpoint.Service == c.Target {
@@ -128,8 +130,6 @@ func (t *tile) countHosts(c *circuit) {
 			}
 		}
 	}
-	v := all.verdict()
-	t.State, t.Cause, t.Since = v.state, v.cause, v.since.UTC()
 	t.Ejected, t.namespaces = len(ejected), slices.Collect(maps.Keys(namespaces))
 }
 
@@ -152,7 +152,7 @@ func (s *Sources) callersOf(c *circuit) []string {
 		add(caller, more)
 	}
 	for i := range c.hosts {
-		if h := &c.hosts[i]; h.state != Closed && !c.rules.Server {
+		if h := &c.hosts[i]; h.verdict.State != v1alpha1.StateClosed && !c.rules.Server {
 			workload, _ := s.Rules.Workload(h.UID)
 			add(workload, stats.Rates{})
 		}

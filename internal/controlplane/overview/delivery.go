@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/fusebox-operator/fusebox/internal/cluster"
+	"github.com/fusebox-operator/fusebox/internal/controlplane/circuitstate"
 	"github.com/fusebox-operator/fusebox/internal/controlplane/reports"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
@@ -33,18 +34,17 @@ type Receipt struct {
 // Disconnected is the Lacks of a sidecar that has no stream.
 const Disconnected = "not connected to the operator"
 
-// DeliveryHandler answers for one generation of a policy, given as the parameters policy and generation,
+// DeliveryHandler answers for the overrides in one generation of a policy, given as the parameters policy and generation,
 // or with neither for the present setting of the cluster-wide bypass.
 func DeliveryHandler(ruleStore *cluster.Store, reportStore *reports.Store) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		delivery := Delivery{Bypass: ruleStore.Bypass().Override, Sidecars: []Receipt{}}
 		if query := r.URL.Query(); len(query) == 0 {
-			wanted := delivery.Bypass.Fingerprint()
+			confirms := func(report *spec.PolicyReport) bool {
+				return circuitstate.ConfirmsClusterBypass(report, delivery.Bypass)
+			}
 			for pod, standings := range reportStore.All() {
-				delivery.add(pod, standings, func(report *spec.PolicyReport) bool {
-					// One that has rejected every generation has no rule to turn off.
-					return report.Bypass == wanted || report.Generation == 0 && report.Rejected != ""
-				})
+				delivery.add(pod, standings, confirms)
 			}
 		} else {
 			namespace, name, named := strings.Cut(query.Get("policy"), "/")
@@ -53,8 +53,9 @@ func DeliveryHandler(ruleStore *cluster.Store, reportStore *reports.Store) http.
 				http.Error(w, "give policy=NAMESPACE/NAME and generation=NUMBER, or no parameter for the cluster-wide bypass", http.StatusBadRequest)
 				return
 			}
+			confirms := func(report *spec.PolicyReport) bool { return circuitstate.ConfirmsOverrides(report, wanted) }
 			for _, sidecar := range reportStore.Sidecars(types.NamespacedName{Namespace: namespace, Name: name}) {
-				delivery.add(sidecar.Pod, []reports.Sidecar{sidecar}, func(report *spec.PolicyReport) bool { return report.Generation >= wanted })
+				delivery.add(sidecar.Pod, []reports.Sidecar{sidecar}, confirms)
 			}
 		}
 		slices.SortFunc(delivery.Sidecars, func(a, b Receipt) int { return cmp.Compare(a.Pod, b.Pod) })

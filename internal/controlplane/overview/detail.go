@@ -21,7 +21,7 @@ func (s *Sources) detail(id CircuitID) *Detail {
 			listed := min(len(pods), maxDetailPods)
 			return &Detail{
 				Time: now.UTC(), Circuit: s.tileOf(c, maxDetailCallers).Circuit, Pods: pods[:listed], MorePods: len(pods) - listed,
-				Rules: Redacted(c.rules), EffectiveRules: effectiveRules(c.rules, c.Route, now),
+				Override: overrideOrigin(c), Rules: Redacted(c.rules), EffectiveRules: effectiveRules(c.rules, c.Route, now),
 				Transitions: s.transitionsOf(c), Limits: limitsOf(c),
 			}
 		}
@@ -29,10 +29,22 @@ func (s *Sources) detail(id CircuitID) *Detail {
 	return nil
 }
 
+// overrideOrigin knows of an owner's override only through the pods, because it is written in another policy.
+func overrideOrigin(c *circuit) spec.Origin {
+	var summary circuitstate.Summary
+	c.addTo(&summary)
+	return cmp.Or(circuitstate.OverrideOn(c.rules, c.Route, c.now).Origin, summary.Worst.Override.Origin)
+}
+
 func podsOf(c *circuit) []PodState {
 	pods := make([]PodState, len(c.hosts))
 	for i, h := range c.hosts {
-		pods[i] = PodState{Pod: h.Namespace + "/" + h.Name, State: h.state, Since: h.since.UTC(), Cause: h.cause, Connected: h.Connected}
+		var alone circuitstate.Summary
+		alone.Add(h.verdict)
+		pods[i] = PodState{
+			Pod: h.Namespace + "/" + h.Name, Connected: h.Connected,
+			State: h.verdict.State, Since: h.verdict.Since().UTC(), Cause: alone.Describe(),
+		}
 	}
 	slices.SortFunc(pods, func(a, b PodState) int {
 		return cmp.Or(circuitstate.Compare(a.State, b.State), cmp.Compare(a.Pod, b.Pod))
@@ -43,14 +55,13 @@ func podsOf(c *circuit) []PodState {
 func (s *Sources) transitionsOf(c *circuit) []Transition {
 	transitions := []Transition{}
 	for _, t := range s.Reports.Transitions(c.rules) {
-		if cmp.Or(t.Service, t.Host) != c.Target || cmp.Or(t.Route, spec.DefaultRoute) != c.Route {
+		if !c.scope().Includes(t.CircuitID) {
 			continue
 		}
-		to := State(t.To)
-		if t.Observed && to != Closed {
-			to = WouldOpen
-		}
-		transitions = append(transitions, Transition{Time: t.Time.UTC(), Pod: t.Pod.String(), To: to, Cause: t.Cause, Key: t.Key, Endpoint: t.Endpoint})
+		transitions = append(transitions, Transition{
+			Time: t.Time.UTC(), Pod: t.Pod.String(), To: circuitstate.AfterTransition(t.To, t.Observed),
+			Cause: t.Cause, Key: t.Key, Endpoint: t.Endpoint,
+		})
 	}
 	slices.SortStableFunc(transitions, func(a, b Transition) int { return b.Time.Compare(a.Time) })
 	return transitions

@@ -8,6 +8,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/fusebox-operator/fusebox/api/v1alpha1"
+	"github.com/fusebox-operator/fusebox/internal/controlplane/circuitstate"
 	"github.com/fusebox-operator/fusebox/internal/controlplane/reports"
 	"github.com/fusebox-operator/fusebox/internal/controlplane/stats"
 )
@@ -21,7 +23,7 @@ type edgeID struct {
 }
 
 type edge struct {
-	consensus
+	states  circuitstate.Summary
 	rates   stats.Rates
 	inbound bool
 }
@@ -32,7 +34,7 @@ type drawing struct {
 	edges   map[edgeID]*edge
 	partial bool
 	// guards holds the state of each Server policy at each Service, under an ID with no caller.
-	guards  map[edgeID]*consensus
+	guards  map[edgeID]*circuitstate.Summary
 	callers map[types.UID]caller
 	serves  map[stats.Workload][]string
 }
@@ -43,7 +45,7 @@ type caller struct{ workload, account stats.Workload }
 func (s *Sources) drawMap() *Map {
 	now := time.Now()
 	d := drawing{
-		Sources: s, edges: map[edgeID]*edge{}, guards: map[edgeID]*consensus{},
+		Sources: s, edges: map[edgeID]*edge{}, guards: map[edgeID]*circuitstate.Summary{},
 		callers: map[types.UID]caller{}, serves: map[stats.Workload][]string{},
 	}
 	for c := range s.survey("", now) {
@@ -86,21 +88,17 @@ func (d *drawing) addCircuit(c *circuit) {
 	for from, rates := range c.callsOn(c.Route).Callers {
 		e := d.edge(edgeID{from, c.Target, c.Policy})
 		e.rates, e.inbound = e.rates.Plus(rates), c.rules.Server
+		e.states.Add(circuitstate.WithNoSidecar(c.rules, c.now))
 	}
 	if !c.rules.Server {
 		for i := range c.hosts {
-			d.edge(edgeID{d.callerOf(c.hosts[i].Pod).workload, c.Target, c.Policy}).add(&c.hosts[i])
+			d.edge(edgeID{d.callerOf(c.hosts[i].Pod).workload, c.Target, c.Policy}).states.Add(c.hosts[i].verdict)
 		}
 		return
 	}
 	id := edgeID{target: c.Target, policy: c.Policy}
-	d.guards[id] = cmp.Or(d.guards[id], &consensus{})
-	if c.absent > 0 {
-		d.guards[id].heard.add(c.doubt)
-	}
-	for i := range c.hosts {
-		d.guards[id].add(&c.hosts[i])
-	}
+	d.guards[id] = cmp.Or(d.guards[id], &circuitstate.Summary{})
+	c.addTo(d.guards[id])
 }
 
 // addUnbound draws the calls that their callers have no policy for. A Server policy knows its callers
@@ -140,13 +138,17 @@ func (d *drawing) finish(now time.Time) *Map {
 		call := Call{From: id.from, Target: id.target, Serves: d.serves[id.from], Policy: id.policy, Inbound: e.inbound, PerSecond: e.rates}
 		switch {
 		case id.policy == "":
-			if call.State = Unprotected; m.Starters[id.target] == "" {
+			call.State = circuitstate.Unprotected
+			if m.Starters[id.target] == "" {
 				m.Starters[id.target] = d.starter(id.target)
 			}
 		case e.inbound:
-			call.State = cmp.Or(d.guards[edgeID{target: id.target, policy: id.policy}], &consensus{}).verdict().state
+			call.State = v1alpha1.StateIdle // The policy has no circuit at this Service yet.
+			if states := d.guards[edgeID{target: id.target, policy: id.policy}]; states != nil {
+				call.State = states.Worst.State
+			}
 		default:
-			call.State = e.verdict().state
+			call.State = e.states.Worst.State
 		}
 		m.Calls = append(m.Calls, call)
 	}
@@ -168,7 +170,7 @@ func (m *Map) in(namespace string) *Map {
 		if call.From.Namespace != namespace && namespaceOf(call.Target) != namespace {
 			continue
 		}
-		if part.Calls = append(part.Calls, call); call.State == Unprotected {
+		if part.Calls = append(part.Calls, call); call.State == circuitstate.Unprotected {
 			part.Starters[call.Target] = m.Starters[call.Target]
 		}
 	}

@@ -62,7 +62,7 @@ func TestStatesOfTwoPods(t *testing.T) {
 			"refund ForcedOpen 1+0+0/2 forced open (until 2000-01-01T01:00:00Z); default Closed 0+0+0/2"},
 		"a pod has rejected the bypass": {overridden(spec.Bypass), func(a, _ *pod) {
 			a.says(spec.PolicyReport{Rejected: "too new", Circuits: []spec.Circuit{tripped("", spec.Open)}})
-		}, "default Open 1+0+0/2 " + cause},
+		}, "default Open 1+0+0/2 " + cause + "; 1 sidecar rejected an edit and has not confirmed the override"},
 		"one is silent":  {nil, func(a, _ *pod) { a.Lose() }, "default Closed 0+0+1/2"},
 		"all are silent": {nil, func(a, b *pod) { a.Lose(); b.Lose() }, "default Unknown 0+0+2/2 the sidecars that could say went silent"},
 		"one went silent while open": {nil, func(a, _ *pod) { a.has(tripped("", spec.Open)).Lose() },

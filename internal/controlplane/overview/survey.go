@@ -10,6 +10,7 @@ import (
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
 	"github.com/fusebox-operator/fusebox/internal/cluster"
+	"github.com/fusebox-operator/fusebox/internal/controlplane/circuitstate"
 	"github.com/fusebox-operator/fusebox/internal/controlplane/reports"
 	"github.com/fusebox-operator/fusebox/internal/controlplane/stats"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
@@ -33,9 +34,37 @@ type circuit struct {
 	hosts []host
 	// absent counts the pods that had it under an earlier leader and have not returned, and doubt is what that leaves open.
 	absent int
-	doubt  verdict
+	doubt  circuitstate.Verdict
+	// now is the moment that its pods were judged at.
+	now time.Time
 	// calls holds those of all the policy's circuits, since one may draw on another's bulkhead and limits.
 	calls map[stats.Route]*stats.Circuit
+}
+
+// host is one pod's part in a circuit.
+type host struct {
+	*reports.Standing
+	verdict circuitstate.Verdict
+}
+
+func hostOf(pod *reports.Standing, scope circuitstate.Scope, now time.Time) host {
+	sidecar := circuitstate.Sidecar{Policy: pod.Sent(), Report: &pod.Report, Connected: pod.Connected, Owner: pod.OwnerOf(scope.Target)}
+	return host{pod, circuitstate.Derive(sidecar, scope, now)}
+}
+
+func (c *circuit) scope() circuitstate.Scope {
+	return circuitstate.Scope{Target: c.Target, Route: c.Route}
+}
+
+// addTo adds the verdicts on all of the circuit's pods to a summary.
+func (c *circuit) addTo(summary *circuitstate.Summary) {
+	summary.Add(circuitstate.WithNoSidecar(c.rules, c.now))
+	if c.absent > 0 {
+		summary.Add(c.doubt)
+	}
+	for i := range c.hosts {
+		summary.Add(c.hosts[i].verdict)
+	}
 }
 
 var noCalls stats.Circuit
@@ -59,9 +88,10 @@ func (s *Sources) survey(only string, now time.Time) iter.Seq[*circuit] {
 			for route, c := range list.circuits {
 				hosts = hosts[:0]
 				for _, pod := range list.callers[route.Target] {
-					hosts = append(hosts, hostOf(pod, route.Target, route.Name, now))
+					hosts = append(hosts, hostOf(pod, c.scope(), now))
 				}
-				if c.hosts = hosts; !yield(c) {
+				c.hosts, c.now = hosts, now
+				if !yield(c) {
 					return
 				}
 			}
@@ -152,18 +182,17 @@ func (s *Sources) listAbsent(l *listing, policy cluster.Published, returned int,
 	if absent <= 0 || !s.Reports.InGrace(now) && status.Proxies.Disconnected == 0 {
 		return
 	}
-	const cause = "sidecars have not returned since the leader changed"
 	for _, last := range status.Circuits {
 		if last.State != v1alpha1.StateEjected && last.State != v1alpha1.StateForcedClosed {
 			target, _, _ := strings.Cut(last.Target, "@")
 			c := l.list(target, last.Route)
 			c.absent = max(c.absent, min(absent, len(last.Pods)+int(last.OtherPods)))
-			c.doubt = verdict{state: Unknown, cause: cause + ", and the circuit was not closed: " + last.Cause}
+			c.doubt = circuitstate.NotReturned(&last)
 		}
 	}
 	if len(l.circuits) == 0 {
 		target := &policy.Match.Target
 		c := l.list(cmp.Or(target.Host, target.Namespace+"/"+cmp.Or(target.Service, "*")), spec.DefaultRoute)
-		c.absent, c.doubt = absent, verdict{state: Unknown, cause: cause}
+		c.absent, c.doubt = absent, circuitstate.NotReturned(nil)
 	}
 }

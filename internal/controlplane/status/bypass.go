@@ -20,24 +20,18 @@ func asSent(facts *Facts) *Facts {
 
 func (f *Facts) bypassed(now time.Time) bool { return f.Bypass.Override.InForce(now) }
 
-// underBypass returns the state and its cause under the cluster-wide bypass. The state is Bypassed
-// even with no sidecar, unless none of the policy's sidecars can be known to have had the news.
-func underBypass(facts *Facts, fleet fleet, state v1alpha1.State, cause string) (v1alpha1.State, string) {
-	if state == v1alpha1.StateUnknown || fleet.enforcing > 0 && fleet.current == 0 {
-		return state, cause + "; " + facts.Bypass.String()
-	}
-	return v1alpha1.StateBypassed, facts.Bypass.String()
-}
-
 // bypassedEnforcement keeps the reason of a policy that would not be enforced anyway.
 func bypassedEnforcement(facts *Facts, fleet fleet, v verdict) verdict {
-	if v.holds() && fleet.current > 0 {
+	if v.holds() && fleet.states.Ignoring < int(fleet.enforcing) {
 		v.reason = v1alpha1.ReasonClusterBypass
 		if facts.Published.Rules.Access == nil {
 			v = no(v.reason, v.brief, "")
 		}
 	}
 	notice := fmt.Sprintf("Every rule but access is off, by the %s. To end it, run `%s`.", facts.Bypass, cluster.BypassEndCommand())
+	if fleet.states.Ignoring > 0 {
+		notice += " But " + fleet.states.DescribeIgnoring() + "."
+	}
 	if v.message != "" {
 		notice += " " + v.message
 	}

@@ -56,12 +56,10 @@ func mergeCircuits(facts *Facts, now time.Time) []v1alpha1.Circuit {
 	m := merger{facts: facts, positions: map[entryKey]int{}}
 	for i := range facts.Sidecars {
 		sidecar := &facts.Sidecars[i]
+		// An owner's Open is left out, because it may concern only some of the policy's Services.
+		known := circuitstate.Sidecar{Policy: facts.rules(), Report: &sidecar.Report, Connected: sidecar.Connected}
 		for _, reported := range sidecar.Report.Circuits {
-			state := v1alpha1.State(reported.State)
-			if !sidecar.Connected {
-				state = v1alpha1.StateUnknown
-			}
-			if state = shownAs(state, reported.Route, facts, now); state != "" {
+			if state, listed := listedAs(circuitstate.Derive(known, circuitstate.Scope{Circuit: &reported}, now)); listed {
 				m.add(sidecar, &reported, state)
 			}
 		}
@@ -87,11 +85,21 @@ func mergeCircuits(facts *Facts, now time.Time) []v1alpha1.Circuit {
 	return circuits
 }
 
+// listedAs leaves a tripped circuit out while an override takes its breaker's place. Under a forced close it stays,
+// to show what the override is holding back.
+func listedAs(verdict circuitstate.Verdict) (state v1alpha1.State, listed bool) {
+	if override := verdict.Override; override.Exists() {
+		return override.State, override.State == v1alpha1.StateForcedClosed && !verdict.Silent
+	}
+	return verdict.State, verdict.Circuit != nil
+}
+
 // appendUnheard keeps the previous circuits that nobody reports now, since a missing sidecar may hold them open.
 func appendUnheard(circuits []v1alpha1.Circuit, facts *Facts, now time.Time) []v1alpha1.Circuit {
 	for _, circuit := range inStates(facts.Policy.Status.Circuits, tripped...) {
-		circuit.State = shownAs(v1alpha1.StateUnknown, circuit.Route, facts, now)
-		if circuit.State == v1alpha1.StateUnknown && !lists(inStates(circuits, tripped...), &circuit) {
+		circuit.State = v1alpha1.StateUnknown
+		overridden := circuitstate.OverrideOn(facts.rules(), circuit.Route, now).Exists()
+		if !overridden && !lists(inStates(circuits, tripped...), &circuit) {
 			circuits = append(circuits, circuit)
 		}
 	}

@@ -1,17 +1,13 @@
 package status
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
-	"github.com/fusebox-operator/fusebox/internal/controlplane/circuitstate"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -28,16 +24,15 @@ type Decision struct {
 func Decide(facts *Facts, now time.Time) Decision {
 	facts = asSent(facts)
 	previous := &facts.Policy.Status
-	fleet := survey(facts, now)
 	circuits := mergeCircuits(facts, now)
-	overrides := activeOverrides(facts, now)
-	state, cause := stateOf(fleet, circuits, actingOverrides(overrides, facts, fleet))
+	fleet := survey(facts, circuits, now)
+	state, cause := fleet.states.Worst.State, stateCause(fleet.states.Worst, circuits)
 	probe := lastProbe(facts, now)
 	missedProbe := state == v1alpha1.StateClosed && !facts.bypassed(now) && closedByProbe(previous, probe)
 	if missedProbe {
 		circuits = slices.Concat(asHalfOpen(previous.Circuits), circuits)
 		state, cause = v1alpha1.StateHalfOpen, describeCause(&circuits[0])
-		fleet.halfOpen = min(fleet.connected, previous.Proxies.Open+previous.Proxies.HalfOpen)
+		fleet.states.HalfOpen = int(min(fleet.connected, previous.Proxies.Open+previous.Proxies.HalfOpen))
 	}
 	ready := readiness(facts)
 	enforced := enforcement(facts, fleet, ready)
@@ -46,7 +41,7 @@ func Decide(facts *Facts, now time.Time) Decision {
 		ObservedGeneration: facts.Policy.Generation,
 		Target:             clip(describeTarget(facts.Policy), v1alpha1.MaxStatusText),
 		State:              state,
-		Overrides:          overrides,
+		Overrides:          activeOverrides(facts, now),
 		LastGood:           lastGood(facts),
 		Since:              previous.Since,
 		Proxies:            fleet.proxies(),
@@ -55,18 +50,11 @@ func Decide(facts *Facts, now time.Time) Decision {
 		LastProbe:          probe,
 		Conditions:         slices.Clone(previous.Conditions),
 	}
-	next.Cause = cmp.Or(cause, quietCause(&next, ready, enforced))
+	next.Cause = clip(causeColumn(facts, fleet, &next, causes{cause, ready, enforced}, now), v1alpha1.MaxStatusText)
 	if facts.bypassed(now) {
-		state, cause = underBypass(facts, fleet, state, next.Cause)
 		enforced = bypassedEnforcement(facts, fleet, enforced)
-		next.State, next.Cause = state, cause
 		next.ClusterBypass = clip(facts.Bypass.String(), v1alpha1.MaxStatusText)
 	}
-	if facts.Invalid != nil && !strings.HasPrefix(next.Cause, ready.brief) {
-		// Whoever edits a policy in an outage reads this column, and must see that the edit was ignored.
-		next.Cause = "the latest edit is invalid; " + next.Cause
-	}
-	next.Cause = clip(next.Cause, v1alpha1.MaxStatusText)
 	if next.State != previous.State {
 		next.Since = stamp(now)
 	}
@@ -118,41 +106,6 @@ func lastGood(facts *Facts) *v1alpha1.LastGood {
 		return facts.Policy.Status.LastGood // It may be of use to the release that wrote it.
 	}
 	return &v1alpha1.LastGood{Generation: facts.Published.Rules.Generation, Spec: facts.Published.Source}
-}
-
-// stateOf returns the worst state, and its cause if a circuit or an override gives one.
-func stateOf(fleet fleet, circuits []v1alpha1.Circuit, overrides []v1alpha1.ActiveOverride) (state v1alpha1.State, cause string) {
-	switch {
-	case fleet.enforcing == 0 && fleet.silent > 0:
-		return v1alpha1.StateUnknown, ""
-	case fleet.enforcing == 0 && len(circuits) == 0:
-		return v1alpha1.StateIdle, ""
-	}
-	state = v1alpha1.StateClosed
-	for _, override := range overrides {
-		if circuitstate.Compare(override.State, state) < 0 {
-			state, cause = override.State, override.Cause
-		}
-	}
-	if len(circuits) == 0 || circuitstate.Compare(circuits[0].State, state) >= 0 {
-		return state, cause
-	}
-	if circuits[0].State == v1alpha1.StateUnknown {
-		return v1alpha1.StateUnknown, ""
-	}
-	return circuits[0].State, describeCause(&circuits[0])
-}
-
-// quietCause is the cause of a state that no circuit or override accounts for.
-func quietCause(next *v1alpha1.PolicyStatus, ready, enforced verdict) string {
-	if next.State != v1alpha1.StateUnknown && !ready.holds() {
-		return ready.brief
-	}
-	var ejection string
-	if ejected := inStates(next.Circuits, v1alpha1.StateEjected); len(ejected) > 0 {
-		ejection = fmt.Sprintf("ejected %s: %s", describeNames(ejected), ejected[0].Cause)
-	}
-	return cmp.Or(enforced.brief, ejection, ready.brief)
 }
 
 // anyCircuit is the condition that some circuit is in one of the states.

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
+	"github.com/fusebox-operator/fusebox/internal/controlplane/circuitstate"
 )
 
 // Event is a Kubernetes Event about a policy.
@@ -58,7 +59,7 @@ func circuitEvents(previous, next *v1alpha1.PolicyStatus, facts *Facts, now time
 	}
 	// One that an override has taken over did not recover.
 	left := slices.DeleteFunc(onlyIn(before, after), func(c v1alpha1.Circuit) bool {
-		return overrideOn(c.Route, &facts.Published.Rules, now) != ""
+		return circuitstate.OverrideOn(facts.rules(), c.Route, now).Exists()
 	})
 	switch {
 	case len(left) == 0 || full(next):

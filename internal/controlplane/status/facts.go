@@ -12,6 +12,7 @@ import (
 	"github.com/fusebox-operator/fusebox/internal/compile"
 	"github.com/fusebox-operator/fusebox/internal/controlplane/reports"
 	"github.com/fusebox-operator/fusebox/internal/injection"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
 // Facts is all that a status depends on.
@@ -51,6 +52,14 @@ type Facts struct {
 	// by now, and are neither in Sidecars nor Missing.
 	Reach       resolve.Reach
 	Unreachable map[types.UID]bool
+}
+
+// rules returns the policy as sidecars are sent it. One that has never compiled has only the cluster-wide bypass.
+func (f *Facts) rules() *spec.Policy {
+	if f.Published == nil {
+		return &spec.Policy{ClusterBypass: f.Bypass.Override}
+	}
+	return &f.Published.Rules
 }
 
 // Pods sums up the pods of the policy's own namespace that it applies to.

@@ -3,10 +3,10 @@ package status
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
+	"github.com/fusebox-operator/fusebox/internal/controlplane/circuitstate"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -14,9 +14,8 @@ import (
 type fleet struct {
 	connected, silent   int32
 	enforcing, upToDate int32
-	open, halfOpen      int32
-	// current counts those of enforcing that have not rejected an edit.
-	current int32
+	// states is the verdict on all of them, the silent ones too.
+	states circuitstate.Summary
 	// rejecting counts those that could not use the newest rules, and rejection is the first one's reason.
 	rejecting int32
 	rejection string
@@ -25,28 +24,27 @@ type fleet struct {
 	unknown string
 	// requests and connections say which kinds of call any of them has judged.
 	requests, connections bool
-	// owner names a Service owner's policy that forces any of them open.
-	owner string
 	// exposed is for a Server policy.
 	exposed exposure
 }
 
-func survey(facts *Facts, now time.Time) fleet {
+func survey(facts *Facts, circuits []v1alpha1.Circuit, now time.Time) fleet {
 	f := fleet{silent: facts.Missing, exposed: exposureOf(facts)}
+	f.states.Add(circuitstate.WithNoSidecar(facts.rules(), now))
 	for i := range facts.Sidecars {
-		if sidecar := &facts.Sidecars[i]; sidecar.Connected {
+		sidecar := &facts.Sidecars[i]
+		known := circuitstate.Sidecar{Policy: facts.rules(), Report: &sidecar.Report, Connected: sidecar.Connected, Owner: sidecar.Owner}
+		f.states.Add(circuitstate.Derive(known, circuitstate.Scope{}, now))
+		if sidecar.Connected {
 			f.count(&sidecar.Report, facts.Policy.Generation)
-			if facts.bypassed(now) {
-				continue
-			}
-			f.owner = max(f.owner, sidecar.Owner)
-			if sidecar.Owner != "" || refusesByOverride(sidecar, facts, now) {
-				f.open++
-			} else {
-				f.countCircuits(sidecar.Report.Circuits, facts, now)
-			}
 		} else {
 			f.silent++
+		}
+	}
+	if facts.Missing > 0 {
+		f.states.Add(circuitstate.NotReturned(nil))
+		for _, circuit := range inStates(circuits, v1alpha1.StateUnknown) {
+			f.states.Add(circuitstate.NotReturned(&circuit))
 		}
 	}
 	return f
@@ -56,9 +54,6 @@ func (f *fleet) count(report *spec.PolicyReport, generation int64) {
 	f.connected++
 	if report.Generation > 0 {
 		f.enforcing++
-	}
-	if report.Generation > 0 && report.Rejected == "" {
-		f.current++
 	}
 	if report.Unknown != "" {
 		f.partial++
@@ -74,25 +69,14 @@ func (f *fleet) count(report *spec.PolicyReport, generation int64) {
 	f.connections = f.connections || report.Connections
 }
 
-func (f *fleet) countCircuits(circuits []spec.Circuit, facts *Facts, now time.Time) {
-	var states []v1alpha1.State
-	for _, circuit := range circuits {
-		states = append(states, shownAs(v1alpha1.State(circuit.State), circuit.Route, facts, now))
-	}
-	if slices.Contains(states, v1alpha1.StateOpen) || slices.Contains(states, v1alpha1.StateWouldOpen) {
-		f.open++
-	} else if slices.Contains(states, v1alpha1.StateHalfOpen) {
-		f.halfOpen++
-	}
-}
-
 func (f *fleet) connectionsOnly(rules *spec.Policy) bool {
 	return rules.Protocol == spec.ProtocolTCP || f.connections && !f.requests
 }
 
 func (f *fleet) proxies() *v1alpha1.Proxies {
 	return &v1alpha1.Proxies{
-		Total: f.connected, Open: f.open, HalfOpen: f.halfOpen, UpToDate: f.upToDate, Disconnected: f.silent,
-		Unprotected: int32(f.exposed.pods()), OpenOfTotal: fmt.Sprintf("%d/%d", f.open, f.connected),
+		Total: f.connected, Open: int32(f.states.Open), HalfOpen: int32(f.states.HalfOpen),
+		UpToDate: f.upToDate, Disconnected: f.silent,
+		Unprotected: int32(f.exposed.pods()), OpenOfTotal: fmt.Sprintf("%d/%d", f.states.Open, f.connected),
 	}
 }

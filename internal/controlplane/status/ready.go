@@ -42,13 +42,9 @@ func readiness(facts *Facts) verdict {
 	if match.Server {
 		v.message = "The policy is valid, and is sent to each of its target's pods that captures the port."
 	}
-	for _, fallback := range cluster.FallbackServices(&facts.Published.Rules) {
-		if fault, cure := fallbackFault(fallback, facts); fault != "" {
-			v.brief = cmp.Or(v.brief, fault)
-			if sentence := fmt.Sprintf(" But %s, so it answers no call: %s.", fault, cure); !strings.Contains(v.message, sentence) {
-				v.message += sentence
-			}
-		}
+	for _, problem := range fallbackProblems(facts) {
+		v.brief = cmp.Or(v.brief, problem.fault)
+		v.message += fmt.Sprintf(" But %s, so it answers no call: %s.", problem.fault, problem.cure)
 	}
 	if fault, cure := ejectionFault(facts); fault != "" {
 		v.brief = cmp.Or(v.brief, "ejection cannot act: "+fault)
@@ -81,6 +77,20 @@ func ejectionFault(facts *Facts) (fault, cure string) {
 		fault += " (nor for " + count(len(lacking)-1, "more Service") + ")"
 	}
 	return fault, cure
+}
+
+// problem is something wrong, and what to do about it.
+type problem struct{ fault, cure string }
+
+// fallbackProblems lists each problem once, though several routes may name the same fallback Service.
+func fallbackProblems(facts *Facts) (problems []problem) {
+	for _, fallback := range cluster.FallbackServices(&facts.Published.Rules) {
+		fault, cure := fallbackFault(fallback, facts)
+		if found := (problem{fault, cure}); fault != "" && !slices.Contains(problems, found) {
+			problems = append(problems, found)
+		}
+	}
+	return problems
 }
 
 // fallbackFault says why a fallback Service has no address, or nothing if it has one.

@@ -10,9 +10,6 @@ const reasons = {
   StreamingRoute: 'off on a streaming route',
 };
 
-// overrideOrigin returns where the override in force is written, if there is one.
-export const overrideOrigin = (detail) => detail.effectiveRules?.find((rule) => rule.name === 'override')?.origin;
-
 // context returns the fields that are no rules, but say which calls the rules apply to, and how.
 function context(policy, routeName) {
   const { matches, idempotent, streaming, disable } = policy.routes?.find((route) => route.name === routeName) ?? {};
