@@ -80,7 +80,7 @@ func TestTheDetailOfARoute(t *testing.T) {
 		d := r.detail(id)
 		same(t, "limits", fmt.Sprint(d.Limits), "[{all 9 1 true} {unused 0 0 true} {own 7 2 false}]")
 		same(t, "pods", fmt.Sprint(len(d.Pods), d.MorePods), "200 1")
-		same(t, "the worst pod", d.Pods[0], PodState{"shop/web-1", Open, circuit.Trip.Time.UTC(), circuit.Trip.Cause, true})
+		same(t, "the worst pod", d.Pods[0], PodState{"shop/web-1", v1alpha1.StateOpen, circuit.Trip.Time.UTC(), circuit.Trip.Cause, true})
 		shown, _ := json.Marshal(d)
 		same(t, "hashes", strings.Count(string(shown), "sha256:2bb80d537b1da3e3"), 2)
 		same(t, "the token is shown", strings.Contains(string(shown), "secret"), false)
