@@ -24,7 +24,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/fusebox-operator/fusebox/internal/cli"
-	"github.com/fusebox-operator/fusebox/internal/cli/kube/kubetest"
 	"github.com/fusebox-operator/fusebox/internal/operator"
 	"github.com/fusebox-operator/fusebox/internal/testenv"
 )
@@ -32,7 +31,7 @@ import (
 var (
 	ctx        = context.Background()
 	env        *testenv.Env
-	node       *kubetest.Node
+	node       *testenv.Node
 	kubeconfig string
 	// leader is the one replica that runs. A spec that stops it starts another.
 	leader   *replica
@@ -47,7 +46,7 @@ func TestPlugin(t *testing.T) {
 var _ = BeforeSuite(func() {
 	env = testenv.Start()
 	Expect(env.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: operator.Namespace}})).To(Succeed())
-	node, kubeconfig = kubetest.StartNode(ctx, env.Client), kubeconfigOf("admin", "system:masters")
+	node, kubeconfig = testenv.StartNode(ctx, env.Client), kubeconfigOf("admin", "system:masters")
 	startLeader()
 	DeferCleanup(func() { leader.stop() })
 })

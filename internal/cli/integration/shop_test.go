@@ -142,8 +142,8 @@ func (s *sidecar) Report() (report spec.Report) {
 	return report
 }
 
-// connect starts a pod's sidecar. One of another release does not know retry.
-func connect(pod *corev1.Pod, version string) *sidecar {
+// feedConfig gives a pod's sidecar its token and the operator's CA.
+func feedConfig(pod *corev1.Pod, version string) proxytest.FeedConfig {
 	GinkgoHelper()
 	token := &authenticationv1.TokenRequest{}
 	token.Spec.Audiences = []string{spec.TokenAudience}
@@ -160,12 +160,17 @@ func connect(pod *corev1.Pod, version string) *sidecar {
 			config.CA = []byte(variable.Value)
 		}
 	}
+	return config
+}
 
+// connect starts a pod's sidecar. One of another release does not know retry.
+func connect(pod *corev1.Pod, version string) *sidecar {
+	GinkgoHelper()
 	s := &sidecar{Sidecar: proxytest.NewSidecar()}
 	if version != release {
 		s.tooOldFor = "retry"
 	}
-	feed, err := proxytest.NewFeedClient(config, s)
+	feed, err := proxytest.NewFeedClient(feedConfig(pod, version), s)
 	Expect(err).NotTo(HaveOccurred())
 	lasting, cancel := context.WithCancel(ctx)
 	var stream sync.WaitGroup

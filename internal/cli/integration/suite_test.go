@@ -24,7 +24,6 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/fusebox-operator/fusebox/internal/cli/kube/kubetest"
 	"github.com/fusebox-operator/fusebox/internal/operator"
 	"github.com/fusebox-operator/fusebox/internal/testenv"
 	"github.com/fusebox-operator/fusebox/internal/webhook"
@@ -35,7 +34,7 @@ const release = "v1.2.3"
 var (
 	ctx        = context.Background()
 	env        *testenv.Env
-	node       *kubetest.Node
+	node       *testenv.Node
 	kubeconfig string
 
 	// running is the present operator's.
@@ -51,7 +50,7 @@ func TestPluginAgainstAnOperator(t *testing.T) {
 
 var _ = BeforeSuite(func() {
 	env = testenv.Start()
-	node = kubetest.StartNode(ctx, env.Client)
+	node = testenv.StartNode(ctx, env.Client)
 	kubeconfig = filepath.Join(GinkgoT().TempDir(), "kubeconfig")
 	Expect(os.WriteFile(kubeconfig, env.KubeConfig, 0o600)).To(Succeed())
 	Expect(env.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: operator.Namespace}})).To(Succeed())

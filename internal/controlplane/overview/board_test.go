@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/fusebox-operator/fusebox/api/v1alpha1"
 	"github.com/fusebox-operator/fusebox/internal/controlplane/reports"
 	"github.com/fusebox-operator/fusebox/internal/controlplane/stats"
 	"github.com/fusebox-operator/fusebox/proxy/spec"

@@ -1,5 +1,4 @@
-// Package kubetest supplies what an API server for tests lacks before a port can be forwarded: a node whose kubelet answers.
-package kubetest
+package testenv
 
 import (
 	"context"
@@ -24,7 +23,8 @@ import (
 	"github.com/fusebox-operator/fusebox/internal/cli/kube"
 )
 
-// Node forwards the ports of the operator's pods to listeners of the test's own.
+// Node is what a test API server lacks before a port can be forwarded: a node whose kubelet answers.
+// It forwards the ports of the operator's pods to the test's own listeners.
 type Node struct {
 	api  client.Client
 	name string
@@ -77,15 +77,15 @@ func (n *Node) forward(w http.ResponseWriter, r *http.Request) {
 	if _, err := httpstream.Handshake(r, w, []string{portforward.PortForwardProtocolV1Name}); err != nil {
 		return
 	}
-	var complaints httpstream.Stream
+	var errorStream httpstream.Stream
 	tunnel := spdy.NewResponseUpgrader().UpgradeResponse(w, r, func(stream httpstream.Stream, replied <-chan struct{}) error {
 		if stream.Headers().Get(corev1.StreamType) == corev1.StreamTypeError {
-			complaints = stream
+			errorStream = stream
 			return nil
 		}
 		go func() {
 			<-replied
-			connect(listener.(string), stream, complaints)
+			connect(listener.(string), stream, errorStream)
 		}()
 		return nil
 	})
@@ -94,12 +94,12 @@ func (n *Node) forward(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func connect(listener string, data, complaints httpstream.Stream) {
-	defer complaints.Close()
+func connect(listener string, data, errorStream httpstream.Stream) {
+	defer errorStream.Close()
 	defer data.Close()
 	conn, err := net.Dial("tcp", listener)
 	if err != nil {
-		_, _ = fmt.Fprintf(complaints, "error forwarding port %s: %v", data.Headers().Get(corev1.PortHeader), err)
+		_, _ = fmt.Fprintf(errorStream, "error forwarding port %s: %v", data.Headers().Get(corev1.PortHeader), err)
 		return
 	}
 	go func() {
