@@ -86,6 +86,7 @@ func TestStatusAndTheDashboardAgree(t *testing.T) {
 		withRig(t, func(t *testing.T, r *rig) {
 			g := generator{rand.New(rand.NewPCG(seed, 0))}
 			policy := r.publish(payments, "", g.editPolicy)
+			r.Rules.InForce(payments)[0].Rules.ClusterBypass = policy.ClusterBypass // The store learns of it only from an informer.
 			for i := range 1 + g.IntN(4) {
 				g.connectSidecar(r, fmt.Sprint("shop/web-", i), policy)
 			}
