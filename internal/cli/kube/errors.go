@@ -21,8 +21,21 @@ const (
 	firstAnswerTimeout = 8 * time.Second
 )
 
-// WithCure adds what to do about an error of Kubernetes' client. It returns any other as it is.
+// advisedError already says what to do, so WithCure leaves alone any error that wraps it.
+type advisedError struct{ error }
+
+func (e advisedError) Unwrap() error { return e.error }
+
+// WithCure adds what to do about an error of Kubernetes' client. It returns any other with its text unchanged.
+// A caller may wrap the result, and its words survive a later call.
 func WithCure(err error) error {
+	if _, advised := errors.AsType[advisedError](err); advised || err == nil {
+		return err
+	}
+	return advisedError{addAdvice(err)}
+}
+
+func addAdvice(err error) error {
 	var request *url.Error
 	var certificate *tls.CertificateVerificationError
 	switch {

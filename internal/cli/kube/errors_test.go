@@ -1,7 +1,11 @@
 package kube
 
 import (
+	"errors"
+	"fmt"
+	"io"
 	"net/http"
+	"net/url"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -39,4 +43,13 @@ func TestOnlyAClusterThatHasNeverAnsweredIsGivenUpOn(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestAdviceIsAddedOnceAndKeepsTheCause(t *testing.T) {
+	unreachable := &url.Error{URL: "https://cluster.example/api", Err: io.EOF}
+	for _, wrapped := range []error{fmt.Errorf("not confirmed: %w", WithCure(unreachable)), noLeader(unreachable)} {
+		if got := WithCure(wrapped); got.Error() != wrapped.Error() || !errors.Is(got, io.EOF) {
+			t.Errorf("got %q, want %q with its cause", got, wrapped)
+		}
+	}
 }

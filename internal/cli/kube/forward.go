@@ -36,7 +36,7 @@ func (l *Leader) dial(ctx context.Context, _, _ string) (net.Conn, error) {
 	if apierrors.IsForbidden(err) {
 		return nil, dialError{err}
 	} else if err != nil {
-		return nil, dialError{noLeader(fmt.Sprintf("forwarding a port to %s: %v", pod.Name, err))}
+		return nil, dialError{noLeader(fmt.Errorf("forwarding a port to %s: %w", pod.Name, err))}
 	}
 	return conn, nil
 }

@@ -62,8 +62,8 @@ func (c *Cluster) Leader() (*Leader, error) {
 	return leader, nil
 }
 
-func noLeader(why string) error {
-	return fmt.Errorf("%w (%s): try again, or run `kubectl fusebox doctor`", ErrNoLeader, why)
+func noLeader(why error) error {
+	return advisedError{fmt.Errorf("%w (%w): try again, or run `kubectl fusebox doctor`", ErrNoLeader, why)}
 }
 
 // Pod returns the leader's pod.
@@ -78,7 +78,7 @@ func (l *Leader) Pod(ctx context.Context) (*corev1.Pod, error) {
 	address, _, _ := strings.Cut(*cmp.Or(lease.Spec.HolderIdentity, new("")), "_")
 	ip, _, err := net.SplitHostPort(address)
 	if err != nil {
-		return nil, noLeader("nobody holds its Lease")
+		return nil, noLeader(errors.New("nobody holds its Lease"))
 	}
 	var pods corev1.PodList
 	if err := l.api.List(ctx, &pods, client.InNamespace(OperatorNamespace), client.MatchingLabels{"app.kubernetes.io/name": OperatorName},
@@ -86,7 +86,7 @@ func (l *Leader) Pod(ctx context.Context) (*corev1.Pod, error) {
 		return nil, err
 	}
 	if len(pods.Items) == 0 {
-		return nil, noLeader("its Lease names " + ip + ", where none of its pods runs")
+		return nil, noLeader(fmt.Errorf("its Lease names %s, where none of its pods runs", ip))
 	}
 	return &pods.Items[0], nil
 }
@@ -129,7 +129,7 @@ func (l *Leader) get(ctx context.Context, target string, into any) error {
 	} else if errors.Is(err, context.Canceled) {
 		return err
 	} else if err != nil {
-		return noLeader(err.Error())
+		return noLeader(err)
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
@@ -138,10 +138,10 @@ func (l *Leader) get(ctx context.Context, target string, into any) error {
 	// Reading to the end keeps the connection for the next request.
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes))
 	if err != nil {
-		return noLeader(err.Error())
+		return noLeader(err)
 	}
 	if err := json.Unmarshal(body, into); err != nil {
-		return otherRelease(request, err.Error())
+		return otherRelease(request, err)
 	}
 	return nil
 }
@@ -151,13 +151,14 @@ func refusal(response *http.Response) error {
 	text := strings.TrimSpace(string(body))
 	switch {
 	case response.StatusCode == http.StatusServiceUnavailable:
-		return noLeader("the replica that holds its Lease is not serving")
-	case text == "404 page not found" || text == "":
-		return otherRelease(response.Request, response.Status)
+		return noLeader(errors.New("the replica that holds its Lease is not serving"))
+	case text == "404 page not found" || text == "": // The words of net/http, for a path that the operator does not serve.
+		return otherRelease(response.Request, errors.New(response.Status))
 	}
 	return errors.New(text)
 }
 
-func otherRelease(request *http.Request, why string) error {
-	return fmt.Errorf("the operator's answer at %s is not one that this plugin can read (%s): use the plugin of the operator's release", request.URL.Path, why)
+func otherRelease(request *http.Request, why error) error {
+	return fmt.Errorf("the operator's answer at %s is not one that this plugin can read (%w): use the plugin of the operator's release",
+		request.URL.Path, why)
 }

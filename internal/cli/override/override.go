@@ -82,8 +82,8 @@ func (c *Change) Await(ctx context.Context, timeout time.Duration) error {
 		case apierrors.IsForbidden(err):
 			return fmt.Errorf("the change is written, but you may not see whether it arrived (--wait=false does not try): %w", err)
 		case waited >= timeout || ctx.Err() != nil:
-			// Wrapped, a network error would be given its cure in place of this whole sentence.
-			return fmt.Errorf("the change is written, but after %s it is not confirmed: %s", time.Since(began).Round(time.Second), kube.WithCure(err).Error())
+			waited = time.Since(began).Round(time.Second)
+			return fmt.Errorf("the change is written, but after %s it is not confirmed: %w", waited, kube.WithCure(err))
 		}
 		select {
 		case <-time.After(pause):
