@@ -112,7 +112,7 @@ var _ = Describe("A sidecar that has an open circuit and has rejected an edit", 
 
 	It("obeys the cluster-wide bypass, across a restart and until it is lifted", func() {
 		sidecar := start(false)
-		Expect(fusebox("bypass", "--all", patiently)).To(succeed(HaveSuffix("confirmed by 1 of 1 sidecars\n")))
+		Expect(fusebox("bypass", "--all", longTimeout)).To(succeed(HaveSuffix("confirmed by 1 of 1 sidecars\n")))
 		Expect(sidecar.bypassed()).To(BeTrue())
 		everyViewShows(v1alpha1.StateBypassed, "cluster-wide bypass")
 
@@ -126,7 +126,7 @@ var _ = Describe("A sidecar that has an open circuit and has rejected an edit", 
 		sidecar.stop()
 
 		sidecar = startOutdated(config, false)
-		Expect(fusebox("resume", "--all", patiently)).To(succeed(HaveSuffix("confirmed by 1 of 1 sidecars\n")))
+		Expect(fusebox("resume", "--all", longTimeout)).To(succeed(HaveSuffix("confirmed by 1 of 1 sidecars\n")))
 		Expect(sidecar.bypassed()).To(BeFalse())
 	})
 
@@ -138,11 +138,11 @@ var _ = Describe("A sidecar that has an open circuit and has rejected an edit", 
 		}{
 			{"close", v1alpha1.StateForcedClosed}, {"open", v1alpha1.StateForcedOpen}, {"bypass", v1alpha1.StateBypassed},
 		} {
-			Expect(s.fusebox(step.command, "payments", "--reason=drill", patiently)).To(succeed(ContainSubstring("confirmed by 1 of 1 sidecars")))
+			Expect(s.fusebox(step.command, "payments", "--reason=drill", longTimeout)).To(succeed(ContainSubstring("confirmed by 1 of 1 sidecars")))
 			Expect(sidecar.bypassed()).To(Equal(step.state == v1alpha1.StateBypassed))
 			everyViewShows(step.state, "drill")
 		}
-		Expect(s.fusebox("resume", "payments", patiently)).To(succeed(ContainSubstring("confirmed by 1 of 1 sidecars")))
+		Expect(s.fusebox("resume", "payments", longTimeout)).To(succeed(ContainSubstring("confirmed by 1 of 1 sidecars")))
 		Expect(sidecar.bypassed()).To(BeFalse())
 		Expect(sidecar.Rules().Policies).To(ConsistOf(HaveField("Override", BeNil())))
 	})
