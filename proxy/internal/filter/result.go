@@ -31,6 +31,11 @@ type Result struct {
 // Reached reports whether nothing refused the call and the target took it. A connection then goes on, and filters Hold what it took.
 func (r *Result) Reached() bool { return r.Err == nil && r.Refusal.Message == nil }
 
+// GaveUp reports whether the attempt kept waiting on the target until a timeout passed or the caller left.
+func (r *Result) GaveUp() bool {
+	return errors.Is(r.Err, protocol.ErrPending) || errors.Is(r.Err, protocol.ErrCallerLeft) || errors.Is(r.Err, protocol.ErrConnectTimeout)
+}
+
 // FallbackTrigger says why the call has not been served, or is empty if it has been or nobody is left to answer.
 func (r *Result) FallbackTrigger() spec.FallbackTrigger {
 	refusal := r.Refusal.Message

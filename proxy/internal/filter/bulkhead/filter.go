@@ -93,7 +93,7 @@ func (s *Filter) turnAway(err error, probe bool) filter.Result {
 // serveConnection keeps the permit for as long as the connection lasts.
 func (s *Filter) serveConnection(x protocol.Exchange, rc filter.Context) filter.Result {
 	s.Pool.flow()
-	release, held := func() { s.Pool.finish(true, sample{}) }, false
+	release, held := func() { s.Pool.finish(true, nil) }, false
 	defer func() {
 		if !held {
 			release()

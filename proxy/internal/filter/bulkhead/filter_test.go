@@ -196,8 +196,8 @@ func TestStreamsNeitherMoveTheAdaptiveLimitNorFillIt(t *testing.T) {
 		}
 		uses(t, s, 3, 0, 4)
 		declared := &Filter{Pool: s.Pool, Streaming: true, Next: next(succeeds)}
-		for range 10 * roundCalls {
-			time.Sleep(roundLength)
+		for range 10 * minRoundCalls {
+			time.Sleep(minRoundLength)
 			equal(t, declared.Serve(new(protocoltest.Exchange), filter.NewContext()).Verdict, filter.Success)
 		}
 		uses(t, s, 3, 0, 4)

@@ -3,135 +3,166 @@ package bulkhead
 import (
 	"math"
 	"time"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
 )
 
 const (
-	// Latency above tolerated times the baseline is queueing, and the limit is cut to aim at wanted times.
-	tolerated, wanted = 1.5, 1.25
-	// No one round cuts the limit to less than deepestCut of itself. A round of drops cuts it to dropCut.
-	deepestCut, dropCut = 0.5, 0.7
-	// patience is how many rounds in a row must show overload before a limit that is half unused is cut.
-	patience = 3
+	// A round lasts at least minRoundLength, and takes at least minRoundCalls.
+	minRoundLength, minRoundCalls = 100 * time.Millisecond, 30
+	// Where latencies vary widely, a round goes on until their mean is known to within maxMargin, or it has maxRoundCalls.
+	maxMargin, maxRoundCalls = 0.2, 300
+	// A round that drops more than this share of its calls shows overload, whatever its latency.
+	maxDroppedPercent = 10
+
+	// Latency above maxLatencyRatio times the baseline is queueing, and the limit is cut to aim at targetLatencyRatio.
+	maxLatencyRatio, targetLatencyRatio = 1.5, 1.25
+	// One slow round multiplies the limit by no less than minCutFactor, and a round of drops by dropCutFactor.
+	minCutFactor, dropCutFactor = 0.5, 0.7
+	// roundsBeforeCut is how many rounds in a row must show overload before a limit that is half unused is cut.
+	roundsBeforeCut = 3
+
 	// A full pool checks its baseline every checkEvery, or every checkRounds if rounds are long.
 	checkEvery, checkRounds = 30 * time.Second, 20
 	// A check has found a queue if latency falls below this share of the baseline.
 	checkGain = 0.85
 )
 
-// limiter finds how many calls a target can take before they queue there. It compares each round's latency
-// with a baseline, the latency without a queue. It takes no lock and reads no clock.
+// limiter is the adaptive concurrency limit: it finds how many calls a target can take before they queue there. It compares
+// each round's latency with a baseline, the latency without a queue. Its Pool locks it, and tells it the time.
 //
-// The baseline follows latency down at once, but up only when so few calls are under way that they cannot be
-// the cause. So overload never becomes the norm, and a target that is simply slower is relearnt at the floor.
+// The baseline follows latency down at once, but up only when so few calls are in flight that they cannot be the cause.
+// So overload never becomes the norm, and a target that has simply become slower is measured again at minLimit.
 type limiter struct {
-	floor, ceiling, limit int
-	// baseline is a logarithm, as in round, and 0 until it is known.
+	minLimit, maxLimit, limit int
+	// baseline is a logarithm, as filter.Round.LogMean gives, and 0 until it is known.
 	baseline float64
-	round    round
-	// stale counts the calls still to end that were admitted before the last cut.
-	stale      int
-	overloaded int
+	sampler  filter.Sampler
+	// skip counts the calls still to end that were admitted before the last cut. They say nothing of the new limit.
+	skip             int
+	overloadedRounds int
 
-	// A baseline first learnt under overload has a queue in it. A check halves the limit for as long as that
-	// lowers latency. resume is the limit to go back to, and 0 when no check is under way.
+	// A baseline first measured under overload includes a queue. A check halves the limit for as long as that
+	// lowers latency. resume is the limit to go back to, and 0 when no check is running.
 	resume    int
 	nextCheck time.Duration
 }
 
-func newLimiter(floor, ceiling int) *limiter {
-	return &limiter{floor: floor, ceiling: ceiling, limit: ceiling}
+func newLimiter(minLimit, maxLimit int) *limiter {
+	return &limiter{minLimit: minLimit, maxLimit: maxLimit, limit: maxLimit}
 }
 
-func (l *limiter) setBounds(floor, ceiling int) {
-	if l.limit == l.ceiling {
-		l.limit = ceiling // Nothing has been found against a higher one.
+func (l *limiter) setBounds(minLimit, maxLimit int) {
+	if l.limit == l.maxLimit {
+		l.limit = maxLimit // The limit has not been cut, so it follows the maximum.
 	}
-	l.floor, l.ceiling = floor, ceiling
+	l.minLimit, l.maxLimit = minLimit, maxLimit
 	l.set(l.limit)
 }
 
-func (l *limiter) set(limit int) { l.limit = min(max(limit, l.floor), l.ceiling) }
+func (l *limiter) set(limit int) { l.limit = min(max(limit, l.minLimit), l.maxLimit) }
 
-func (l *limiter) observe(now time.Duration, s sample) {
-	if l.stale > 0 {
-		l.stale--
+// observe takes one call's sample, and moves the limit if that completes a round.
+func (l *limiter) observe(now time.Duration, s filter.Sample) {
+	if l.skip > 0 {
+		l.skip--
 		return
 	}
-	if l.round.add(now, s); !l.round.complete(now) {
+	if l.sampler.Round(now).Calls() == 0 {
+		l.sampler.Restart(now) // A round begins with its first sample, so idle time is no part of it.
+	}
+	l.sampler.Add(s)
+	r := l.sampler.Round(now)
+	if !complete(r) {
 		return
 	}
+	l.sampler.End(r)
 	switch {
-	case l.round.dropping():
+	case dropping(r):
 		l.resume = 0
-		l.backOff(dropCut)
+		l.backOff(r, dropCutFactor)
 	case l.resume > 0:
-		l.continueCheck(now)
+		l.continueCheck(now, r)
 	default:
-		l.followLatency(now)
+		l.followLatency(now, r)
 	}
-	l.round = round{}
 }
 
-func (l *limiter) followLatency(now time.Duration) {
-	mean, doubt := l.round.latency()
-	l.learn(mean, doubt)
-	if mean-doubt > l.baseline+math.Log(tolerated) {
-		l.backOff(max(deepestCut, wanted*math.Exp(l.baseline-mean)))
+// complete reports whether a round is enough to act on. It needs as many calls as were in flight, since the quick ones end first.
+func complete(r filter.Round) bool {
+	if r.Calls() < int64(max(minRoundCalls, r.Peak)) || r.Length < minRoundLength {
+		return false
+	}
+	if dropping(r) || r.Calls() >= maxRoundCalls {
+		return true
+	}
+	_, margin := r.LogMean()
+	return margin <= maxMargin
+}
+
+func dropping(r filter.Round) bool { return r.Dropped*100 > maxDroppedPercent*r.Calls() }
+
+func (l *limiter) followLatency(now time.Duration, r filter.Round) {
+	mean, margin := r.LogMean()
+	l.updateBaseline(r, mean, margin)
+	if mean-margin > l.baseline+math.Log(maxLatencyRatio) {
+		l.backOff(r, max(minCutFactor, targetLatencyRatio*math.Exp(l.baseline-mean)))
 		return
 	}
-	l.overloaded = 0
+	l.overloadedRounds = 0
 	switch {
-	case l.full() && l.limit > l.floor && now >= l.nextCheck:
-		l.halve()
-	case l.inUse():
+	case l.full(r) && l.limit > l.minLimit && now >= l.nextCheck:
+		l.halve(r)
+	case l.inUse(r):
 		l.set(l.limit + int(math.Sqrt(float64(l.limit))))
 	}
 }
 
-func (l *limiter) learn(mean, doubt float64) {
+func (l *limiter) updateBaseline(r filter.Round, mean, margin float64) {
 	switch rise := mean - l.baseline; {
-	case l.baseline == 0, rise > doubt && l.round.peak <= l.floor:
+	case l.baseline == 0, rise > margin && r.Peak <= l.minLimit:
 		l.baseline = mean
-	case rise < -doubt:
-		l.baseline += (rise + doubt) / 2
-	case rise <= doubt && !l.full():
-		l.baseline += rise / 8 // Only noise, which must even out or the luckiest round would become the baseline.
+	case rise < -margin:
+		l.baseline += (rise + margin) / 2
+	case rise <= margin && !l.full(r):
+		l.baseline += rise / 8 // This is noise, which must even out or the luckiest round would become the baseline.
 	}
 }
 
-func (l *limiter) full() bool { return l.round.peak >= l.limit }
+func (l *limiter) full(r filter.Round) bool { return r.Peak >= l.limit }
 
-// inUse reports whether the round says anything about the limit. One that is not in use is not raised.
-func (l *limiter) inUse() bool { return 2*l.round.peak >= l.limit }
+// inUse reports whether the round says anything about the limit. A limit that is not in use is not raised.
+func (l *limiter) inUse(r filter.Round) bool { return 2*r.Peak >= l.limit }
 
-func (l *limiter) backOff(share float64) {
-	if l.round.peak <= l.floor && !l.inUse() {
-		return // No limit that may be set would have held back a call.
+func (l *limiter) backOff(r filter.Round, factor float64) {
+	if r.Peak <= l.minLimit && !l.inUse(r) {
+		return // Even the lowest limit would have held back no call.
 	}
-	if l.overloaded++; l.inUse() || l.overloaded >= patience {
-		l.cut(int(share * float64(min(l.limit, l.round.peak))))
+	l.overloadedRounds++
+	if l.inUse(r) || l.overloadedRounds >= roundsBeforeCut {
+		l.cut(r, int(factor*float64(min(l.limit, r.Peak))))
 	}
 }
 
-func (l *limiter) cut(limit int) {
+func (l *limiter) cut(r filter.Round, limit int) {
 	l.set(limit)
-	l.stale = l.round.peak
+	l.skip = r.Peak
 }
 
-func (l *limiter) halve() {
+func (l *limiter) halve(r filter.Round) {
 	l.resume = l.limit
-	l.cut(l.limit / 2)
+	l.cut(r, l.limit/2)
 }
 
-func (l *limiter) continueCheck(now time.Duration) {
-	l.nextCheck = now + max(checkEvery, checkRounds*(now-l.round.began))
-	mean, doubt := l.round.latency()
-	queued := mean+doubt < l.baseline+math.Log(checkGain)
-	if mean+doubt < l.baseline {
+func (l *limiter) continueCheck(now time.Duration, r filter.Round) {
+	l.nextCheck = now + max(checkEvery, checkRounds*r.Length)
+	mean, margin := r.LogMean()
+	queued := mean+margin < l.baseline+math.Log(checkGain)
+	if mean+margin < l.baseline {
 		l.baseline = mean
 	}
 	if queued {
-		l.halve()
+		l.halve(r)
 		return
 	}
 	l.set(l.resume)

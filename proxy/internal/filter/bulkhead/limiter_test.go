@@ -8,6 +8,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
 )
 
 const ms = time.Millisecond
@@ -24,7 +26,7 @@ type simulation struct {
 
 type simulated struct {
 	ends time.Duration
-	sample
+	filter.Sample
 }
 
 // load is the conditions of one spell. A call's work is log-normal about work.
@@ -50,8 +52,8 @@ func (s *simulation) run(l load, length time.Duration) figures {
 		s.now += time.Duration(s.random.ExpFloat64() / l.perSecond * float64(time.Second))
 		for len(s.underWay) > 0 && s.underWay[0].ends <= s.now {
 			c := s.underWay[0]
-			c.waiting = len(s.underWay)
-			s.limiter.observe(c.ends, c.sample)
+			c.Waiting = len(s.underWay)
+			s.limiter.observe(c.ends, c.Sample)
 			s.underWay = s.underWay[1:]
 		}
 		if len(s.underWay) >= s.limiter.limit {
@@ -59,10 +61,10 @@ func (s *simulation) run(l load, length time.Duration) figures {
 			continue
 		}
 		c := s.admit(l)
-		if c.kind == dropped {
+		if c.Dropped {
 			drops++
 		} else {
-			latencies = append(latencies, c.latency)
+			latencies = append(latencies, c.Latency)
 		}
 		at, _ := slices.BinarySearchFunc(s.underWay, c, func(a, b simulated) int { return cmp.Compare(a.ends, b.ends) })
 		s.underWay = slices.Insert(s.underWay, at, c)
@@ -75,10 +77,10 @@ func (s *simulation) run(l load, length time.Duration) figures {
 func (s *simulation) admit(l load) simulated {
 	worker := slices.Index(s.free, slices.Min(s.free))
 	if l.sheds && s.free[worker] > s.now {
-		return simulated{s.now + ms, sample{kind: dropped}}
+		return simulated{s.now + ms, filter.Sample{Dropped: true}}
 	}
 	s.free[worker] = max(s.free[worker], s.now) + time.Duration(float64(l.work)*math.Exp(l.spread*s.random.NormFloat64()))
-	return simulated{s.free[worker], sample{kind: served, latency: s.free[worker] - s.now}}
+	return simulated{s.free[worker], filter.Sample{Latency: s.free[worker] - s.now}}
 }
 
 func simulate(t *testing.T, test func(t *testing.T, s *simulation)) {

@@ -1,7 +1,6 @@
 package bulkhead
 
 import (
-	"errors"
 	"net/http"
 	"sync"
 	"time"
@@ -17,7 +16,9 @@ type measurement struct {
 	filter.Progress
 	pool   *Pool
 	flowed bool
-	sample sample
+	sample filter.Sample
+	// sampled is set if the call said something about the target's load.
+	sampled bool
 }
 
 var measurements = sync.Pool{New: func() any { return new(measurement) }}
@@ -35,23 +36,27 @@ func (s *Filter) serveMeasured(x protocol.Exchange, rc filter.Context) filter.Re
 	result := s.Next.Serve(x, rc)
 	switch {
 	case showsOverload(&result, m.flowed):
-		m.sample.kind = dropped
+		m.sampled, m.sample.Dropped = true, true
 	case m.flowed && result.Verdict == filter.Success:
-		m.sample.kind = served // Other failures are often quick, and would pass for good latency.
+		m.sampled = true // Other failures are often quick, and would pass for good latency.
 	}
 	return result
 }
 
 func (m *measurement) Streaming(waited time.Duration) {
 	if !m.flowed {
-		m.flowed, m.sample.latency = true, waited
-		m.sample.waiting = m.pool.flow()
+		m.flowed, m.sample.Latency = true, waited
+		m.sample.Waiting = m.pool.flow()
 	}
 	m.Progress.Streaming(waited)
 }
 
 func (m *measurement) end() {
-	m.pool.finish(m.flowed, m.sample)
+	var sample *filter.Sample
+	if m.sampled {
+		sample = &m.sample
+	}
+	m.pool.finish(m.flowed, sample)
 	*m = measurement{}
 	measurements.Put(m)
 }
@@ -60,8 +65,7 @@ func (m *measurement) end() {
 func showsOverload(r *filter.Result, answered bool) bool {
 	switch status := r.Status; {
 	case r.Err != nil:
-		return !answered && r.Verdict == filter.Failure &&
-			(errors.Is(r.Err, protocol.ErrPending) || errors.Is(r.Err, protocol.ErrCallerLeft) || errors.Is(r.Err, protocol.ErrConnectTimeout))
+		return !answered && r.Verdict == filter.Failure && r.GaveUp()
 	case status.HasGRPC:
 		return status.GRPC == spec.GRPCResourceExhausted || status.GRPC == spec.GRPCUnavailable || status.GRPC == spec.GRPCDeadlineExceeded
 	default:

@@ -155,16 +155,16 @@ func (p *Pool) flow() (waiting int) {
 func (p *Pool) waiting() int { return int(p.inFlight.Load()) - p.flowing }
 
 // finish is release for a call that the limiter watches. Its sample, if it gave one, may move the limit.
-func (p *Pool) finish(flowed bool, s sample) {
+func (p *Pool) finish(flowed bool, sample *filter.Sample) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if flowed {
 		p.flowing--
-	} else {
-		s.waiting = p.waiting()
+	} else if sample != nil {
+		sample.Waiting = p.waiting()
 	}
-	if p.limiter != nil && s.kind != unmeasured {
-		p.limiter.observe(uptime.Now(), s)
+	if p.limiter != nil && sample != nil {
+		p.limiter.observe(uptime.Now(), *sample)
 	}
 	// The limit may be about to fall, so the permit is not offered before it has.
 	p.updateLimit()

@@ -37,7 +37,7 @@ func (c *ceiling) atFloor() bool { return c.limit.Load() == floor }
 
 // follow moves the ceiling towards the number of calls at which each takes target. That comes from the
 // server's throughput, which a backlog does not change, so working one off does not cut again and again.
-func (c *ceiling) follow(r *round, target time.Duration, overloaded bool) {
+func (c *ceiling) follow(r round, target time.Duration, overloaded bool) {
 	limit, reached := c.limit.Load(), c.reached.Swap(false)
 	fitting := int64(aim * r.answeredIn(target))
 	switch {
@@ -46,12 +46,12 @@ func (c *ceiling) follow(r *round, target time.Duration, overloaded bool) {
 		c.limit.Store(max(floor, min(limit, fitting)))
 	case limit == lifted:
 	case !reached:
-		if c.calm += r.length; c.calm >= calmFor {
+		if c.calm += r.Length; c.calm >= calmFor {
 			c.lift()
 		}
 	default:
 		c.calm = 0
-		if !overloaded && r.answered > 0 {
+		if !overloaded && r.Served > 0 {
 			c.limit.Store(max(limit+1+limit/20, fitting))
 		}
 	}

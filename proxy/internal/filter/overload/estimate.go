@@ -1,12 +1,14 @@
 package overload
 
-import "time"
+import (
+	"time"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
+)
 
 const (
 	// Latency beyond tolerance times the usual is queueing.
 	tolerance = 2
-	// Quicker calls count as taking this long: below it, scheduling noise is several times the latency.
-	leastLatency = 2 * time.Millisecond
 	// The first firstCalls are simply averaged. After them the mean moves over about memory,
 	// which is slow enough that a queue is not the norm by the time the load average shows it.
 	firstCalls, memory = 200, 2 * time.Minute
@@ -26,9 +28,9 @@ type estimate struct {
 	queued, troubled bool
 }
 
-func (e *estimate) judge(r *round, hot bool) {
+func (e *estimate) judge(r round, hot bool) {
 	troubled := r.stalled() || r.abandoned()
-	queued := troubled || e.usual == 0 && r.piling() || e.usual > 0 && r.mean() > tolerance*e.usual
+	queued := troubled || e.usual == 0 && r.piling() || e.usual > 0 && r.Mean() > tolerance*e.usual
 	// A busy node alone proves nothing, since the work may be a neighbour's. Nor does one slow round.
 	overloaded := hot && queued && e.queued
 	switch {
@@ -42,40 +44,40 @@ func (e *estimate) judge(r *round, hot bool) {
 	case !troubled && e.mayLearnFrom(r):
 		e.learn(r)
 		if !queued && e.held < trustAfter {
-			e.held += r.length
+			e.held += r.Length
 		}
 	}
-	if r.ended() > 0 || troubled {
+	if r.Calls() > 0 || troubled {
 		e.queued, e.troubled = queued, troubled
 	}
 	e.follow(r, tolerance*e.usual, overloaded)
 }
 
 // learnAtFloor trusts what it learns: so few calls cannot be a queue, once any backlog has gone.
-func (e *estimate) learnAtFloor(r *round) {
-	if r.answered > 0 && r.waitingBefore <= floor {
+func (e *estimate) learnAtFloor(r round) {
+	if r.Served > 0 && r.waitingBefore <= floor {
 		e.learn(r)
 		e.held = trustAfter
 	}
 }
 
 // mayLearnFrom keeps the queue that a lowered ceiling allows from becoming the norm, which would raise the ceiling without end.
-func (e *estimate) mayLearnFrom(r *round) bool {
-	if r.answered == 0 || r.piling() {
+func (e *estimate) mayLearnFrom(r round) bool {
+	if r.Served == 0 || r.piling() {
 		return false
 	}
-	return !e.lowered() || e.usual == 0 || r.mean() < e.usual || e.calls < firstCalls && r.mean() < e.usual*5/4
+	return !e.lowered() || e.usual == 0 || r.Mean() < e.usual || e.calls < firstCalls && r.Mean() < e.usual*5/4
 }
 
-func (e *estimate) learn(r *round) {
-	mean := max(r.mean(), leastLatency)
+func (e *estimate) learn(r round) {
+	mean := max(r.Mean(), filter.MinLatency)
 	if e.usual > 0 {
 		mean = min(mean, tolerance*e.usual)
 	}
-	weight := min(1, r.length.Seconds()/memory.Seconds())
+	weight := min(1, r.Length.Seconds()/memory.Seconds())
 	if e.calls < firstCalls {
-		e.calls += r.ended()
-		weight = float64(r.ended()) / float64(e.calls)
+		e.calls += r.Calls()
+		weight = float64(r.Calls()) / float64(e.calls)
 	}
 	e.usual += time.Duration(weight * float64(mean-e.usual))
 }

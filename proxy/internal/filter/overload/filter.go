@@ -1,7 +1,6 @@
 package overload
 
 import (
-	"errors"
 	"sync"
 	"time"
 
@@ -123,7 +122,7 @@ func (v *visit) settle(r *filter.Result) {
 	case r.Waited == 0: // It never reached the server.
 	case r.Err == nil:
 		v.measure(r.Waited, true)
-	case errors.Is(r.Err, protocol.ErrPending), errors.Is(r.Err, protocol.ErrCallerLeft), errors.Is(r.Err, protocol.ErrConnectTimeout):
+	case r.GaveUp():
 		v.measure(r.Waited, false)
 	}
 }

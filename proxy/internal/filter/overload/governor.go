@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
 	"github.com/fusebox-operator/fusebox/proxy/internal/uptime"
 )
 
@@ -25,16 +26,16 @@ type governor struct {
 	node    estimate
 	hot     atomic.Bool
 
-	cohorts              atomic.Pointer[cohorts]
-	answered, unanswered atomic.Int64
-	waited               atomic.Int64
-	nextReview           atomic.Int64
+	cohorts    atomic.Pointer[cohorts]
+	sampler    filter.Sampler
+	nextReview atomic.Int64
 
-	mu                       sync.Mutex
-	maxLatency               time.Duration
-	watchesNode              bool
-	round                    round
-	began, reviewed, rotated time.Duration
+	mu          sync.Mutex
+	maxLatency  time.Duration
+	watchesNode bool
+	// waitingBefore is the backlog that the current round began with.
+	waitingBefore     int64
+	reviewed, rotated time.Duration
 }
 
 // cohorts counts the calls that wait for a response's head, by when they began.
@@ -82,12 +83,7 @@ func (g *governor) admit(now time.Duration) (*atomic.Int64, Threshold) {
 // record takes how long a call waited for its answer, or until somebody gave up on it.
 func (g *governor) record(now, waited time.Duration, answered bool) {
 	g.review(now)
-	g.waited.Add(int64(waited))
-	if answered {
-		g.answered.Add(1)
-	} else {
-		g.unanswered.Add(1)
-	}
+	g.sampler.Add(filter.Sample{Latency: waited, Dropped: !answered})
 }
 
 func (g *governor) review(now time.Duration) {
@@ -111,30 +107,26 @@ func (g *governor) review(now time.Duration) {
 		g.cohorts.Store(&cohorts{young: new(atomic.Int64), old: g.cohorts.Load().young})
 		g.rotated = now
 	}
-	r := &g.round
-	r.length = now - g.began
-	r.answered += g.answered.Swap(0)
-	r.unanswered += g.unanswered.Swap(0)
-	r.waited += time.Duration(g.waited.Swap(0))
-	if r.length >= max(longRound, 2*span) || r.length >= min(span, roundLatencies*r.mean()) && r.ended() >= roundCalls {
+	r := round{Round: g.sampler.Round(now), waitingBefore: g.waitingBefore}
+	hasEnough := r.Calls() >= roundCalls && r.Length >= min(span, roundLatencies*r.Mean())
+	if hasEnough || r.Length >= max(longRound, 2*span) {
+		g.sampler.End(r.Round)
 		r.waitingAfter = g.cohorts.Load().waiting()
+		g.waitingBefore = r.waitingAfter
 		g.judge(r)
-		g.round, g.began = round{waitingBefore: r.waitingAfter}, now
 	}
 }
 
 // restart forgets every call so far.
 func (g *governor) restart(now time.Duration) {
 	g.cohorts.Store(&cohorts{young: new(atomic.Int64), old: new(atomic.Int64)})
-	g.answered.Store(0)
-	g.unanswered.Store(0)
-	g.waited.Store(0)
-	g.round, g.began, g.reviewed, g.rotated = round{}, now, now, now
+	g.sampler.Restart(now)
+	g.waitingBefore, g.reviewed, g.rotated = 0, now, now
 }
 
-func (g *governor) judge(r *round) {
+func (g *governor) judge(r round) {
 	if g.maxLatency > 0 {
-		g.latency.follow(r, g.maxLatency, r.stalled() || r.mean() > g.maxLatency || r.headingPast(g.maxLatency))
+		g.latency.follow(r, g.maxLatency, r.stalled() || r.Mean() > g.maxLatency || r.headingPast(g.maxLatency))
 	}
 	if g.watchesNode {
 		g.node.judge(r, g.hot.Load())
