@@ -63,7 +63,7 @@ linters:
     presets: [std-error-handling]
     rules:
     - linters: [forbidigo]
-      path-except: ^proxy/internal/filter/(breaker/(breaker|recovery|trip|window)|ratelimit/(bucket|gate|gate_queue|rule|warmup|window))\.go$
+      path-except: ^proxy/internal/filter/(breaker/machine.*|ratelimit/(gate.*|window))\.go$
     - linters: [forbidigo]
       path: _test\.go$
 

@@ -100,8 +100,8 @@ func TestAllowedImports(t *testing.T) {
 func TestAlgorithmsDoNoIOAndAreToldTheTime(t *testing.T) {
 	const forbidden = "net os sync ./proxy/internal/protocol ./proxy/internal/uptime"
 	for folder, files := range map[string]string{
-		"breaker":   "breaker.go recovery.go trip.go window.go",
-		"ratelimit": "bucket.go gate.go gate_queue.go rule.go warmup.go window.go",
+		"breaker":   "machine.go machine_recovery.go machine_trip.go machine_window.go",
+		"ratelimit": "gate.go gate_bucket.go gate_params.go gate_queue.go gate_warmup.go window.go",
 	} {
 		for name := range strings.FieldsSeq(files) {
 			path := filepath.Join("../../proxy/internal/filter", folder, name)

@@ -1,8 +1,3 @@
-// Package filter is what the filters of a pipeline have in common. Each filter holds the next and calls it,
-// so what a filter takes on the way in it gives back on the way out, from its own stack.
-//
-// Only a healthy response is committed at the far end. A failure or a refusal travels back
-// uncommitted, so that it is counted before the caller sees it and an earlier filter may replace it.
 package filter
 
 import (
@@ -19,7 +14,7 @@ type Filter interface {
 	Serve(x protocol.Exchange, rc Context) Result
 }
 
-// Context is what earlier filters ask of later ones. A filter passes on its own copy.
+// Context is the request context: what earlier filters ask of later ones. Each filter passes on its own copy.
 type Context struct {
 	Match match.Match
 	// From is the client of an inbound call, and nil for an outbound one.
@@ -55,9 +50,9 @@ type Context struct {
 	Waiters Waiters
 }
 
-// NewContext returns a plan that asks for nothing.
+// NewContext returns a context that asks for nothing.
 func NewContext() Context {
-	return Context{Budget: protocol.Forever, SlowAfter: protocol.Forever, Progress: unwatched{}}
+	return Context{Budget: protocol.Forever, SlowAfter: protocol.Forever, Progress: noProgress{}}
 }
 
 // Spend returns what is left of a limit after d.
@@ -68,7 +63,8 @@ func Spend(limit, d time.Duration) time.Duration {
 	return max(0, limit-d)
 }
 
-// Progress hears of a call while it is still under way. A filter that puts its own in the plan passes each word on.
+// Progress is told what happens to a call before its Result comes back. A filter that puts its own in the Context
+// must pass each event on to the one that it replaced.
 type Progress interface {
 	// Slow is called when the call has waited slowCalls.longerThan for its response's head.
 	Slow()
@@ -78,11 +74,11 @@ type Progress interface {
 	Tripped() bool
 }
 
-type unwatched struct{}
+type noProgress struct{}
 
-func (unwatched) Slow()                   {}
-func (unwatched) Streaming(time.Duration) {}
-func (unwatched) Tripped() bool           { return false }
+func (noProgress) Slow()                   {}
+func (noProgress) Streaming(time.Duration) {}
+func (noProgress) Tripped() bool           { return false }
 
 // Waiters is the callers who wait on another's call.
 type Waiters interface {

@@ -12,7 +12,7 @@ func concurrent(count int) spec.Policy {
 	return limited(spec.RateLimit{Count: count, Concurrent: true})
 }
 
-// inFlightOver lets time pass, and returns the mean and the most calls that were under way.
+// inFlightOver lets time pass, and returns the mean and the most calls that were in flight.
 func (n *namespace) inFlightOver(d time.Duration) (mean float64, most int64) {
 	const step = 7 * time.Millisecond
 	for range d / step {
@@ -30,13 +30,13 @@ func TestPermitsFollowDemandAndAreNeverLentTwice(t *testing.T) {
 				pods := n.add(5)
 				for _, wanted := range [][]float64{{200, 80, 20, 10, 2}, {0, 0, 0, 0, 200}, {200, 0, 0, 0, 0}, {60, 60, 60, 60, 60}} {
 					for i, p := range pods {
-						p.offer(wanted[i]/takes.Seconds(), errand{takes: takes})
+						p.offer(wanted[i]/takes.Seconds(), testCall{takes: takes})
 					}
 					_, most := n.inFlightOver(settlesIn + takes)
-					within(t, "the most under way while shares move", most, 0, 100)
+					within(t, "the most in flight while shares move", most, 0, 100)
 					mean, most := n.inFlightOver(3 * time.Second)
-					within(t, "the mean under way", mean, 90, 100)
-					within(t, "the most under way", most, 90, 100)
+					within(t, "the mean in flight", mean, 90, 100)
+					within(t, "the most in flight", most, 90, 100)
 				}
 			})
 		})
@@ -47,11 +47,11 @@ func TestAPermitMovesOnlyWhenItsCallEnds(t *testing.T) {
 	inNamespace(t, concurrent(10), func(t *testing.T, n *namespace) {
 		pods := n.add(2)
 		time.Sleep(settlesIn)
-		pods[0].offer(20, errand{takes: 2 * time.Minute})
+		pods[0].offer(20, testCall{takes: 2 * time.Minute})
 		time.Sleep(settlesIn)
-		pods[1].offer(20, errand{takes: time.Second})
+		pods[1].offer(20, testCall{takes: time.Second})
 		_, most := n.inFlightOver(2*time.Minute + settlesIn)
-		within(t, "the most under way", most, 10, 10)
+		within(t, "the most in flight", most, 10, 10)
 		within(t, "the second pod's share", pods[1].share(), 0.5, 0.5)
 	})
 }
@@ -59,12 +59,12 @@ func TestAPermitMovesOnlyWhenItsCallEnds(t *testing.T) {
 func TestMorePodsThanPermitsTakeTurns(t *testing.T) {
 	inNamespace(t, concurrent(3), func(t *testing.T, n *namespace) {
 		for _, p := range n.add(10) {
-			p.offer(50, errand{takes: 100 * time.Millisecond})
+			p.offer(50, testCall{takes: 100 * time.Millisecond})
 		}
 		time.Sleep(settlesIn)
 		mean, most := n.inFlightOver(30 * time.Second)
-		within(t, "the most under way", most, 3, 3)
-		within(t, "the mean under way", mean, 2, 3)
+		within(t, "the most in flight", most, 3, 3)
+		within(t, "the mean in flight", mean, 2, 3)
 		each, all := n.admittedIn(30 * time.Second)
 		within(t, "the fewest calls of one pod", slices.Min(each), all/10*2/3, all/10)
 	})
@@ -75,7 +75,7 @@ func TestAPermitLeavesAnIdlePodForOneThatWantsIt(t *testing.T) {
 		pods := n.add(4)
 		time.Sleep(settlesIn)
 		for _, p := range pods {
-			p.offer(10, errand{takes: 10 * time.Millisecond})
+			p.offer(10, testCall{takes: 10 * time.Millisecond})
 			time.Sleep(settlesIn)
 			_, all := n.admittedIn(2 * time.Second)
 			within(t, "its calls", all, 19, 21)

@@ -21,9 +21,9 @@ type pod struct {
 	reports.Pod
 	namespace *namespace
 	limits    *ratelimit.Set
-	group     *breaker.PolicyBreakers
-	family    *breaker.RouteBreakers
-	stages    filter.Filter
+	breakers  *breaker.PolicyBreakers
+	circuits  *breaker.RouteBreakers
+	filters   filter.Filter
 
 	admitted, inFlight, messages atomic.Int64
 	calls                        sync.WaitGroup
@@ -36,16 +36,16 @@ type pod struct {
 func newPod(n *namespace, identity reports.Pod) *pod {
 	p := &pod{Pod: identity, namespace: n, limits: ratelimit.NewSet(n.policy.Name, service), stopCalling: func() {}}
 	rules := n.policy.Breaker
-	p.group = breaker.NewPolicyBreakers(n.policy.Name, func(breaker.Change) {})
-	p.family = p.group.NewRouteBreakers(spec.CircuitID{Service: service, Route: spec.DefaultRoute}, *rules)
+	p.breakers = breaker.NewPolicyBreakers(n.policy.Name, func(breaker.Change) {})
+	p.circuits = p.breakers.NewRouteBreakers(spec.CircuitID{Service: service, Route: spec.DefaultRoute}, *rules)
 	p.limits.Use(n.policy)
-	limited := p.limits.Filter(&spec.Route{Name: spec.DefaultRoute}, false, &breaker.Filter{Breakers: p.family, Rules: rules, Next: p})
-	p.stages = &breaker.Precheck{Breakers: p.family, Rules: rules, Next: limited}
+	limited := p.limits.Filter(&spec.Route{Name: spec.DefaultRoute}, false, &breaker.Filter{Breakers: p.circuits, Rules: rules, Next: p})
+	p.filters = &breaker.Precheck{Breakers: p.circuits, Rules: rules, Next: limited}
 	return p
 }
 
-// errand is what the target will make of a call.
-type errand struct {
+// testCall is what the target will make of a call.
+type testCall struct {
 	takes time.Duration
 	fails bool
 	slow  bool
@@ -54,7 +54,7 @@ type errand struct {
 // statusSlow has the target report a call as slow, whatever time it takes.
 const statusSlow = 202
 
-func (e errand) exchange() *protocoltest.Exchange {
+func (e testCall) exchange() *protocoltest.Exchange {
 	switch {
 	case e.fails:
 		return protocoltest.Answered(500, e.takes)
@@ -80,24 +80,24 @@ func (p *pod) Serve(x protocol.Exchange, rc filter.Context) filter.Result {
 }
 
 // call returns why the call was refused, or nothing.
-func (p *pod) call(e errand) (refused string) {
-	if refusal := p.stages.Serve(e.exchange(), filter.NewContext()).Refusal.Message; refusal != nil {
+func (p *pod) call(e testCall) (refused string) {
+	if refusal := p.filters.Serve(e.exchange(), filter.NewContext()).Refusal.Message; refusal != nil {
 		return refusal.Reason.Name
 	}
 	return ""
 }
 
 // offer has the application start calls evenly, whatever becomes of them.
-func (p *pod) offer(perSecond float64, e errand) {
+func (p *pod) offer(perSecond float64, e testCall) {
 	p.offerAt(perSecond, e, func(*rand.Rand) float64 { return 1 })
 }
 
 // offerAtRandom has them come as independent users' would.
 func (p *pod) offerAtRandom(perSecond float64) {
-	p.offerAt(perSecond, errand{}, (*rand.Rand).ExpFloat64)
+	p.offerAt(perSecond, testCall{}, (*rand.Rand).ExpFloat64)
 }
 
-func (p *pod) offerAt(perSecond float64, e errand, gap func(*rand.Rand) float64) {
+func (p *pod) offerAt(perSecond float64, e testCall, gap func(*rand.Rand) float64) {
 	if p.stopCalling(); perSecond == 0 {
 		return
 	}
@@ -113,14 +113,14 @@ func (p *pod) stop() {
 	p.stopCalling()
 	p.calls.Wait()
 	p.disconnect(true)
-	p.family.Retire()
+	p.circuits.Retire()
 }
 
 func (p *pod) share() float64 { return p.limits.Stats()[0].Share }
 
 func offer(pods []*pod, perSecond ...float64) {
 	for i, p := range pods {
-		p.offer(perSecond[i%len(perSecond)], errand{})
+		p.offer(perSecond[i%len(perSecond)], testCall{})
 	}
 }
 

@@ -145,7 +145,7 @@ func TestAQuietPodsFirstCallsPass(t *testing.T) {
 				offer(n.add(5), c.busy, 0, 0, 0, 0)
 				time.Sleep(time.Minute)
 				for i := range c.passes {
-					if refused := n.pods[4].call(errand{}); refused != "" {
+					if refused := n.pods[4].call(testCall{}); refused != "" {
 						t.Fatalf("call %d: %s", i, refused)
 					}
 				}
@@ -175,7 +175,7 @@ func TestARateIsSharedByMorePodsThanItsCount(t *testing.T) {
 	})
 }
 
-func TestASteadyFleetSendsNothing(t *testing.T) {
+func TestASteadyNamespaceSendsNothing(t *testing.T) {
 	inNamespace(t, rate(100, time.Second), func(t *testing.T, n *namespace) {
 		offer(n.add(20), 50)
 		time.Sleep(settlesIn)

@@ -1,5 +1,6 @@
-// Package filter_test runs the whole loop of the rules with scope: Namespace on fake time: real limiters and circuits,
-// each pod's own, against the operator's Pool, with the feed's messages between them.
+// The global_ tests run the rules with scope: Namespace from end to end, on fake time: each pod's real limiters and circuits
+// against the operator's Pool, with the feed's messages between them.
+
 package filter_test
 
 import (
@@ -130,7 +131,7 @@ func (p *pod) connect() {
 func (p *pod) report(ctx context.Context, member *globallimit.Member, phase time.Duration) {
 	var last spec.GlobalUsage
 	for wait := phase; sleep(ctx, wait); wait = spec.GlobalInterval - latency {
-		use := spec.GlobalUsage{Demands: p.limits.Demands(), Windows: p.group.Windows()}
+		use := spec.GlobalUsage{Demands: p.limits.Demands(), Windows: p.breakers.Windows()}
 		use.Trim()
 		if time.Sleep(latency); !reflect.DeepEqual(use, last) {
 			last = use
@@ -147,16 +148,16 @@ func (p *pod) obey(ctx context.Context, member *globallimit.Member, woken <-chan
 			return
 		case <-woken:
 		}
-		orders := overTheWire(spec.OperatorMessage{Global: new(member.Update())}).Global
+		update := overTheWire(spec.OperatorMessage{Global: new(member.Update())}).Global
 		p.messages.Add(1)
 		if !sleep(ctx, latency) {
 			return
 		}
-		for _, lease := range orders.Leases {
+		for _, lease := range update.Leases {
 			p.limits.Lease(lease)
 		}
-		for _, trip := range orders.Trips {
-			p.group.Trip(trip)
+		for _, trip := range update.Trips {
+			p.breakers.Trip(trip)
 		}
 	}
 }

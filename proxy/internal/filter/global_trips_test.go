@@ -9,7 +9,7 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/spec/spectest"
 )
 
-var failing, healthy = errand{fails: true}, errand{}
+var failing, healthy = testCall{fails: true}, testCall{}
 
 func sharedBreaker() spec.Policy {
 	policy := spectest.Smallest()
@@ -17,7 +17,7 @@ func sharedBreaker() spec.Policy {
 	return policy
 }
 
-func callEach(pods []*pod, times int, e errand) {
+func callEach(pods []*pod, times int, e testCall) {
 	for _, p := range pods {
 		for range times {
 			p.call(e)
@@ -28,7 +28,7 @@ func callEach(pods []*pod, times int, e errand) {
 func (n *namespace) are(state spec.State, pods []*pod) {
 	n.t.Helper()
 	for _, p := range pods {
-		if got := p.family.State(); got != state {
+		if got := p.circuits.State(); got != state {
 			n.t.Fatalf("%s is %s, want %s", p.Name, got, state)
 		}
 	}
@@ -45,7 +45,7 @@ func (n *namespace) openInTime(pods []*pod) {
 	n.t.Helper()
 	start := time.Now()
 	for _, p := range pods {
-		for p.family.State() != spec.Open && time.Since(start) < 2*time.Second {
+		for p.circuits.State() != spec.Open && time.Since(start) < 2*time.Second {
 			time.Sleep(time.Millisecond)
 		}
 	}
@@ -54,7 +54,7 @@ func (n *namespace) openInTime(pods []*pod) {
 }
 
 func TestTwentyQuietCallersOpenTogether(t *testing.T) {
-	for cause, e := range map[string]errand{
+	for cause, e := range map[string]testCall{
 		"20 of 20 calls from 20 pods failed":               failing,
 		"20 of 20 calls from 20 pods took longer than 10s": {slow: true},
 	} {
@@ -66,7 +66,7 @@ func TestTwentyQuietCallersOpenTogether(t *testing.T) {
 				n.are(spec.Closed, n.pods)
 				callEach(callers[19:], 1, e)
 				n.openInTime(n.pods)
-				if refused, trip := silent[0].call(healthy), silent[0].group.Report().LastTrip; refused != "circuit-open" || trip.Cause != cause {
+				if refused, trip := silent[0].call(healthy), silent[0].breakers.Report().LastTrip; refused != "circuit-open" || trip.Cause != cause {
 					t.Errorf("a pod with an empty window says %q, because %q", refused, trip.Cause)
 				}
 			})
@@ -82,11 +82,11 @@ func TestOneBrokenCallerOpensNobodyElse(t *testing.T) {
 				offer(others, othersPerSecond)
 				broken.offer(200, failing)
 				n.stayClosed(others)
-				if broken.family.State() == spec.Closed {
+				if broken.circuits.State() == spec.Closed {
 					t.Error("the broken one is closed")
 				}
 				for _, p := range others {
-					within(t, "trips", len(tripsOf(p.family)), 0, 0)
+					within(t, "trips", len(tripsOf(p.circuits)), 0, 0)
 				}
 			})
 		})
@@ -106,7 +106,7 @@ func TestPodsThatOpenedByThemselvesStillWarnTheRest(t *testing.T) {
 		n.are(spec.HalfOpen, n.pods)
 		callEach(quiet, 1, healthy)
 		n.stayClosed(append(quiet, n.add(1)...))
-		within(t, "a busy pod's trips", int(tripsOf(busy[0].family)[spec.RuleFailurePercent]), 1, 1)
+		within(t, "a busy pod's trips", int(tripsOf(busy[0].circuits)[spec.RuleFailurePercent]), 1, 1)
 	})
 }
 
@@ -207,8 +207,8 @@ func TestALimitAndAnOpenCircuitLeaveEachOtherAlone(t *testing.T) {
 	})
 }
 
-func tripsOf(family *breaker.RouteBreakers) map[spec.TripRule]uint64 {
+func tripsOf(circuits *breaker.RouteBreakers) map[spec.TripRule]uint64 {
 	var history breaker.History
-	family.AddTo(&history)
+	circuits.AddTo(&history)
 	return history.Trips
 }

@@ -20,15 +20,15 @@ func NewOrigin(ip netip.Addr, caller spec.Caller) *Origin {
 	return &Origin{IP: ip, Caller: caller, Name: []byte(caller.String())}
 }
 
-// Key returns a key's value for a call, using the room at the end of dst as route.Match.Key does.
-func (p *Context) Key(dst []byte, key spec.Key, x protocol.Exchange) (value []byte, found bool) {
+// Key returns the value of a key for a call. It may use the spare capacity of dst, as match.Match.Key does.
+func (rc *Context) Key(dst []byte, key spec.Key, x protocol.Exchange) (value []byte, found bool) {
 	switch {
 	case key.InRequest():
-		return p.Match.Key(dst, key, x.Request())
-	case p.From == nil:
+		return rc.Match.Key(dst, key, x.Request())
+	case rc.From == nil:
 		return nil, false
 	case key.From == spec.FromCaller:
-		return p.From.Name, len(p.From.Name) > 0
+		return rc.From.Name, len(rc.From.Name) > 0
 	}
-	return p.From.IP.AppendTo(dst[len(dst):]), true
+	return rc.From.IP.AppendTo(dst[len(dst):]), true
 }

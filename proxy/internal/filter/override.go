@@ -22,11 +22,11 @@ func NewForcedOpen(policy string, override *spec.Override) *ForcedOpen {
 	return &ForcedOpen{message: protocol.NewMessage(protocol.CircuitOpen, policy, spec.RuleOverride, detail), until: override.Until}
 }
 
-// Serve implements filter.Filter.
-func (o *ForcedOpen) Serve(protocol.Exchange, Context) Result {
-	refusal := protocol.Refusal{Message: o.message}
-	if !o.until.IsZero() {
-		refusal.RetryAfter = max(0, time.Until(o.until))
+// Serve implements Filter.
+func (f *ForcedOpen) Serve(protocol.Exchange, Context) Result {
+	refusal := protocol.Refusal{Message: f.message}
+	if !f.until.IsZero() {
+		refusal.RetryAfter = max(0, time.Until(f.until))
 	}
 	return Result{Refusal: refusal}
 }

@@ -15,20 +15,21 @@ import (
 type Result struct {
 	Verdict   Verdict
 	Committed bool
-	// Response, in a Committed result, is the copy that Plan.Keep asked for.
+	// Response, in a Committed result, is the copy that Context.Keep asked for.
 	Response *protocol.Response
 	Refusal  protocol.Refusal
 	// FellBack is set when a fallback gave the answer. Verdict and Refusal still say why it had to.
 	FellBack bool
 
-	// These describe the last attempt. Err is an error of package call, and ErrPending when Budget ran out.
+	// These describe the last attempt. Err is an error of package protocol, and ErrPending when Context.Budget ran out.
 	Status protocol.Status
 	Err    error
 	Waited time.Duration
 	To     netip.AddrPort
 }
 
-// Reached reports whether nothing refused the call and the target took it. A connection then goes on, and filters Hold what it took.
+// Reached reports whether no filter refused the call and the target took it. A TCP connection then stays open,
+// so a filter gives back what it took for one through Exchange.Hold.
 func (r *Result) Reached() bool { return r.Err == nil && r.Refusal.Message == nil }
 
 // GaveUp reports whether the attempt kept waiting on the target until a timeout passed or the caller left.
@@ -62,3 +63,13 @@ func Retries(rules *spec.Retry, status protocol.Status) bool {
 	}
 	return spec.HasStatus(rules.HTTPStatuses, status.HTTP)
 }
+
+// Verdict is what a call says of the health of its target.
+type Verdict uint8
+
+// An ignored call says nothing about the target.
+const (
+	Ignored Verdict = iota
+	Success
+	Failure
+)

@@ -13,7 +13,7 @@ type Timeout struct {
 }
 
 // Serve implements Filter.
-func (s *Timeout) Serve(x protocol.Exchange, rc Context) Result {
-	rc.Budget, rc.SlowAfter = s.Timeout, s.SlowAfter
-	return s.Next.Serve(x, rc)
+func (f *Timeout) Serve(x protocol.Exchange, rc Context) Result {
+	rc.Budget, rc.SlowAfter = f.Timeout, f.SlowAfter
+	return f.Next.Serve(x, rc)
 }

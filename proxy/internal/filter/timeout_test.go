@@ -53,7 +53,7 @@ func TestALateResponseIsNeverTakenForTheNext(t *testing.T) {
 	fresh.Passes(PlainOK, client)
 }
 
-func TestATimeoutSparesASlowUploadAndAResponseUnderWay(t *testing.T) {
+func TestATimeoutSparesASlowUploadAndAResponseInFlight(t *testing.T) {
 	const timeout = 500 * time.Millisecond
 	s, client, server := Connect(t, UnderPolicy(t, TimesOutAfter(timeout)))
 	client.Passes("PUT / HTTP/1.1\r\nContent-Length: 8\r\n\r\nhalf", server)

@@ -114,8 +114,8 @@ func (o *Operator) Assign(ip netip.Addr, caller spec.Caller) {
 	})
 }
 
-func (o *Operator) SendGlobalUpdate(orders spec.GlobalUpdate) {
-	o.Do(func() { o.send(spec.OperatorMessage{Global: &orders}) })
+func (o *Operator) SendGlobalUpdate(update spec.GlobalUpdate) {
+	o.Do(func() { o.send(spec.OperatorMessage{Global: &update}) })
 }
 
 func (o *Operator) SetDown(down bool) {

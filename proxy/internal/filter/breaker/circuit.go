@@ -1,6 +1,3 @@
-// Package breaker is the breaker's filter. A Circuit puts one state machine behind a lock and a timer, a RouteBreakers is
-// the circuits of one route, and a Group is those of one policy, which it reports on. They outlive policy edits;
-// filters, which hold rules, do not.
 package breaker
 
 import (
@@ -14,30 +11,30 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-// circuit is one breaker. It is safe for concurrent use.
+// circuit is one Breaker behind a lock and a timer. It is safe for concurrent use.
 type circuit struct {
-	family *RouteBreakers
-	// users counts the calls under way on a keyed circuit, and recent is its mark against eviction.
+	route *RouteBreakers
+	// users counts the calls in flight on a keyed circuit, and recent is its mark against eviction.
 	users  atomic.Int32
 	recent bool
-	// judgesRequests is set once the circuit has admitted HTTP, and so has better evidence than a bare connect.
-	judgesRequests atomic.Bool
-	// closedIn is the breaker's generation while it is closed, and otherwise 0. It admits the common call without the lock.
-	closedIn atomic.Uint64
+	// seesRequests is set once the circuit has admitted HTTP, and so has better evidence than a bare connect.
+	seesRequests atomic.Bool
+	// closedGeneration is the breaker's generation while it is closed, and otherwise 0. It admits the common call without the lock.
+	closedGeneration atomic.Uint64
 
 	mu      sync.Mutex
 	kind    keyKind
 	hash    spec.KeyHash
 	breaker *Breaker
 	refusal *protocol.Message
-	// alarm moves the circuit on when no call does.
+	// alarm makes the transitions that are due to time alone, when no call arrives to make them.
 	alarm   uptime.Alarm
 	retired bool
-	spell   spell
-	// What the family and the group have been told so far.
-	state           spec.State
-	generation      uint64
-	trips, verdicts int
+	epoch   epoch
+	// These are what the route and the policy have been told so far.
+	state              spec.State
+	generation         uint64
+	trips, probeRounds int
 }
 
 type keyKind uint8
@@ -48,15 +45,15 @@ const (
 	overflow
 )
 
-func newCircuit(family *RouteBreakers, kind keyKind, rules spec.Breaker) *circuit {
-	c := &circuit{family: family, kind: kind, breaker: New(rules), state: spec.Closed}
+func newCircuit(route *RouteBreakers, kind keyKind, rules spec.Breaker) *circuit {
+	c := &circuit{route: route, kind: kind, breaker: New(rules), state: spec.Closed}
 	c.alarm, c.generation = uptime.NewAlarm(c.tick), c.breaker.Generation()
-	c.closedIn.Store(c.generation)
+	c.closedGeneration.Store(c.generation)
 	return c
 }
 
 func (c *circuit) id() spec.CircuitID {
-	id := c.family.id
+	id := c.route.id
 	switch c.kind {
 	case keyed:
 		id.Key = c.hash.String()
@@ -73,32 +70,32 @@ func (c *circuit) setRules(rules spec.Breaker) {
 	c.breaker.SetRules(now, rules)
 }
 
-// recycle gives the circuit to another key, if it has nothing worth remembering.
+// recycle gives the circuit to another key, unless it holds recent failures.
 func (c *circuit) recycle(hash spec.KeyHash) bool {
 	now := c.lock()
 	defer c.unlock(now)
-	if !c.breaker.Recycle(now) {
+	if !c.breaker.recycle(now) {
 		return false
 	}
 	c.hash = hash
 	return true
 }
 
-// retire takes the circuit out of its family and group. Calls under way may still end on it.
+// retire takes the circuit out of its route and its policy. Calls in flight may still end on it.
 func (c *circuit) retire() {
 	defer c.unlock(c.lock())
 	c.alarm.Stop()
 	if !c.retired {
 		c.retired = true
-		c.family.moved(c.state, spec.Closed)
-		c.family.group.forget(c)
+		c.route.countTransition(c.state, spec.Closed)
+		c.route.policy.forget(c)
 	}
 }
 
 // admit returns a refusal with no Message if the call may go ahead.
 func (c *circuit) admit(ticket *Ticket) protocol.Refusal {
-	if generation := c.closedIn.Load(); generation != 0 {
-		*ticket = ClosedTicket(generation)
+	if generation := c.closedGeneration.Load(); generation != 0 {
+		*ticket = closedTicket(generation)
 		return protocol.Refusal{}
 	}
 	now := c.lock()
@@ -125,16 +122,17 @@ func (c *circuit) lock() (now time.Duration) {
 	return now
 }
 
+// unlock publishes any change of state that was made under the lock, and sets the timer for the next.
 func (c *circuit) unlock(now time.Duration) {
 	defer c.mu.Unlock()
 	if c.generation != c.breaker.Generation() {
 		c.generation = c.breaker.Generation()
 		if c.breaker.State() == spec.Closed {
-			c.closedIn.Store(c.generation)
+			c.closedGeneration.Store(c.generation)
 		} else {
-			c.closedIn.Store(0)
+			c.closedGeneration.Store(0)
 		}
-		c.announce()
+		c.publishTransition()
 	}
 	c.alarm.Set(now, c.breaker.NextChange())
 }
@@ -144,8 +142,8 @@ func (c *circuit) tick() {
 	c.alarm.Fired()
 }
 
-func (c *circuit) announce() {
-	trip, verdict := c.breaker.LastTrip(), c.breaker.LastProbe()
+func (c *circuit) publishTransition() {
+	trip, probe := c.breaker.LastTrip(), c.breaker.lastProbe
 	change := transition{
 		Circuit: spec.Circuit{
 			CircuitID: c.id(),
@@ -157,15 +155,15 @@ func (c *circuit) announce() {
 	}
 	if change.tripped {
 		detail := fmt.Sprintf("the circuit to %s is open: %s", change.CircuitID, trip.Cause)
-		c.refusal = protocol.NewMessage(protocol.CircuitOpen, c.family.group.policy, trip.Rule, detail)
+		c.refusal = protocol.NewMessage(protocol.CircuitOpen, c.route.policy.name, trip.Rule, detail)
 	}
-	if verdict.Number != c.verdicts {
-		change.probe = &spec.Probe{Time: uptime.Wall(verdict.At), Succeeded: verdict.Succeeded}
+	if probe.Number != c.probeRounds {
+		change.probe = &spec.Probe{Time: uptime.Wall(probe.At), Succeeded: probe.Succeeded}
 	}
 	if !c.retired {
-		c.family.moved(c.state, change.State)
-		c.family.remember(&change)
-		c.family.group.record(c, change)
+		c.route.countTransition(c.state, change.State)
+		c.route.addToHistory(&change)
+		c.route.policy.record(c, change)
 	}
-	c.state, c.trips, c.verdicts = change.State, trip.Number, verdict.Number
+	c.state, c.trips, c.probeRounds = change.State, trip.Number, probe.Number
 }

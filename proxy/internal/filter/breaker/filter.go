@@ -21,32 +21,32 @@ type Filter struct {
 }
 
 // Serve implements filter.Filter.
-func (s *Filter) Serve(x protocol.Exchange, rc filter.Context) (result filter.Result) {
+func (f *Filter) Serve(x protocol.Exchange, rc filter.Context) (result filter.Result) {
 	a := admissions.Get().(*admission)
 	defer admissions.Put(a)
-	a.circuit, a.outer = s.Breakers.keyless, rc.Progress
-	if key := s.Rules.Key; key != nil {
+	a.circuit, a.outer = f.Breakers.keyless, rc.Progress
+	if key := f.Rules.Key; key != nil {
 		if value, found := rc.Key(a.scratch[:0], *key, x); found {
-			a.circuit = s.Breakers.keys.acquire(s.Breakers, spec.HashKey(value))
+			a.circuit = f.Breakers.keys.acquire(f.Breakers, spec.HashKey(value))
 			defer a.circuit.users.Add(-1)
 		}
 	}
 	if refusal := a.circuit.admit(&a.ticket); refusal.Message != nil {
-		if s.ForcedClosed {
-			return s.Next.Serve(x, rc)
+		if f.ForcedClosed {
+			return f.Next.Serve(x, rc)
 		}
 		return filter.Result{Refusal: refusal}
 	}
 	// Deferred, so that a panic further on is an ignored call and returns a probe's slot.
 	defer func() { a.end(result.Verdict) }()
 	rc.Progress, rc.Probe = a, a.ticket.Probe()
-	rc.Fresh = rc.Fresh || rc.Probe && !s.Observing
+	rc.Fresh = rc.Fresh || rc.Probe && !f.Observing
 	kind := x.Info().Kind
-	if kind == protocol.HTTP && !a.circuit.judgesRequests.Load() {
-		a.circuit.judgesRequests.Store(true)
+	if kind == protocol.HTTP && !a.circuit.seesRequests.Load() {
+		a.circuit.seesRequests.Store(true)
 	}
-	result = s.Next.Serve(x, rc)
-	if result.Verdict == filter.Success && kind == protocol.Undetected && a.circuit.judgesRequests.Load() {
+	result = f.Next.Serve(x, rc)
+	if result.Verdict == filter.Success && kind == protocol.Undetected && a.circuit.seesRequests.Load() {
 		// A server that fails every request still accepts connections, such as a pool's spare ones.
 		result.Verdict = filter.Ignored
 	}
@@ -73,7 +73,7 @@ func (a *admission) Slow() {
 	a.outer.Slow()
 	now := a.circuit.lock()
 	defer a.circuit.unlock(now)
-	a.circuit.breaker.Slow(now, &a.ticket)
+	a.circuit.breaker.markSlow(now, &a.ticket)
 }
 
 func (a *admission) Streaming(waited time.Duration) {

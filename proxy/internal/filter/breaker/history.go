@@ -27,17 +27,18 @@ func increase[K comparable](counts *map[K]uint64, key K, n uint64) {
 	(*counts)[key] += n
 }
 
-// AddTo adds the history of the family's circuits to another.
-func (f *RouteBreakers) AddTo(sum *History) {
-	f.historyMu.Lock()
-	defer f.historyMu.Unlock()
-	sum.Add(f.history)
+// AddTo adds the history of the route's circuits to another.
+func (r *RouteBreakers) AddTo(sum *History) {
+	r.historyMu.Lock()
+	defer r.historyMu.Unlock()
+	sum.Add(r.history)
 }
 
-func (f *RouteBreakers) remember(t *transition) {
-	f.historyMu.Lock()
-	defer f.historyMu.Unlock()
-	if increase(&f.history.Entered, t.State, 1); t.tripped {
-		increase(&f.history.Trips, t.Trip.Rule, 1)
+func (r *RouteBreakers) addToHistory(t *transition) {
+	r.historyMu.Lock()
+	defer r.historyMu.Unlock()
+	increase(&r.history.Entered, t.State, 1)
+	if t.tripped {
+		increase(&r.history.Trips, t.Trip.Rule, 1)
 	}
 }

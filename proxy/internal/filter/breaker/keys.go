@@ -8,18 +8,18 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-// Bounds on keyed circuits. At either, a new key takes over an idle circuit, or else shares the overflow.
+// Bounds on keyed circuits. At either, a new key takes over an idle circuit, or else shares the overflow circuit.
 const (
-	MaxKeysPerRoute   = 4096
-	MaxKeysPerSidecar = 16_384
-	// evictionLooks bounds the work of finding an idle one.
-	evictionLooks = 32
+	maxKeysPerRoute   = 4096
+	maxKeysPerSidecar = 16_384
+	// maxEvictionScan bounds the work of finding an idle one.
+	maxEvictionScan = 32
 )
 
 var keysInSidecar atomic.Int32
 
-// keys holds a family's keyed circuits, and evicts by the clock algorithm.
-type keys struct {
+// keyedCircuits holds a route's keyed circuits, and evicts by the clock algorithm.
+type keyedCircuits struct {
 	mu       sync.Mutex
 	rules    spec.Breaker
 	byHash   map[spec.KeyHash]*circuit
@@ -29,8 +29,8 @@ type keys struct {
 	retired  bool
 }
 
-// acquire returns a key's circuit, which is not evicted until the caller takes one from its users.
-func (k *keys) acquire(family *RouteBreakers, hash spec.KeyHash) *circuit {
+// acquire returns a key's circuit, which is not evicted until the caller decrements its users.
+func (k *keyedCircuits) acquire(route *RouteBreakers, hash spec.KeyHash) *circuit {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	c := k.byHash[hash]
@@ -38,16 +38,16 @@ func (k *keys) acquire(family *RouteBreakers, hash spec.KeyHash) *circuit {
 	case c != nil:
 		c.recent = true
 	case k.retired:
-		c = family.keyless
+		c = route.keyless
 	default:
-		c = k.place(family, hash)
+		c = k.assign(route, hash)
 	}
 	c.users.Add(1)
 	return c
 }
 
 // find is acquire for a key that has a circuit already. For any other it returns nil.
-func (k *keys) find(hash spec.KeyHash) *circuit {
+func (k *keyedCircuits) find(hash spec.KeyHash) *circuit {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	c := k.byHash[hash]
@@ -57,8 +57,8 @@ func (k *keys) find(hash spec.KeyHash) *circuit {
 	return c
 }
 
-func (k *keys) place(family *RouteBreakers, hash spec.KeyHash) *circuit {
-	c := k.add(family, hash)
+func (k *keyedCircuits) assign(route *RouteBreakers, hash spec.KeyHash) *circuit {
+	c := k.add(route, hash)
 	if c == nil {
 		c = k.evict(hash)
 	}
@@ -67,34 +67,34 @@ func (k *keys) place(family *RouteBreakers, hash spec.KeyHash) *circuit {
 		return c
 	}
 	if k.overflow == nil {
-		k.overflow = newCircuit(family, overflow, k.rules)
+		k.overflow = newCircuit(route, overflow, k.rules)
 	}
 	return k.overflow
 }
 
-func (k *keys) add(family *RouteBreakers, hash spec.KeyHash) *circuit {
-	if len(k.ring) >= MaxKeysPerRoute {
+func (k *keyedCircuits) add(route *RouteBreakers, hash spec.KeyHash) *circuit {
+	if len(k.ring) >= maxKeysPerRoute {
 		return nil
 	}
-	if keysInSidecar.Add(1) > MaxKeysPerSidecar {
+	if keysInSidecar.Add(1) > maxKeysPerSidecar {
 		keysInSidecar.Add(-1)
 		return nil
 	}
 	if k.byHash == nil {
 		k.byHash = map[spec.KeyHash]*circuit{}
 	}
-	c := newCircuit(family, keyed, k.rules)
+	c := newCircuit(route, keyed, k.rules)
 	c.hash = hash
 	k.ring = append(k.ring, c)
 	return c
 }
 
 // evict spares a circuit that has been used since the hand last passed it, unless it finds no other.
-func (k *keys) evict(hash spec.KeyHash) *circuit {
-	for look := range min(evictionLooks, 2*len(k.ring)) {
+func (k *keyedCircuits) evict(hash spec.KeyHash) *circuit {
+	for scanned := range min(maxEvictionScan, 2*len(k.ring)) {
 		c := k.ring[k.hand]
 		k.hand = (k.hand + 1) % len(k.ring)
-		spared := c.recent && look < evictionLooks/2
+		spared := c.recent && scanned < maxEvictionScan/2
 		c.recent = false
 		if before := c.hash; !spared && c.users.Load() == 0 && c.recycle(hash) {
 			delete(k.byHash, before)
@@ -104,7 +104,7 @@ func (k *keys) evict(hash spec.KeyHash) *circuit {
 	return nil
 }
 
-func (k *keys) setRules(rules spec.Breaker) {
+func (k *keyedCircuits) setRules(rules spec.Breaker) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if !reflect.DeepEqual(rules.Key, k.rules.Key) {
@@ -114,20 +114,20 @@ func (k *keys) setRules(rules spec.Breaker) {
 	k.each(func(c *circuit) { c.setRules(rules) })
 }
 
-func (k *keys) retire() {
+func (k *keyedCircuits) retire() {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.retired = true
 	k.clear()
 }
 
-func (k *keys) clear() {
+func (k *keyedCircuits) clear() {
 	k.each((*circuit).retire)
 	keysInSidecar.Add(-int32(len(k.ring)))
 	k.byHash, k.ring, k.hand, k.overflow = nil, nil, 0, nil
 }
 
-func (k *keys) each(do func(*circuit)) {
+func (k *keyedCircuits) each(do func(*circuit)) {
 	for _, c := range k.ring {
 		do(c)
 	}

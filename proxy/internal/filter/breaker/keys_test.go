@@ -15,7 +15,7 @@ import (
 
 // tenants is a keyed breaker in front of a target that gives whatever outcome it is told to.
 type tenants struct {
-	stage   Filter
+	filter  Filter
 	call    protocoltest.Exchange
 	outcome filter.Verdict
 }
@@ -24,10 +24,10 @@ func newTenants(t *testing.T) *tenants {
 	rules := spectest.Smallest().Breaker
 	rules.Key = &spec.Key{From: spec.FromHeader, Name: "X-Tenant"}
 	rules.Window, rules.OpenFor, rules.MaxOpenFor = spec.Duration(time.Hour), spec.Duration(time.Hour), spec.Duration(time.Hour)
-	family := NewPolicyBreakers("shop/payments", func(Change) {}).NewRouteBreakers(spec.CircuitID{Service: "shop/payments"}, *rules)
-	t.Cleanup(family.Retire)
+	route := NewPolicyBreakers("shop/payments", func(Change) {}).NewRouteBreakers(spec.CircuitID{Service: "shop/payments"}, *rules)
+	t.Cleanup(route.Retire)
 	n := new(tenants)
-	n.stage = Filter{Breakers: family, Rules: rules, Next: n}
+	n.filter = Filter{Breakers: route, Rules: rules, Next: n}
 	return n
 }
 
@@ -41,10 +41,10 @@ func (n *tenants) admits(tenant string, outcome filter.Verdict) bool {
 	if tenant != "" {
 		n.call.Head.Fields = []protocol.Field{protocol.NewField("X-Tenant", tenant)}
 	}
-	return n.stage.Serve(&n.call, filter.NewContext()).Refusal.Message == nil
+	return n.filter.Serve(&n.call, filter.NewContext()).Refusal.Message == nil
 }
 
-func (n *tenants) tripped() []spec.Circuit { return n.stage.Breakers.group.Report().Circuits }
+func (n *tenants) tripped() []spec.Circuit { return n.filter.Breakers.policy.Report().Circuits }
 
 func heapInUse() int64 {
 	var stats runtime.MemStats
@@ -60,7 +60,7 @@ func TestOneFailingKeyAmongAHundredThousandOpensAndStaysOpen(t *testing.T) {
 			t.Fatalf("healthy key %d was refused", i)
 		}
 		// So seldom that the table turns over between its calls.
-		if i%(MaxKeysPerRoute+1000) == 0 && n.admits("secret-token", filter.Failure) {
+		if i%(maxKeysPerRoute+1000) == 0 && n.admits("secret-token", filter.Failure) {
 			failures++
 		}
 	}
@@ -81,7 +81,7 @@ func TestOneFailingKeyAmongAHundredThousandOpensAndStaysOpen(t *testing.T) {
 
 func TestKeysPastTheBoundShareTheOverflow(t *testing.T) {
 	n := newTenants(t)
-	for i := range MaxKeysPerRoute + 20 {
+	for i := range maxKeysPerRoute + 20 {
 		n.admits(strconv.Itoa(i), filter.Failure)
 	}
 	if tripped := n.tripped(); len(tripped) != 1 || tripped[0].Key != spec.OverflowKey {
@@ -94,12 +94,12 @@ func TestKeysPastTheBoundShareTheOverflow(t *testing.T) {
 
 func TestTheSidecarsBoundHoldsAcrossRoutesAndIsGivenBack(t *testing.T) {
 	t.Run("filling", func(t *testing.T) {
-		for range MaxKeysPerSidecar/MaxKeysPerRoute + 1 {
-			for n, i := newTenants(t), 0; i < MaxKeysPerRoute; i++ {
+		for range maxKeysPerSidecar/maxKeysPerRoute + 1 {
+			for n, i := newTenants(t), 0; i < maxKeysPerRoute; i++ {
 				n.admits(strconv.Itoa(i), filter.Success)
 			}
 		}
-		if held := keysInSidecar.Load(); held != MaxKeysPerSidecar {
+		if held := keysInSidecar.Load(); held != maxKeysPerSidecar {
 			t.Errorf("%d keys are held", held)
 		}
 	})
@@ -113,20 +113,20 @@ func TestAnEditKeepsKeyedCircuitsUnlessTheKeyChanges(t *testing.T) {
 	for range 20 {
 		n.admits("a", filter.Failure)
 	}
-	rules := *n.stage.Rules
+	rules := *n.filter.Rules
 	rules.MinimumCalls, rules.Key = 50, &spec.Key{From: spec.FromHeader, Name: "X-Tenant"}
-	if n.stage.Breakers.SetRules(rules); n.stage.Breakers.State() != spec.Open {
+	if n.filter.Breakers.SetRules(rules); n.filter.Breakers.State() != spec.Open {
 		t.Fatal("the edit closed the circuit")
 	}
 	rules.Key = &spec.Key{From: spec.FromPath}
-	if n.stage.Breakers.SetRules(rules); n.stage.Breakers.State() != spec.Closed || len(n.tripped()) > 0 {
+	if n.filter.Breakers.SetRules(rules); n.filter.Breakers.State() != spec.Closed || len(n.tripped()) > 0 {
 		t.Fatal("a circuit outlived its key")
 	}
 }
 
 func TestACallThatOutlastsItsRouteIsAdmittedAndTakesNoKeysPlace(t *testing.T) {
 	n := newTenants(t)
-	n.stage.Breakers.Retire()
+	n.filter.Breakers.Retire()
 	before := keysInSidecar.Load()
 	if admitted := n.admits("late", filter.Success); !admitted || keysInSidecar.Load() != before {
 		t.Errorf("admitted: %t, and the sidecar's keys went from %d to %d", admitted, before, keysInSidecar.Load())

@@ -14,7 +14,7 @@ import (
 
 // PolicyBreakers is the circuits of one policy, as the operator is told of them.
 type PolicyBreakers struct {
-	policy  string
+	name    string
 	changed func(Change)
 
 	requests, connections atomic.Bool
@@ -26,7 +26,7 @@ type PolicyBreakers struct {
 	lastProbe *spec.Probe
 }
 
-// Change says that a group's report has changed. Circuit.State is empty unless a circuit changed state.
+// Change says that a policy's report has changed. Circuit.State is empty unless a circuit changed state.
 type Change struct {
 	Policy   string
 	Circuit  spec.Circuit
@@ -49,22 +49,22 @@ type transition struct {
 	probe   *spec.Probe
 }
 
-// NewPolicyBreakers returns an empty group. changed is called on the request path, so it must not block.
+// NewPolicyBreakers returns a policy's breakers, with no route yet. changed is called on the request path, so it must not block.
 func NewPolicyBreakers(policy string, changed func(Change)) *PolicyBreakers {
-	return &PolicyBreakers{policy: policy, changed: changed, tripped: map[*circuit]spec.Circuit{}, shared: map[spec.CircuitID]*circuit{}}
+	return &PolicyBreakers{name: policy, changed: changed, tripped: map[*circuit]spec.Circuit{}, shared: map[spec.CircuitID]*circuit{}}
 }
 
 // Report returns what the circuits have seen. The caller adds what is known of the policy itself.
-func (g *PolicyBreakers) Report() spec.PolicyReport {
-	g.mu.Lock()
-	defer g.mu.Unlock()
+func (p *PolicyBreakers) Report() spec.PolicyReport {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	return spec.PolicyReport{
-		Name:        g.policy,
-		Requests:    g.requests.Load(),
-		Connections: g.connections.Load(),
-		Circuits:    Worst(slices.Collect(maps.Values(g.tripped))),
-		LastTrip:    g.lastTrip,
-		LastProbe:   g.lastProbe,
+		Name:        p.name,
+		Requests:    p.requests.Load(),
+		Connections: p.connections.Load(),
+		Circuits:    Worst(slices.Collect(maps.Values(p.tripped))),
+		LastTrip:    p.lastTrip,
+		LastProbe:   p.lastProbe,
 	}
 }
 
@@ -78,47 +78,47 @@ func Worst(all []spec.Circuit) []spec.Circuit {
 }
 
 // SeesRequests reports whether the policy has judged an HTTP request or a gRPC call.
-func (g *PolicyBreakers) SeesRequests() bool { return g.requests.Load() }
+func (p *PolicyBreakers) SeesRequests() bool { return p.requests.Load() }
 
 // Saw notes that the policy has judged a call of that kind.
-func (g *PolicyBreakers) Saw(kind protocol.Kind) {
-	seen := &g.requests
+func (p *PolicyBreakers) Saw(kind protocol.Kind) {
+	seen := &p.requests
 	if kind == protocol.Connection {
-		seen = &g.connections
+		seen = &p.connections
 	}
 	if kind != protocol.Undetected && !seen.Load() {
 		seen.Store(true)
-		g.changed(Change{Policy: g.policy})
+		p.changed(Change{Policy: p.name})
 	}
 }
 
-func (g *PolicyBreakers) record(c *circuit, t transition) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
+func (p *PolicyBreakers) record(c *circuit, t transition) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	if t.tripped {
-		g.lastTrip = &t.Trip
-	} else if before, ok := g.tripped[c]; ok {
+		p.lastTrip = &t.Trip
+	} else if before, ok := p.tripped[c]; ok {
 		t.Trip = before.Trip // Keeps the time exactly as it was first reported.
 	}
-	g.lastProbe = cmp.Or(t.probe, g.lastProbe)
+	p.lastProbe = cmp.Or(t.probe, p.lastProbe)
 	if t.State == spec.Closed {
-		delete(g.tripped, c)
+		delete(p.tripped, c)
 	} else {
-		g.tripped[c] = t.Circuit
+		p.tripped[c] = t.Circuit
 	}
-	g.changed(Change{Policy: g.policy, Circuit: t.Circuit})
+	p.changed(Change{Policy: p.name, Circuit: t.Circuit})
 }
 
 // Ejection announces that ejection has taken an endpoint out, or put it back.
-func (g *PolicyBreakers) Ejection(endpoint spec.Circuit) {
-	g.changed(Change{Policy: g.policy, Circuit: endpoint, Ejection: true})
+func (p *PolicyBreakers) Ejection(endpoint spec.Circuit) {
+	p.changed(Change{Policy: p.name, Circuit: endpoint, Ejection: true})
 }
 
-func (g *PolicyBreakers) forget(c *circuit) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if _, ok := g.tripped[c]; ok {
-		delete(g.tripped, c)
-		g.changed(Change{Policy: g.policy})
+func (p *PolicyBreakers) forget(c *circuit) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if _, ok := p.tripped[c]; ok {
+		delete(p.tripped, c)
+		p.changed(Change{Policy: p.name})
 	}
 }

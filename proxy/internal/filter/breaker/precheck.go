@@ -15,33 +15,33 @@ type Precheck struct {
 }
 
 // Serve implements filter.Filter.
-func (l *Precheck) Serve(x protocol.Exchange, rc filter.Context) filter.Result {
-	if l.Breakers.notClosed.Load() != 0 {
-		if refusal := l.look(x, &rc); refusal.Message != nil {
+func (p *Precheck) Serve(x protocol.Exchange, rc filter.Context) filter.Result {
+	if p.Breakers.notClosed.Load() != 0 {
+		if refusal := p.check(x, &rc); refusal.Message != nil {
 			return filter.Result{Refusal: refusal}
 		}
 	}
-	return l.Next.Serve(x, rc)
+	return p.Next.Serve(x, rc)
 }
 
-func (l *Precheck) look(x protocol.Exchange, rc *filter.Context) protocol.Refusal {
-	c := l.Breakers.keyless
-	if key := l.Rules.Key; key != nil {
+func (p *Precheck) check(x protocol.Exchange, rc *filter.Context) protocol.Refusal {
+	c := p.Breakers.keyless
+	if key := p.Rules.Key; key != nil {
 		a := admissions.Get().(*admission)
 		defer admissions.Put(a)
 		if value, found := rc.Key(a.scratch[:0], *key, x); found {
-			if c = l.Breakers.keys.find(spec.HashKey(value)); c == nil {
+			if c = p.Breakers.keys.find(spec.HashKey(value)); c == nil {
 				return protocol.Refusal{}
 			}
 			defer c.users.Add(-1)
 		}
 	}
-	if c.closedIn.Load() != 0 {
+	if c.closedGeneration.Load() != 0 {
 		return protocol.Refusal{}
 	}
 	now := c.lock()
 	defer c.unlock(now)
-	if !c.breaker.Refuses(now) {
+	if !c.breaker.wouldRefuse(now) {
 		return protocol.Refusal{}
 	}
 	return c.refuse(now)

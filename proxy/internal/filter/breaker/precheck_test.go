@@ -10,7 +10,7 @@ import (
 )
 
 func (n *tenants) look() *Precheck {
-	return &Precheck{Breakers: n.stage.Breakers, Rules: n.stage.Rules, Next: n}
+	return &Precheck{Breakers: n.filter.Breakers, Rules: n.filter.Rules, Next: n}
 }
 
 func (n *tenants) looksAt(tenant string) protocol.Refusal {
@@ -20,9 +20,9 @@ func (n *tenants) looksAt(tenant string) protocol.Refusal {
 	return n.look().Serve(&n.call, filter.NewContext()).Refusal
 }
 
-func TestALookRefusesWhatTheBreakerWouldAndTakesNoProbe(t *testing.T) {
+func TestAPrecheckRefusesWhatTheBreakerWouldAndTakesNoProbe(t *testing.T) {
 	withSharedCircuit(t, func(t *testing.T, c sharedCircuit) {
-		c.order(c.only())
+		c.tripFromOperator(c.only())
 		time.Sleep(2 * time.Second)
 		if refusal := c.looksAt(""); refusal.Message == nil || refusal.Reason != protocol.CircuitOpen || refusal.RetryAfter != 3*time.Second {
 			t.Fatalf("while open: %+v", refusal)
@@ -35,13 +35,13 @@ func TestALookRefusesWhatTheBreakerWouldAndTakesNoProbe(t *testing.T) {
 		}
 		c.is(spec.HalfOpen, 0)
 		var probe Ticket
-		if c.stage.Breakers.keyless.admit(&probe).Message != nil || c.looksAt("").Message == nil {
+		if c.filter.Breakers.keyless.admit(&probe).Message != nil || c.looksAt("").Message == nil {
 			t.Fatal("the slot was not free, or a call passed once it was taken")
 		}
 	})
 }
 
-func TestALookRefusesOnlyTheKeyThatIsOpenAndAllocatesNothing(t *testing.T) {
+func TestAPrecheckRefusesOnlyTheKeyThatIsOpenAndAllocatesNothing(t *testing.T) {
 	n := newTenants(t)
 	n.admits("healthy", filter.Success)
 	for range 20 {
@@ -55,7 +55,7 @@ func TestALookRefusesOnlyTheKeyThatIsOpenAndAllocatesNothing(t *testing.T) {
 			t.Errorf("tenant %q: it allocates", tenant)
 		}
 	}
-	if keys := len(n.stage.Breakers.keys.ring); keys != 2 {
+	if keys := len(n.filter.Breakers.keys.ring); keys != 2 {
 		t.Errorf("%d keys have circuits", keys)
 	}
 }

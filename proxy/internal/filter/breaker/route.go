@@ -11,10 +11,10 @@ import (
 // It is safe for concurrent use.
 type RouteBreakers struct {
 	id      spec.CircuitID
-	group   *PolicyBreakers
+	policy  *PolicyBreakers
 	keyless *circuit
-	keys    keys
-	// notClosed counts the half-open circuits in ones and the open in oneOpens, so that one load tells of both.
+	keys    keyedCircuits
+	// notClosed counts the half-open circuits in its low half and the open ones in its high half, so that one load gives both.
 	notClosed atomic.Int64
 
 	historyMu sync.Mutex
@@ -24,30 +24,30 @@ type RouteBreakers struct {
 const oneOpen = 1 << 32
 
 // NewRouteBreakers returns a route's circuits, all closed. Retire must follow.
-func (g *PolicyBreakers) NewRouteBreakers(id spec.CircuitID, rules spec.Breaker) *RouteBreakers {
-	f := &RouteBreakers{id: id, group: g, keys: keys{rules: rules}}
-	f.keyless = newCircuit(f, keyless, rules)
-	g.setShared(f, rules.Shared)
-	return f
+func (p *PolicyBreakers) NewRouteBreakers(id spec.CircuitID, rules spec.Breaker) *RouteBreakers {
+	r := &RouteBreakers{id: id, policy: p, keys: keyedCircuits{rules: rules}}
+	r.keyless = newCircuit(r, keyless, rules)
+	p.setShared(r, rules.Shared)
+	return r
 }
 
 // SetRules applies a policy edit. Keyed circuits are kept unless the key itself changes.
-func (f *RouteBreakers) SetRules(rules spec.Breaker) {
-	f.keyless.setRules(rules)
-	f.keys.setRules(rules)
-	f.group.setShared(f, rules.Shared)
+func (r *RouteBreakers) SetRules(rules spec.Breaker) {
+	r.keyless.setRules(rules)
+	r.keys.setRules(rules)
+	r.policy.setShared(r, rules.Shared)
 }
 
-// Retire takes the circuits out of their group. Calls under way may still end on them.
-func (f *RouteBreakers) Retire() {
-	f.group.setShared(f, false)
-	f.keyless.retire()
-	f.keys.retire()
+// Retire takes the circuits out of their policy's report. Calls in flight may still end on them.
+func (r *RouteBreakers) Retire() {
+	r.policy.setShared(r, false)
+	r.keyless.retire()
+	r.keys.retire()
 }
 
 // State returns the worst state that any of the circuits is in.
-func (f *RouteBreakers) State() spec.State {
-	switch n := f.notClosed.Load(); {
+func (r *RouteBreakers) State() spec.State {
+	switch n := r.notClosed.Load(); {
 	case n >= oneOpen:
 		return spec.Open
 	case n > 0:
@@ -56,18 +56,18 @@ func (f *RouteBreakers) State() spec.State {
 	return spec.Closed
 }
 
-// moved counts a circuit into its new state before it counts it out of the old, so State never sees it in neither.
-func (f *RouteBreakers) moved(from, to spec.State) {
-	f.count(to, 1)
-	f.count(from, -1)
+// countTransition counts a circuit into its new state before it counts it out of the old, so State never sees it in neither.
+func (r *RouteBreakers) countTransition(from, to spec.State) {
+	r.count(to, 1)
+	r.count(from, -1)
 }
 
-func (f *RouteBreakers) count(state spec.State, n int64) {
+func (r *RouteBreakers) count(state spec.State, n int64) {
 	switch state {
 	case spec.Open:
-		f.notClosed.Add(n * oneOpen)
+		r.notClosed.Add(n * oneOpen)
 	case spec.HalfOpen:
-		f.notClosed.Add(n)
+		r.notClosed.Add(n)
 	case spec.Closed:
 	}
 }

@@ -8,78 +8,80 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-// spell is the time from one closing of a circuit to the next, as the operator knows it.
-type spell struct {
+// epoch is the time from one closing of a circuit to the next. The operator names it in a shared trip, so that a trip
+// that arrives late does not reopen a circuit that has since recovered.
+type epoch struct {
 	number uint64
-	// trips is how often the circuit had opened when the spell began.
+	// trips is how often the circuit had opened when the epoch began.
 	trips int
-	// spent is set once a shared trip has used the window's failures, which must not cause another.
-	spent bool
+	// consumed is set once the window's failures have caused a shared trip, so that they do not cause another.
+	consumed bool
 }
 
-// spells numbers them across circuits, so that an order for one that was retired means nothing to its successor.
-var spells atomic.Uint64
+// lastEpoch numbers epochs across all circuits, so that a trip meant for a retired circuit cannot open its successor.
+var lastEpoch atomic.Uint64
 
-// Windows returns what the circuits with scope: Namespace hold, in no order. An empty one says that it wants to hear of a trip.
-func (g *PolicyBreakers) Windows() (windows []spec.Window) {
-	g.mu.Lock()
-	shared := slices.Collect(maps.Values(g.shared))
-	g.mu.Unlock()
+// Windows returns the windows of the circuits with scope: Namespace, in no order. An empty window is included, because it
+// tells the operator to send this pod the namespace's trips.
+func (p *PolicyBreakers) Windows() (windows []spec.Window) {
+	p.mu.Lock()
+	shared := slices.Collect(maps.Values(p.shared))
+	p.mu.Unlock()
 	for _, c := range shared {
-		if window, counts := c.window(); counts {
+		if window, report := c.window(); report {
 			windows = append(windows, window)
 		}
 	}
 	return windows
 }
 
-// Trip opens a circuit on the word of its namespace, unless it has opened since the window that the operator saw.
-func (g *PolicyBreakers) Trip(trip spec.SharedTrip) {
-	g.mu.Lock()
-	c := g.shared[trip.CircuitID]
-	g.mu.Unlock()
+// Trip opens a circuit that the operator has tripped for the whole namespace, unless its epoch has since ended.
+func (p *PolicyBreakers) Trip(trip spec.SharedTrip) {
+	p.mu.Lock()
+	c := p.shared[trip.CircuitID]
+	p.mu.Unlock()
 	if c == nil {
 		return
 	}
 	now := c.lock()
 	defer c.unlock(now)
-	if c.currentSpell().number == trip.Generation {
-		c.spell.spent = true
-		c.breaker.Open(now, trip.Rule, trip.Cause)
+	if c.currentEpoch().number == trip.Generation {
+		c.epoch.consumed = true
+		c.breaker.open(now, trip.Rule, trip.Cause)
 	}
 }
 
-func (g *PolicyBreakers) setShared(f *RouteBreakers, shared bool) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
+func (p *PolicyBreakers) setShared(r *RouteBreakers, shared bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	if shared {
-		g.shared[f.id] = f.keyless
-	} else if g.shared[f.id] == f.keyless {
-		delete(g.shared, f.id)
+		p.shared[r.id] = r.keyless
+	} else if p.shared[r.id] == r.keyless {
+		delete(p.shared, r.id)
 	}
 }
 
-func (c *circuit) currentSpell() spell {
+func (c *circuit) currentEpoch() epoch {
 	trips := c.breaker.LastTrip().Number
 	if c.breaker.State() != spec.Closed {
-		trips-- // That trip is part of this spell.
+		trips-- // That trip is part of this epoch.
 	}
-	if c.spell.number == 0 || c.spell.trips != trips {
-		c.spell = spell{number: spells.Add(1), trips: trips}
+	if c.epoch.number == 0 || c.epoch.trips != trips {
+		c.epoch = epoch{number: lastEpoch.Add(1), trips: trips}
 	}
-	return c.spell
+	return c.epoch
 }
 
-// window goes on counting after the circuit has opened by itself. Busy pods do that first, and with their
-// failures gone the quiet ones would never hear.
-func (c *circuit) window() (w spec.Window, counts bool) {
+// window returns the circuit's window, and whether to report it. A circuit that has opened by itself is still reported:
+// busy pods open first, and without their failures the operator would never trip the quiet ones.
+func (c *circuit) window() (w spec.Window, report bool) {
 	now := c.lock()
 	defer c.unlock(now)
-	w = spec.Window{Policy: c.family.group.policy, CircuitID: c.family.id, Generation: c.currentSpell().number}
-	w.Calls, w.Failures, w.Slow = c.breaker.Window(now)
+	w = spec.Window{Policy: c.route.policy.name, CircuitID: c.route.id, Generation: c.currentEpoch().number}
+	w.Calls, w.Failures, w.Slow = c.breaker.windowCounts(now)
 	if c.breaker.State() != spec.Closed {
-		return w, !c.spell.spent && w.Calls > 0
+		return w, !c.epoch.consumed && w.Calls > 0
 	}
-	w.Recovered = c.spell.trips > 0 && now-c.breaker.Since() < c.breaker.Rules().Window.Std()
+	w.Recovered = c.epoch.trips > 0 && now-c.breaker.Since() < c.breaker.rules.Window.Std()
 	return w, true
 }

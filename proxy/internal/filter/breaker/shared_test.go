@@ -24,8 +24,8 @@ func withSharedCircuit(t *testing.T, test func(t *testing.T, c sharedCircuit)) {
 		c := sharedCircuit{new(tenants), NewPolicyBreakers("shop/payments", func(Change) {}), t}
 		rules := spectest.Smallest().Breaker
 		rules.Shared = true
-		c.stage = Filter{Breakers: c.NewRouteBreakers(spec.CircuitID{Service: "shop/payments"}, *rules), Rules: rules, Next: c.tenants}
-		defer func() { c.stage.Breakers.Retire() }()
+		c.filter = Filter{Breakers: c.NewRouteBreakers(spec.CircuitID{Service: "shop/payments"}, *rules), Rules: rules, Next: c.tenants}
+		defer func() { c.filter.Breakers.Retire() }()
 		test(t, c)
 	})
 }
@@ -41,13 +41,13 @@ func (c sharedCircuit) only() spec.Window {
 
 func (c sharedCircuit) is(want spec.State, windows int) {
 	c.t.Helper()
-	if synctest.Wait(); c.stage.Breakers.State() != want || len(c.Windows()) != windows {
-		c.t.Fatalf("%s with %+v, want %s with %d windows", c.stage.Breakers.State(), c.Windows(), want, windows)
+	if synctest.Wait(); c.filter.Breakers.State() != want || len(c.Windows()) != windows {
+		c.t.Fatalf("%s with %+v, want %s with %d windows", c.filter.Breakers.State(), c.Windows(), want, windows)
 	}
 }
 
-func (c sharedCircuit) order(w spec.Window) {
-	c.Trip(spec.SharedTrip{Policy: w.Policy, CircuitID: w.CircuitID, Generation: w.Generation, Rule: spec.RuleSlowCalls, Cause: "the fleet's"})
+func (c sharedCircuit) tripFromOperator(w spec.Window) {
+	c.Trip(spec.SharedTrip{Policy: w.Policy, CircuitID: w.CircuitID, Generation: w.Generation, Rule: spec.RuleSlowCalls, Cause: "the namespace's"})
 }
 
 func TestASharedTripOpensOnceAndALateCopyChangesNothing(t *testing.T) {
@@ -57,16 +57,16 @@ func TestASharedTripOpensOnceAndALateCopyChangesNothing(t *testing.T) {
 		if seen.Calls != 1 || seen.Failures != 1 || seen.Recovered {
 			t.Fatalf("reported %+v", seen)
 		}
-		c.order(seen)
+		c.tripFromOperator(seen)
 		c.is(spec.Open, 0)
-		if trip := c.Report().LastTrip; trip.Rule != spec.RuleSlowCalls || trip.Cause != "the fleet's" {
+		if trip := c.Report().LastTrip; trip.Rule != spec.RuleSlowCalls || trip.Cause != "the namespace's" {
 			t.Errorf("tripped by %+v", trip)
 		}
 		time.Sleep(5 * time.Second)
-		c.order(seen)
+		c.tripFromOperator(seen)
 		c.is(spec.HalfOpen, 0)
 		c.admits("", filter.Success)
-		c.order(seen)
+		c.tripFromOperator(seen)
 		c.is(spec.Closed, 1)
 		if !c.only().Recovered {
 			t.Error("it does not say that it has just recovered")
@@ -79,7 +79,7 @@ func TestASharedTripOpensOnceAndALateCopyChangesNothing(t *testing.T) {
 
 func TestACircuitThatOpenedByItselfReportsItsFailuresUntilTheyAreUsedOrOld(t *testing.T) {
 	for name, end := range map[string]func(sharedCircuit){
-		"used": func(c sharedCircuit) { c.order(c.only()) },
+		"used": func(c sharedCircuit) { c.tripFromOperator(c.only()) },
 		"old":  func(sharedCircuit) { time.Sleep(5 * time.Second) },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -99,17 +99,17 @@ func TestACircuitThatOpenedByItselfReportsItsFailuresUntilTheyAreUsedOrOld(t *te
 	}
 }
 
-func TestAnOrderIsForOneCircuitWhileItIsShared(t *testing.T) {
+func TestASharedTripIsForOneCircuitWhileItIsShared(t *testing.T) {
 	withSharedCircuit(t, func(_ *testing.T, c sharedCircuit) {
-		seen, old, rules := c.only(), c.stage.Breakers, *c.stage.Rules
-		c.stage.Breakers = c.NewRouteBreakers(old.id, rules)
+		seen, old, rules := c.only(), c.filter.Breakers, *c.filter.Rules
+		c.filter.Breakers = c.NewRouteBreakers(old.id, rules)
 		old.Retire()
-		c.order(seen)
+		c.tripFromOperator(seen)
 		c.is(spec.Closed, 1)
 
 		seen, rules.Shared = c.only(), false
-		c.stage.Breakers.SetRules(rules)
-		c.order(seen)
+		c.filter.Breakers.SetRules(rules)
+		c.tripFromOperator(seen)
 		c.is(spec.Closed, 0)
 	})
 }

@@ -282,7 +282,7 @@ func TestRulesChangeUnderAnOpenConnection(t *testing.T) {
 	const failure = "HTTP/1.1 500 \r\nContent-Length: 0\r\n\r\n"
 	s, client, server := Connect(t, func(upstream string) *Sidecar { return StartSidecar(t, upstream) })
 	client.Passes(PlainGET, server)
-	s.Apply(OpensAfter(5)) // While a call is under way.
+	s.Apply(OpensAfter(5)) // While a call is in flight.
 	server.Passes(failure, client)
 	client.Passes(PlainGET, server)
 	server.Passes(failure, client)

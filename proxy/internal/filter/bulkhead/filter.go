@@ -22,29 +22,29 @@ type Filter struct {
 }
 
 // Serve implements filter.Filter.
-func (s *Filter) Serve(x protocol.Exchange, rc filter.Context) (result filter.Result) {
+func (f *Filter) Serve(x protocol.Exchange, rc filter.Context) (result filter.Result) {
 	kind := x.Info().Kind
 	if kind == protocol.Undetected {
 		// It may be a client's spare HTTP connection, which would keep a permit from its own requests.
-		return s.Next.Serve(x, rc)
+		return f.Next.Serve(x, rc)
 	}
-	if !s.Pool.acquire() {
+	if !f.Pool.acquire() {
 		var err error
-		if rc.Budget, err = s.queue(x, rc.Budget); err != nil {
-			return s.turnAway(err, rc.Probe)
+		if rc.Budget, err = f.queue(x, rc.Budget); err != nil {
+			return f.refuse(err, rc.Probe)
 		}
 	}
 	if kind == protocol.Connection {
-		return s.serveConnection(x, rc)
+		return f.serveConnection(x, rc)
 	}
-	if s.Pool.adaptive.Load() {
-		result = s.serveMeasured(x, rc)
+	if f.Pool.adaptive.Load() {
+		result = f.serveMeasured(x, rc)
 	} else {
-		defer s.Pool.release()
-		result = s.Next.Serve(x, rc)
+		defer f.Pool.release()
+		result = f.Next.Serve(x, rc)
 	}
-	if result.Verdict == filter.Success && !s.Streaming {
-		s.Pool.latency.Note(result.Waited)
+	if result.Verdict == filter.Success && !f.Streaming {
+		f.Pool.latency.Add(result.Waited)
 	}
 	return result
 }
@@ -52,54 +52,54 @@ func (s *Filter) Serve(x protocol.Exchange, rc filter.Context) (result filter.Re
 var errFull = errors.New("no permit came free")
 
 // queue waits for a permit, and returns what is left of budget. The call holds a permit unless there is an error.
-func (s *Filter) queue(x protocol.Exchange, budget time.Duration) (left time.Duration, err error) {
-	w := s.Pool.join()
+func (f *Filter) queue(x protocol.Exchange, budget time.Duration) (remaining time.Duration, err error) {
+	w := f.Pool.enqueue()
 	if w == nil {
 		return 0, errFull
 	}
 	admitted := false
 	defer func() {
 		// A permit may be granted just as the wait ends for another reason.
-		if s.Pool.leave(w) && !admitted {
-			s.Pool.release()
+		if f.Pool.cancelWait(w) && !admitted {
+			f.Pool.release()
 		}
 	}()
 	began := uptime.Now()
 	// Under steady overload each call would reach the front with too little time to be answered. All would
 	// time out, and a healthy target would trip. So a call leaves the queue while it could still be served.
-	needed := min(s.Pool.latency.Usual()*3/2, budget/2)
+	needed := min(f.Pool.latency.Load()*3/2, budget/2)
 	if err := x.Wait(w.granted, min(w.maxWait, filter.Spend(budget, needed))); err != nil {
 		return 0, err
 	}
-	if left = filter.Spend(budget, uptime.Now()-began); left == 0 {
+	if remaining = filter.Spend(budget, uptime.Now()-began); remaining == 0 {
 		return 0, errFull // Sent now, it would time out at once and count against the target.
 	}
 	admitted = true
-	return left, nil
+	return remaining, nil
 }
 
-func (s *Filter) turnAway(err error, probe bool) filter.Result {
+func (f *Filter) refuse(err error, probe bool) filter.Result {
 	if errors.Is(err, protocol.ErrCallerLeft) {
 		return filter.Result{Err: err}
 	}
-	result := filter.Result{Refusal: protocol.Refusal{Message: s.Full}}
+	result := filter.Result{Refusal: protocol.Refusal{Message: f.Full}}
 	// Calls that hang from before the trip would otherwise fail every probe of a target that has healed.
-	if s.CountRejections && !probe {
+	if f.CountRejections && !probe {
 		result.Verdict = filter.Failure
 	}
 	return result
 }
 
 // serveConnection keeps the permit for as long as the connection lasts.
-func (s *Filter) serveConnection(x protocol.Exchange, rc filter.Context) filter.Result {
-	s.Pool.flow()
-	release, held := func() { s.Pool.finish(true, nil) }, false
+func (f *Filter) serveConnection(x protocol.Exchange, rc filter.Context) filter.Result {
+	f.Pool.markStreaming()
+	release, held := func() { f.Pool.finish(true, nil) }, false
 	defer func() {
 		if !held {
 			release()
 		}
 	}()
-	result := s.Next.Serve(x, rc)
+	result := f.Next.Serve(x, rc)
 	if result.Reached() {
 		x.Hold(release)
 		held = true

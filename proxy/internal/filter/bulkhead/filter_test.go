@@ -55,7 +55,7 @@ func adapting(floor, concurrent, queued int) spec.Bulkhead {
 	return rules
 }
 
-func newStage(rules spec.Bulkhead, n next) *Filter {
+func newFilter(rules spec.Bulkhead, n next) *Filter {
 	return &Filter{Pool: NewPool(rules), Full: protocol.NewMessage(protocol.BulkheadFull, "shop/payments", "", "full"), Next: n}
 }
 
@@ -90,7 +90,7 @@ func uses(t *testing.T, s *Filter, want ...int) {
 
 func TestTheQueueIsFirstInFirstOutAndALeaverGivesUpItsPlace(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := newStage(sized(1, 3), holds)
+		s := newFilter(sized(1, 3), holds)
 		a, b, c, d := start(t, s, time.Hour), start(t, s, time.Hour), start(t, s, time.Hour), start(t, s, time.Hour)
 		equal(t, (<-start(t, s, time.Hour).result).Refusal.Message, s.Full)
 		c.Left <- struct{}{}
@@ -109,7 +109,7 @@ func TestTheQueueIsFirstInFirstOutAndALeaverGivesUpItsPlace(t *testing.T) {
 
 func TestExpiryInTheQueueIsARefusal(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := newStage(sized(1, 1), holds)
+		s := newFilter(sized(1, 1), holds)
 		start(t, s, protocol.Forever)
 		for budget, waits := range map[time.Duration]time.Duration{protocol.Forever: time.Second, 200 * ms: 200 * ms} {
 			began := time.Now()
@@ -121,7 +121,7 @@ func TestExpiryInTheQueueIsARefusal(t *testing.T) {
 }
 
 func TestCountedRejectionsSpareAProbe(t *testing.T) {
-	s, rc := newStage(sized(1, 0), succeeds), filter.NewContext()
+	s, rc := newFilter(sized(1, 0), succeeds), filter.NewContext()
 	s.CountRejections = true
 	s.Pool.acquire()
 	equal(t, s.Serve(new(protocoltest.Exchange), rc).Verdict, filter.Failure)
@@ -131,7 +131,7 @@ func TestCountedRejectionsSpareAProbe(t *testing.T) {
 
 func TestLimitsChangeLive(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := newStage(sized(1, 2), holds)
+		s := newFilter(sized(1, 2), holds)
 		a, b, _ := start(t, s, time.Hour), start(t, s, time.Hour), start(t, s, time.Hour)
 		s.Pool.SetRules(adapting(1, 2, 2))
 		synctest.Wait()
@@ -148,14 +148,14 @@ func TestNoPermitIsLostToARaceOrAPanic(t *testing.T) {
 	for _, rules := range []spec.Bulkhead{sized(3, 4), adapting(3, 3, 4)} {
 		synctest.Test(t, func(t *testing.T) {
 			var inside, admitted atomic.Int64
-			s := newStage(rules, func(x protocol.Exchange, rc filter.Context) filter.Result {
+			s := newFilter(rules, func(x protocol.Exchange, rc filter.Context) filter.Result {
 				defer inside.Add(-1)
 				if inside.Add(1) > 3 {
 					t.Error("more calls than permits")
 				}
 				// Whole milliseconds make grants, leavings and expiries fall on the same instant.
 				if time.Sleep(ms); admitted.Add(1)%10 == 0 {
-					panic("a later stage")
+					panic("a later filter")
 				}
 				return succeeds(x, rc)
 			})
@@ -185,7 +185,7 @@ func TestNoPermitIsLostToARaceOrAPanic(t *testing.T) {
 func TestStreamsNeitherMoveTheAdaptiveLimitNorFillIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		time.Sleep(-uptime.Now())
-		s := newStage(adapting(1, 10, 0), func(x protocol.Exchange, rc filter.Context) filter.Result {
+		s := newFilter(adapting(1, 10, 0), func(x protocol.Exchange, rc filter.Context) filter.Result {
 			rc.Progress.Streaming(ms)
 			return holds(x, rc)
 		})
@@ -207,7 +207,7 @@ func TestStreamsNeitherMoveTheAdaptiveLimitNorFillIt(t *testing.T) {
 func BenchmarkAFreePermit(b *testing.B) {
 	for name, rules := range map[string]spec.Bulkhead{"fixed": sized(10, 5), "adaptive": adapting(4, 10, 5)} {
 		b.Run(name, func(b *testing.B) {
-			s, x, rc := newStage(rules, succeeds), new(protocoltest.Exchange), filter.NewContext()
+			s, x, rc := newFilter(rules, succeeds), new(protocoltest.Exchange), filter.NewContext()
 			for b.ReportAllocs(); b.Loop(); {
 				s.Serve(x, rc)
 			}
@@ -217,7 +217,7 @@ func BenchmarkAFreePermit(b *testing.B) {
 
 func TestAFreePermitAllocatesNothing(t *testing.T) {
 	for _, rules := range []spec.Bulkhead{sized(10, 5), adapting(4, 10, 5)} {
-		s, x := newStage(rules, succeeds), new(protocoltest.Exchange)
+		s, x := newFilter(rules, succeeds), new(protocoltest.Exchange)
 		equal(t, testing.AllocsPerRun(1000, func() { s.Serve(x, filter.NewContext()) }), 0)
 	}
 }
@@ -225,7 +225,7 @@ func TestAFreePermitAllocatesNothing(t *testing.T) {
 func TestSteadyOverloadIsRefusedInTheQueueAndDoesNotTimeOut(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const latency = 200 * ms
-		s := newStage(sized(10, 100), func(_ protocol.Exchange, rc filter.Context) filter.Result {
+		s := newFilter(sized(10, 100), func(_ protocol.Exchange, rc filter.Context) filter.Result {
 			if time.Sleep(min(latency, rc.Budget)); rc.Budget < latency {
 				return filter.Result{Verdict: filter.Failure, Err: protocol.ErrPending}
 			}

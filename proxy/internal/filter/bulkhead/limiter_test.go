@@ -21,7 +21,7 @@ type simulation struct {
 	now     time.Duration
 	// free is when each worker has finished all that it was given.
 	free     []time.Duration
-	underWay []simulated
+	inFlight []simulated
 }
 
 type simulated struct {
@@ -29,7 +29,7 @@ type simulated struct {
 	filter.Sample
 }
 
-// load is the conditions of one spell. A call's work is log-normal about work.
+// load is the conditions of one phase. A call's work is log-normal about work.
 type load struct {
 	perSecond, spread float64
 	workers           int
@@ -38,25 +38,25 @@ type load struct {
 	sheds bool
 }
 
-type figures struct {
+type stats struct {
 	shed, dropped, servedPerSecond float64
 	median, p99                    time.Duration
 	limit                          int
 }
 
-func (s *simulation) run(l load, length time.Duration) figures {
+func (s *simulation) run(l load, length time.Duration) stats {
 	s.free = append(s.free, make([]time.Duration, l.workers)...)[:l.workers]
 	var latencies []time.Duration
 	var calls, shed, drops float64
 	for end := s.now + length; s.now < end; calls++ {
 		s.now += time.Duration(s.random.ExpFloat64() / l.perSecond * float64(time.Second))
-		for len(s.underWay) > 0 && s.underWay[0].ends <= s.now {
-			c := s.underWay[0]
-			c.Waiting = len(s.underWay)
+		for len(s.inFlight) > 0 && s.inFlight[0].ends <= s.now {
+			c := s.inFlight[0]
+			c.Waiting = len(s.inFlight)
 			s.limiter.observe(c.ends, c.Sample)
-			s.underWay = s.underWay[1:]
+			s.inFlight = s.inFlight[1:]
 		}
-		if len(s.underWay) >= s.limiter.limit {
+		if len(s.inFlight) >= s.limiter.limit {
 			shed++
 			continue
 		}
@@ -66,12 +66,12 @@ func (s *simulation) run(l load, length time.Duration) figures {
 		} else {
 			latencies = append(latencies, c.Latency)
 		}
-		at, _ := slices.BinarySearchFunc(s.underWay, c, func(a, b simulated) int { return cmp.Compare(a.ends, b.ends) })
-		s.underWay = slices.Insert(s.underWay, at, c)
+		at, _ := slices.BinarySearchFunc(s.inFlight, c, func(a, b simulated) int { return cmp.Compare(a.ends, b.ends) })
+		s.inFlight = slices.Insert(s.inFlight, at, c)
 	}
 	slices.Sort(latencies)
 	n := len(latencies)
-	return figures{shed / calls, drops / calls, float64(n) / length.Seconds(), latencies[n/2], latencies[n*99/100], s.limiter.limit}
+	return stats{shed / calls, drops / calls, float64(n) / length.Seconds(), latencies[n/2], latencies[n*99/100], s.limiter.limit}
 }
 
 func (s *simulation) admit(l load) simulated {
@@ -91,9 +91,9 @@ func simulate(t *testing.T, test func(t *testing.T, s *simulation)) {
 	}
 }
 
-func expect(t *testing.T, spell string, f figures, holds bool) {
+func expect(t *testing.T, phase string, f stats, holds bool) {
 	t.Helper()
-	if t.Logf("%s: %+v", spell, f); !holds {
+	if t.Logf("%s: %+v", phase, f); !holds {
 		t.Fail()
 	}
 }

@@ -2,6 +2,7 @@ package bulkhead
 
 import (
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -14,39 +15,39 @@ import (
 // It is pooled because handing it on as a filter.Progress would otherwise allocate.
 type measurement struct {
 	filter.Progress
-	pool   *Pool
-	flowed bool
-	sample filter.Sample
+	pool      *Pool
+	streaming bool
+	sample    filter.Sample
 	// sampled is set if the call said something about the target's load.
 	sampled bool
 }
 
 var measurements = sync.Pool{New: func() any { return new(measurement) }}
 
-func (s *Filter) serveMeasured(x protocol.Exchange, rc filter.Context) filter.Result {
+func (f *Filter) serveMeasured(x protocol.Exchange, rc filter.Context) filter.Result {
 	m := measurements.Get().(*measurement)
-	*m = measurement{Progress: rc.Progress, pool: s.Pool}
+	*m = measurement{Progress: rc.Progress, pool: f.Pool}
 	defer m.end()
-	if s.Streaming {
-		m.flowed = true
-		s.Pool.flow()
-		return s.Next.Serve(x, rc)
+	if f.Streaming {
+		m.streaming = true
+		f.Pool.markStreaming()
+		return f.Next.Serve(x, rc)
 	}
 	rc.Progress = m
-	result := s.Next.Serve(x, rc)
+	result := f.Next.Serve(x, rc)
 	switch {
-	case showsOverload(&result, m.flowed):
+	case showsOverload(&result, m.streaming):
 		m.sampled, m.sample.Dropped = true, true
-	case m.flowed && result.Verdict == filter.Success:
+	case m.streaming && result.Verdict == filter.Success:
 		m.sampled = true // Other failures are often quick, and would pass for good latency.
 	}
 	return result
 }
 
 func (m *measurement) Streaming(waited time.Duration) {
-	if !m.flowed {
-		m.flowed, m.sample.Latency = true, waited
-		m.sample.Waiting = m.pool.flow()
+	if !m.streaming {
+		m.streaming, m.sample.Latency = true, waited
+		m.sample.Waiting = m.pool.markStreaming()
 	}
 	m.Progress.Streaming(waited)
 }
@@ -56,19 +57,24 @@ func (m *measurement) end() {
 	if m.sampled {
 		sample = &m.sample
 	}
-	m.pool.finish(m.flowed, sample)
+	m.pool.finish(m.streaming, sample)
 	*m = measurement{}
 	measurements.Put(m)
 }
 
 // showsOverload reports whether the target shed the call, or kept it waiting until someone gave up.
 func showsOverload(r *filter.Result, answered bool) bool {
-	switch status := r.Status; {
+	switch {
 	case r.Err != nil:
 		return !answered && r.Verdict == filter.Failure && r.GaveUp()
-	case status.HasGRPC:
-		return status.GRPC == spec.GRPCResourceExhausted || status.GRPC == spec.GRPCUnavailable || status.GRPC == spec.GRPCDeadlineExceeded
+	case r.Status.HasGRPC:
+		return slices.Contains(overloadCodes, r.Status.GRPC)
 	default:
-		return status.HTTP == http.StatusTooManyRequests || status.HTTP == http.StatusServiceUnavailable || status.HTTP == http.StatusGatewayTimeout
+		return slices.Contains(overloadStatuses, r.Status.HTTP)
 	}
 }
+
+var (
+	overloadCodes    = []spec.GRPCCode{spec.GRPCResourceExhausted, spec.GRPCUnavailable, spec.GRPCDeadlineExceeded}
+	overloadStatuses = []int{http.StatusTooManyRequests, http.StatusServiceUnavailable, http.StatusGatewayTimeout}
+)

@@ -1,6 +1,3 @@
-// Package bulkhead bounds the calls under way to a target, so that one slow dependency cannot take all of
-// a caller's workers. A Pool holds the permits and their queue, and outlives policy edits. A Filter takes a
-// permit for each call. An adaptive pool also has a limiter, which moves the limit by measured latency.
 package bulkhead
 
 import (
@@ -16,20 +13,20 @@ import (
 
 // Pool is a set of permits. It is safe for concurrent use.
 type Pool struct {
-	// While nobody is queued, a fixed pool's permits come and go through these alone.
+	// While nobody is queued, a fixed pool needs only these atomics and no lock.
 	inFlight, queued, limit atomic.Int64
 	adaptive                atomic.Bool
 
-	latency filter.Latency
+	latency filter.MeanLatency
 
 	mu    sync.Mutex
 	rules spec.Bulkhead
 	queue list.List
 	// limiter is nil unless the pool is adaptive.
 	limiter *limiter
-	// flowing counts the permits of streams and of responses under way. The limiter does not bound them:
+	// streaming counts the permits of streams, and of responses whose body is being relayed. The limiter does not bound them:
 	// a few long ones would fill a lowered limit, and leave no call to show that it may rise.
-	flowing int
+	streaming int
 }
 
 // waiter is a place in the queue.
@@ -37,8 +34,8 @@ type waiter struct {
 	// granted is closed once the waiter holds a permit.
 	granted chan struct{}
 	maxWait time.Duration
-	// place is nil once the waiter is out of the queue.
-	place *list.Element
+	// element is nil once the waiter is out of the queue.
+	element *list.Element
 }
 
 // NewPool returns a pool with every permit free. The rules must be valid.
@@ -82,7 +79,7 @@ func (p *Pool) take() bool {
 	return false
 }
 
-// release frees the permit before it looks at the queue, and join queues before it looks for a permit,
+// release frees the permit before it looks at the queue, and enqueue queues before it looks for a permit,
 // so one of the two always sees the other.
 func (p *Pool) release() {
 	p.inFlight.Add(-1)
@@ -93,8 +90,8 @@ func (p *Pool) release() {
 	}
 }
 
-// join returns a place in the queue, or nil if that is full. leave must follow.
-func (p *Pool) join() *waiter {
+// enqueue returns a place in the queue, or nil if that is full. cancelWait must follow.
+func (p *Pool) enqueue() *waiter {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.grant()
@@ -102,17 +99,17 @@ func (p *Pool) join() *waiter {
 		return nil
 	}
 	w := &waiter{granted: make(chan struct{}), maxWait: p.rules.MaxWait.Std()}
-	w.place = p.queue.PushBack(w)
+	w.element = p.queue.PushBack(w)
 	p.queued.Add(1)
 	p.grant()
 	return w
 }
 
-// leave gives up the waiter's place, or reports that it holds a permit instead.
-func (p *Pool) leave(w *waiter) (granted bool) {
+// cancelWait gives up the waiter's place, or reports that it was granted a permit instead.
+func (p *Pool) cancelWait(w *waiter) (granted bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if w.place == nil {
+	if w.element == nil {
 		return true
 	}
 	p.dequeue(w)
@@ -128,38 +125,38 @@ func (p *Pool) grant() {
 }
 
 func (p *Pool) dequeue(w *waiter) {
-	p.queue.Remove(w.place)
-	w.place = nil
+	p.queue.Remove(w.element)
+	w.element = nil
 	p.queued.Add(-1)
 }
 
 func (p *Pool) updateLimit() {
 	limit := p.rules.MaxConcurrent
 	if p.limiter != nil {
-		limit = min(limit, p.limiter.limit+p.flowing)
+		limit = min(limit, p.limiter.limit+p.streaming)
 	}
 	p.limit.Store(int64(limit))
 	p.grant()
 }
 
-// flow takes a permit out of the limiter's count, and returns how many were in it.
-func (p *Pool) flow() (waiting int) {
+// markStreaming takes a call out of those that the limiter bounds. It returns how many of those there were, this one included.
+func (p *Pool) markStreaming() (waiting int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	waiting = p.waiting()
-	p.flowing++
+	p.streaming++
 	p.updateLimit()
 	return waiting
 }
 
-func (p *Pool) waiting() int { return int(p.inFlight.Load()) - p.flowing }
+func (p *Pool) waiting() int { return int(p.inFlight.Load()) - p.streaming }
 
-// finish is release for a call that the limiter watches. Its sample, if it gave one, may move the limit.
-func (p *Pool) finish(flowed bool, sample *filter.Sample) {
+// finish releases the permit of a stream or a measured call. Its sample, which may be nil, may move the limit.
+func (p *Pool) finish(streaming bool, sample *filter.Sample) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if flowed {
-		p.flowing--
+	if streaming {
+		p.streaming--
 	} else if sample != nil {
 		sample.Waiting = p.waiting()
 	}

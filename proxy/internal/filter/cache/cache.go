@@ -8,7 +8,7 @@ import (
 )
 
 type cache struct {
-	shelf
+	ruleCache
 	byTrace bool
 	next    filter.Filter
 }
@@ -16,11 +16,11 @@ type cache struct {
 // NewCache returns the filter that answers a repeated request with the response to the first.
 // Filters with the same scope and ignoreHeaders find each other's entries.
 func NewCache(store *Store, scope string, rules spec.Cache, next filter.Filter) filter.Filter {
-	return &cache{shelf{store, storeKeyer("cache", scope, rules.IgnoreHeaders), rules.TTL.Std()}, rules.ByTrace, next}
+	return &cache{ruleCache{store, storeKeyer("cache", scope, rules.IgnoreHeaders), rules.TTL.Std()}, rules.ByTrace, next}
 }
 
 func (c *cache) Serve(x protocol.Exchange, rc filter.Context) filter.Result {
-	r := Plain(x)
+	r := ShareableRequest(x)
 	if r == nil {
 		return c.next.Serve(x, rc)
 	}
@@ -30,7 +30,7 @@ func (c *cache) Serve(x protocol.Exchange, rc filter.Context) filter.Result {
 			return c.next.Serve(x, rc)
 		}
 	}
-	q := c.question(x, rc.From, r, trace)
+	q := c.newLookup(x, rc.From, r, trace)
 	if found := c.find(q, uptime.Now()); found != nil {
 		return filter.Result{Verdict: filter.Success, Response: found.hit}
 	}

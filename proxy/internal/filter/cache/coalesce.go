@@ -9,7 +9,7 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-// maxLeaders is how many leaders may desert a follower before it calls for itself.
+// maxLeaders is how many leaders may abandon their call before a follower makes its own.
 const maxLeaders = 4
 
 type coalesce struct {
@@ -19,67 +19,70 @@ type coalesce struct {
 	next     filter.Filter
 }
 
-// NewCoalesce returns the filter that makes identical requests under way together one call.
-// timedOut answers a follower whose Budget runs out.
+// NewCoalesce returns the filter that makes one call for identical requests that are in flight together. The first is the
+// leader, and the others follow it. timedOut answers a follower whose Budget runs out.
 func NewCoalesce(store *Store, rules spec.Coalesce, timedOut *protocol.Message, next filter.Filter) filter.Filter {
 	return &coalesce{store, Keyer{ignored: rules.IgnoreHeaders}, timedOut, next}
 }
 
 func (c *coalesce) Serve(x protocol.Exchange, rc filter.Context) filter.Result {
-	r := Plain(x)
-	// A batch does not ask what its sender's request does.
+	r := ShareableRequest(x)
+	// A batch's target is not its sender's, so the sender's key does not describe it.
 	if r == nil || rc.Batch != nil || oldestAccepted(r) == 0 {
 		return c.next.Serve(x, rc)
 	}
-	key, at := flightKey{c, c.keyer.Key(rc.From, x.Info().Destination, r, r.Target)}, c.store.locate(x, r)
+	at := c.store.locate(x, r)
+	key := sharedCallKey{c, c.keyer.Key(rc.From, x.Info().Destination, r, r.Target)}
 	half := rc.Budget / 2
 	for range maxLeaders {
-		boarded := uptime.Now()
-		f, leads := c.store.board(key, at, boarded)
-		if f == nil {
+		joinedAt := uptime.Now()
+		call, leads := c.store.joinOrLead(key, at, joinedAt)
+		if call == nil {
 			break
 		}
 		if leads {
-			return c.lead(f, x, rc)
+			return c.lead(call, x, rc)
 		}
-		err := x.Wait(f.landed, rc.Budget)
-		f.followers.Add(-1)
+		err := x.Wait(call.done, rc.Budget)
+		call.followers.Add(-1)
 		if errors.Is(err, protocol.ErrCallerLeft) {
 			return filter.Result{Verdict: filter.Ignored, Err: err}
 		}
-		if err == nil && f.landing.response != nil && c.keyer.Variant(r, f.landing.response) == f.landing.variant {
-			return filter.Result{Verdict: filter.Success, Response: f.landing.response}
+		if err == nil && call.result.response != nil && c.keyer.Variant(r, call.result.response) == call.result.variant {
+			return filter.Result{Verdict: filter.Success, Response: call.result.response}
 		}
-		if rc.Budget = filter.Spend(rc.Budget, uptime.Now()-boarded); err != nil || rc.Budget == 0 {
+		rc.Budget = filter.Spend(rc.Budget, uptime.Now()-joinedAt)
+		if err != nil || rc.Budget == 0 {
 			return filter.Result{Verdict: filter.Ignored, Err: protocol.ErrPending, Refusal: protocol.Refusal{Message: c.timedOut}}
 		}
-		if rc.Late = rc.Budget < half; !f.landing.deserted {
+		rc.Late = rc.Budget < half
+		if !call.result.abandoned {
 			break
 		}
 	}
 	return c.next.Serve(x, rc)
 }
 
-func (c *coalesce) lead(f *flight, x protocol.Exchange, rc filter.Context) filter.Result {
-	var l landing
+func (c *coalesce) lead(call *sharedCall, x protocol.Exchange, rc filter.Context) filter.Result {
+	var shared sharedResult
 	defer func() {
-		if f.bodyDue != nil {
-			f.bodyDue.Stop()
+		if call.bodyTimer != nil {
+			call.bodyTimer.Stop()
 		}
-		f.land(l)
+		call.finish(shared)
 	}()
-	rc.Keep, rc.Waiters = true, f
+	rc.Keep, rc.Waiters = true, call
 	result := c.next.Serve(x, rc)
 	if result.Response != nil && result.Response.Shareable() {
-		l.response, l.variant = result.Response, c.keyer.Variant(x.Request(), result.Response)
+		shared.response, shared.variant = result.Response, c.keyer.Variant(x.Request(), result.Response)
 	} else {
-		l.deserted = Deserted(&result)
+		shared.abandoned = Abandoned(&result)
 	}
 	return result
 }
 
-// Deserted reports a call that ended unanswered for a reason that is its own caller's alone.
-func Deserted(result *filter.Result) bool {
+// Abandoned reports whether a call ended unanswered through no fault of the target: its caller left, or it was never taken.
+func Abandoned(result *filter.Result) bool {
 	return !result.Committed && result.Response == nil &&
 		(errors.Is(result.Err, protocol.ErrCallerLeft) || errors.Is(result.Err, protocol.ErrNotTaken))
 }

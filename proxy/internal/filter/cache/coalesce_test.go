@@ -25,35 +25,35 @@ func (h holding) Serve(_ protocol.Exchange, rc filter.Context) filter.Result {
 
 func TestACallPastABoundOfCoalescingGoesAlone(t *testing.T) {
 	for name, c := range map[string]struct {
-		room   int
+		bound  int
 		target func(int) string
 	}{
-		"flights":   {MaxFlights, func(i int) string { return fmt.Sprint("/", i) }},
-		"followers": {1 + MaxFollowers, func(int) string { return "/" }},
+		"shared calls": {maxSharedCalls, func(i int) string { return fmt.Sprint("/", i) }},
+		"followers":    {1 + maxFollowers, func(int) string { return "/" }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				upstream, answers := make(holding), make(chan string, c.room)
+				upstream, answers := make(holding), make(chan string, c.bound)
 				coalescer := NewCoalesce(NewStore(), spec.Coalesce{}, nil, upstream)
 				get := func(i int) string {
 					x := &protocoltest.Exchange{Destination: payments, Head: *request(c.target(i))}
 					return string(coalescer.Serve(x, filter.NewContext()).Response.Body)
 				}
-				for i := range c.room {
+				for i := range c.bound {
 					go func() { answers <- get(i) }()
 				}
 				synctest.Wait()
-				if got := get(c.room); got != "alone" {
+				if got := get(c.bound); got != "alone" {
 					t.Errorf("the call past the bound was %s", got)
 				}
 				close(upstream)
-				for range c.room {
+				for range c.bound {
 					if got := <-answers; got != "shared" {
 						t.Fatalf("a call within the bound went %s", got)
 					}
 				}
-				if got := get(c.room); got != "shared" {
-					t.Errorf("with room again, a call went %s", got)
+				if got := get(c.bound); got != "shared" {
+					t.Errorf("below the bound again, a call went %s", got)
 				}
 			})
 		})

@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"net/http"
 	"sync"
 	"time"
 
@@ -13,7 +14,7 @@ type evictor struct {
 	next  filter.Filter
 }
 
-// NewEvictor returns the filter by which a write ends the sharing of all that was read from its path.
+// NewEvictor returns the filter through which a write invalidates all that was read from its path.
 func NewEvictor(store *Store, next filter.Filter) filter.Filter { return &evictor{store, next} }
 
 func (e *evictor) Serve(x protocol.Exchange, rc filter.Context) filter.Result {
@@ -41,7 +42,7 @@ type write struct {
 	protocol.Exchange
 	shard *shard
 	at    location
-	// applied is set once any attempt may have changed something.
+	// unanswered is set while an attempt has no response, and applied once any attempt may have changed something.
 	unanswered, applied bool
 }
 
@@ -57,19 +58,26 @@ func (w *write) Await(limit time.Duration, watcher protocol.UploadWatcher) (prot
 	outcome, err := w.Exchange.Await(limit, watcher)
 	if err == nil {
 		w.unanswered = false
-		// A gateway that says 502 or 504 does not know the outcome either.
-		if w.applied = w.applied || outcome.HTTP < 400 || outcome.HTTP == 502 || outcome.HTTP == 504; w.applied {
+		w.applied = w.applied || mayHaveApplied(outcome.HTTP)
+		if w.applied {
 			w.shard.evict(w.at)
 		}
 	}
 	return outcome, err
 }
 
+// mayHaveApplied includes 502 and 504, because a gateway that says so does not know the outcome either.
+func mayHaveApplied(status int) bool {
+	return status < http.StatusBadRequest || status == http.StatusBadGateway || status == http.StatusGatewayTimeout
+}
+
+// dropAttempt allows for an attempt that was sent and never answered.
 func (w *write) dropAttempt() { w.applied = w.applied || w.unanswered && !w.Suspend().Untouched }
 
 // end evicts again, because a server may send its head first and do the work after.
 func (w *write) end() {
-	if w.dropAttempt(); w.applied {
+	w.dropAttempt()
+	if w.applied {
 		w.shard.evict(w.at)
 	}
 	*w = write{}

@@ -20,18 +20,18 @@ type Keyer struct {
 	// scope keeps rules apart in the Store. It covers ignored, so that an edit to that finds no old entry.
 	scope   Key
 	ignored []string
-	// stored gives a request for a fresh response the key of the entry that it refreshes.
+	// stored leaves no-cache and max-age=0 out of the key, so that such a request refreshes the ordinary entry.
 	stored bool
 }
 
 func storeKeyer(rule, scope string, ignored []string) Keyer {
-	t := newText()
-	t.add([]byte(rule))
-	t.add([]byte(scope))
+	b := newKeyBuilder()
+	b.add([]byte(rule))
+	b.add([]byte(scope))
 	for _, name := range ignored {
-		t.addLower([]byte(name))
+		b.addLower([]byte(name))
 	}
-	return Keyer{scope: t.sum(), ignored: ignored, stored: true}
+	return Keyer{scope: b.sum(), ignored: ignored, stored: true}
 }
 
 // Key returns the key of r, with target in place of its own. from is nil for an outbound call.
@@ -40,25 +40,27 @@ func (k *Keyer) Key(from *filter.Origin, to netip.AddrPort, r *protocol.Request,
 }
 
 func (k *Keyer) keyInTrace(from *filter.Origin, to netip.AddrPort, r *protocol.Request, target, trace []byte) Key {
-	t := newText()
+	b := newKeyBuilder()
 	address := to.Addr().As16()
-	t.bytes = binary.BigEndian.AppendUint16(append(append(t.bytes, k.scope[:]...), address[:]...), to.Port())
-	t.addCaller(from)
-	t.add(trace)
-	t.add(r.Authority)
-	t.add(r.Method)
-	t.add(target)
+	b.bytes = append(b.bytes, k.scope[:]...)
+	b.bytes = append(b.bytes, address[:]...)
+	b.bytes = binary.BigEndian.AppendUint16(b.bytes, to.Port())
+	b.addCaller(from)
+	b.add(trace)
+	b.add(r.Authority)
+	b.add(r.Method)
+	b.add(target)
 	for i, f := range r.Fields {
 		if refreshes := k.stored && ageLimit(f) == 0; !refreshes && !k.ignores(f) {
-			t.chosen = append(t.chosen, i)
+			b.headers = append(b.headers, i)
 		}
 	}
-	t.addChosen(r.Fields)
-	return t.sum()
+	b.addHeaders(r.Fields)
+	return b.sum()
 }
 
 func (k *Keyer) ignores(f protocol.Field) bool {
-	return slices.ContainsFunc(tracing, f.Is) || slices.ContainsFunc(k.ignored, f.Is)
+	return slices.ContainsFunc(tracingHeaders, f.Is) || slices.ContainsFunc(k.ignored, f.Is)
 }
 
 // Variant stands for what r says in the ignored headers on which the response depends. A response suits
@@ -67,27 +69,27 @@ func (k *Keyer) Variant(r *protocol.Request, response *protocol.Response) Key {
 	if !slices.ContainsFunc(response.Fields, causesVariants) {
 		return Key{}
 	}
-	t := newText()
-	for _, names := range [...][]string{tracing, k.ignored} {
+	b := newKeyBuilder()
+	for _, names := range [...][]string{tracingHeaders, k.ignored} {
 		for _, name := range names {
 			if !dependsOn(response, name) {
 				continue
 			}
-			t.bytes = append(t.bytes, 'n')
-			t.addLower([]byte(name))
+			b.bytes = append(b.bytes, 'n')
+			b.addLower([]byte(name))
 			for _, f := range r.Fields {
 				if f.Is(name) {
-					t.bytes = append(t.bytes, 'v')
-					t.add(f.Value)
+					b.bytes = append(b.bytes, 'v')
+					b.add(f.Value)
 				}
 			}
 		}
 	}
-	if len(t.bytes) == 0 {
-		texts.Put(t)
+	if len(b.bytes) == 0 {
+		keyBuilders.Put(b)
 		return Key{}
 	}
-	return t.sum()
+	return b.sum()
 }
 
 func causesVariants(f protocol.Field) bool { return f.Is("vary") || f.Is("content-encoding") }
@@ -107,64 +109,64 @@ func (k Key) with(variant Key) Key {
 	return sha256.Sum256(both[:])
 }
 
-// text is what a key is the digest of. Each part follows its length, so no two lists of parts read alike.
-type text struct {
-	bytes  []byte
-	chosen []int
+// keyBuilder gathers the bytes that a key is the digest of. Each part follows its length, so no two lists of parts read alike.
+type keyBuilder struct {
+	bytes   []byte
+	headers []int
 }
 
-var texts = sync.Pool{New: func() any { return new(text) }}
+var keyBuilders = sync.Pool{New: func() any { return new(keyBuilder) }}
 
-func newText() *text {
-	t := texts.Get().(*text)
-	t.bytes, t.chosen = t.bytes[:0], t.chosen[:0]
-	return t
+func newKeyBuilder() *keyBuilder {
+	b := keyBuilders.Get().(*keyBuilder)
+	b.bytes, b.headers = b.bytes[:0], b.headers[:0]
+	return b
 }
 
-func (t *text) add(part []byte) {
-	t.bytes = append(binary.AppendUvarint(t.bytes, uint64(len(part))), part...)
+func (b *keyBuilder) add(part []byte) {
+	b.bytes = append(binary.AppendUvarint(b.bytes, uint64(len(part))), part...)
 }
 
 // addCaller lets the pods of one service account share. An unknown caller shares only with its own address.
-func (t *text) addCaller(from *filter.Origin) {
+func (b *keyBuilder) addCaller(from *filter.Origin) {
 	switch {
 	case from == nil:
-		t.bytes = append(t.bytes, '-')
+		b.bytes = append(b.bytes, '-')
 	case len(from.Name) > 0:
-		t.bytes = append(t.bytes, 'c')
-		t.add(from.Name)
+		b.bytes = append(b.bytes, 'c')
+		b.add(from.Name)
 	default:
 		address := from.IP.As16()
-		t.bytes = append(append(t.bytes, 'a'), address[:]...)
+		b.bytes = append(append(b.bytes, 'a'), address[:]...)
 	}
 }
 
-func (t *text) addLower(part []byte) {
-	t.bytes = binary.AppendUvarint(t.bytes, uint64(len(part)))
+func (b *keyBuilder) addLower(part []byte) {
+	b.bytes = binary.AppendUvarint(b.bytes, uint64(len(part)))
 	for _, c := range part {
-		t.bytes = append(t.bytes, lower(c))
+		b.bytes = append(b.bytes, lower(c))
 	}
 }
 
-// addChosen sorts by name, because some clients send the same headers in a new order each time.
-func (t *text) addChosen(fields []protocol.Field) {
-	slices.SortFunc(t.chosen, func(a, b int) int {
-		return cmp.Or(compareNames(fields[a].Name, fields[b].Name), a-b)
+// addHeaders sorts by name, because some clients send the same headers in a new order each time.
+func (b *keyBuilder) addHeaders(fields []protocol.Field) {
+	slices.SortFunc(b.headers, func(one, other int) int {
+		return cmp.Or(compareNames(fields[one].Name, fields[other].Name), one-other)
 	})
-	for _, i := range t.chosen {
-		t.addLower(fields[i].Name)
-		t.add(fields[i].Value)
+	for _, i := range b.headers {
+		b.addLower(fields[i].Name)
+		b.add(fields[i].Value)
 	}
 }
 
-// sum ends the use of t.
-func (t *text) sum() Key {
-	defer texts.Put(t)
-	return sha256.Sum256(t.bytes)
+// sum ends the use of b.
+func (b *keyBuilder) sum() Key {
+	defer keyBuilders.Put(b)
+	return sha256.Sum256(b.bytes)
 }
 
-func compareNames(a, b []byte) int {
-	return slices.CompareFunc(a, b, func(x, y byte) int { return cmp.Compare(lower(x), lower(y)) })
+func compareNames(one, other []byte) int {
+	return slices.CompareFunc(one, other, func(x, y byte) int { return cmp.Compare(lower(x), lower(y)) })
 }
 
 func lower(c byte) byte {

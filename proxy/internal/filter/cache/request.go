@@ -8,19 +8,19 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 )
 
-// particular headers ask for something other than the whole of the current response.
-var particular = []string{"range", "if-range", "if-match", "if-none-match", "if-modified-since", "if-unmodified-since"}
+// conditionalHeaders ask for something other than the whole of the current response.
+var conditionalHeaders = []string{"range", "if-range", "if-match", "if-none-match", "if-modified-since", "if-unmodified-since"}
 
-// tracing headers differ from call to call and say nothing of who asks. Baggage may, so it is not here.
-var tracing = []string{
+// tracingHeaders differ from call to call and say nothing of who asks. Baggage may, so it is not here.
+var tracingHeaders = []string{
 	"traceparent", "tracestate", "x-request-id",
 	"b3", "x-b3-traceid", "x-b3-spanid", "x-b3-parentspanid", "x-b3-sampled", "x-b3-flags",
 	"uber-trace-id", "x-amzn-trace-id", "x-cloud-trace-context", "sentry-trace",
 	"x-datadog-trace-id", "x-datadog-parent-id", "x-datadog-sampling-priority", "x-datadog-tags",
 }
 
-// Plain returns the call's request if its response may be shared, and otherwise nil.
-func Plain(x protocol.Exchange) *protocol.Request {
+// ShareableRequest returns the call's request if its response may be shared, and otherwise nil.
+func ShareableRequest(x protocol.Exchange) *protocol.Request {
 	if x.Info().Kind != protocol.HTTP {
 		return nil
 	}
@@ -29,14 +29,14 @@ func Plain(x protocol.Exchange) *protocol.Request {
 		return nil
 	}
 	for _, f := range r.Fields {
-		if slices.ContainsFunc(particular, f.Is) || f.Is("cache-control") && f.Lists("no-store") {
+		if slices.ContainsFunc(conditionalHeaders, f.Is) || f.Is("cache-control") && f.Lists("no-store") {
 			return nil
 		}
 	}
 	return r
 }
 
-// oldestAccepted is the age at which a response is too old for the request, by its own word.
+// oldestAccepted is the age at which the request's own Cache-Control finds a response too old.
 func oldestAccepted(r *protocol.Request) time.Duration {
 	oldest := protocol.Forever
 	for _, f := range r.Fields {
@@ -75,8 +75,11 @@ func seconds(digits []byte) (d time.Duration) {
 // traceID returns what ties the request to the inbound request that caused it, or nothing.
 func traceID(r *protocol.Request) []byte {
 	// The layout is 00-TRACE-PARENT-FLAGS, and a trace ID of zeros stands for none.
-	if parent, _ := r.Header("traceparent"); len(parent) >= 55 && parent[2] == '-' && parent[35] == '-' {
-		if id := parent[3:35]; len(bytes.TrimLeft(id, "0123456789abcdef")) == 0 && len(bytes.TrimLeft(id, "0")) > 0 {
+	parent, _ := r.Header("traceparent")
+	if len(parent) >= 55 && parent[2] == '-' && parent[35] == '-' {
+		id := parent[3:35]
+		isHex, isZero := len(bytes.TrimLeft(id, "0123456789abcdef")) == 0, len(bytes.TrimLeft(id, "0")) == 0
+		if isHex && !isZero {
 			return id
 		}
 	}

@@ -13,30 +13,30 @@ import (
 
 // shard is the part of a Store for some paths. Methods that do not take mu need it held.
 type shard struct {
-	mu      sync.Mutex
-	entries table[Key, *entry]
-	places  table[uint64, *place]
-	replies table[*protocol.Response, *reply]
-	flights table[flightKey, *flight]
-	byUse   list.List
-	byDeath deaths
+	mu          sync.Mutex
+	entries     shrinkingMap[Key, *entry]
+	resources   shrinkingMap[uint64, *resource]
+	responses   shrinkingMap[*protocol.Response, *storedResponse]
+	sharedCalls shrinkingMap[sharedCallKey, *sharedCall]
+	lru         list.List
+	byExpiry    expiryHeap
 
 	bytes *atomic.Int64
 	// These let the Store choose a shard to trim without locking any.
 	idleSince, nextExpiry atomic.Int64
 }
 
-// entry is a reply under one key.
+// entry is a stored response under one key.
 type entry struct {
-	key, variant         Key
-	reply                *reply
-	place                *place
-	asked, used, expires time.Duration
-	inUse, inPlace       *list.Element
-	inDeaths             int
+	key, variant                 Key
+	stored                       *storedResponse
+	resource                     *resource
+	requestedAt, usedAt, expires time.Duration
+	inLRU, inResource            *list.Element
+	heapIndex                    int
 }
 
-// entryCost covers an entry, a place of its own, and their slots in half-empty tables.
+// entryCost covers an entry, a resource of its own, and their slots in half-empty maps.
 const entryCost = 640
 
 func (s *shard) unlock() {
@@ -46,29 +46,29 @@ func (s *shard) unlock() {
 
 func (s *shard) publish() {
 	idleSince, nextExpiry := uptime.Never, uptime.Never
-	if idlest := s.byUse.Back(); idlest != nil {
-		idleSince, nextExpiry = idlest.Value.(*entry).used, s.byDeath[0].expires
+	if oldest := s.lru.Back(); oldest != nil {
+		idleSince, nextExpiry = oldest.Value.(*entry).usedAt, s.byExpiry[0].expires
 	}
 	s.idleSince.Store(int64(idleSince))
 	s.nextExpiry.Store(int64(nextExpiry))
 }
 
 func (s *shard) touch(e *entry, now time.Duration) {
-	e.used = now
-	s.byUse.MoveToFront(e.inUse)
+	e.usedAt = now
+	s.lru.MoveToFront(e.inLRU)
 }
 
 // add replaces the entry with the same key, unless that one answers a later request.
 func (s *shard) add(fresh entry, now time.Duration) {
 	old := s.entries.get(fresh.key)
-	if old != nil && now < old.expires && (old.reply == fresh.reply || old.asked > fresh.asked) {
+	if old != nil && now < old.expires && (old.stored == fresh.stored || old.requestedAt > fresh.requestedAt) {
 		s.touch(old, now)
 		return
 	}
 	e := new(fresh)
-	s.hold(e.reply)
-	e.used, e.inUse, e.inPlace = now, s.byUse.PushFront(e), e.place.entries.PushFront(e)
-	heap.Push(&s.byDeath, e)
+	s.retain(e.stored)
+	e.usedAt, e.inLRU, e.inResource = now, s.lru.PushFront(e), e.resource.entries.PushFront(e)
+	heap.Push(&s.byExpiry, e)
 	if old != nil {
 		s.remove(old)
 	}
@@ -78,26 +78,26 @@ func (s *shard) add(fresh entry, now time.Duration) {
 
 func (s *shard) remove(e *entry) {
 	s.entries.delete(e.key)
-	s.byUse.Remove(e.inUse)
-	heap.Remove(&s.byDeath, e.inDeaths)
-	e.place.entries.Remove(e.inPlace)
-	s.vacate(e.place)
-	s.release(e.reply)
+	s.lru.Remove(e.inLRU)
+	heap.Remove(&s.byExpiry, e.heapIndex)
+	e.resource.entries.Remove(e.inResource)
+	s.dropIfUnused(e.resource)
+	s.release(e.stored)
 	s.bytes.Add(-entryCost)
 }
 
 func (s *shard) dropExpired(now time.Duration) {
 	s.mu.Lock()
 	defer s.unlock()
-	for len(s.byDeath) > 0 && s.byDeath[0].expires <= now {
-		s.remove(s.byDeath[0])
+	for len(s.byExpiry) > 0 && s.byExpiry[0].expires <= now {
+		s.remove(s.byExpiry[0])
 	}
 }
 
-func (s *shard) dropIdlest() {
+func (s *shard) dropLeastRecent() {
 	s.mu.Lock()
 	defer s.unlock()
-	if idlest := s.byUse.Back(); idlest != nil {
-		s.remove(idlest.Value.(*entry))
+	if oldest := s.lru.Back(); oldest != nil {
+		s.remove(oldest.Value.(*entry))
 	}
 }

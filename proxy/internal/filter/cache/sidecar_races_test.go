@@ -49,14 +49,14 @@ func TestSharingUnderRaces(t *testing.T) {
 				})).Apply(append([]PolicyEdit{OpensAfter(callers * callsEach * 2)}, rules...)...))
 
 				one := func(random *rand.Rand) {
-					id, user, method, patience := random.IntN(items), fmt.Sprint("user", random.IntN(2)), http.MethodGet, WaitLimit
+					id, user, method, timeout := random.IntN(items), fmt.Sprint("user", random.IntN(2)), http.MethodGet, WaitLimit
 					switch random.IntN(6) {
 					case 0:
 						method = http.MethodPut
 					case 1:
-						patience = time.Duration(random.IntN(2000)) * time.Microsecond
+						timeout = time.Duration(random.IntN(2000)) * time.Microsecond
 					}
-					ctx, cancel := context.WithTimeout(t.Context(), patience)
+					ctx, cancel := context.WithTimeout(t.Context(), timeout)
 					defer cancel()
 					request, _ := http.NewRequestWithContext(ctx, method, fmt.Sprint("http://payments/users/", id), nil)
 					request.Header.Set("Cookie", user)
@@ -69,7 +69,7 @@ func TestSharingUnderRaces(t *testing.T) {
 						_, err = fmt.Fscanf(response.Body, item, &gotID, &version, &gotUser)
 					}
 					switch {
-					case err != nil && patience < WaitLimit:
+					case err != nil && timeout < WaitLimit:
 					case err != nil || gotID != int64(id) || gotUser != user || version < least:
 						t.Errorf("%s of %d by %s after version %d: got version %d of %d for %s, error %v", method, id, user, least, version, gotID, gotUser, err)
 					case method == http.MethodPut:

@@ -125,7 +125,7 @@ func TestVaryOverrulesIgnoreHeaders(t *testing.T) {
 	})
 }
 
-func TestAWithdrawalRemovesOnlyItsOwnVariant(t *testing.T) {
+func TestAGoneResponseRemovesOnlyItsOwnVariant(t *testing.T) {
 	EachScripted(t, []PolicyEdit{CachesFor(time.Hour, "Accept-Language")}, func(_ *testing.T, r *Scripted) {
 		fill := func(language string) {
 			r.Answers(r.Start("/", "Accept-Language", language), 200, language, "Vary", "Accept-Language")
@@ -208,7 +208,7 @@ func TestAWriteEvictsWhileThePolicyIsSuspended(t *testing.T) {
 	})
 }
 
-func TestAWriteOutdatesReadsUnderWay(t *testing.T) {
+func TestAWriteOutdatesReadsInFlight(t *testing.T) {
 	for name, rules := range map[string][]PolicyEdit{
 		"cache":    {CachesFor(time.Hour), WritesOnTheirOwnRoute},
 		"coalesce": {Coalescing(), WritesOnTheirOwnRoute},

@@ -8,29 +8,29 @@ import (
 )
 
 // Stale remembers the last good response to each request, for a fallback.
-type Stale struct{ shelf shelf }
+type Stale struct{ cache ruleCache }
 
-// NewStale returns the memory of one scope, which outlasts the Stale itself.
+// NewStale returns a view of one scope's responses. They are in the Store, so they outlast a policy edit.
 func NewStale(store *Store, scope string, rules spec.Stale) *Stale {
-	return &Stale{shelf{store, storeKeyer("stale", scope, nil), rules.MaxAge.Std()}}
+	return &Stale{ruleCache{store, storeKeyer("stale", scope, nil), rules.MaxAge.Std()}}
 }
 
 // Serve hands the call to next, and remembers its response. A cache hit is remembered with its true age.
 func (s *Stale) Serve(x protocol.Exchange, rc filter.Context, next filter.Filter) filter.Result {
-	r := Plain(x)
+	r := ShareableRequest(x)
 	if r == nil {
 		return next.Serve(x, rc)
 	}
-	return s.shelf.fill(s.shelf.question(x, rc.From, r, nil), x, rc, next)
+	return s.cache.fill(s.cache.newLookup(x, rc.From, r, nil), x, rc, next)
 }
 
 // Lookup returns the last good response to the call's request, or nil if none is young enough.
 func (s *Stale) Lookup(x protocol.Exchange, from *filter.Origin) *protocol.Response {
-	r := Plain(x)
+	r := ShareableRequest(x)
 	if r == nil {
 		return nil
 	}
-	if found := s.shelf.find(s.shelf.question(x, from, r, nil), uptime.Now()); found != nil {
+	if found := s.cache.find(s.cache.newLookup(x, from, r, nil), uptime.Now()); found != nil {
 		return found.plain
 	}
 	return nil

@@ -20,9 +20,9 @@ const (
 
 // Store holds a sidecar's shared responses, and knows its shared calls.
 type Store struct {
-	seed    maphash.Seed
-	bytes   atomic.Int64
-	flights atomic.Int64
+	seed        maphash.Seed
+	bytes       atomic.Int64
+	sharedCalls atomic.Int64
 	// The shards draw on one budget, because a single path may have most of the entries.
 	shards [shardCount]shard
 }
@@ -49,13 +49,13 @@ func (l location) overlaps(other location) bool {
 }
 
 func (s *Store) locate(x protocol.Exchange, r *protocol.Request) location {
-	t := newText()
-	defer texts.Put(t)
-	t.addLower(r.Authority)
-	authority := maphash.Bytes(s.seed, t.bytes)
-	// Room for the whole path, so that it is never built elsewhere.
-	t.bytes = append(append(t.bytes[:0], r.Target...), '/')
-	return location{maphash.Bytes(s.seed, match.Path(t.bytes[:0], r.Target)), authority, x.Info().Destination}
+	b := newKeyBuilder()
+	defer keyBuilders.Put(b)
+	b.addLower(r.Authority)
+	authority := maphash.Bytes(s.seed, b.bytes)
+	// Grow the buffer to hold the whole path, so that normalising it allocates nothing.
+	b.bytes = append(append(b.bytes[:0], r.Target...), '/')
+	return location{maphash.Bytes(s.seed, match.Path(b.bytes[:0], r.Target)), authority, x.Info().Destination}
 }
 
 func (s *Store) shardOf(at location) *shard { return &s.shards[at.path%shardCount] }
@@ -68,16 +68,16 @@ func (s *Store) trim(now time.Duration) {
 		}
 	}
 	for s.bytes.Load() > MaxStored {
-		var idlest *shard
+		var oldest *shard
 		since := int64(uptime.Never)
 		for i := range s.shards {
 			if used := s.shards[i].idleSince.Load(); used < since {
-				idlest, since = &s.shards[i], used
+				oldest, since = &s.shards[i], used
 			}
 		}
-		if idlest == nil {
+		if oldest == nil {
 			return
 		}
-		idlest.dropIdlest()
+		oldest.dropLeastRecent()
 	}
 }

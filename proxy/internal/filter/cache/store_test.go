@@ -14,24 +14,24 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol/protocoltest"
 )
 
-func newShelf(store *Store, rule string, keepFor time.Duration) *shelf {
-	return &shelf{store, storeKeyer(rule, "scope", nil), keepFor}
+func newRuleCache(store *Store, rule string, keepFor time.Duration) *ruleCache {
+	return &ruleCache{store, storeKeyer(rule, "scope", nil), keepFor}
 }
 
-func (s *shelf) about(target string, headers ...string) question {
-	return s.question(&protocoltest.Exchange{Destination: payments}, nil, request(target, headers...), nil)
+func (s *ruleCache) about(target string, headers ...string) lookup {
+	return s.newLookup(&protocoltest.Exchange{Destination: payments}, nil, request(target, headers...), nil)
 }
 
 // begin starts a fill, and returns what ends it.
-func (s *shelf) begin(q question, asked time.Duration) func(*protocol.Response, time.Duration) {
+func (s *ruleCache) begin(q lookup, asked time.Duration) func(*protocol.Response, time.Duration) {
 	reading := s.store.shardOf(q.at).beginRead(q.at)
 	return func(response *protocol.Response, now time.Duration) {
-		s.settle(q, reading, &filter.Result{Response: response}, asked, now)
+		s.finishFill(q, reading, &filter.Result{Response: response}, asked, now)
 		s.store.trim(now)
 	}
 }
 
-func (s *shelf) put(q question, response *protocol.Response, now time.Duration) {
+func (s *ruleCache) put(q lookup, response *protocol.Response, now time.Duration) {
 	s.begin(q, now)(response, now)
 }
 
@@ -54,9 +54,9 @@ func TestTheStoreAgreesWithAModel(t *testing.T) {
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		store, now := NewStore(), time.Duration(0)
-		s, model, writes := newShelf(store, "cache", ttl), map[slot]kept{}, map[string]int{}
+		s, model, writes := newRuleCache(store, "cache", ttl), map[slot]kept{}, map[string]int{}
 		var fills []fill
-		draw := func(t *rapid.T) (slot, question) {
+		draw := func(t *rapid.T) (slot, lookup) {
 			at := slot{rapid.SampledFrom([]string{"/a", "/b"}).Draw(t, "path"), rapid.SampledFrom([]string{"ann", "bob"}).Draw(t, "user")}
 			return at, s.about(at.path, "cookie:"+at.user)
 		}
@@ -104,7 +104,7 @@ func TestTheStoreAgreesWithAModel(t *testing.T) {
 		}
 		store.trim(now + ttl)
 		for i := range store.shards {
-			if shard := &store.shards[i]; len(shard.entries.items)+len(shard.places.items)+len(shard.replies.items) > 0 || store.bytes.Load() != 0 {
+			if shard := &store.shards[i]; len(shard.entries.items)+len(shard.resources.items)+len(shard.responses.items) > 0 || store.bytes.Load() != 0 {
 				t.Fatalf("shard %d is not empty, or %d bytes are still counted", i, store.bytes.Load())
 			}
 		}
@@ -118,7 +118,7 @@ func TestTheBoundCoversBookkeeping(t *testing.T) {
 		runtime.ReadMemStats(&stats)
 		return int64(stats.HeapAlloc)
 	}
-	before, s := heap(), newShelf(NewStore(), "cache", time.Hour)
+	before, s := heap(), newRuleCache(NewStore(), "cache", time.Hour)
 	now := time.Duration(0)
 	// Entries spread over every shard, and then crowd into one after another.
 	for _, format := range []string{"/%d", "/a?%d", "/b?%d", "/c?%d", "/%d"} {
@@ -137,7 +137,7 @@ func TestTheBoundCoversBookkeeping(t *testing.T) {
 
 func TestWhatGoesAtTheBound(t *testing.T) {
 	store := NewStore()
-	lasting, brief := newShelf(store, "stale", time.Hour), newShelf(store, "cache", 2)
+	lasting, brief := newRuleCache(store, "stale", time.Hour), newRuleCache(store, "cache", 2)
 	lasting.put(lasting.about("/used"), sized(1), 0)
 	lasting.put(lasting.about("/idle"), sized(1), 1)
 	for now := time.Duration(2); now < 40; now++ {
@@ -159,7 +159,7 @@ func TestWhatGoesAtTheBound(t *testing.T) {
 
 func TestAHitIsRememberedOnceAndWithItsAge(t *testing.T) {
 	store := NewStore()
-	cache, stale := newShelf(store, "cache", 100), newShelf(store, "stale", 10)
+	cache, stale := newRuleCache(store, "cache", 100), newRuleCache(store, "stale", 10)
 	cache.put(cache.about("/"), sized(1000), 0)
 	alone, hit := store.bytes.Load(), cache.find(cache.about("/"), 5).hit
 	stale.put(stale.about("/"), hit, 5)
@@ -176,7 +176,7 @@ func TestAWriteReachesItsTargetByAnyNameAndNoOther(t *testing.T) {
 		to, authority string
 		evicts        bool
 	}{{"127.0.0.1:80", "payments.shop", true}, {"127.0.0.2:80", "Payments", true}, {"127.0.0.2:80", "orders", false}} {
-		s := newShelf(NewStore(), "cache", time.Hour)
+		s := newRuleCache(NewStore(), "cache", time.Hour)
 		s.put(s.about("/a"), sized(1), 0)
 		write := request("/a/?x")
 		write.Authority = []byte(c.authority)
@@ -190,31 +190,31 @@ func TestAWriteReachesItsTargetByAnyNameAndNoOther(t *testing.T) {
 
 func TestFlightsAreBounded(t *testing.T) {
 	store := NewStore()
-	board := func(n int, now time.Duration) (*flight, bool) {
-		return store.board(flightKey{key: Key{byte(n), byte(n >> 8)}}, location{path: uint64(n)}, now)
+	board := func(n int, now time.Duration) (*sharedCall, bool) {
+		return store.joinOrLead(sharedCallKey{key: Key{byte(n), byte(n >> 8)}}, location{path: uint64(n)}, now)
 	}
 	hung, _ := board(0, 0)
-	for range MaxFollowers {
-		if f, leads := board(0, JoinFor-1); f != hung || leads {
+	for range maxFollowers {
+		if f, leads := board(0, joinWindow-1); f != hung || leads {
 			t.Fatal("a follower was turned away")
 		}
 	}
 	if f, _ := board(0, 0); f != nil {
-		t.Error("a full flight took a follower")
+		t.Error("a full shared call took a follower")
 	}
-	successor, leads := board(0, JoinFor)
-	hung.land(landing{})
-	if f, _ := board(0, JoinFor); !leads || f != successor {
-		t.Error("a flight that hung was not replaced")
+	successor, leads := board(0, joinWindow)
+	hung.finish(sharedResult{})
+	if f, _ := board(0, joinWindow); !leads || f != successor {
+		t.Error("a shared call that hung was not replaced")
 	}
-	for n := 1; n <= MaxFlights; n++ {
-		if _, leads := board(n, 0); leads != (n < MaxFlights) {
-			t.Fatalf("flight %d: leads is %v", n, leads)
+	for n := 1; n <= maxSharedCalls; n++ {
+		if _, leads := board(n, 0); leads != (n < maxSharedCalls) {
+			t.Fatalf("shared call %d: leads is %v", n, leads)
 		}
 	}
-	successor.land(landing{})
-	successor.land(landing{})
-	if store.flights.Load() != MaxFlights-1 {
-		t.Errorf("%d flights are counted", store.flights.Load())
+	successor.finish(sharedResult{})
+	successor.finish(sharedResult{})
+	if store.sharedCalls.Load() != maxSharedCalls-1 {
+		t.Errorf("%d shared calls are counted", store.sharedCalls.Load())
 	}
 }

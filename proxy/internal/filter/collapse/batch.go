@@ -10,134 +10,137 @@ import (
 )
 
 const (
-	// MaxGathering bounds a route's batches that are still taking members. A call that needs another goes on alone.
-	MaxGathering = 256
-	// MaxMembers bounds the callers in a batch, who may outnumber its keys. At the bound it is sent.
-	MaxMembers = 1024
+	// maxOpenBatches bounds a route's batches that are still taking members. A call that needs another goes on alone.
+	maxOpenBatches = 256
+	// maxMembers bounds the callers in a batch, who may outnumber its keys. At the bound it is sent.
+	maxMembers = 1024
 )
 
-// lobby is where one route's batches gather. mu guards them and their turns too.
-type lobby struct {
+// batcher holds one route's open batches. mu guards the batches and their send attempts too.
+type batcher struct {
 	window  time.Duration
 	maxKeys int
 
-	mu        sync.Mutex
-	gathering map[cache.Key]*batch
+	mu   sync.Mutex
+	open map[cache.Key]*batch
 }
 
 // batch is callers whose requests differ only in their key.
 type batch struct {
-	lobby  *lobby
-	group  cache.Key
-	target target
-	due    time.Duration
+	batcher *batcher
+	id      cache.Key
+	target  target
+	due     time.Duration
 	// closed is closed once it takes no more members.
 	closed chan struct{}
 
 	// wanted counts the members who want each key.
-	wanted        map[string]int
-	members, room int
-	turn          *turn
+	wanted             map[string]int
+	members, bytesLeft int
+	attempt            *sendAttempt
 }
 
-// turn is one member's try at sending the batch.
-type turn struct {
-	over chan struct{}
-	// answer may be read once over is closed. It is nil if the sender left without one.
-	answer *answer
+// sendAttempt is one member's try at sending the batch.
+type sendAttempt struct {
+	done chan struct{}
+	// result may be read once done is closed. It is nil if the sender left without one.
+	result *batchResult
 }
 
-// member is one caller in a batch. As its sender, it is the filter.Audience.
+// member is one caller in a batch. When it sends the batch, it is the filter.Waiters of that call.
 type member struct {
 	batch  *batch
 	key    string
 	joined time.Duration
 }
 
-// join returns nil if there is no room.
-func (l *lobby) join(group cache.Key, to target, key string, now time.Duration) *member {
-	room := roomFor(key)
-	if room > to.room() {
+// join adds a caller to the open batch with that ID, or to a new one. It returns nil if a bound has been reached.
+func (br *batcher) join(id cache.Key, to target, key string, now time.Duration) *member {
+	size := encodedSize(key)
+	if size > to.bytesForKeys() {
 		return nil
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	b := l.gathering[group]
-	if b != nil && b.wanted[key] == 0 && room > b.room {
+	br.mu.Lock()
+	defer br.mu.Unlock()
+	b := br.open[id]
+	if b != nil && b.wanted[key] == 0 && size > b.bytesLeft {
 		b.close()
 		b = nil
 	}
 	if b == nil {
-		if len(l.gathering) >= MaxGathering {
+		if len(br.open) >= maxOpenBatches {
 			return nil
 		}
-		if l.gathering == nil {
-			l.gathering = map[cache.Key]*batch{}
+		if br.open == nil {
+			br.open = map[cache.Key]*batch{}
 		}
-		b = &batch{lobby: l, group: group, target: to, due: now + l.window, closed: make(chan struct{}), wanted: map[string]int{}, room: to.room()}
-		l.gathering[group] = b
+		b = &batch{
+			batcher: br, id: id, target: to, due: now + br.window,
+			closed: make(chan struct{}), wanted: map[string]int{}, bytesLeft: to.bytesForKeys(),
+		}
+		br.open[id] = b
 	}
 	if b.wanted[key]++; b.wanted[key] == 1 {
-		b.room -= room
+		b.bytesLeft -= size
 	}
-	if b.members++; b.members >= MaxMembers || len(b.wanted) >= l.maxKeys {
+	if b.members++; b.members >= maxMembers || len(b.wanted) >= br.maxKeys {
 		b.close()
 	}
 	return &member{b, key, now}
 }
 
 func (b *batch) close() {
-	if b.lobby.gathering[b.group] == b {
-		delete(b.lobby.gathering, b.group)
+	if b.batcher.open[b.id] == b {
+		delete(b.batcher.open, b.id)
 		close(b.closed)
 	}
 }
 
 func (m *member) leave() {
 	b := m.batch
-	b.lobby.mu.Lock()
-	defer b.lobby.mu.Unlock()
+	b.batcher.mu.Lock()
+	defer b.batcher.mu.Unlock()
 	if b.wanted[m.key]--; b.wanted[m.key] == 0 {
 		delete(b.wanted, m.key)
-		b.room += roomFor(m.key)
+		b.bytesLeft += encodedSize(m.key)
 	}
 	if b.members--; b.members == 0 {
 		b.close()
 	}
 }
 
-// takeTurn returns the turn to wait on or, with what to send, one that is this member's to end.
-func (m *member) takeTurn() (t *turn, send []byte) {
+// beginSend returns the attempt to wait on. If it also returns a target, this member must send that, and then call endSend.
+func (m *member) beginSend() (attempt *sendAttempt, send []byte) {
 	b := m.batch
-	b.lobby.mu.Lock()
-	defer b.lobby.mu.Unlock()
-	if b.turn != nil {
-		return b.turn, nil
+	b.batcher.mu.Lock()
+	defer b.batcher.mu.Unlock()
+	if b.attempt != nil {
+		return b.attempt, nil
 	}
 	b.close()
-	b.turn = &turn{over: make(chan struct{})}
-	return b.turn, b.target.with(slices.Sorted(maps.Keys(b.wanted)))
+	b.attempt = &sendAttempt{done: make(chan struct{})}
+	return b.attempt, b.target.with(slices.Sorted(maps.Keys(b.wanted)))
 }
 
-func (m *member) endTurn(t *turn, a *answer) {
+func (m *member) endSend(attempt *sendAttempt, result *batchResult) {
 	b := m.batch
-	b.lobby.mu.Lock()
-	defer b.lobby.mu.Unlock()
-	if t.answer = a; a == nil {
-		b.turn = nil
+	b.batcher.mu.Lock()
+	defer b.batcher.mu.Unlock()
+	if attempt.result = result; result == nil {
+		b.attempt = nil
 	}
-	close(t.over)
+	close(attempt.done)
 }
 
 func (m *member) wanted() map[string]int {
-	m.batch.lobby.mu.Lock()
-	defer m.batch.lobby.mu.Unlock()
+	m.batch.batcher.mu.Lock()
+	defer m.batch.batcher.mu.Unlock()
 	return maps.Clone(m.batch.wanted)
 }
 
 func (m *member) Waiting() bool {
-	m.batch.lobby.mu.Lock()
-	defer m.batch.lobby.mu.Unlock()
+	m.batch.batcher.mu.Lock()
+	defer m.batch.batcher.mu.Unlock()
 	return m.batch.members > 1
 }
 

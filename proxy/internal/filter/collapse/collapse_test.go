@@ -53,26 +53,26 @@ func TestABatchClosesAtEachBound(t *testing.T) {
 		key              func(int) string
 	}{
 		"keys":    {3, 5, func(i int) string { return fmt.Sprint(i / 2) }},
-		"members": {3, MaxMembers, func(int) string { return "1" }},
-		// 89 keys of 45 bytes, their commas and the path come to MaxTarget exactly.
+		"members": {3, maxMembers, func(int) string { return "1" }},
+		// 89 keys of 45 bytes, their commas and the path come to maxTargetBytes exactly.
 		"length": {1000, 89, func(i int) string { return fmt.Sprintf("%045d", i) }},
 	} {
-		l := &lobby{maxKeys: c.maxKeys}
+		l := &batcher{maxKeys: c.maxKeys}
 		first, members := l.join(cache.Key{}, users, c.key(0), 0), 1
 		for l.join(cache.Key{}, users, c.key(members), 0).batch == first.batch {
 			members++
 		}
 		<-first.batch.closed
-		if _, sent := first.takeTurn(); members != c.members || len(sent) > MaxTarget {
+		if _, sent := first.beginSend(); members != c.members || len(sent) > maxTargetBytes {
 			t.Errorf("%s: %d members, and a target of %d bytes", name, members, len(sent))
 		}
 	}
 }
 
 func TestTheLobbyIsBoundedAndEmpties(t *testing.T) {
-	l := &lobby{maxKeys: 2}
+	l := &batcher{maxKeys: 2}
 	var members []*member
-	for i := range MaxGathering {
+	for i := range maxOpenBatches {
 		members = append(members, l.join(cache.Key{byte(i)}, users, "1", 0))
 	}
 	if l.join(cache.Key{1: 1}, users, "1", 0) != nil {
@@ -81,24 +81,24 @@ func TestTheLobbyIsBoundedAndEmpties(t *testing.T) {
 	for _, m := range members {
 		m.leave()
 	}
-	if len(l.gathering) > 0 {
-		t.Errorf("%d batches outlived their members", len(l.gathering))
+	if len(l.open) > 0 {
+		t.Errorf("%d batches outlived their members", len(l.open))
 	}
 }
 
 func TestATurnPassesOnWithoutTheKeysOfThoseWhoLeft(t *testing.T) {
-	l := &lobby{maxKeys: 9}
+	l := &batcher{maxKeys: 9}
 	join := func(key string) *member { return l.join(cache.Key{}, users, key, 0) }
 	early, sender, heir, twin := join("0"), join("1"), join("2"), join("2")
 	early.leave()
 	twin.leave()
-	first, sent := sender.takeTurn()
-	if awaited, again := heir.takeTurn(); string(sent) != "/u?1,2" || awaited != first || again != nil {
+	first, sent := sender.beginSend()
+	if awaited, again := heir.beginSend(); string(sent) != "/u?1,2" || awaited != first || again != nil {
 		t.Fatalf("sent %q and %q", sent, again)
 	}
-	sender.endTurn(first, nil)
+	sender.endSend(first, nil)
 	sender.leave()
-	if _, sent := heir.takeTurn(); string(sent) != "/u?2" || heir.Waiting() {
+	if _, sent := heir.beginSend(); string(sent) != "/u?2" || heir.Waiting() {
 		t.Errorf("sent %q", sent)
 	}
 }

@@ -18,27 +18,27 @@ type collapser struct {
 	timedOut *protocol.Message
 	next     filter.Filter
 	keyer    cache.Keyer
-	lobby    lobby
+	batcher  batcher
 }
 
 // New returns the filter for valid rules. timedOut answers a member whose Budget runs out.
 func New(rules spec.Collapse, policy string, timedOut *protocol.Message, next filter.Filter) filter.Filter {
 	return &collapser{
 		rules: rules, policy: policy, timedOut: timedOut, next: next,
-		lobby: lobby{window: rules.Window.Std(), maxKeys: rules.MaxBatch},
+		batcher: batcher{window: rules.Window.Std(), maxKeys: rules.MaxBatch},
 	}
 }
 
 func (c *collapser) Serve(x protocol.Exchange, rc filter.Context) filter.Result {
-	m := c.enrol(x, rc)
+	m := c.join(x, rc)
 	if m == nil {
 		return c.next.Serve(x, rc)
 	}
 	// The sender may have to call again, for its own item.
 	rc.Retain = true
-	a, sent, err := c.attend(m, x, rc)
+	outcome, sent, err := c.awaitBatch(m, x, rc)
 	if err == nil {
-		if result, settled := c.portion(a, m.key, x.Request()); settled {
+		if result, settled := c.resultFor(outcome, m.key, x.Request()); settled {
 			return result
 		}
 		if sent && errors.Is(x.Wait(nil, 0), protocol.ErrCallerLeft) {
@@ -54,9 +54,9 @@ func (c *collapser) Serve(x protocol.Exchange, rc filter.Context) filter.Result 
 	return c.next.Serve(x, rc)
 }
 
-// enrol returns nil for a call that must go on alone.
-func (c *collapser) enrol(x protocol.Exchange, rc filter.Context) *member {
-	r := cache.Plain(x)
+// join puts the call in a batch. It returns nil for a call that must go on alone.
+func (c *collapser) join(x protocol.Exchange, rc filter.Context) *member {
+	r := cache.ShareableRequest(x)
 	if r == nil || string(r.Method) != "GET" {
 		return nil
 	}
@@ -72,47 +72,48 @@ func (c *collapser) enrol(x protocol.Exchange, rc filter.Context) *member {
 		}
 	}
 	_, query, _ := bytes.Cut(rest, []byte("?"))
-	return c.lobby.join(c.keyer.Key(rc.From, x.Info().Destination, r, rest), newTarget(c.rules.BatchPath, query), string(key), uptime.Now())
+	id := c.keyer.Key(rc.From, x.Info().Destination, r, rest)
+	return c.batcher.join(id, newTarget(c.rules.BatchPath, query), string(key), uptime.Now())
 }
 
-// attend stays with the batch until it is answered, and sends it if the turn falls to this member.
-func (c *collapser) attend(m *member, x protocol.Exchange, rc filter.Context) (a *answer, sent bool, err error) {
+// awaitBatch waits until the batch is answered, and sends it if no other member is doing so.
+func (c *collapser) awaitBatch(m *member, x protocol.Exchange, rc filter.Context) (outcome *batchResult, sent bool, err error) {
 	defer m.leave()
 	window := max(0, m.batch.due-uptime.Now())
 	if err := x.Wait(m.batch.closed, min(window, m.budget(rc))); errors.Is(err, protocol.ErrCallerLeft) {
 		return nil, false, err
 	}
 	for m.budget(rc) > 0 {
-		t, target := m.takeTurn()
+		attempt, target := m.beginSend()
 		if target != nil {
 			rc.Budget = m.budget(rc)
-			a, err := c.send(m, t, target, x, rc)
-			return a, true, err
+			outcome, err := c.send(m, attempt, target, x, rc)
+			return outcome, true, err
 		}
-		if err := x.Wait(t.over, m.budget(rc)); err != nil {
+		if err := x.Wait(attempt.done, m.budget(rc)); err != nil {
 			return nil, false, err
 		}
-		if t.answer != nil {
-			return t.answer, false, nil
+		if attempt.result != nil {
+			return attempt.result, false, nil
 		}
 	}
 	return nil, false, protocol.ErrPending
 }
 
-func (c *collapser) send(m *member, t *turn, target []byte, x protocol.Exchange, rc filter.Context) (a *answer, err error) {
-	// After a panic the others call for themselves, and are not each sent the same way in turn.
-	a = new(answer)
-	defer func() { m.endTurn(t, a) }()
+func (c *collapser) send(m *member, attempt *sendAttempt, target []byte, x protocol.Exchange, rc filter.Context) (outcome *batchResult, err error) {
+	// If the call panics, the other members make their own calls, so that the panic does not hit each in turn.
+	outcome = new(batchResult)
+	defer func() { m.endSend(attempt, outcome) }()
 	rc.Batch, rc.Waiters, rc.Keep = target, m, false
 	result := c.next.Serve(x, rc)
 	switch {
-	case !cache.Deserted(&result):
-		return c.read(&result, m, x.Request()), nil
+	case !cache.Abandoned(&result):
+		return c.parseResult(&result, m, x.Request()), nil
 	case errors.Is(result.Err, protocol.ErrCallerLeft):
 		return nil, result.Err
 	}
 	// The batch met a connection as it was closing, which says nothing of the next.
-	return a, nil
+	return outcome, nil
 }
 
 func (m *member) budget(rc filter.Context) time.Duration {

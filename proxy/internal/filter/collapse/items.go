@@ -20,7 +20,7 @@ func split(body []byte, rules *spec.Collapse, wanted map[string]int) (map[string
 		if list = field(list, rules.ItemsField); list == nil {
 			return nil, fmt.Errorf("it has no field %q: set collapse.itemsField to the field that lists the items", rules.ItemsField)
 		}
-		// Many encoders write an empty list so.
+		// Many encoders write an empty list as null.
 		if string(list) == "null" {
 			return nil, nil
 		}
@@ -35,7 +35,7 @@ func split(body []byte, rules *spec.Collapse, wanted map[string]int) (map[string
 		if err := decoder.Decode(&item); err != nil {
 			return nil, err
 		}
-		// Some servers hold the place of an item that they lack.
+		// Some servers write null for an item that they lack.
 		if string(item) == "null" {
 			continue
 		}
@@ -58,11 +58,11 @@ func field(object []byte, name string) json.RawMessage {
 	}
 	var value json.RawMessage
 	for decoder.More() {
-		spelt, err := decoder.Token()
+		token, err := decoder.Token()
 		if err != nil || decoder.Decode(&value) != nil {
 			return nil
 		}
-		if spelt == name {
+		if token == name {
 			return value
 		}
 	}

@@ -24,7 +24,7 @@ func nextIs(r *Scripted, target string) *HeldCall {
 
 func hasMembers(r *Scripted, n int) {
 	r.T.Helper()
-	r.WaitForParked(n, "collapse.(*collapser).attend(")
+	r.WaitForParked(n, "collapse.(*collapser).awaitBatch(")
 }
 
 func TestThreeGETsBecomeOneBatch(t *testing.T) {

@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-// MaxTarget bounds a batch's path and query, well within what servers accept by default.
-const MaxTarget = 4096
+// maxTargetBytes bounds a batch's path and query, well within what servers accept by default.
+const maxTargetBytes = 4096
 
 // target is a batch's path and query on either side of its keys.
 type target struct{ before, after string }
@@ -27,10 +27,10 @@ func newTarget(batchPath string, query []byte) target {
 // escape suits both a path and a query: in a path, + is not a space.
 func escape(key string) string { return strings.ReplaceAll(url.QueryEscape(key), "+", "%20") }
 
-// room is how many bytes the keys may take, each with a comma. The last one needs none.
-func (t target) room() int { return MaxTarget - len(t.before) - len(t.after) + 1 }
+// bytesForKeys is how many bytes the keys may take, each with a comma. The last one needs none.
+func (t target) bytesForKeys() int { return maxTargetBytes - len(t.before) - len(t.after) + 1 }
 
-func roomFor(key string) int { return len(escape(key)) + 1 }
+func encodedSize(key string) int { return len(escape(key)) + 1 }
 
 func (t target) with(keys []string) []byte {
 	text := []byte(t.before)

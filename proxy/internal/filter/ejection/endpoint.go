@@ -16,19 +16,19 @@ import (
 type endpoint struct {
 	pool    *Pool
 	address netip.AddrPort
-	// load counts the calls and connections under way.
-	load atomic.Int64
+	// inFlight counts the calls and connections in flight.
+	inFlight atomic.Int64
 
 	mu      sync.Mutex
 	breaker *breaker.Breaker
-	// reviewed is the breaker's generation as the pool last saw it.
-	reviewed uint64
-	// alarm moves the breaker on when no call does.
+	// syncedGeneration is the breaker's generation as the pool last saw it.
+	syncedGeneration uint64
+	// alarm makes the transitions that are due to time alone, when no call arrives to make them.
 	alarm   uptime.Alarm
 	retired bool
 }
 
-// ticket is a call's claim to be counted by the breaker that admitted it, which is nil if none did.
+// ticket is a call's breaker.Ticket, with the breaker that issued it. That is nil if none admitted the call.
 type ticket struct {
 	breaker.Ticket
 	from *breaker.Breaker
@@ -42,7 +42,7 @@ func newEndpoint(pool *Pool, address netip.AddrPort, rules spec.Breaker) *endpoi
 
 func (e *endpoint) admit(t *ticket) (admitted bool) {
 	now := e.lock()
-	defer e.unlockAndSettle(now)
+	defer e.unlockAndNotify(now)
 	if t.Ticket, admitted = e.breaker.Admit(now); admitted {
 		t.from = e.breaker
 	}
@@ -51,7 +51,7 @@ func (e *endpoint) admit(t *ticket) (admitted bool) {
 
 func (e *endpoint) streaming(t *ticket) {
 	now := e.lock()
-	defer e.unlockAndSettle(now)
+	defer e.unlockAndNotify(now)
 	if t.from == e.breaker {
 		e.breaker.Streaming(now, &t.Ticket)
 	}
@@ -60,21 +60,21 @@ func (e *endpoint) streaming(t *ticket) {
 // end counts an outcome. Only a ticket's first is counted.
 func (e *endpoint) end(t *ticket, outcome filter.Verdict) {
 	now := e.lock()
-	defer e.unlockAndSettle(now)
+	defer e.unlockAndNotify(now)
 	if t.from == e.breaker {
 		e.breaker.End(now, &t.Ticket, outcome)
 	}
 }
 
 func (e *endpoint) tick() {
-	defer e.unlockAndSettle(e.lock())
+	defer e.unlockAndNotify(e.lock())
 	e.alarm.Fired()
 }
 
-// news returns the breaker's state, and whether that has changed since it was last asked.
-func (e *endpoint) news() (state spec.State, since time.Duration, trip breaker.Trip, changed bool) {
+// takeState returns the breaker's state, and whether that has changed since it was last asked.
+func (e *endpoint) takeState() (state spec.State, since time.Duration, trip breaker.Trip, changed bool) {
 	defer e.unlock(e.lock())
-	changed, e.reviewed = e.reviewed != e.breaker.Generation(), e.breaker.Generation()
+	changed, e.syncedGeneration = e.syncedGeneration != e.breaker.Generation(), e.breaker.Generation()
 	return e.breaker.State(), e.breaker.Since(), e.breaker.LastTrip(), changed
 }
 
@@ -86,7 +86,7 @@ func (e *endpoint) setRules(rules spec.Breaker) {
 
 func (e *endpoint) reset(rules spec.Breaker) {
 	defer e.unlock(e.lock())
-	e.breaker, e.reviewed = breaker.New(rules), 0
+	e.breaker, e.syncedGeneration = breaker.New(rules), 0
 }
 
 func (e *endpoint) retire() {
@@ -113,11 +113,11 @@ func (e *endpoint) unlock(now time.Duration) {
 	e.alarm.Set(now, e.breaker.NextChange())
 }
 
-// unlockAndSettle is unlock for those who do not hold the pool's lock.
-func (e *endpoint) unlockAndSettle(now time.Duration) {
-	changed := e.reviewed != e.breaker.Generation() && !e.retired
+// unlockAndNotify also tells the pool of a change of state, so its caller must not hold the pool's lock.
+func (e *endpoint) unlockAndNotify(now time.Duration) {
+	changed := e.syncedGeneration != e.breaker.Generation() && !e.retired
 	e.unlock(now)
 	if changed {
-		e.pool.settle(e)
+		e.pool.onTransition(e)
 	}
 }

@@ -1,6 +1,3 @@
-// Package ejection balances calls over a Service's endpoints, and takes out those that fail. Each endpoint
-// has a breaker. The Pool decides which tripped endpoints may be out at once, and publishes what is left as
-// an immutable rotation, from which the Filter chooses without the pool's lock.
 package ejection
 
 import (
@@ -19,9 +16,9 @@ const window = 10 * time.Second
 
 // Pool is the endpoints of one Service. It is safe for concurrent use.
 type Pool struct {
-	service string
-	changed func(spec.Circuit)
-	view    atomic.Pointer[view]
+	service  string
+	changed  func(spec.Circuit)
+	snapshot atomic.Pointer[snapshot]
 	// seesRequests is set by the first HTTP or gRPC call.
 	seesRequests atomic.Bool
 
@@ -35,8 +32,8 @@ type Pool struct {
 	closed    bool
 }
 
-// view is the pool as calls and reports see it. It is never changed.
-type view struct {
+// snapshot is the pool as calls and reports see it. It is never changed.
+type snapshot struct {
 	rotations map[netip.AddrPort]rotation
 	ejected   []spec.Circuit
 }
@@ -45,7 +42,7 @@ type view struct {
 // of state, in order and on the request path: it must not block, and of the pool it may call only Ejected.
 func NewPool(service string, rules spec.Ejection, changed func(spec.Circuit)) *Pool {
 	p := &Pool{service: service, changed: changed, rules: rules, ejected: map[netip.AddrPort]spec.Circuit{}}
-	p.view.Store(new(view))
+	p.snapshot.Store(new(snapshot))
 	return p
 }
 
@@ -57,12 +54,12 @@ func (p *Pool) SetRules(rules spec.Ejection) {
 		return
 	}
 	p.rules = rules
-	var news []spec.Circuit
+	var changes []spec.Circuit
 	for _, e := range p.endpoints {
 		e.setRules(p.breakerRules())
-		news = append(news, p.review(e)...)
+		changes = append(changes, p.syncEndpoint(e)...)
 	}
-	p.publish(append(news, p.returnExcess()...))
+	p.publish(append(changes, p.reinstateExcess()...))
 }
 
 // SetEndpoints replaces all of the endpoints, which are listed by the address dialled. Those that stay keep their state.
@@ -84,23 +81,23 @@ func (p *Pool) SetEndpoints(sets map[netip.AddrPort][]netip.AddrPort) {
 			}
 		}
 	}
-	var news []spec.Circuit
+	var changes []spec.Circuit
 	for address, e := range before {
 		if p.endpoints[address] != nil {
 			continue
 		}
 		e.retire()
 		if p.isEjected(address) {
-			news = append(news, p.reinstate(address))
+			changes = append(changes, p.reinstate(address))
 		}
 	}
-	p.publish(append(news, p.returnExcess()...))
+	p.publish(append(changes, p.reinstateExcess()...))
 }
 
 // Ejected returns the endpoints that are out or being probed, by address. It takes no lock.
-func (p *Pool) Ejected() []spec.Circuit { return slices.Clone(p.view.Load().ejected) }
+func (p *Pool) Ejected() []spec.Circuit { return slices.Clone(p.snapshot.Load().ejected) }
 
-// Close stops the pool's timers and announcements. Calls under way may still end on it.
+// Close stops the pool's timers and announcements. Calls in flight may still end on it.
 func (p *Pool) Close() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -123,22 +120,22 @@ func (p *Pool) breakerRules() spec.Breaker {
 	}
 }
 
-func (p *Pool) publish(news []spec.Circuit) {
-	v := &view{rotations: make(map[netip.AddrPort]rotation, len(p.sets))}
+func (p *Pool) publish(changes []spec.Circuit) {
+	next := &snapshot{rotations: make(map[netip.AddrPort]rotation, len(p.sets))}
 	for dialled, set := range p.sets {
 		var r rotation
 		for _, address := range set {
-			if circuit, out := p.ejected[address]; !out {
+			if circuit, ejected := p.ejected[address]; !ejected {
 				r.serving = append(r.serving, p.endpoints[address])
 			} else if circuit.State == spec.HalfOpen {
-				r.due = append(r.due, p.endpoints[address])
+				r.probeDue = append(r.probeDue, p.endpoints[address])
 			}
 		}
-		v.rotations[dialled] = r
+		next.rotations[dialled] = r
 	}
-	v.ejected = slices.SortedFunc(maps.Values(p.ejected), func(a, b spec.Circuit) int { return a.Endpoint.Compare(b.Endpoint) })
-	p.view.Store(v)
-	for _, circuit := range news {
+	next.ejected = slices.SortedFunc(maps.Values(p.ejected), func(a, b spec.Circuit) int { return a.Endpoint.Compare(b.Endpoint) })
+	p.snapshot.Store(next)
+	for _, circuit := range changes {
 		p.changed(circuit)
 	}
 }

@@ -161,7 +161,7 @@ func TestAProbeThatPanicsOrStreamsDoesNotStick(t *testing.T) {
 		r.set(1, fails)
 		r.traffic()
 		pass(10 * time.Second)
-		r.set(1, func(filter.Context) filter.Verdict { panic("a later stage") })
+		r.set(1, func(filter.Context) filter.Verdict { panic("a later filter") })
 		func() {
 			defer func() { equal(t, recover() != nil, true) }()
 			r.calls(1, filter.NewContext())
@@ -186,7 +186,7 @@ func TestASpareConnectionDoesNotBringBackAnEndpointThatFailedRequests(t *testing
 		r.traffic()
 		r.set(1, nil)
 		pass(10 * time.Second)
-		r.stage.Serve(newCall(protocol.Undetected), filter.NewContext())
+		r.filter.Serve(newCall(protocol.Undetected), filter.NewContext())
 		equal(t, len(r.Ejected()), 1)
 		r.calls(1, filter.NewContext())
 		equal(t, len(r.Ejected()), 0)
@@ -226,5 +226,5 @@ func TestUnderChurnOneIsAlwaysLeftAndAllReturn(t *testing.T) {
 
 func TestAChoiceAllocatesNothing(t *testing.T) {
 	r, x := newRig(t, defaults, 1, 2, 3), newCall(protocol.HTTP)
-	equal(t, testing.AllocsPerRun(1000, func() { r.stage.Serve(x, filter.NewContext()) }), 0)
+	equal(t, testing.AllocsPerRun(1000, func() { r.filter.Serve(x, filter.NewContext()) }), 0)
 }

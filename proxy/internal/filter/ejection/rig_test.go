@@ -36,11 +36,11 @@ func fails(filter.Context) filter.Verdict { return filter.Failure }
 // rig is a filter, and the pods behind it. A pod with no behaviour is healthy.
 type rig struct {
 	*Pool
-	t     *testing.T
-	stage *Filter
-	mu    sync.Mutex
-	pods  map[uint16]behaviour
-	heard []spec.State
+	t      *testing.T
+	filter *Filter
+	mu     sync.Mutex
+	pods   map[uint16]behaviour
+	heard  []spec.State
 }
 
 func newRig(t *testing.T, rules spec.Ejection, pods ...uint16) *rig {
@@ -51,7 +51,7 @@ func newRig(t *testing.T, rules spec.Ejection, pods ...uint16) *rig {
 		r.heard = append(r.heard, c.State)
 	})
 	t.Cleanup(r.Close)
-	r.stage = &Filter{Pool: r.Pool, Next: r}
+	r.filter = &Filter{Pool: r.Pool, Next: r}
 	r.has(pods...)
 	return r
 }
@@ -91,7 +91,7 @@ func (r *rig) has(pods ...uint16) {
 func (r *rig) calls(n int, rc filter.Context) map[uint16]int {
 	got := map[uint16]int{}
 	for range n {
-		got[r.stage.Serve(newCall(protocol.HTTP), rc).To.Port()]++
+		got[r.filter.Serve(newCall(protocol.HTTP), rc).To.Port()]++
 	}
 	return got
 }

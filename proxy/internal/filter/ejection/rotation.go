@@ -12,14 +12,14 @@ import (
 type rotation struct {
 	// serving is empty only if no endpoint is known.
 	serving []*endpoint
-	// due is those that are ejected and ready for a probe.
-	due []*endpoint
+	// probeDue is the endpoints that are ejected and ready for a probe.
+	probeDue []*endpoint
 }
 
 // choose returns the endpoint for an attempt, and fills in its ticket.
 func (r rotation) choose(rc *filter.Context, t *ticket) *endpoint {
-	if len(r.due) > 0 && mayProbe(rc) {
-		for _, e := range r.due {
+	if len(r.probeDue) > 0 && mayProbe(rc) {
+		for _, e := range r.probeDue {
 			if e.admit(t) {
 				return e
 			}
@@ -50,7 +50,7 @@ func (r rotation) lessLoadedOfTwo(avoid netip.AddrPort) *endpoint {
 	}
 	i := rand.N(n)
 	a, b := at(i), at(i+1+rand.N(n-1))
-	if b.load.Load() < a.load.Load() {
+	if b.inFlight.Load() < a.inFlight.Load() {
 		return b
 	}
 	return a

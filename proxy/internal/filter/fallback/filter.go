@@ -16,7 +16,7 @@ type Config struct {
 	Rules spec.Fallback
 	// Inherited is a fallback written on the policy, which answers only GET and HEAD.
 	Inherited bool
-	// Idempotent is the route's word on whether its calls are safe to repeat.
+	// Idempotent is whether the route declares its calls safe to repeat, or nil to go by the method.
 	Idempotent *bool
 	// Stale is nil unless Rules has it.
 	Stale *cache.Stale
@@ -65,20 +65,20 @@ func (f *fallback) Serve(x protocol.Exchange, rc filter.Context) (result filter.
 func (f *fallback) answer(x protocol.Exchange, rc filter.Context, request *protocol.Request, result filter.Result) filter.Result {
 	if f.Stale != nil {
 		if last := f.Stale.Lookup(x, rc.From); last != nil {
-			result.Response, result.FellBack = remarked(last, f.marks(&result, "stale")), true
+			result.Response, result.FellBack = withFallbackHeaders(last, f.fallbackHeaders(&result, "stale")), true
 			return result
 		}
 	}
-	verdict := f.askService(x, request, &result)
+	outcome := f.callService(x, request, &result)
 	switch {
-	case verdict == served:
+	case outcome == served:
 		result.Committed, result.FellBack = true, true
-	case verdict == moot:
+	case outcome == callerGone:
 		result.Refusal = protocol.Refusal{}
 	case f.response.answers(request):
 		result.FellBack = true
-		result.Response = f.response.render(values{request, rc.Match, reasonOf(&result)}, f.marks(&result, "response"))
-	case verdict == failed && result.Refusal.Message == nil:
+		result.Response = f.response.render(values{request, rc.Match, reasonOf(&result)}, f.fallbackHeaders(&result, "response"))
+	case outcome == failed && result.Refusal.Message == nil:
 		result.Refusal.Message = f.bothFailed(result.Status)
 	}
 	return result
@@ -91,29 +91,35 @@ func reasonOf(result *filter.Result) string {
 	return result.Refusal.Reason.Name
 }
 
-func (f *fallback) marks(result *filter.Result, option string) []protocol.Field {
-	marks := append(make([]protocol.Field, 0, 4),
-		protocol.NewField(protocol.HeaderReason, reasonOf(result)), protocol.NewField(protocol.HeaderPolicy, f.Policy), protocol.NewField(protocol.HeaderFallback, option))
+// fallbackHeaders tells the caller which option answered, and why.
+func (f *fallback) fallbackHeaders(result *filter.Result, option string) []protocol.Field {
+	headers := append(make([]protocol.Field, 0, 4),
+		protocol.NewField(protocol.HeaderReason, reasonOf(result)),
+		protocol.NewField(protocol.HeaderPolicy, f.Policy),
+		protocol.NewField(protocol.HeaderFallback, option),
+	)
 	if refusal := result.Refusal.Message; refusal != nil && refusal.Rule != "" {
-		marks = append(marks, protocol.NewField(protocol.HeaderRule, string(refusal.Rule)))
+		headers = append(headers, protocol.NewField(protocol.HeaderRule, string(refusal.Rule)))
 	}
-	return marks
+	return headers
 }
 
-// remarked drops any marks that the target copied from an answer which it was given, since they would contradict the new ones.
-func remarked(stored *protocol.Response, marks []protocol.Field) *protocol.Response {
+// withFallbackHeaders returns a stored response with the headers added. It drops any Fusebox headers that the target
+// copied from a response which it was given, since they would contradict the new ones.
+func withFallbackHeaders(stored *protocol.Response, headers []protocol.Field) *protocol.Response {
 	response := stored.With()
 	response.Fields = append(slices.DeleteFunc(response.Fields, func(f protocol.Field) bool {
 		return f.Is(protocol.HeaderReason) || f.Is(protocol.HeaderPolicy) || f.Is(protocol.HeaderFallback) || f.Is(protocol.HeaderRule)
-	}), marks...)
+	}), headers...)
 	return response
 }
 
 // bothFailed repeats the status of the target's own response, which was dropped to call the Service.
 func (f *fallback) bothFailed(status protocol.Status) *protocol.Message {
-	said := strconv.Itoa(status.HTTP)
+	code := strconv.Itoa(status.HTTP)
 	if status.HasGRPC {
-		said = status.GRPC.String()
+		code = status.GRPC.String()
 	}
-	return protocol.NewMessage(protocol.FailureOf(status), f.Policy, "", "the target answered "+said+", and the fallback Service "+f.Rules.Service.Name+" failed too")
+	detail := "the target answered " + code + ", and the fallback Service " + f.Rules.Service.Name + " failed too"
+	return protocol.NewMessage(protocol.FailureOf(status), f.Policy, "", detail)
 }

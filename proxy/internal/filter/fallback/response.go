@@ -49,8 +49,8 @@ func (r *response) answers(request *protocol.Request) bool {
 	return r != nil && (!request.GRPC || r.GRPC != nil) && string(request.Method) != "CONNECT"
 }
 
-func (r *response) render(v values, marks []protocol.Field) *protocol.Response {
-	answer := &protocol.Response{Status: r.Status, Fields: make([]protocol.Field, 0, 1+len(r.headers)+len(marks))}
+func (r *response) render(v values, extra []protocol.Field) *protocol.Response {
+	answer := &protocol.Response{Status: r.Status, Fields: make([]protocol.Field, 0, 1+len(r.headers)+len(extra))}
 	if v.request.GRPC {
 		answer.Code, answer.Body = r.GRPC.Code, r.GRPC.Message
 	} else {
@@ -61,6 +61,6 @@ func (r *response) render(v values, marks []protocol.Field) *protocol.Response {
 		// An empty value may leave a space at either end, which HTTP/2 forbids.
 		answer.Fields = append(answer.Fields, protocol.Field{Name: h.name, Value: bytes.Trim(v.fill(h.value, maxHeaderValue), " ")})
 	}
-	answer.Fields = append(answer.Fields, marks...)
+	answer.Fields = append(answer.Fields, extra...)
 	return answer
 }

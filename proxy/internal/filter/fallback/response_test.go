@@ -93,7 +93,7 @@ func FuzzAValueStaysText(f *testing.F) {
 	})
 }
 
-func TestTheServiceIsCalledInTheCallersFamily(t *testing.T) {
+func TestTheServiceIsCalledInTheCallersIPFamily(t *testing.T) {
 	v4, v6 := netip.MustParseAddrPort("10.0.0.1:80"), netip.MustParseAddrPort("[fd00::1]:80")
 	for _, c := range []struct {
 		dialled   string
@@ -105,7 +105,7 @@ func TestTheServiceIsCalledInTheCallersFamily(t *testing.T) {
 		{"[fd00::2]:80", []netip.AddrPort{v4, v6}, v6},
 		{"[fd00::2]:80", []netip.AddrPort{v4}, v4},
 	} {
-		if got := inFamilyOf(netip.MustParseAddrPort(c.dialled), c.addresses); got != c.want {
+		if got := sameIPFamily(netip.MustParseAddrPort(c.dialled), c.addresses); got != c.want {
 			t.Errorf("%s: got %s, want %s", c.dialled, got, c.want)
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 )
 
-// Slots counts the calls under way at a fallback Service. The zero value is ready to use.
+// Slots counts the calls in flight at a fallback Service. The zero value is ready to use.
 type Slots struct{ taken atomic.Int64 }
 
 func (s *Slots) take(limit int) bool {
@@ -24,32 +24,32 @@ func (s *Slots) take(limit int) bool {
 	}
 }
 
-// verdict is what came of turning to the fallback Service.
-type verdict uint8
+// serviceOutcome is what came of turning to the fallback Service.
+type serviceOutcome uint8
 
 const (
-	// notAsked leaves the target's own response, if there is one, ready to relay. Every other verdict has dropped it.
-	notAsked verdict = iota
+	// notCalled leaves the target's own response, if there is one, ready to relay. Every other outcome has dropped it.
+	notCalled serviceOutcome = iota
 	served
 	failed
-	// moot is a caller who left, or whose upload was broken, which the relay deals with.
-	moot
+	// callerGone is a caller who left, or whose upload was broken, which the relay deals with.
+	callerGone
 )
 
-func (f *fallback) askService(x protocol.Exchange, request *protocol.Request, trouble *filter.Result) verdict {
+func (f *fallback) callService(x protocol.Exchange, request *protocol.Request, original *filter.Result) serviceOutcome {
 	service := f.Rules.Service
 	if service == nil || len(service.Addresses) == 0 {
-		return notAsked
+		return notCalled
 	}
 	replay := x.Suspend()
 	safe := replay.Replayable && (request.Idempotent(f.Idempotent) || replay.Untouched)
 	if !safe || !f.Slots.take(service.MaxConcurrent) {
-		return notAsked
+		return notCalled
 	}
 	defer f.Slots.taken.Add(-1)
 
 	rc := filter.NewContext()
-	rc.To, rc.ExtraHeaders = inFamilyOf(x.Info().Destination, service.Addresses), f.marks(trouble, "service")
+	rc.To, rc.ExtraHeaders = sameIPFamily(x.Info().Destination, service.Addresses), f.fallbackHeaders(original, "service")
 	if f.Timeout > 0 {
 		rc.Budget = f.Timeout
 	}
@@ -57,7 +57,7 @@ func (f *fallback) askService(x protocol.Exchange, request *protocol.Request, tr
 	case result.Committed:
 		return served
 	case errors.Is(result.Err, protocol.ErrCallerLeft), errors.Is(result.Err, protocol.ErrBrokenRequest):
-		return moot
+		return callerGone
 	case result.Err == nil && result.Verdict != filter.Failure:
 		// An ignored status is an answer all the same. Nothing judges the Service, so how it ends is not needed.
 		_, _ = x.Relay(protocol.Delivery{ExtraHeaders: rc.ExtraHeaders})
@@ -66,8 +66,8 @@ func (f *fallback) askService(x protocol.Exchange, request *protocol.Request, tr
 	return failed
 }
 
-// inFamilyOf prefers the family that the caller is known to have a route in.
-func inFamilyOf(dialled netip.AddrPort, addresses []netip.AddrPort) netip.AddrPort {
+// sameIPFamily prefers the IP family that the caller is known to have a route in.
+func sameIPFamily(dialled netip.AddrPort, addresses []netip.AddrPort) netip.AddrPort {
 	for _, address := range addresses {
 		if address.Addr().Unmap().Is4() == dialled.Addr().Unmap().Is4() {
 			return address

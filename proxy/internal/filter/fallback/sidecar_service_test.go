@@ -45,7 +45,7 @@ func TestFallbackServiceGetsOnlyWhatIsSafeToRepeat(t *testing.T) {
 	})
 }
 
-func TestFallbackServiceThatFailsTooLeavesTheTargetsTrouble(t *testing.T) {
+func TestFallbackServiceThatFailsTooLeavesTheTargetsFailure(t *testing.T) {
 	EachHTTP(t, func(t *testing.T, clientOf func(*Sidecar) *http.Client) {
 		for _, backup := range []string{HTTPServer(t, BackupService), RefusingAddress(t)} {
 			s := StartSidecar(t, HTTPServer(t, AnswersAsQueried)).Apply(OpensAfter(1), PolicyFallsBack(ToBackupAt(backup)))
@@ -97,7 +97,9 @@ func TestFallbackServiceIsHeldToMaxConcurrent(t *testing.T) {
 		Receive(t, arrived)
 		Equal(t, LineGets(t, client, "GET /inherits", 200).Header.Get("Fusebox-Fallback"), "response")
 		leave()
-		Eventually(t, "the slot to return", func() bool { return LineGets(t, client, "GET /", 200).Header.Get("Fusebox-Fallback") == "service" })
+		Eventually(t, "the slot to return", func() bool {
+			return LineGets(t, client, "GET /", 200).Header.Get("Fusebox-Fallback") == "service"
+		})
 	})
 }
 

@@ -80,7 +80,7 @@ func TestFallbackAnswersOnlyWhenItIsToldTo(t *testing.T) {
 			for _, c := range []struct {
 				client       *http.Client
 				line, reason string
-				trouble      spec.FallbackTrigger
+				trigger      spec.FallbackTrigger
 				otherwise    int
 			}{
 				{up, "GET /open", "circuit-open", spec.Refused, 503},
@@ -89,7 +89,7 @@ func TestFallbackAnswersOnlyWhenItIsToldTo(t *testing.T) {
 				{down, "GET /", "upstream-unreachable", spec.Failed, 502},
 				{up, "GET /?status=404", "", "", 404},
 			} {
-				if c.trouble == when {
+				if c.trigger == when {
 					LineGets(t, c.client, c.line, 200).Marked(t, "response", c.reason)
 				} else {
 					Equal(t, LineGets(t, c.client, c.line, c.otherwise).Header.Get("Fusebox-Fallback"), "")

@@ -34,7 +34,7 @@ func (v values) fill(template spec.Template, maxValue int) []byte {
 		text := v.reason
 		if !p.Reason {
 			value, _ := v.match.Key(scratch[:0], p.Key, v.request)
-			text = string(cut(value, maxValue))
+			text = string(truncate(value, maxValue))
 		}
 		filled.WriteString(p.Before)
 		writeEscaped(&filled, p, text)
@@ -43,13 +43,13 @@ func (v values) fill(template spec.Template, maxValue int) []byte {
 	return filled.Bytes()
 }
 
-// cut does not split a character.
-func cut(value []byte, most int) []byte {
-	if len(value) <= most {
+// truncate does not split a character.
+func truncate(value []byte, limit int) []byte {
+	if len(value) <= limit {
 		return value
 	}
-	end := most
-	for end > most-(utf8.UTFMax-1) && !utf8.RuneStart(value[end]) {
+	end := limit
+	for end > limit-(utf8.UTFMax-1) && !utf8.RuneStart(value[end]) {
 		end--
 	}
 	return value[:end]

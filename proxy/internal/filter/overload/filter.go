@@ -20,130 +20,135 @@ type Config struct {
 	Observing bool
 }
 
-type gate struct {
+type routeFilter struct {
 	Config
-	guard    *Shedder
-	refusals [thresholds]*protocol.Message
+	shedder  *Shedder
+	refusals [numThresholds]*protocol.Message
 	next     filter.Filter
 }
 
 // Filter returns one route's filter.
-func (g *Shedder) Filter(config Config, next filter.Filter) filter.Filter {
-	s := &gate{Config: config, guard: g, next: next}
-	for t, detail := range [thresholds]string{
-		Concurrency: "the server has overload.maxConcurrent calls under way",
+func (s *Shedder) Filter(config Config, next filter.Filter) filter.Filter {
+	f := &routeFilter{Config: config, shedder: s, next: next}
+	for t, detail := range [numThresholds]string{
+		Concurrency: "the server has overload.maxConcurrent calls in flight",
 		Rate:        "the server is taking overload.maxPerSecond calls a second",
 		Latency:     "the server has as many calls as it can answer within overload.maxMeanLatency",
-		Node:        "the server's node has passed overload.maxNodeCPUPercent or maxNodeLoad, and the server has as many calls as it can take",
+		Node: "the server's node has passed overload.maxNodeCPUPercent or maxNodeLoad, " +
+			"and the server has as many calls as it can take",
 	} {
-		s.refusals[t] = protocol.NewMessage(protocol.Overloaded, config.Policy, "", detail)
+		f.refusals[t] = protocol.NewMessage(protocol.Overloaded, config.Policy, "", detail)
 	}
-	return s
+	return f
 }
 
 // Serve implements filter.Filter.
-func (s *gate) Serve(x protocol.Exchange, rc filter.Context) filter.Result {
+func (f *routeFilter) Serve(x protocol.Exchange, rc filter.Context) filter.Result {
 	if x.Info().Kind == protocol.Undetected {
 		// It may be a client's spare HTTP connection, which would keep a place from its own requests.
-		return s.next.Serve(x, rc)
+		return f.next.Serve(x, rc)
 	}
-	v := visits.Get().(*visit)
-	*v = visit{Progress: rc.Progress, guard: s.guard, rules: s.guard.rules.Load(), watched: watched{Exchange: x, governor: &s.guard.governor}}
-	defer v.end()
-	if by, wait, admitted := v.admit(x.Info().Kind == protocol.HTTP && !s.Streaming); !admitted {
-		v.release()
-		s.guard.shed[by].Add(1)
-		if s.Observing {
-			return s.next.Serve(x, rc)
+	c := callPool.Get().(*call)
+	*c = call{
+		Progress: rc.Progress, shedder: f.shedder, rules: f.shedder.rules.Load(),
+		waitTracker: waitTracker{Exchange: x, controller: &f.shedder.controller},
+	}
+	defer c.end()
+	if by, wait, admitted := c.admit(x.Info().Kind == protocol.HTTP && !f.Streaming); !admitted {
+		c.release()
+		f.shedder.shed[by].Add(1)
+		if f.Observing {
+			return f.next.Serve(x, rc)
 		}
-		return filter.Result{Refusal: protocol.Refusal{Message: s.refusals[by], RetryAfter: wait}}
+		return filter.Result{Refusal: protocol.Refusal{Message: f.refusals[by], RetryAfter: wait}}
 	}
-	if rc.Progress = v; v.cohort != nil {
-		x = &v.watched
+	rc.Progress = c
+	if c.counter != nil {
+		x = &c.waitTracker
 	}
-	result := s.next.Serve(x, rc)
-	v.settle(&result)
+	result := f.next.Serve(x, rc)
+	c.finish(&result)
 	return result
 }
 
-// visit is one call's part in the counts. It is pooled because handing it on as a filter.Progress would otherwise allocate.
-type visit struct {
+// call is one call's part in the counts. It is pooled because handing it on as a filter.Progress would otherwise allocate.
+type call struct {
 	filter.Progress
-	watched
-	guard   *Shedder
+	waitTracker
+	shedder *Shedder
 	rules   *spec.Overload
 	entered bool
 }
 
-var visits = sync.Pool{New: func() any { return new(visit) }}
+var callPool = sync.Pool{New: func() any { return new(call) }}
 
-func (v *visit) admit(measured bool) (by Threshold, wait time.Duration, admitted bool) {
-	g, rules := v.guard, v.rules
-	if v.entered = g.enter(rules.MaxConcurrent); !v.entered {
+func (c *call) admit(measured bool) (by Threshold, wait time.Duration, admitted bool) {
+	s, rules := c.shedder, c.rules
+	if c.entered = s.enter(rules.MaxConcurrent); !c.entered {
 		return Concurrency, 0, false
 	}
-	governed := rules.MaxMeanLatency > 0 || watchesNode(rules)
-	if !governed && rules.MaxPerSecond == 0 {
+	adaptive := rules.MaxMeanLatency > 0 || watchesNode(rules)
+	if !adaptive && rules.MaxPerSecond == 0 {
 		return 0, 0, true
 	}
 	now := uptime.Now()
-	if governed {
-		if v.cohort, by = g.governor.admit(now); v.cohort == nil {
+	if adaptive {
+		if c.counter, by = s.controller.admit(now); c.counter == nil {
 			return by, 0, false
 		}
 		if !measured {
-			v.stopWaiting()
+			c.stopWaiting()
 		}
 	}
 	if rules.MaxPerSecond > 0 {
-		wait = g.pace.take(now, rules.MaxPerSecond)
+		wait = s.bucket.take(now, rules.MaxPerSecond)
 	}
 	return Rate, wait, wait == 0
 }
 
-func (v *visit) Streaming(waited time.Duration) {
-	v.measure(waited, true)
-	v.Progress.Streaming(waited)
+func (c *call) Streaming(waited time.Duration) {
+	c.measure(waited, true)
+	c.Progress.Streaming(waited)
 }
 
-func (v *visit) settle(r *filter.Result) {
+func (c *call) finish(r *filter.Result) {
 	refusal := r.Refusal.Message
 	switch {
 	case refusal != nil && refusal.Reason.ByRule():
-		// Or a caller that its own limit refuses could use up everybody's rate.
-		if v.rules.MaxPerSecond > 0 {
-			v.guard.pace.giveBack(v.rules.MaxPerSecond)
+		// Without a refund, a caller that its own rate limit refuses could use up everybody's rate.
+		if c.rules.MaxPerSecond > 0 {
+			c.shedder.bucket.refund(c.rules.MaxPerSecond)
 		}
-	case v.Info().Kind == protocol.Connection:
+	case c.Info().Kind == protocol.Connection:
 		if r.Reached() {
-			v.Hold(v.guard.leave)
-			v.entered = false
+			c.Hold(c.shedder.leave)
+			c.entered = false
 		}
 	case r.Waited == 0: // It never reached the server.
 	case r.Err == nil:
-		v.measure(r.Waited, true)
+		c.measure(r.Waited, true)
 	case r.GaveUp():
-		v.measure(r.Waited, false)
+		c.measure(r.Waited, false)
 	}
 }
 
-func (v *visit) measure(waited time.Duration, answered bool) {
-	if v.cohort != nil {
-		v.stopWaiting()
-		v.guard.governor.record(uptime.Now(), waited, answered)
+func (c *call) measure(waited time.Duration, answered bool) {
+	if c.counter != nil {
+		c.stopWaiting()
+		c.shedder.controller.record(uptime.Now(), waited, answered)
 	}
 }
 
-func (v *visit) release() {
-	v.stopWaiting()
-	if v.entered {
-		v.guard.leave()
-		v.entered = false
+func (c *call) release() {
+	c.stopWaiting()
+	if c.entered {
+		c.shedder.leave()
+		c.entered = false
 	}
 }
 
-func (v *visit) end() {
-	v.release()
-	*v = visit{}
-	visits.Put(v)
+func (c *call) end() {
+	c.release()
+	*c = call{}
+	callPool.Put(c)
 }

@@ -26,7 +26,7 @@ var succeeds next = func(_ protocol.Exchange, rc filter.Context) filter.Result {
 	return filter.Result{Committed: true}
 }
 
-func guarding(t testing.TB, rules spec.Overload) *Shedder {
+func newShedderWith(t testing.TB, rules spec.Overload) *Shedder {
 	g := NewShedder(slog.New(slog.DiscardHandler))
 	g.SetRules(rules)
 	t.Cleanup(g.Close)
@@ -44,7 +44,7 @@ func passing(s filter.Filter, calls int) (passed int) {
 
 func TestExactlyMaxConcurrentCallsRunAtOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g, end := guarding(t, spec.Overload{MaxConcurrent: 3}), make(chan struct{})
+		g, end := newShedderWith(t, spec.Overload{MaxConcurrent: 3}), make(chan struct{})
 		s := g.Filter(Config{Policy: "shop/search"}, next(func(protocol.Exchange, filter.Context) filter.Result {
 			<-end
 			return filter.Result{}
@@ -53,7 +53,7 @@ func TestExactlyMaxConcurrentCallsRunAtOnce(t *testing.T) {
 			go passing(s, 1)
 		}
 		synctest.Wait()
-		equal(t, g.Stats(), Stats{InFlight: 3, Shed: [thresholds]uint64{Concurrency: 97}})
+		equal(t, g.Stats(), Stats{InFlight: 3, Shed: [numThresholds]uint64{Concurrency: 97}})
 		g.SetRules(spec.Overload{MaxConcurrent: 2})
 		refusal := s.Serve(new(protocoltest.Exchange), filter.NewContext()).Refusal
 		equal(t, refusal.Reason, protocol.Overloaded)
@@ -68,7 +68,7 @@ func TestExactlyMaxConcurrentCallsRunAtOnce(t *testing.T) {
 func TestTheRateHoldsHoweverManyPush(t *testing.T) {
 	for perSecond, burst := range map[int]int{1: 1, 5: 5, 50: 10, 1000: 100} {
 		synctest.Test(t, func(t *testing.T) {
-			s := guarding(t, spec.Overload{MaxPerSecond: perSecond}).Filter(Config{}, succeeds)
+			s := newShedderWith(t, spec.Overload{MaxPerSecond: perSecond}).Filter(Config{}, succeeds)
 			equal(t, passing(s, 2000), burst)
 			equal(t, s.Serve(new(protocoltest.Exchange), filter.NewContext()).Refusal.RetryAfter, time.Second/time.Duration(perSecond))
 			var passed atomic.Int64
@@ -89,7 +89,7 @@ func TestTheRateHoldsHoweverManyPush(t *testing.T) {
 
 func TestACallThatALaterRuleRefusesUsesNoneOfTheRate(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g := guarding(t, spec.Overload{MaxPerSecond: 5})
+		g := newShedderWith(t, spec.Overload{MaxPerSecond: 5})
 		limited := protocol.NewMessage(protocol.RateLimited, "shop/search", "", "")
 		passing(g.Filter(Config{}, next(func(protocol.Exchange, filter.Context) filter.Result {
 			return filter.Result{Refusal: protocol.Refusal{Message: limited}}
@@ -100,14 +100,14 @@ func TestACallThatALaterRuleRefusesUsesNoneOfTheRate(t *testing.T) {
 
 func TestObservingCountsAndShedsNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g := guarding(t, spec.Overload{MaxPerSecond: 5})
+		g := newShedderWith(t, spec.Overload{MaxPerSecond: 5})
 		equal(t, passing(g.Filter(Config{Observing: true}, succeeds), 20), 20)
-		equal(t, g.Stats(), Stats{Shed: [thresholds]uint64{Rate: 15}})
+		equal(t, g.Stats(), Stats{Shed: [numThresholds]uint64{Rate: 15}})
 	})
 }
 
 func TestAConnectionCountsUntilItEndsAndASilentOneNever(t *testing.T) {
-	s := guarding(t, spec.Overload{MaxConcurrent: 1}).Filter(Config{}, succeeds)
+	s := newShedderWith(t, spec.Overload{MaxConcurrent: 1}).Filter(Config{}, succeeds)
 	connection := &protocoltest.Exchange{Kind: protocol.Connection}
 	s.Serve(connection, filter.NewContext())
 	equal(t, passing(s, 1), 0)
@@ -119,17 +119,17 @@ func TestAConnectionCountsUntilItEndsAndASilentOneNever(t *testing.T) {
 func TestStreamsAreNotMeasured(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := simulate(t, newServer(1000, about(5*time.Second), time.Minute), byLatency)
-		s.stage = s.guard.Filter(Config{Streaming: true}, s.server)
+		s.filter = s.shedder.Filter(Config{Streaming: true}, s.server)
 		equal(t, s.push(100, 20).shed, 0)
 	})
 }
 
 func TestAPanicLeavesNothingCounted(t *testing.T) {
-	g := guarding(t, byLatency)
+	g := newShedderWith(t, byLatency)
 	defer func() {
 		equal(t, recover(), "bug")
 		equal(t, g.Stats().InFlight, 0)
-		equal(t, g.governor.cohorts.Load().waiting(), 0)
+		equal(t, g.controller.waitCounts.Load().total(), 0)
 	}()
 	passing(g.Filter(Config{}, next(func(protocol.Exchange, filter.Context) filter.Result { panic("bug") })), 1)
 }
@@ -146,11 +146,11 @@ func TestTheNodeIsSampledEachSecondAndOnlyForItsThresholds(t *testing.T) {
 		}
 		equal(t, opensUnder(byLatency), 0)
 		equal(t, opensUnder(spec.Overload{MaxNodeLoad: 17}), 10)
-		equal(t, g.governor.hot.Load(), false)
+		equal(t, g.controller.nodeBusy.Load(), false)
 		equal(t, opensUnder(spec.Overload{MaxNodeLoad: 16, MaxNodeCPUPercent: 1}), 20)
-		equal(t, g.governor.hot.Load(), true)
+		equal(t, g.controller.nodeBusy.Load(), true)
 		equal(t, opensUnder(spec.Overload{}), 0)
-		equal(t, g.governor.hot.Load(), false)
+		equal(t, g.controller.nodeBusy.Load(), false)
 		equal(t, strings.Count(log.String(), "reading /proc/stat"), 1)
 	})
 }
@@ -167,14 +167,14 @@ func (c *countingFS) Open(name string) (fs.File, error) {
 
 func TestTheRealProcCanBeRead(t *testing.T) {
 	var cpu cpuTime
-	_, err := guarding(t, spec.Overload{}).node.sample(&spec.Overload{MaxNodeCPUPercent: 90, MaxNodeLoad: 16}, &cpu)
+	_, err := newShedderWith(t, spec.Overload{}).node.sample(&spec.Overload{MaxNodeCPUPercent: 90, MaxNodeLoad: 16}, &cpu)
 	equal(t, err, nil)
 	within(t, "busy time", int(cpu.busy), 1, int(cpu.all))
 }
 
 func BenchmarkEveryThreshold(b *testing.B) {
 	rules := spec.Overload{MaxConcurrent: 100, MaxPerSecond: 1e9, MaxMeanLatency: byLatency.MaxMeanLatency, MaxNodeCPUPercent: 90, MaxNodeLoad: 16}
-	s, x, rc := guarding(b, rules).Filter(Config{}, succeeds), new(protocoltest.Exchange), filter.NewContext()
+	s, x, rc := newShedderWith(b, rules).Filter(Config{}, succeeds), new(protocoltest.Exchange), filter.NewContext()
 	b.ReportAllocs()
 	for b.Loop() {
 		s.Serve(x, rc)

@@ -42,7 +42,7 @@ func TestGoodputAtThreeTimesCapacity(t *testing.T) {
 				within(t, "the worst second", worst, 0.8, 1.02)
 				s.push(capacity/2, 5)
 				equal(t, s.push(capacity/2, 5).shed, 0)
-				equal(t, s.guard.Stats().Ceiling, 0)
+				equal(t, s.shedder.Stats().Ceiling, 0)
 			})
 		})
 	}

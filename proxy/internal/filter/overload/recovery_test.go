@@ -14,7 +14,7 @@ func TestARuleAppliedInTheMiddleOfACollapseEndsIt(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			s := simulate(t, usualServer(), spec.Overload{})
 			s.push(3*capacity, 3)
-			s.guard.SetRules(rules)
+			s.shedder.SetRules(rules)
 			s.push(3*capacity, 20)
 			got := s.push(3*capacity, 10)
 			within(t, "goodput", got.goodput()/capacity, 0.9, 1.05)
@@ -28,7 +28,7 @@ func TestALatencyThatNoCallMeetsStillLearnsOfRecovery(t *testing.T) {
 		s := simulate(t, newServer(100, about(500*ms), 10*time.Second), byLatency)
 		s.push(capacity/2, 10)
 		within(t, "goodput at the floor", s.push(capacity/2, 10).goodput(), 3, 5)
-		equal(t, s.guard.Stats().Ceiling, floor)
+		equal(t, s.shedder.Stats().Ceiling, minCeiling)
 		s.change(func() { s.work = about(20 * ms) })
 		s.push(capacity/2, 3)
 		equal(t, s.push(capacity/2, 10).shed, 0)
@@ -42,9 +42,9 @@ func TestCallsThatHangForEverAreShedAndThenForgotten(t *testing.T) {
 		s.push(capacity/2, 5)
 		s.change(func() { s.hang = hang })
 		s.push(capacity/2, 3)
-		hung := s.guard.Stats().InFlight
+		hung := s.shedder.Stats().InFlight
 		s.push(capacity/2, 30)
-		within(t, "calls let in to hang", s.guard.Stats().InFlight-hung, 1, 30)
+		within(t, "calls let in to hang", s.shedder.Stats().InFlight-hung, 1, 30)
 		s.change(func() { s.hang = nil })
 		s.push(capacity/2, 7)
 		equal(t, s.push(capacity/2, 10).shed, 0)
@@ -55,7 +55,7 @@ func TestAFewSlowCallsToAnIdleServerLowerNoCeiling(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := simulate(t, newServer(8, about(time.Second), time.Minute), byLatency)
 		equal(t, s.push(1, 60).shed, 0)
-		equal(t, s.guard.Stats().Ceiling, 0)
+		equal(t, s.shedder.Stats().Ceiling, 0)
 	})
 }
 
@@ -101,10 +101,10 @@ func TestBurstsThatTheServerAnswersInTimeAreNotShed(t *testing.T) {
 		s := simulate(t, newServer(200, about(20*ms), time.Second), byLatency)
 		for range 100 {
 			for range 100 {
-				s.calls.Go(func() { passing(s.stage, 1) })
+				s.calls.Go(func() { passing(s.filter, 1) })
 			}
 			s.push(20, 1)
 		}
-		equal(t, s.guard.Stats().Shed, [thresholds]uint64{})
+		equal(t, s.shedder.Stats().Shed, [numThresholds]uint64{})
 	})
 }

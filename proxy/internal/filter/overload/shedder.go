@@ -1,8 +1,3 @@
-// Package overload sheds the calls that a server has no room for. A Shedder holds one pod's counts and outlives
-// policy edits; a filter asks it about each call.
-//
-// Concurrency and rate are plain limits. Latency and the node's CPU and load are not switches, which would
-// swing between refusing everything and nothing: each moves a ceiling on the calls that may wait on the server.
 package overload
 
 import (
@@ -23,71 +18,71 @@ const (
 	Rate
 	Latency
 	Node
-	thresholds
+	numThresholds
 )
 
 // String returns the name that metrics use.
 func (t Threshold) String() string {
-	return [thresholds]string{"concurrency", "rate", "latency", "node"}[t]
+	return [numThresholds]string{"concurrency", "rate", "latency", "node"}[t]
 }
 
 // Shedder is the state of one overload rule. It is safe for concurrent use.
 type Shedder struct {
-	rules    atomic.Pointer[spec.Overload]
-	inFlight atomic.Int64
-	pace     pace
-	governor governor
-	shed     [thresholds]atomic.Uint64
+	rules      atomic.Pointer[spec.Overload]
+	inFlight   atomic.Int64
+	bucket     tokenBucket
+	controller controller
+	shed       [numThresholds]atomic.Uint64
 
 	mu   sync.Mutex
-	node nodeWatch
+	node nodeSampler
 }
 
-// NewShedder returns a guard that sheds nothing until it has rules. Close must follow.
+// NewShedder returns a shedder that sheds nothing until it has rules. Close must follow.
 func NewShedder(log *slog.Logger) *Shedder {
-	g := &Shedder{node: nodeWatch{proc: os.DirFS("/proc"), log: log}}
-	g.rules.Store(new(spec.Overload))
-	g.governor.init()
-	return g
+	s := &Shedder{node: nodeSampler{proc: os.DirFS("/proc"), log: log}}
+	s.rules.Store(new(spec.Overload))
+	s.controller.init()
+	return s
 }
 
-// SetRules applies a policy edit. Calls under way still count, and what is known of the server is kept.
-func (g *Shedder) SetRules(rules spec.Overload) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	old := g.rules.Swap(&rules)
+// SetRules applies a policy edit. Calls in flight still count, and what is known of the server is kept.
+func (s *Shedder) SetRules(rules spec.Overload) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	old := s.rules.Swap(&rules)
 	if old.MaxPerSecond != rules.MaxPerSecond {
-		g.pace.reset()
+		s.bucket.reset()
 	}
-	g.governor.setRules(rules.MaxMeanLatency.Std(), watchesNode(&rules))
+	s.controller.setRules(rules.MaxMeanLatency.Std(), watchesNode(&rules))
 	if old.MaxNodeCPUPercent != rules.MaxNodeCPUPercent || old.MaxNodeLoad != rules.MaxNodeLoad {
-		g.node.stop()
+		s.node.stop()
 		if watchesNode(&rules) {
-			g.node.start(rules, &g.governor.hot)
+			s.node.start(rules, &s.controller.nodeBusy)
 		}
 	}
 }
 
 // Close turns every threshold off, which stops the sampling of the node.
-func (g *Shedder) Close() { g.SetRules(spec.Overload{}) }
+func (s *Shedder) Close() { s.SetRules(spec.Overload{}) }
 
-// Stats is a guard's figures for /metrics.
+// Stats is what a Shedder shows on /metrics.
 type Stats struct {
 	InFlight int
 	// Ceiling is how many calls latency or the node now let wait on the server, and 0 while neither bounds that.
 	Ceiling int
 	// Shed counts by Threshold. In Observe mode it is what would have been shed.
-	Shed [thresholds]uint64
+	Shed [numThresholds]uint64
 }
 
-// Stats returns the present figures.
-func (g *Shedder) Stats() Stats {
-	stats := Stats{InFlight: int(g.inFlight.Load())}
-	if limit := min(g.governor.latency.limit.Load(), g.governor.node.limit.Load()); limit != lifted {
+// Stats returns the current values.
+func (s *Shedder) Stats() Stats {
+	stats := Stats{InFlight: int(s.inFlight.Load())}
+	if limit := min(s.controller.latency.limit.Load(), s.controller.node.limit.Load()); limit != unlimited {
 		stats.Ceiling = int(limit)
 	}
-	for t := range thresholds {
-		stats.Shed[t] = g.shed[t].Load()
+	for t := range numThresholds {
+		stats.Shed[t] = s.shed[t].Load()
 	}
 	return stats
 }
@@ -96,17 +91,17 @@ func watchesNode(rules *spec.Overload) bool {
 	return rules.MaxNodeCPUPercent > 0 || rules.MaxNodeLoad > 0
 }
 
-// enter counts a call in, unless most are under way already.
-func (g *Shedder) enter(most int) bool {
+// enter counts a call in, unless limit are in flight already.
+func (s *Shedder) enter(limit int) bool {
 	for {
-		n := g.inFlight.Load()
-		if most > 0 && n >= int64(most) {
+		n := s.inFlight.Load()
+		if limit > 0 && n >= int64(limit) {
 			return false
 		}
-		if g.inFlight.CompareAndSwap(n, n+1) {
+		if s.inFlight.CompareAndSwap(n, n+1) {
 			return true
 		}
 	}
 }
 
-func (g *Shedder) leave() { g.inFlight.Add(-1) }
+func (s *Shedder) leave() { s.inFlight.Add(-1) }

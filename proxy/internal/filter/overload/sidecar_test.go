@@ -183,7 +183,9 @@ func (u *unanswering) staysLifted(done <-chan struct{}) {
 	}
 }
 
-func (u *unanswering) ceiling() int { return u.Table.Overloads()[ServerPolicy().Name].Ceiling }
+func (u *unanswering) ceiling() int {
+	return u.Table.Overloads()[ServerPolicy().Name].Ceiling
+}
 
 func TestOverloadBlamesTheServerOnlyOnceAnUploadHasEnded(t *testing.T) {
 	EachHTTP(t, func(t *testing.T, client func(*Sidecar) *http.Client) {

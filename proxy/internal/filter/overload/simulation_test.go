@@ -26,9 +26,9 @@ type server struct {
 	mu     sync.Mutex
 	random *rand.Rand
 	// work draws the time that one call takes.
-	work     func(*rand.Rand) time.Duration
-	patience time.Duration
-	freeAt   []time.Time
+	work          func(*rand.Rand) time.Duration
+	callerTimeout time.Duration
+	freeAt        []time.Time
 	// hang, if set, holds each new call until it is closed.
 	hang chan struct{}
 
@@ -48,9 +48,9 @@ func about(mean time.Duration) func(*rand.Rand) time.Duration {
 	}
 }
 
-func newServer(workers int, work func(*rand.Rand) time.Duration, patience time.Duration) *server {
+func newServer(workers int, work func(*rand.Rand) time.Duration, callerTimeout time.Duration) *server {
 	return &server{
-		random: rand.New(rand.NewPCG(1, 2)), work: work, patience: patience,
+		random: rand.New(rand.NewPCG(1, 2)), work: work, callerTimeout: callerTimeout,
 		freeAt: make([]time.Time, workers), booted: time.Now().Add(-time.Hour), sampled: time.Now(),
 	}
 }
@@ -86,9 +86,9 @@ func (s *server) Serve(_ protocol.Exchange, rc filter.Context) filter.Result {
 		return filter.Result{Err: protocol.ErrCut}
 	}
 	takes := s.enqueue()
-	waited := min(takes, s.patience)
+	waited := min(takes, s.callerTimeout)
 	time.Sleep(waited)
-	if takes > s.patience {
+	if takes > s.callerTimeout {
 		return filter.Result{Err: protocol.ErrCallerLeft, Waited: waited}
 	}
 	rc.Progress.Streaming(waited)
@@ -126,30 +126,30 @@ func (s *server) Open(name string) (fs.File, error) {
 	}.Open(name)
 }
 
-// simulation is a server behind a guard.
+// simulation is a server behind a shedder.
 type simulation struct {
 	*server
-	guard    *Shedder
-	stage    filter.Filter
+	shedder  *Shedder
+	filter   filter.Filter
 	arrivals *rand.Rand
 	calls    sync.WaitGroup
 }
 
 func simulate(t *testing.T, s *server, rules spec.Overload) *simulation {
-	sim := &simulation{server: s, guard: NewShedder(slog.New(slog.DiscardHandler)), arrivals: rand.New(rand.NewPCG(3, 4))}
-	sim.guard.node.proc = s
-	sim.guard.SetRules(rules)
-	sim.stage = sim.guard.Filter(Config{Policy: "shop/search"}, s)
+	sim := &simulation{server: s, shedder: NewShedder(slog.New(slog.DiscardHandler)), arrivals: rand.New(rand.NewPCG(3, 4))}
+	sim.shedder.node.proc = s
+	sim.shedder.SetRules(rules)
+	sim.filter = sim.shedder.Filter(Config{Policy: "shop/search"}, s)
 	t.Cleanup(func() {
 		sim.calls.Wait()
-		sim.guard.Close()
-		equal(t, sim.guard.Stats().InFlight, 0)
+		sim.shedder.Close()
+		equal(t, sim.shedder.Stats().InFlight, 0)
 	})
 	return sim
 }
 
-// tally is what became of the calls that ended during a push.
-type tally struct {
+// results is what became of the calls that ended during a push.
+type results struct {
 	mu sync.Mutex
 	// served counts by the second.
 	served  []int
@@ -158,12 +158,12 @@ type tally struct {
 }
 
 // push sends calls at random moments, whether or not earlier ones have ended.
-func (s *simulation) push(perSecond float64, seconds int) *tally {
-	t, began := &tally{served: make([]int, seconds)}, time.Now()
+func (s *simulation) push(perSecond float64, seconds int) *results {
+	t, began := &results{served: make([]int, seconds)}, time.Now()
 	second := func() int { return int(time.Since(began) / time.Second) }
 	for second() < seconds {
 		s.calls.Go(func() {
-			result := s.stage.Serve(new(protocoltest.Exchange), filter.NewContext())
+			result := s.filter.Serve(new(protocoltest.Exchange), filter.NewContext())
 			t.mu.Lock()
 			defer t.mu.Unlock()
 			switch {
@@ -182,16 +182,16 @@ func (s *simulation) push(perSecond float64, seconds int) *tally {
 	return t
 }
 
-func (t *tally) total() (served int) {
+func (t *results) total() (served int) {
 	for _, n := range t.served {
 		served += n
 	}
 	return served
 }
 
-func (t *tally) goodput() float64 { return float64(t.total()) / float64(len(t.served)) }
+func (t *results) goodput() float64 { return float64(t.total()) / float64(len(t.served)) }
 
-func (t *tally) mean() time.Duration { return t.latency / time.Duration(max(1, t.total())) }
+func (t *results) mean() time.Duration { return t.latency / time.Duration(max(1, t.total())) }
 
 func equal[T comparable](t *testing.T, got, want T) {
 	t.Helper()

@@ -50,7 +50,7 @@ func (c costCase) caller() func() {
 	makeCall := func() {
 		key = (key + 1) % c.keys
 		x.Head.Fields[0].Value = strconv.AppendInt(x.Head.Fields[0].Value[:0], int64(key), 10)
-		s.Serve(x, x.plan)
+		s.Serve(x, x.rc)
 	}
 	for range c.keys {
 		makeCall()

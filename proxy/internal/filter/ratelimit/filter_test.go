@@ -57,7 +57,7 @@ func TestRoutesShareThePolicysLimitsAndAddTheirOwn(t *testing.T) {
 	equal(t, r.on(p.Routes[1]).passes(1), 1)
 	equal(t, r.passes(10), 2)
 	equal(t, r.on(p.Routes[2]).passes(10), 7)
-	_, absent := r.on(p.Routes[3]).stage.(next)
+	_, absent := r.on(p.Routes[3]).filter.(next)
 	equal(t, absent, true)
 }
 
@@ -115,9 +115,9 @@ func TestNoLimitOvershootsUnderConcurrencyAndEdits(t *testing.T) {
 
 func TestAPanicFurtherOnReturnsThePermit(t *testing.T) {
 	r := newRig(concurrent("permits", 1))
-	broken := rig{r.Set, r.Filter(&spec.Route{Name: spec.DefaultRoute}, false, next(func(protocol.Exchange, filter.Context) filter.Result { panic("a later stage") }))}
+	broken := rig{r.Set, r.Filter(&spec.Route{Name: spec.DefaultRoute}, false, next(func(protocol.Exchange, filter.Context) filter.Result { panic("a later filter") }))}
 	func() {
-		defer func() { equal(t, recover(), "a later stage") }()
+		defer func() { equal(t, recover(), "a later filter") }()
 		broken.call()
 	}()
 	equal(t, r.passes(1), 1)

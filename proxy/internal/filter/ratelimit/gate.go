@@ -6,73 +6,70 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-// Gate is one limit's state for one key. Checking and taking are apart, so that a call can ask several gates before it pays any.
-type Gate struct {
+// gate is one limit's state for one key. Checking and taking are separate, so that a call can ask several gates before it takes from any.
+type gate struct {
 	bucket bucket
 	queue  queue
-	// held counts permits, or places in the queue. A place is booked before its call joins the line.
+	// held counts permits, or places in the queue. A place is booked before its call joins the queue.
 	held int
 }
 
-// Decision is a gate's answer to a call.
-type Decision struct {
-	Admit bool
-	// Wait is the time until an admitted call's turn, or until a refused one might be admitted: Never if that is not known.
-	Wait time.Duration
+// decision is a gate's answer to a call.
+type decision struct {
+	admit bool
+	// wait is the time until an admitted call's turn, or until a refused one might be admitted: never if that is not known.
+	wait time.Duration
 }
 
-// NewGate returns a gate that is full, and cold if it warms up.
-func NewGate(r *Rule, now time.Duration) Gate { return Gate{bucket: newBucket(r, now)} }
+// newGate returns a gate that is full, and cold if it warms up.
+func newGate(p *params, now time.Duration) gate { return gate{bucket: newBucket(p, now)} }
 
-// Check judges a call that can wait for up to patience, and spends nothing.
-func (g *Gate) Check(r *Rule, now, patience time.Duration) Decision {
-	if r.concurrent {
-		if g.held < r.permits {
-			return Decision{Admit: true}
+// check judges a call that can wait for up to maxQueueTime, and spends nothing.
+func (g *gate) check(p *params, now, maxQueueTime time.Duration) decision {
+	if p.concurrent {
+		if g.held < p.permits {
+			return decision{admit: true}
 		}
-		return Decision{Wait: Never}
+		return decision{wait: never}
 	}
-	g.advance(r, now)
-	wait, allowed := g.bucket.wait(r, float64(g.held+1)), min(r.maxWait, patience)
+	g.advance(p, now)
+	wait, allowed := g.bucket.wait(p, float64(g.held+1)), min(p.maxWait, maxQueueTime)
 	switch {
-	case wait == Never:
-		return Decision{Wait: Never}
+	case wait == never:
+		return decision{wait: never}
 	case wait > allowed:
-		return Decision{Wait: wait - allowed}
+		return decision{wait: wait - allowed}
 	case g.held >= spec.MaxQueued:
-		return Decision{Wait: max(1, g.bucket.wait(r, 1))}
+		return decision{wait: max(1, g.bucket.wait(p, 1))}
 	}
-	return Decision{Admit: true, Wait: wait}
+	return decision{admit: true, wait: wait}
 }
 
-// Take gives the call just admitted a token. If the rule is paced, the call's turn is spent with no waiting for it.
-func (g *Gate) Take(r *Rule) { g.bucket.take(r) }
+// take gives the call just admitted a token. If the limit is paced, the call's turn is spent with no waiting for it.
+func (g *gate) take(p *params) { g.bucket.take(p) }
 
-// Refund undoes a Take made at takenAt, for a call that was never sent.
-func (g *Gate) Refund(r *Rule, takenAt, now time.Duration) {
-	g.advance(r, now)
-	g.bucket.refund(r, now-takenAt)
+// refund undoes a take made at takenAt, for a call that was never sent.
+func (g *gate) refund(p *params, takenAt, now time.Duration) {
+	g.advance(p, now)
+	g.bucket.refund(p, now-takenAt)
 }
 
-// Hold gives the call just admitted a permit, or a place in the queue.
-func (g *Gate) Hold() { g.held++ }
+// hold gives the call just admitted a permit, or a place in the queue.
+func (g *gate) hold() { g.held++ }
 
-// Release returns a permit, or a place that Join has not been called for.
-func (g *Gate) Release() { g.held-- }
+// release returns a permit, or a place that Join has not been called for.
+func (g *gate) release() { g.held-- }
 
-// Held is the number of permits or places that are taken.
-func (g *Gate) Held() int { return g.held }
-
-// RestsAt returns when a gate with nothing held will be the same as a new one, so that it can be forgotten.
-func (g *Gate) RestsAt(r *Rule) time.Duration {
-	if r.concurrent {
-		return -Never
+// idleAt returns when a gate with nothing held will be the same as a new one, so that it can be forgotten.
+func (g *gate) idleAt(p *params) time.Duration {
+	if p.concurrent {
+		return -never
 	}
-	return g.bucket.restsAt(r)
+	return g.bucket.idleAt(p)
 }
 
-// SetRule carries the gate over to another rule of the same kind. If the bucket grows, topUp fills the new room.
-func (g *Gate) SetRule(from, to *Rule, now time.Duration, topUp bool) {
+// setParams carries the gate over to other params of the same kind. If the bucket grows, topUp fills the new space.
+func (g *gate) setParams(from, to *params, now time.Duration, topUp bool) {
 	if to.concurrent {
 		return
 	}
@@ -84,6 +81,6 @@ func (g *Gate) SetRule(from, to *Rule, now time.Duration, topUp bool) {
 	if to.period == 0 {
 		b.warmUp = warmUp{loadedUntil: b.at, pausedUntil: b.at}
 	}
-	b.tokens, b.loadedUntil = min(b.tokens, b.size(to)), min(b.loadedUntil, b.at+to.memory)
+	b.tokens, b.loadedUntil = min(b.tokens, b.size(to)), min(b.loadedUntil, b.at+to.maxLoadAhead)
 	g.queue.wakeFirst()
 }

@@ -1,4 +1,4 @@
-package ratelimit_test
+package ratelimit
 
 import (
 	"math"
@@ -7,8 +7,6 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
-
-	"github.com/fusebox-operator/fusebox/proxy/internal/filter/ratelimit"
 )
 
 func same[T comparable](t *rapid.T, what string, got, want T) {
@@ -25,9 +23,9 @@ func milliseconds(t *rapid.T, label string, most int) time.Duration {
 func TestBucketAgreesWithWholeNumbers(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		per := milliseconds(t, "per", 60_000)
-		l := rate(rapid.IntRange(1, 1000).Draw(t, "count"), per)
+		l := tokenBucket(rapid.IntRange(1, 1000).Draw(t, "count"), per)
 		l.Burst = rapid.IntRange(1, 20).Draw(t, "burst")
-		r, count, full := newRig(l), time.Duration(l.Count), time.Duration(l.Burst)*per
+		r, count, full := newGateRig(l), time.Duration(l.Count), time.Duration(l.Burst)*per
 		held := full
 		t.Repeat(map[string]func(*rapid.T){
 			"wait": func(t *rapid.T) {
@@ -35,14 +33,14 @@ func TestBucketAgreesWithWholeNumbers(t *testing.T) {
 				r.now, held = r.now+d, min(full, held+d*time.Duration(l.Count))
 			},
 			"call": func(t *rapid.T) {
-				verdict := r.check()
-				if same(t, "admitted", verdict.Admit, held >= per); verdict.Admit {
-					r.Take(&r.rule)
+				verdict := r.decide()
+				if same(t, "admitted", verdict.admit, held >= per); verdict.admit {
+					r.take(&r.params)
 					held -= per
 				} else {
-					same(t, "the wait is right", (verdict.Wait-(per-held)/count).Abs() <= 1, true)
+					same(t, "the wait is right", (verdict.wait-(per-held)/count).Abs() <= 1, true)
 				}
-				same(t, "the rest is right", (r.RestsAt(&r.rule)-r.now-(full-held)/count).Abs() <= 1, true)
+				same(t, "the rest is right", (r.idleAt(&r.params)-r.now-(full-held)/count).Abs() <= 1, true)
 			},
 		})
 	})
@@ -52,8 +50,8 @@ func TestBucketAgreesWithWholeNumbers(t *testing.T) {
 func TestQueueAgreesWithATurnstile(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		gap, maxWait := milliseconds(t, "gap", 50), milliseconds(t, "maxWait", 300)
-		r := newRig(paced(rate(7, 7*gap), maxWait))
-		var line, gone []*ratelimit.Waiter
+		r := newGateRig(paced(tokenBucket(7, 7*gap), maxWait))
+		var line, gone []*waiter
 		free := r.now
 		turn := func() {
 			if len(line) > 0 && r.now >= free {
@@ -70,11 +68,11 @@ func TestQueueAgreesWithATurnstile(t *testing.T) {
 			"call": func(t *rapid.T) {
 				wait := max(0, free-r.now) + time.Duration(len(line))*gap
 				if wait > maxWait {
-					same(t, "verdict", r.check(), ratelimit.Decision{Wait: wait - maxWait})
+					same(t, "verdict", r.decide(), decision{wait: wait - maxWait})
 					return
 				}
-				same(t, "verdict", r.check(), ratelimit.Decision{Admit: true, Wait: wait})
-				line = append(line, r.join())
+				same(t, "verdict", r.decide(), decision{admit: true, wait: wait})
+				line = append(line, r.arrive())
 				turn()
 			},
 			"leave": func(t *rapid.T) {
@@ -82,29 +80,29 @@ func TestQueueAgreesWithATurnstile(t *testing.T) {
 					t.Skip("nobody waits")
 				}
 				i := rapid.IntRange(0, len(line)-1).Draw(t, "who")
-				r.Leave(line[i])
+				r.leave(line[i])
 				if line = slices.Delete(line, i, i+1); i == 0 && len(line) > 0 {
-					same(t, "the next is woken", len(line[0].Wake), 1)
+					same(t, "the next is woken", len(line[0].wakeup), 1)
 				}
 			},
 			"": func(t *rapid.T) {
 				for _, w := range gone {
-					same(t, "a turn that is due", r.poll(w), 0)
-					same(t, "it is woken", len(w.Wake), 1)
+					same(t, "a turn that is due", r.pollWaiter(w), 0)
+					same(t, "it is woken", len(w.wakeup), 1)
 				}
 				for i, w := range line {
-					want := ratelimit.Never
+					want := never
 					if i == 0 {
 						want = free - r.now
 					}
-					same(t, "a turn to come", r.poll(w), want)
+					same(t, "a turn to come", r.pollWaiter(w), want)
 					select {
-					case <-w.Wake:
+					case <-w.wakeup:
 					default:
 					}
 				}
 				gone = nil
-				same(t, "places", r.Held(), len(line))
+				same(t, "places", r.held, len(line))
 			},
 		})
 	})
@@ -112,9 +110,9 @@ func TestQueueAgreesWithATurnstile(t *testing.T) {
 
 func TestWarmUpStaysBetweenTheColdAndTheWarmLimit(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		plain, factor := rate(rapid.IntRange(1, 200).Draw(t, "count"), milliseconds(t, "per", 5000)), rapid.IntRange(2, 10).Draw(t, "coldFactor")
+		plain, factor := tokenBucket(rapid.IntRange(1, 200).Draw(t, "count"), milliseconds(t, "per", 5000)), rapid.IntRange(2, 10).Draw(t, "coldFactor")
 		l := warming(plain, milliseconds(t, "period", 20_000), factor)
-		r, warm := newRig(l), newRig(plain)
+		r, warm := newGateRig(l), newGateRig(plain)
 		coldGap := plain.Per.Std()*time.Duration(factor)/time.Duration(l.Count) + ms
 		coldBurst := max(1, l.Count/factor)
 		t.Repeat(map[string]func(*rapid.T){
@@ -126,16 +124,16 @@ func TestWarmUpStaysBetweenTheColdAndTheWarmLimit(t *testing.T) {
 			},
 			"starve": func(t *rapid.T) {
 				r.now += coldGap + time.Second
-				same(t, "admitted at the cold rate", r.check().Admit, true)
+				same(t, "admitted at the cold rate", r.decide().admit, true)
 			},
 			"obey": func(t *rapid.T) {
-				if verdict := r.check(); !verdict.Admit {
-					r.now += verdict.Wait + ms
-					same(t, "admitted when told", r.check().Admit, true)
+				if verdict := r.decide(); !verdict.admit {
+					r.now += verdict.wait + ms
+					same(t, "admitted when told", r.decide().admit, true)
 				}
 			},
 			"rest": func(t *rapid.T) {
-				r.now = max(r.now, r.RestsAt(&r.rule)) + ms
+				r.now = max(r.now, r.idleAt(&r.params)) + ms
 				warm.now = r.now
 				same(t, "a cold burst", warm.burst(r.burst(math.MaxUint8)), coldBurst)
 			},

@@ -2,38 +2,38 @@ package ratelimit
 
 import "time"
 
-// Waiter is a call in a gate's line. It can be used again once it is out.
+// waiter is a call in a gate's queue. It can be used again once it is out.
 //
-// Turns go to whoever is first, and are not fixed on arrival. So those behind a leaver move up,
+// Turns go to whoever is first, and are not fixed on arrival. So those behind a call that leaves move up,
 // and a change of rate holds at once for the calls that are already waiting.
-type Waiter struct {
-	// Wake, which must have room for one, says that Poll may have a new answer.
-	Wake chan struct{}
+type waiter struct {
+	// wakeup, which must have a buffer of one, says that poll may have a new answer.
+	wakeup chan struct{}
 
-	inLine         bool
-	before, behind *Waiter
+	queued     bool
+	prev, next *waiter
 }
 
-// Join puts a call that holds a place at the back of the line.
-func (g *Gate) Join(r *Rule, now time.Duration, w *Waiter) {
-	g.advance(r, now)
+// join puts a call that holds a place at the back of the queue.
+func (g *gate) join(p *params, now time.Duration, w *waiter) {
+	g.advance(p, now)
 	g.queue.push(w)
 }
 
-// Poll returns 0 once the waiter has had its turn, which uses up its place. Until then it returns how long to wait for Wake.
-func (g *Gate) Poll(r *Rule, now time.Duration, w *Waiter) time.Duration {
-	switch g.advance(r, now); {
-	case !w.inLine:
+// poll returns 0 once the waiter has had its turn, which uses up its place. Until then it returns how long to wait for wakeup.
+func (g *gate) poll(p *params, now time.Duration, w *waiter) time.Duration {
+	switch g.advance(p, now); {
+	case !w.queued:
 		return 0
 	case w != g.queue.first:
-		return Never
+		return never
 	}
-	return max(1, g.bucket.wait(r, 1))
+	return max(1, g.bucket.wait(p, 1))
 }
 
-// Leave gives up the waiter's place, unless it has had its turn.
-func (g *Gate) Leave(w *Waiter) {
-	if !w.inLine {
+// leave gives up the waiter's place, unless it has had its turn.
+func (g *gate) leave(w *waiter) {
+	if !w.queued {
 		return
 	}
 	first := w == g.queue.first
@@ -43,16 +43,16 @@ func (g *Gate) Leave(w *Waiter) {
 	}
 }
 
-// advance gives each turn that is due at the moment when it fell due, so timers that ring late do not lower the rate.
-func (g *Gate) advance(r *Rule, now time.Duration) {
+// advance gives each turn that is due at the moment when it fell due, so timers that fire late do not lower the rate.
+func (g *gate) advance(p *params, now time.Duration) {
 	first := g.queue.first
 	for w := first; w != nil; w = g.queue.first {
-		turn := g.bucket.at + g.bucket.wait(r, 1)
+		turn := g.bucket.at + g.bucket.wait(p, 1)
 		if turn > max(now, g.bucket.at) {
 			break
 		}
-		g.bucket.refill(r, turn)
-		g.bucket.take(r)
+		g.bucket.refill(p, turn)
+		g.bucket.take(p)
 		g.queue.remove(w)
 		g.held--
 		w.wake()
@@ -60,34 +60,34 @@ func (g *Gate) advance(r *Rule, now time.Duration) {
 	if g.queue.first != first {
 		g.queue.wakeFirst()
 	}
-	g.bucket.refill(r, now)
+	g.bucket.refill(p, now)
 }
 
 // queue is linked through its waiters, because container/list would allocate for each.
-type queue struct{ first, last *Waiter }
+type queue struct{ first, last *waiter }
 
-func (q *queue) push(w *Waiter) {
-	w.inLine, w.before = true, q.last
+func (q *queue) push(w *waiter) {
+	w.queued, w.prev = true, q.last
 	if q.last == nil {
 		q.first = w
 	} else {
-		q.last.behind = w
+		q.last.next = w
 	}
 	q.last = w
 }
 
-func (q *queue) remove(w *Waiter) {
-	if w.before == nil {
-		q.first = w.behind
+func (q *queue) remove(w *waiter) {
+	if w.prev == nil {
+		q.first = w.next
 	} else {
-		w.before.behind = w.behind
+		w.prev.next = w.next
 	}
-	if w.behind == nil {
-		q.last = w.before
+	if w.next == nil {
+		q.last = w.prev
 	} else {
-		w.behind.before = w.before
+		w.next.prev = w.prev
 	}
-	w.inLine, w.before, w.behind = false, nil, nil
+	w.queued, w.prev, w.next = false, nil, nil
 }
 
 // wakeFirst has the first waiter set its timer, which is the only one that follows the rate.
@@ -97,9 +97,9 @@ func (q *queue) wakeFirst() {
 	}
 }
 
-func (w *Waiter) wake() {
+func (w *waiter) wake() {
 	select {
-	case w.Wake <- struct{}{}:
+	case w.wakeup <- struct{}{}:
 	default:
 	}
 }

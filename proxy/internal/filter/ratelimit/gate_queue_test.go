@@ -1,36 +1,35 @@
-package ratelimit_test
+package ratelimit
 
 import (
 	"testing"
 	"time"
 
-	"github.com/fusebox-operator/fusebox/proxy/internal/filter/ratelimit"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-// join returns nil if the call is refused.
-func (r *rig) join() *ratelimit.Waiter {
-	if !r.check().Admit {
+// arrive returns nil if the call is refused.
+func (r *gateRig) arrive() *waiter {
+	if !r.decide().admit {
 		return nil
 	}
-	w := &ratelimit.Waiter{Wake: make(chan struct{}, 1)}
-	r.Hold()
-	r.Join(&r.rule, r.now, w)
+	w := &waiter{wakeup: make(chan struct{}, 1)}
+	r.hold()
+	r.join(&r.params, r.now, w)
 	return w
 }
 
-func (r *rig) poll(w *ratelimit.Waiter) time.Duration { return r.Poll(&r.rule, r.now, w) }
+func (r *gateRig) pollWaiter(w *waiter) time.Duration { return r.poll(&r.params, r.now, w) }
 
 // serve steps the clock to the turn of the first in line.
-func (r *rig) serve(w *ratelimit.Waiter) time.Duration {
-	for wait := r.poll(w); wait > 0; wait = r.poll(w) {
+func (r *gateRig) serve(w *waiter) time.Duration {
+	for wait := r.pollWaiter(w); wait > 0; wait = r.pollWaiter(w) {
 		r.now += wait
 	}
 	return r.now
 }
 
-func (r *rig) fill() (line []*ratelimit.Waiter) {
-	for w := r.join(); w != nil; w = r.join() {
+func (r *gateRig) fill() (line []*waiter) {
+	for w := r.arrive(); w != nil; w = r.arrive() {
 		line = append(line, w)
 	}
 	return line
@@ -38,7 +37,7 @@ func (r *rig) fill() (line []*ratelimit.Waiter) {
 
 func TestTurnsThatAreNoWholeNanosecondDoNotDrift(t *testing.T) {
 	for _, count := range []int{3, 6, 7, 9999} {
-		r := newRig(paced(rate(count, time.Second), time.Second))
+		r := newGateRig(paced(tokenBucket(count, time.Second), time.Second))
 		start, line := r.now, r.fill()
 		equal(t, len(line), count+1)
 		for _, w := range line {
@@ -51,34 +50,34 @@ func TestTurnsThatAreNoWholeNanosecondDoNotDrift(t *testing.T) {
 }
 
 func TestALateTimerDoesNotLowerTheRate(t *testing.T) {
-	r := newRig(paced(rate(5000, time.Second), time.Second))
+	r := newGateRig(paced(tokenBucket(5000, time.Second), time.Second))
 	waiting := len(r.fill()) - 1
 	r.now += 10 * ms
-	r.check()
-	equal(t, r.Held(), waiting-50)
+	r.decide()
+	equal(t, r.held, waiting-50)
 }
 
 func TestTheQueueIsBounded(t *testing.T) {
-	r := newRig(paced(rate(1000, time.Second), spec.MaxDuration))
+	r := newGateRig(paced(tokenBucket(1000, time.Second), spec.MaxDuration))
 	equal(t, len(r.fill()), 1+spec.MaxQueued)
-	equal(t, r.check(), ratelimit.Decision{Wait: ms})
+	equal(t, r.decide(), decision{wait: ms})
 }
 
 func TestANewShareRetimesThoseWhoWait(t *testing.T) {
-	l := paced(rate(100, time.Second), time.Minute)
-	r := newRig(l)
+	l := paced(tokenBucket(100, time.Second), time.Minute)
+	r := newGateRig(l)
 	r.retune(l, 0.01, false)
-	r.join()
-	w := r.join()
-	equal(t, r.poll(w), time.Second)
+	r.arrive()
+	w := r.arrive()
+	equal(t, r.pollWaiter(w), time.Second)
 	r.now += 500 * ms
 	r.retune(l, 1, false)
-	equal(t, len(w.Wake), 1)
-	equal(t, r.poll(w), 5*ms)
+	equal(t, len(w.wakeup), 1)
+	equal(t, r.pollWaiter(w), 5*ms)
 }
 
 func TestPacingWithAWarmUpClosesTheGapsOverThePeriod(t *testing.T) {
-	r := newRig(warming(paced(rate(100, time.Second), time.Minute), 10*time.Second, 3))
+	r := newGateRig(warming(paced(tokenBucket(100, time.Second), time.Minute), 10*time.Second, 3))
 	start, line := r.now, r.fill()
 	last, gap, passed := r.serve(line[0]), 30*ms, make([]int, 60)
 	passed[0]++

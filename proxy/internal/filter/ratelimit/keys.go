@@ -6,26 +6,26 @@ import (
 	"time"
 )
 
-// Bounds on the keys that are remembered. At either, a new key takes the account of the key that has least to lose.
+// Bounds on the keys that are remembered. At either, a new key evicts the key that is nearest to idle.
 const (
-	MaxKeysPerLimit   = 16_384
-	MaxKeysPerSidecar = 65_536
-	// MinKeysPerLimit are outside the sidecar's bound, so that a flood on some limits leaves the others room.
-	MinKeysPerLimit = 256
+	maxKeysPerLimit   = 16_384
+	maxKeysPerSidecar = 65_536
+	// minKeysPerLimit are outside the sidecar's bound, so that a flood on some limits leaves the others room.
+	minKeysPerLimit = 256
 )
 
 const (
 	keyShards = 16
-	// A search for an account to take compares enoughLooks of them, and gives up if mostLooks find none that may go.
-	enoughLooks, mostLooks = 8, 64
+	// A search for a key to evict compares evictionSample of them, and gives up if maxEvictionScan find none that may go.
+	evictionSample, maxEvictionScan = 8, 64
 )
 
 var keysInSidecar atomic.Int64
 
-// keys holds one shard's accounts.
-type keys struct {
-	byKey map[uint64]*account
-	ring  []*account
+// keyTable holds the state of one shard's keys.
+type keyTable struct {
+	byKey map[uint64]*keyState
+	ring  []*keyState
 	hand  int
 	// counted is the whole limit's part of keysInSidecar.
 	counted *atomic.Int64
@@ -34,69 +34,69 @@ type keys struct {
 func newKeyedShards() []shard {
 	shards, counted := make([]shard, keyShards), new(atomic.Int64)
 	for i := range shards {
-		shards[i].keys = &keys{byKey: map[uint64]*account{}, counted: counted}
+		shards[i].keys = &keyTable{byKey: map[uint64]*keyState{}, counted: counted}
 	}
-	// Calls under way may add keys to a limit that an edit has dropped, so only the collector knows when its room is free.
+	// Calls in flight may add keys to a limit that an edit has dropped, so only the collector knows when its keys are gone.
 	runtime.AddCleanup(&shards[0], func(counted *atomic.Int64) { keysInSidecar.Add(-counted.Load()) }, counted)
 	return shards
 }
 
-// find returns a key's account, or nil if it has none and none can be spared.
-func (k *keys) find(rule *Rule, key uint64, now time.Duration) *account {
-	if a := k.byKey[key]; a != nil {
-		a.hot = a.hot && a.RestsAt(rule) > now
-		return a
+// find returns a key's state, or nil if it has none and no other key can be evicted.
+func (k *keyTable) find(p *params, key uint64, now time.Duration) *keyState {
+	if ks := k.byKey[key]; ks != nil {
+		ks.throttled = ks.throttled && ks.idleAt(p) > now
+		return ks
 	}
-	a, atRest := k.spare(rule, now)
+	ks, idle := k.evictionCandidate(p, now)
 	switch {
-	case !atRest && k.mayGrow():
-		a = new(account)
-		k.ring = append(k.ring, a)
-	case a == nil:
+	case !idle && k.mayGrow():
+		ks = new(keyState)
+		k.ring = append(k.ring, ks)
+	case ks == nil:
 		return nil
 	default:
-		delete(k.byKey, a.key)
+		delete(k.byKey, ks.key)
 	}
-	*a = account{Gate: NewGate(rule, now), key: key}
-	k.byKey[key] = a
-	return a
+	*ks = keyState{gate: newGate(p, now), key: key}
+	k.byKey[key] = ks
+	return ks
 }
 
-// spare returns an account that is at rest, or else one that is nearest to it. Forgetting that forgives its key
-// a call or so, where sharing the common account would refuse new keys for a flood that is not theirs.
-// It never returns one that is hot or has calls under way.
-func (k *keys) spare(rule *Rule, now time.Duration) (best *account, atRest bool) {
+// evictionCandidate returns a key that is idle, or else the one that is nearest to it. Evicting that forgives its key
+// a call or so, whereas sharing the common state would refuse new keys for a flood that is not theirs.
+// It never returns a key that is throttled or has calls in flight.
+func (k *keyTable) evictionCandidate(p *params, now time.Duration) (best *keyState, idle bool) {
 	soonest, compared := time.Duration(0), 0
-	for range min(mostLooks, len(k.ring)) {
+	for range min(maxEvictionScan, len(k.ring)) {
 		if k.hand++; k.hand >= len(k.ring) {
 			k.hand = 0
 		}
-		a := k.ring[k.hand]
-		restsAt := a.RestsAt(rule)
+		ks := k.ring[k.hand]
+		idleAt := ks.idleAt(p)
 		switch {
-		case a.Held() > 0:
+		case ks.held > 0:
 			continue
-		case restsAt <= now:
-			return a, true
-		case a.hot:
+		case idleAt <= now:
+			return ks, true
+		case ks.throttled:
 			continue
-		case best == nil || restsAt < soonest:
-			best, soonest = a, restsAt
+		case best == nil || idleAt < soonest:
+			best, soonest = ks, idleAt
 		}
-		if compared++; compared == enoughLooks {
+		if compared++; compared == evictionSample {
 			break
 		}
 	}
 	return best, false
 }
 
-func (k *keys) mayGrow() bool {
+func (k *keyTable) mayGrow() bool {
 	switch {
-	case len(k.ring) < MinKeysPerLimit/keyShards:
+	case len(k.ring) < minKeysPerLimit/keyShards:
 		return true
-	case len(k.ring) >= MaxKeysPerLimit/keyShards:
+	case len(k.ring) >= maxKeysPerLimit/keyShards:
 		return false
-	case keysInSidecar.Add(1) > MaxKeysPerSidecar:
+	case keysInSidecar.Add(1) > maxKeysPerSidecar:
 		keysInSidecar.Add(-1)
 		return false
 	}

@@ -98,7 +98,7 @@ func TestAMillionKeysLeaveMemoryFlatFreeNoHotKeyAndAreAllServed(t *testing.T) {
 	if after := liveHeap(); full-empty > 3<<20 || after-full > 1<<20 {
 		t.Errorf("100,000 keys took %d bytes, and the rest %d more", full-empty, after-full)
 	}
-	equal(t, r.remembered(), MaxKeysPerLimit)
+	equal(t, r.remembered(), maxKeysPerLimit)
 }
 
 // With a limit of one, the hot key has spent no more than any other, and is the oldest.
@@ -113,10 +113,10 @@ func TestWhenEveryKeyIsHotNewOnesShareUntilSomeHaveRested(t *testing.T) {
 	reclaimKeys(t)
 	inFakeTime(t, func(t *testing.T) {
 		r := newRig(byTenant(rate("each", 1, time.Second)))
-		equal(t, r.flood(0, 2*MaxKeysPerLimit, 2), MaxKeysPerLimit+keyShards)
-		equal(t, r.flood(0, 2*MaxKeysPerLimit, 1), 0)
+		equal(t, r.flood(0, 2*maxKeysPerLimit, 2), maxKeysPerLimit+keyShards)
+		equal(t, r.flood(0, 2*maxKeysPerLimit, 1), 0)
 		time.Sleep(time.Second)
-		equal(t, r.flood(2*MaxKeysPerLimit, 1000, 1), 1000)
+		equal(t, r.flood(2*maxKeysPerLimit, 1000, 1), 1000)
 	})
 }
 
@@ -127,7 +127,7 @@ func TestKeysAtRestAreReusedBeforeTheTableGrows(t *testing.T) {
 			r.flood(first, 10, 1)
 			time.Sleep(10 * ms)
 		}
-		equal(t, r.remembered() < MinKeysPerLimit, true)
+		equal(t, r.remembered() < minKeysPerLimit, true)
 	})
 }
 
@@ -139,7 +139,7 @@ func TestTheSidecarsKeysAreBoundedAndADroppedLimitFreesItsRoom(t *testing.T) {
 	}
 	r := newRig(limits...)
 	equal(t, r.flood(0, 20_000, 1), 20_000)
-	equal(t, r.remembered(), MaxKeysPerSidecar+len(limits)*MinKeysPerLimit)
+	equal(t, r.remembered(), maxKeysPerSidecar+len(limits)*minKeysPerLimit)
 	r = r.edit(policyOf())
 	reclaimKeys(t)
 	runtime.KeepAlive(r)

@@ -19,87 +19,89 @@ type limiter struct {
 	refusal *protocol.Message
 	// exceptions have shards of their own, so they are never evicted.
 	exceptions map[spec.KeyHash]*shard
-	*state
+	*limiterState
 }
 
-// state is the part of a limiter that outlives edits.
-type state struct {
+// limiterState is the part of a limiter that outlives edits.
+type limiterState struct {
 	serial          uint64
 	shards          []shard
 	passed, refused atomic.Uint64
-	// drained is what Drain has told of those. The Set's lock guards it.
+	// drained is those counts as of the last Drain. The Set's lock guards it.
 	drained struct{ passed, refused uint64 }
 	// lease is nil until the operator gives one. The Set's lock guards it.
 	lease *float64
 }
 
 // newLimiter takes over the state of before, which may be nil, if that counted the same thing.
-func newLimiter(id spec.LimitID, written spec.RateLimit, before *limiter, serial uint64) *limiter {
-	if written.Entrance != "" {
-		written.Entrance = entrance.Normal(written.Entrance)
+func newLimiter(id spec.LimitID, limit spec.RateLimit, before *limiter, serial uint64) *limiter {
+	if limit.Entrance != "" {
+		limit.Entrance = entrance.Normalize(limit.Entrance)
 	}
 	l := &limiter{
-		RateLimit: written, id: id, exceptions: map[spec.KeyHash]*shard{},
-		refusal: protocol.NewMessage(protocol.RateLimited, id.Policy, "", fmt.Sprintf("the rate limit %s has been reached", written.Name)),
+		RateLimit: limit, id: id, exceptions: map[spec.KeyHash]*shard{},
+		refusal: protocol.NewMessage(protocol.RateLimited, id.Policy, "", fmt.Sprintf("the rate limit %s has been reached", limit.Name)),
 	}
 	var kept map[spec.KeyHash]*shard
 	if before != nil && before.countsLike(l) {
-		l.state, kept = before.state, before.exceptions
-		l.retune(true)
+		l.limiterState, kept = before.limiterState, before.exceptions
+		l.reconfigure(true)
 	} else {
-		l.state = &state{serial: serial}
+		l.limiterState = &limiterState{serial: serial}
 		l.makeShards()
 	}
-	for _, e := range written.Exceptions {
-		rule := l.exceptionRule(e.Count)
+	for _, e := range limit.Exceptions {
+		p := l.exceptionParams(e.Count)
 		s := kept[e.Key]
 		if s == nil {
 			s = new(shard)
-			s.init(rule, uptime.Now())
+			s.init(p, uptime.Now())
 		}
-		s.retune(rule, true)
+		s.reconfigure(p, true)
 		l.exceptions[e.Key] = s
 	}
 	return l
 }
 
 func (l *limiter) countsLike(other *limiter) bool {
-	return l.Concurrent == other.Concurrent && l.Shared == other.Shared && l.OtherCallers == other.OtherCallers &&
-		reflect.DeepEqual(l.Key, other.Key) && l.WhileBusy == other.WhileBusy && (l.WhileBusy == "" || l.Per == other.Per)
+	sameKind := l.Concurrent == other.Concurrent && l.Shared == other.Shared
+	sameKeys := l.OtherCallers == other.OtherCallers && reflect.DeepEqual(l.Key, other.Key)
+	sameWatch := l.WhileBusy == other.WhileBusy && (l.WhileBusy == "" || l.Per == other.Per)
+	return sameKind && sameKeys && sameWatch
 }
 
 func (l *limiter) makeShards() {
 	if l.shards = make([]shard, 1); l.Key != nil || l.OtherCallers {
 		l.shards = newKeyedShards()
 	}
-	rule, now := NewRule(&l.RateLimit, l.share()), uptime.Now()
+	p, now := newParams(&l.RateLimit, l.share()), uptime.Now()
 	for i := range l.shards {
-		l.shards[i].init(rule, now)
+		l.shards[i].init(p, now)
 	}
 	switch s := &l.shards[0]; {
 	case l.WhileBusy != "":
-		s.watched = &watched{passed: NewWindow(l.Per.Std(), now)}
+		s.usage = &routeUsage{passed: newSlidingWindow(l.Per.Std(), now)}
 	case l.Shared:
 		s.demand = newDemand(&l.RateLimit, now)
 	}
 }
 
-// retune brings the shards into line with the limit and its share.
-func (l *limiter) retune(topUp bool) {
-	rule := NewRule(&l.RateLimit, l.share())
+// reconfigure brings the shards into line with the limit and its share.
+func (l *limiter) reconfigure(topUp bool) {
+	p := newParams(&l.RateLimit, l.share())
 	for i := range l.shards {
-		l.shards[i].retune(rule, topUp)
+		l.shards[i].reconfigure(p, topUp)
 	}
 	if l.Shared {
 		l.shards[0].fitDemand(&l.RateLimit)
 	}
 }
 
-// exceptionRule keeps the burst in proportion to the count.
-func (l *limiter) exceptionRule(count int) Rule {
+// exceptionParams keeps the burst in proportion to the count.
+func (l *limiter) exceptionParams(count int) params {
 	own := l.RateLimit
 	if own.Count, own.Burst = count, count; l.Count > 0 {
 		own.Burst = int(math.Ceil(float64(l.Burst) * float64(count) / float64(l.Count)))
 	}
-	return NewRule(&own, 1)
+	return newParams(&own, 1)
 }

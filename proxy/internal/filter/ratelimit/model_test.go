@@ -17,8 +17,8 @@ type modelLimit struct {
 	used map[string]int
 }
 
-// account returns what a tenant's calls are counted under, and its count.
-func (m *modelLimit) account(tenant string) (key string, count int, applies bool) {
+// keyFor returns what a tenant's calls are counted under, and its count.
+func (m *modelLimit) keyFor(tenant string) (key string, count int, applies bool) {
 	switch {
 	case m.Key == nil:
 		return "", m.Count, true
@@ -32,14 +32,14 @@ type model []modelLimit
 
 func (all model) admits(tenant string) bool {
 	return !slices.ContainsFunc(all, func(m modelLimit) bool {
-		key, count, applies := m.account(tenant)
+		key, count, applies := m.keyFor(tenant)
 		return applies && m.used[key]+1000 > count*1000
 	})
 }
 
 func (all model) add(tenant string, rates, permits int) {
 	for _, m := range all {
-		if key, _, applies := m.account(tenant); applies && m.Concurrent {
+		if key, _, applies := m.keyFor(tenant); applies && m.Concurrent {
 			m.used[key] += permits * 1000
 		} else if applies {
 			m.used[key] += rates * 1000
@@ -50,7 +50,7 @@ func (all model) add(tenant string, rates, permits int) {
 func (all model) wait(milliseconds int) {
 	for _, m := range all {
 		for key, used := range m.used {
-			if _, count, _ := m.account(key); !m.Concurrent {
+			if _, count, _ := m.keyFor(key); !m.Concurrent {
 				m.used[key] = max(0, used-milliseconds*count)
 			}
 		}
@@ -97,7 +97,7 @@ func TestSeveralLimitsAgreeWithTheModel(t *testing.T) {
 				},
 				"end": func(t *rapid.T) {
 					if len(underWay) == 0 {
-						t.Skip("no call is under way")
+						t.Skip("no call is in flight")
 					}
 					i := rapid.IntRange(0, len(underWay)-1).Draw(t, "which")
 					underWay[i].end()

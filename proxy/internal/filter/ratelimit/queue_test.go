@@ -90,7 +90,7 @@ func TestExpiryInTheQueueIsTheQueuesRefusal(t *testing.T) {
 			r.edit(policyOf(paced(rate("even", 5, time.Hour), 1050*ms)))
 			refusedBy(t, <-waiting.result, "even", 200*ms)
 			equal(t, uptime.Now(), waits)
-			equal(t, r.limiters[0].shards[0].common.Held(), 0)
+			equal(t, r.limiters[0].shards[0].common.held, 0)
 		})
 	}
 }
@@ -99,7 +99,7 @@ func TestSteadyOverloadIsRefusedAndDoesNotTimeOut(t *testing.T) {
 	inFakeTime(t, func(t *testing.T) {
 		const latency = 300 * ms
 		r := newRig(paced(rate("even", 50, time.Second), time.Minute))
-		r.stage = r.Filter(&spec.Route{Name: spec.DefaultRoute}, false, next(func(_ protocol.Exchange, rc filter.Context) filter.Result {
+		r.filter = r.Filter(&spec.Route{Name: spec.DefaultRoute}, false, next(func(_ protocol.Exchange, rc filter.Context) filter.Result {
 			if time.Sleep(min(latency, rc.Budget)); rc.Budget < latency {
 				return filter.Result{Verdict: filter.Failure, Err: protocol.ErrPending}
 			}
@@ -134,7 +134,7 @@ func TestWaitingForOnesOwnKeyHoldsUpNoOther(t *testing.T) {
 func TestObservingDecidesAlikeButNeverWaits(t *testing.T) {
 	inFakeTime(t, func(t *testing.T) {
 		r := newRig(fiveASecond())
-		r.stage = r.Filter(&spec.Route{Name: spec.DefaultRoute}, true, next(answers))
+		r.filter = r.Filter(&spec.Route{Name: spec.DefaultRoute}, true, next(answers))
 		equal(t, r.passes(10), 6)
 		equal(t, uptime.Now(), 0)
 		time.Sleep(400 * ms)
@@ -147,7 +147,7 @@ func TestLeavingsAndExpiriesLoseNoPlaceAndBunchNoCalls(t *testing.T) {
 		r := newRig(byTenant(paced(rate("each", 250, time.Second), 9*ms)), paced(rate("overall", 500, time.Second), 5*ms), concurrent("permits", 6))
 		var mu sync.Mutex
 		last := -time.Hour
-		r.stage = r.Filter(&spec.Route{Name: spec.DefaultRoute}, false, next(func(protocol.Exchange, filter.Context) filter.Result {
+		r.filter = r.Filter(&spec.Route{Name: spec.DefaultRoute}, false, next(func(protocol.Exchange, filter.Context) filter.Result {
 			mu.Lock()
 			defer mu.Unlock()
 			if uptime.Now()-last < 2*ms {
@@ -174,9 +174,9 @@ func TestLeavingsAndExpiriesLoseNoPlaceAndBunchNoCalls(t *testing.T) {
 		for _, l := range r.limiters {
 			for i := range l.shards {
 				s := &l.shards[i]
-				if equal(t, s.common.Held(), 0); s.keys != nil {
+				if equal(t, s.common.held, 0); s.keys != nil {
 					for _, a := range s.keys.ring {
-						equal(t, a.Held(), 0)
+						equal(t, a.held, 0)
 					}
 				}
 			}

@@ -20,7 +20,7 @@ const ms = time.Millisecond
 // caller is a call, and what the target saw of it.
 type caller struct {
 	protocoltest.Exchange
-	plan filter.Context
+	rc filter.Context
 	// A call with ends is in flight until that is closed.
 	ends chan struct{}
 
@@ -32,7 +32,7 @@ type caller struct {
 type trait func(*caller)
 
 func newCaller(traits ...trait) *caller {
-	c := &caller{plan: filter.NewContext(), sentAfter: -1, result: make(chan filter.Result, 1)}
+	c := &caller{rc: filter.NewContext(), sentAfter: -1, result: make(chan filter.Result, 1)}
 	c.Left = make(chan struct{})
 	c.OnSend = func(a protocol.Attempt) { c.sentAfter, c.budgetLeft = uptime.Now()-c.began, a.Timeout }
 	for _, trait := range traits {
@@ -49,11 +49,11 @@ func tenant(name string) trait {
 func from(name, ip string) trait {
 	namespace, account, _ := strings.Cut(name, "/")
 	return func(c *caller) {
-		c.plan.From = filter.NewOrigin(netip.MustParseAddr(ip), spec.Caller{Namespace: namespace, ServiceAccount: account})
+		c.rc.From = filter.NewOrigin(netip.MustParseAddr(ip), spec.Caller{Namespace: namespace, ServiceAccount: account})
 	}
 }
 
-func timeout(d time.Duration) trait { return func(c *caller) { c.plan.Budget = d } }
+func timeout(d time.Duration) trait { return func(c *caller) { c.rc.Budget = d } }
 
 func lasting(c *caller) {
 	c.ends = make(chan struct{})
@@ -115,7 +115,7 @@ func policyOf(limits ...spec.RateLimit) *spec.Policy {
 // rig is one route of a set.
 type rig struct {
 	*Set
-	stage filter.Filter
+	filter filter.Filter
 }
 
 func newRig(limits ...spec.RateLimit) rig { return rigFor(policyOf(limits...)) }
@@ -135,7 +135,7 @@ func (r rig) on(route spec.Route) rig { return rig{r.Set, r.Filter(&route, false
 func (r rig) serve(c *caller) filter.Result {
 	c.Reset()
 	c.began = uptime.Now()
-	return r.stage.Serve(c, c.plan)
+	return r.filter.Serve(c, c.rc)
 }
 
 func (r rig) call(traits ...trait) filter.Result { return r.serve(newCaller(traits...)) }

@@ -71,7 +71,7 @@ func TestAnEntranceCoversWholeSegments(t *testing.T) {
 	} {
 		l := rate("from", 0, time.Second)
 		l.Entrance = c.written
-		if refused := newRig(l).passes(1, func(x *caller) { x.plan.Entrance = c.entrance }) == 0; refused != c.covered {
+		if refused := newRig(l).passes(1, func(x *caller) { x.rc.Entrance = c.entrance }) == 0; refused != c.covered {
 			t.Errorf("%+v: refused is %v", c, refused)
 		}
 	}
@@ -107,7 +107,7 @@ func TestRefusedWritesDoNotMakeTheirRouteBusy(t *testing.T) {
 	})
 }
 
-func TestReadsYieldWhileWritesAreUnderWay(t *testing.T) {
+func TestReadsYieldWhileWritesAreInFlight(t *testing.T) {
 	inFakeTime(t, func(t *testing.T) {
 		reads, writes := yielding(concurrent("yield", 2))
 		slow := append(reads.startMany(3, lasting), writes.startMany(3, lasting)...)

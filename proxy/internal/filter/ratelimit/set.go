@@ -12,7 +12,7 @@ import (
 // Set is one policy's limits on one Service or host. It outlives edits, and is safe for concurrent use.
 type Set struct {
 	policy, target string
-	tickets        sync.Pool
+	admissions     sync.Pool
 
 	mu sync.Mutex
 	// limiters is in the order in which they are locked.
@@ -31,7 +31,7 @@ type Stats struct {
 
 // NewSet returns a set with no limits.
 func NewSet(policy, target string) *Set {
-	return &Set{policy: policy, target: target, tickets: sync.Pool{New: func() any { return newTicket() }}}
+	return &Set{policy: policy, target: target, admissions: sync.Pool{New: func() any { return newAdmission() }}}
 }
 
 // Use puts a valid policy's limits in force. One that keeps its name, its route and what it counts keeps its state.
@@ -44,17 +44,17 @@ func (s *Set) Use(p *spec.Policy) {
 	}
 	s.limiters = nil
 	add := func(route string, limits []spec.RateLimit) {
-		for _, written := range limits {
-			id := spec.LimitID{Policy: s.policy, Target: s.target, Route: route, Name: written.Name}
+		for _, limit := range limits {
+			id := spec.LimitID{Policy: s.policy, Target: s.target, Route: route, Name: limit.Name}
 			s.serial++
-			s.limiters = append(s.limiters, newLimiter(id, written, before[id], s.serial))
+			s.limiters = append(s.limiters, newLimiter(id, limit, before[id], s.serial))
 		}
 	}
 	add(spec.DefaultRoute, p.RateLimits)
 	for i := range p.Routes {
 		add(p.Routes[i].Name, p.Routes[i].RateLimits)
 	}
-	// Not as written: calls under the rules before and after an edit must lock in the same order.
+	// Sort by serial and not as written, because calls under the rules before and after an edit must lock in the same order.
 	slices.SortFunc(s.limiters, func(a, b *limiter) int { return cmp.Compare(a.serial, b.serial) })
 }
 
@@ -63,7 +63,7 @@ func (s *Set) Use(p *spec.Policy) {
 func (s *Set) Filter(route *spec.Route, observing bool, next filter.Filter) filter.Filter {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	st := &routeStage{tickets: &s.tickets, observing: observing, next: next}
+	f := &routeFilter{admissions: &s.admissions, observing: observing, next: next}
 	inherits := !slices.Contains(route.Disable, spec.NameRateLimits)
 	for _, l := range s.limiters {
 		applies := l.id.Route == route.Name
@@ -72,19 +72,19 @@ func (s *Set) Filter(route *spec.Route, observing bool, next filter.Filter) filt
 		}
 		switch {
 		case l.WhileBusy == route.Name:
-			st.watchers = append(st.watchers, l)
+			f.watchers = append(f.watchers, l)
 		case applies:
-			st.limiters, st.named = append(st.limiters, l), append(st.named, l.Callers...)
-			st.paces = st.paces || l.MaxWait > 0
+			f.limiters, f.named = append(f.limiters, l), append(f.named, l.Callers...)
+			f.queues = f.queues || l.MaxWait > 0
 		}
 	}
-	if len(st.limiters)+len(st.watchers) == 0 {
+	if len(f.limiters)+len(f.watchers) == 0 {
 		return next
 	}
-	return st
+	return f
 }
 
-// Stats returns each limit's figures.
+// Stats returns each limit's counts.
 func (s *Set) Stats() (all []Stats) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -94,14 +94,15 @@ func (s *Set) Stats() (all []Stats) {
 	return all
 }
 
-// Drain tells of each limit that has judged calls since the last Drain, and of the route where it is written.
-func (s *Set) Drain(tell func(route string, use spec.LimitUse)) {
+// Drain reports each limit that has judged calls since the last Drain, with the route where it is written.
+func (s *Set) Drain(report func(route string, use spec.LimitUse)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, l := range s.limiters {
 		was := l.drained
-		if l.drained.passed, l.drained.refused = l.passed.Load(), l.refused.Load(); l.drained != was {
-			tell(l.id.Route, spec.LimitUse{Name: l.Name, Passed: l.drained.passed - was.passed, Refused: l.drained.refused - was.refused})
+		l.drained.passed, l.drained.refused = l.passed.Load(), l.refused.Load()
+		if l.drained != was {
+			report(l.id.Route, spec.LimitUse{Name: l.Name, Passed: l.drained.passed - was.passed, Refused: l.drained.refused - was.refused})
 		}
 	}
 }

@@ -9,49 +9,49 @@ import (
 
 // shard is the state under one lock.
 type shard struct {
-	mu   sync.Mutex
-	rule Rule
-	// common serves all calls if there are no keys, and otherwise those that keys has no room for.
-	common account
-	keys   *keys
-	// demand is set for a shared limit, and watched for whileBusy.
-	demand  *demand
-	watched *watched
+	mu     sync.Mutex
+	params params
+	// common serves all calls if there are no keys, and otherwise those whose key does not fit in keys.
+	common keyState
+	keys   *keyTable
+	// demand is set for a shared limit, and usage for whileBusy.
+	demand *demand
+	usage  *routeUsage
 }
 
-// account is the gate of one key.
-type account struct {
-	Gate
+// keyState is the gate of one key.
+type keyState struct {
+	gate
 	key uint64
-	// hot is set from a refusal until the gate is at rest again.
-	hot bool
+	// throttled is set from a refusal until the gate is idle again.
+	throttled bool
 }
 
-func (s *shard) init(rule Rule, now time.Duration) {
-	s.rule, s.common.Gate = rule, NewGate(&rule, now)
+func (s *shard) init(p params, now time.Duration) {
+	s.params, s.common.gate = p, newGate(&p, now)
 }
 
-func (s *shard) retune(rule Rule, topUp bool) {
+func (s *shard) reconfigure(p params, topUp bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if rule == s.rule {
+	if p == s.params {
 		return
 	}
 	now := uptime.Now()
-	s.common.SetRule(&s.rule, &rule, now, topUp)
+	s.common.setParams(&s.params, &p, now, topUp)
 	if s.keys != nil {
-		for _, a := range s.keys.ring {
-			a.SetRule(&s.rule, &rule, now, topUp)
+		for _, ks := range s.keys.ring {
+			ks.setParams(&s.params, &p, now, topUp)
 		}
 	}
-	s.rule = rule
+	s.params = p
 }
 
-// account returns a key's account, which is the key's own only while the shard is locked or something is held in it.
-func (s *shard) account(key uint64, now time.Duration) *account {
+// stateFor returns a key's state, which is the key's own only while the shard is locked or something is held in it.
+func (s *shard) stateFor(key uint64, now time.Duration) *keyState {
 	if s.keys != nil {
-		if a := s.keys.find(&s.rule, key, now); a != nil {
-			return a
+		if ks := s.keys.find(&s.params, key, now); ks != nil {
+			return ks
 		}
 	}
 	return &s.common

@@ -18,8 +18,8 @@ func TestRateLimitsKnowCallersByAddress(t *testing.T) {
 			// An allow list waits longest for a caller to be known, so a busy machine cannot make one a stranger.
 			Allowing(ReportsCaller, CheckoutCaller),
 		)
-		Equal(t, countPassed(proto.Connect(t, p.From(ReportsIP)), t, 10, "quick"), 2)
-		Equal(t, countPassed(proto.Connect(t, p.From(CheckoutIP)), t, 10, "quick"), 5)
+		Equal(t, countPassed(t, proto.Connect(t, p.From(ReportsIP)), 10, "quick"), 2)
+		Equal(t, countPassed(t, proto.Connect(t, p.From(CheckoutIP)), 10, "quick"), 5)
 	})
 }
 

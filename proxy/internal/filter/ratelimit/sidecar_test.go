@@ -40,7 +40,7 @@ func limitedAtOnceTo(count int) PolicyEdit {
 }
 
 // countPassed runs calls at once, and returns how many are done. The rest must be rate-limited.
-func countPassed(run CallFunc, t *testing.T, n int, name string) (done int) {
+func countPassed(t *testing.T, run CallFunc, n int, name string) (done int) {
 	t.Helper()
 	results := run.Start(t.Context(), n, name)
 	for range n {
@@ -59,7 +59,7 @@ func TestRateLimitOfTwentyASecondHoldsHoweverHardItIsPushed(t *testing.T) {
 		_, s, run := StartHoldingBackend(t, proto, LimitedTo(20, time.Second), OpensAfter(1))
 		done := 0
 		Eventually(t, "the burst and half a second's calls", func() bool {
-			done += countPassed(run, t, 8, "quick")
+			done += countPassed(t, run, 8, "quick")
 			return done >= 30
 		})
 		if allowed := 20 + 20*time.Since(began).Seconds(); float64(done) > allowed {
@@ -98,7 +98,7 @@ func TestRateLimitStartsCold(t *testing.T) {
 		_, _, run := StartHoldingBackend(t, proto, LimitedTo(100, spec.MaxDuration, func(l *spec.RateLimit) {
 			l.WarmUp = &spec.WarmUp{Period: spec.Duration(spec.MaxDuration), ColdFactor: 3}
 		}))
-		Equal(t, countPassed(run, t, 50, "quick"), 33)
+		Equal(t, countPassed(t, run, 50, "quick"), 33)
 	})
 }
 
@@ -136,7 +136,7 @@ func TestRateLimitQueueRefusesWhatWouldTimeOut(t *testing.T) {
 		_, s, run := StartHoldingBackend(t, proto, LimitedTo(1, time.Hour, QueueingFor(spec.MaxDuration)), func(p *spec.Policy) {
 			p.Timeout = spec.Duration(time.Minute)
 		})
-		Equal(t, countPassed(run, t, 3, "quick"), 1)
+		Equal(t, countPassed(t, run, 3, "quick"), 1)
 		s.Counted(Outcomes{Successes: 1, Refused: 2})
 	})
 }
@@ -146,9 +146,9 @@ func TestRateLimitsAreDebitedAllOrNone(t *testing.T) {
 		_, _, run := StartHoldingBackend(t, proto, LimitedTo(8, time.Hour), LimitedTo(2, time.Hour, KeyedBy("Call-Name"), func(l *spec.RateLimit) {
 			l.Exceptions = []spec.Exception{{Key: spec.HashKey([]byte("vip")), Count: 5}}
 		}))
-		Equal(t, countPassed(run, t, 20, "hot"), 2)
-		Equal(t, countPassed(run, t, 20, "vip"), 5)
-		Equal(t, countPassed(run, t, 20, "late"), 1)
+		Equal(t, countPassed(t, run, 20, "hot"), 2)
+		Equal(t, countPassed(t, run, 20, "vip"), 5)
+		Equal(t, countPassed(t, run, 20, "late"), 1)
 	})
 }
 
@@ -157,13 +157,13 @@ func TestRateLimitYieldsWhileAnotherRouteIsBusy(t *testing.T) {
 		backend, _, run := StartHoldingBackend(t, proto, limitedAtOnceTo(1), func(p *spec.Policy) {
 			p.Routes, p.RateLimits[0].WhileBusy = []spec.Route{RouteForCalls("slow")}, "slow"
 		})
-		Equal(t, countPassed(run, t, 5, "read"), 5)
+		Equal(t, countPassed(t, run, 5, "read"), 5)
 		write := run.Start(t.Context(), 1, "slow")
 		backend.Holds(t, 1)
-		Equal(t, countPassed(run, t, 5, "read"), 0)
+		Equal(t, countPassed(t, run, 5, "read"), 0)
 		close(backend.Release)
 		Equal(t, Receive(t, write), CallOK)
-		Equal(t, countPassed(run, t, 5, "read"), 5)
+		Equal(t, countPassed(t, run, 5, "read"), 5)
 	})
 }
 

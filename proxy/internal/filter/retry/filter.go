@@ -5,6 +5,7 @@ package retry
 import (
 	"errors"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
@@ -28,18 +29,18 @@ type Filter struct {
 }
 
 // Serve implements filter.Filter.
-func (s *Filter) Serve(x protocol.Exchange, rc filter.Context) filter.Result {
-	if rc.Probe || s.Rules.MaxAttempts < 2 {
-		return s.Next.Serve(x, rc)
+func (f *Filter) Serve(x protocol.Exchange, rc filter.Context) filter.Result {
+	if rc.Probe || f.Rules.MaxAttempts < 2 {
+		return f.Next.Serve(x, rc)
 	}
-	s.Budget.deposit(uptime.Now())
+	f.Budget.deposit(uptime.Now())
 	rc.Retain = true
-	a := begin(s, x, rc)
+	a := begin(f, x, rc)
 	defer a.end()
 
 	failed := false
 	for number := 1; ; number++ {
-		last := number >= s.Rules.MaxAttempts
+		last := number >= f.Rules.MaxAttempts
 		result := a.try(last)
 		if last || !a.prepare(&result, number) {
 			if failed && result.Verdict == filter.Ignored && result.Err != nil {
@@ -52,18 +53,21 @@ func (s *Filter) Serve(x protocol.Exchange, rc filter.Context) filter.Result {
 	}
 }
 
-// curable reports whether another attempt might do better.
-func curable(rules *spec.Retry, r *filter.Result) bool {
+// retryable reports whether another attempt might do better.
+func retryable(rules *spec.Retry, r *filter.Result) bool {
 	switch {
 	case r.Committed || r.Response != nil:
 		return false
 	case r.Err == nil:
 		return filter.Retries(rules, r.Status)
 	}
-	// An error that comes with a status broke a body that was already being read.
-	return r.Status.HTTP == 0 && (errors.Is(r.Err, protocol.ErrConnectFailed) || errors.Is(r.Err, protocol.ErrConnectTimeout) ||
-		errors.Is(r.Err, protocol.ErrCut) || errors.Is(r.Err, protocol.ErrNotTaken))
+	if r.Status.HTTP != 0 {
+		return false // An error that comes with a status broke a body that was already being read.
+	}
+	return slices.ContainsFunc(retryableErrors, func(err error) bool { return errors.Is(r.Err, err) })
 }
+
+var retryableErrors = []error{protocol.ErrConnectFailed, protocol.ErrConnectTimeout, protocol.ErrCut, protocol.ErrNotTaken}
 
 // backoff returns the pause after an attempt: from half to one and a half times a base that doubles.
 func backoff(base time.Duration, attempt int) time.Duration {

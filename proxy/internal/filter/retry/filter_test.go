@@ -30,7 +30,7 @@ func (s *script) Slow()                   { s.slowAt = time.Now() }
 func (s *script) Streaming(time.Duration) {}
 func (s *script) Tripped() bool           { return s.tripped }
 
-func newStage() *Filter {
+func newFilter() *Filter {
 	return &Filter{
 		Rules: &spec.Retry{MaxAttempts: 3, PerTryTimeout: spec.Duration(300 * ms), Backoff: spec.Duration(20 * ms), BudgetPercent: 20,
 			HTTPStatuses: []spec.StatusRange{{From: 502, To: 504}, {From: 429, To: 429}}},
@@ -68,8 +68,8 @@ var (
 func TestWhatIsRetried(t *testing.T) {
 	type setting struct {
 		*Filter
-		x    *script
-		plan *filter.Context
+		x  *script
+		rc *filter.Context
 	}
 	type end struct {
 		attempts, status int
@@ -102,10 +102,10 @@ func TestWhatIsRetried(t *testing.T) {
 		{"a POST declared idempotent", "POST", []step{busy, ok}, func(s setting) { s.Idempotent = new(true) }, end{2, 200, good, nil}},
 		{"a GET declared not to be", "GET", []step{busy}, func(s setting) { s.Idempotent = new(false) }, end{1, 503, bad, nil}},
 		{"a large body", "PUT", []step{busy}, func(s setting) { s.x.BodyTooLarge = true }, end{1, 503, bad, nil}},
-		{"a probe", "GET", []step{busy}, func(s setting) { s.plan.Probe = true }, end{1, 503, bad, nil}},
+		{"a probe", "GET", []step{busy}, func(s setting) { s.rc.Probe = true }, end{1, 503, bad, nil}},
 		{"an open circuit", "GET", []step{busy}, func(s setting) { s.x.tripped = true }, end{1, 503, bad, nil}},
 		{"no budget", "GET", []step{busy}, spent, end{1, 503, bad, nil}},
-		{"no time for the backoff", "GET", []step{busy}, func(s setting) { s.plan.Budget = 10 * ms }, end{1, 503, bad, nil}},
+		{"no time for the backoff", "GET", []step{busy}, func(s setting) { s.rc.Budget = 10 * ms }, end{1, 503, bad, nil}},
 		{"a trip in the backoff", "GET", []step{busy}, during(func(x *script) { x.tripped = true }), end{1, 503, bad, nil}},
 		{"a body that outgrows its copy", "PUT", []step{busy}, during(func(x *script) { x.BodyTooLarge = true }), end{1, 503, bad, nil}},
 		{"leaving in the backoff", "GET", []step{busy}, during(func(x *script) { close(x.Left) }), end{1, 503, bad, protocol.ErrCallerLeft}},
@@ -119,7 +119,7 @@ func TestWhatIsRetried(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			inBubble(t, func(t *testing.T) {
-				s := newStage()
+				s := newFilter()
 				x, rc := calling(c.method, c.answers...)
 				if c.edit != nil {
 					c.edit(setting{s, x, &rc})
@@ -136,13 +136,13 @@ func TestTheTimeoutAndTheSlowClockRunAcrossAttempts(t *testing.T) {
 		x, rc := calling("GET", slowOK)
 		rc.Budget, rc.SlowAfter = 700*ms, 650*ms
 		began := time.Now()
-		equal(t, newStage().Serve(x, rc).Err, protocol.ErrPending)
+		equal(t, newFilter().Serve(x, rc).Err, protocol.ErrPending)
 		equal(t, time.Since(began), 700*ms)
 		equal(t, x.slowAt.Sub(began), 650*ms)
 
 		x, rc = calling("GET", protocoltest.Responds(503, 100*ms), slowOK)
 		rc.Budget, began = 250*ms, time.Now()
-		equal(t, newStage().Serve(x, rc).Err, protocol.ErrPending)
+		equal(t, newFilter().Serve(x, rc).Err, protocol.ErrPending)
 		equal(t, time.Since(began), 250*ms)
 	})
 }
@@ -152,7 +152,7 @@ func TestARetryIsFreshUnlessAnEndpointWasChosen(t *testing.T) {
 		for to, fresh := range map[netip.AddrPort]bool{{}: true, netip.MustParseAddrPort("127.0.0.1:1"): false} {
 			x, rc := calling("GET", busy, ok)
 			rc.To = to
-			newStage().Serve(x, rc)
+			newFilter().Serve(x, rc)
 			equal(t, [2]bool{x.Attempts[0].Fresh, x.Attempts[1].Fresh}, [2]bool{false, fresh})
 		}
 	})
@@ -193,7 +193,7 @@ func TestTheBudgetIsAShareOfRecentCallsWithAFloor(t *testing.T) {
 }
 
 func TestAFirstAttemptThatSucceedsAllocatesNothing(t *testing.T) {
-	s := newStage()
+	s := newFilter()
 	x, rc := calling("GET", ok)
 	equal(t, testing.AllocsPerRun(1000, func() {
 		x.Reset()

@@ -1,8 +1,8 @@
 // Package upstream is the last filter: it makes one attempt and says what its outcome was.
 //
 // It carries out what earlier filters have put in the filter.Context: where to call, how long to wait, and whether to keep a copy.
-// It commits a healthy response, and returns any other uncommitted. judge.go is the one place where a status or
-// a fault becomes a success, a failure or neither, so the breaker, ejection and the counts agree.
+// It commits a healthy response, and returns any other uncommitted. classify.go is the one place where a status or
+// an error becomes a success, a failure or neither, so the breaker, ejection and the counts agree.
 package upstream
 
 import (
@@ -16,10 +16,10 @@ import (
 )
 
 const (
-	// audiencePoll is how often a call whose own caller has left looks whether anyone still waits for it.
-	audiencePoll = 50 * time.Millisecond
-	// longestCollect bounds the wait for a batch's body where there is no timeout.
-	longestCollect = 10 * time.Second
+	// waitersPollInterval is how often a call whose own caller has left looks whether anyone still waits for it.
+	waitersPollInterval = 50 * time.Millisecond
+	// maxCollectTime bounds the wait for a batch's body where there is no timeout.
+	maxCollectTime = 10 * time.Second
 )
 
 // Filter forwards calls. It holds no state.
@@ -33,27 +33,28 @@ type Filter struct {
 }
 
 // Serve implements filter.Filter.
-func (s *Filter) Serve(x protocol.Exchange, rc filter.Context) filter.Result {
+func (f *Filter) Serve(x protocol.Exchange, rc filter.Context) filter.Result {
 	attempt := protocol.Attempt{Fresh: rc.Fresh, To: rc.To, Target: rc.Batch, Retain: rc.Retain, Outlive: rc.Waiters != nil}
-	if !s.Passive {
-		attempt.ConnectTimeout, attempt.Timeout = s.ConnectTimeout, rc.Budget
+	if !f.Passive {
+		attempt.ConnectTimeout, attempt.Timeout = f.ConnectTimeout, rc.Budget
 	}
 	x.Send(attempt)
 	head, err := await(x, &rc)
 	result := filter.Result{To: rc.To, Status: head.Status, Waited: head.Waited, Err: err}
 	if result.Err == nil {
-		if result.Verdict = s.judgeStatus(result.Status); result.Verdict != filter.Success || filter.Retries(rc.Withhold, result.Status) {
+		result.Verdict = f.classifyStatus(result.Status)
+		if result.Verdict != filter.Success || filter.Retries(rc.Withhold, result.Status) {
 			return result
 		}
 		rc.Progress.Streaming(result.Waited)
 		if rc.Batch == nil {
-			s.commit(x, &rc, &result)
+			f.commit(x, &rc, &result)
 			return result
 		}
 		result.Response, result.Err = collect(x, filter.Spend(rc.Budget, result.Waited))
 	}
 	if result.Err != nil {
-		result.Verdict, result.Refusal.Message = s.judgeFault(result.Err, result.Waited), s.Answers[result.Err]
+		result.Verdict, result.Refusal.Message = f.classifyError(result.Err, result.Waited), f.Answers[result.Err]
 	}
 	if rc.Late && errors.Is(result.Err, protocol.ErrPending) {
 		result.Verdict = filter.Ignored
@@ -61,14 +62,14 @@ func (s *Filter) Serve(x protocol.Exchange, rc filter.Context) filter.Result {
 	return result
 }
 
-// await returns protocol.ErrPending only when the plan's budget has run out.
+// await returns protocol.ErrPending only when Context.Budget has run out.
 func await(x protocol.Exchange, rc *filter.Context) (protocol.Outcome, error) {
 	slowAfter, callerLeft := rc.SlowAfter, false
 	var waited time.Duration
 	for {
 		limit := min(slowAfter, rc.Budget)
 		if callerLeft {
-			limit = min(limit, waited+audiencePoll)
+			limit = min(limit, waited+waitersPollInterval)
 		}
 		head, err := x.Await(limit, nil)
 		waited = head.Waited
@@ -93,7 +94,7 @@ func await(x protocol.Exchange, rc *filter.Context) (protocol.Outcome, error) {
 	}
 }
 
-func (s *Filter) commit(x protocol.Exchange, rc *filter.Context, result *filter.Result) {
+func (f *Filter) commit(x protocol.Exchange, rc *filter.Context, result *filter.Result) {
 	var kept *protocol.Response
 	if rc.Keep && rc.ExtraHeaders == nil && protocol.MayLend() {
 		if head := x.Response(); head.Shareable() && (head.Length <= protocol.MaxShared || string(x.Request().Method) == "HEAD") {
@@ -117,13 +118,13 @@ func (s *Filter) commit(x protocol.Exchange, rc *filter.Context, result *filter.
 	}
 	switch {
 	case result.Err == nil:
-		result.Verdict = s.judgeStatus(result.Status)
-	case errors.Is(result.Err, protocol.ErrCallerLeft) && !s.abandoned(end.Waited):
+		result.Verdict = f.classifyStatus(result.Status)
+	case errors.Is(result.Err, protocol.ErrCallerLeft) && !f.abandoned(end.Waited):
 		// Event streams and unread bodies always end this way. Were they ignored,
 		// only their failures would be counted, and a healthy target would trip.
 		result.Verdict = filter.Success
 	default:
-		result.Verdict = s.judgeFault(result.Err, end.Waited)
+		result.Verdict = f.classifyError(result.Err, end.Waited)
 	}
 }
 
@@ -134,7 +135,7 @@ func collect(x protocol.Exchange, budget time.Duration) (*protocol.Response, err
 	}
 	body := &protocol.Copy{Max: protocol.MaxShared}
 	defer body.Release()
-	if _, err := x.Relay(protocol.Delivery{Copy: body, CopyOnly: true, Limit: min(budget, longestCollect)}); err != nil {
+	if _, err := x.Relay(protocol.Delivery{Copy: body, CopyOnly: true, Limit: min(budget, maxCollectTime)}); err != nil {
 		return nil, err
 	}
 	p, _ := body.Bytes()

@@ -10,7 +10,7 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/internal/discovery/targets"
 )
 
-// Config is what the admin port tells of.
+// Config is what the admin port reports on.
 type Config struct {
 	Table   *targets.Table
 	Release string

@@ -18,7 +18,7 @@ func BenchmarkScrapeOf100Routes(b *testing.B) {
 	for port := range uint16(100) {
 		binding := spec.Binding{Address: netip.AddrPortFrom(service.Addr(), port+1), Policy: r.policy.Name, Service: fmt.Sprint("shop/service-", port)}
 		r.config.Table.Apply(spec.Rules{Policies: []spec.Policy{r.policy}, Bindings: []spec.Binding{binding}})
-		r.calls(1, binding.Address, errand{status: 200})
+		r.calls(1, binding.Address, testCall{status: 200})
 	}
 	b.ReportAllocs()
 	for b.Loop() {

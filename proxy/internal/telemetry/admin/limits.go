@@ -42,7 +42,7 @@ func writeLimits(p page, all []targets.LimitStats) {
 
 func writeOverloads(p page, all map[string]overload.Stats) {
 	policies := slices.Sorted(maps.Keys(all))
-	m := p.begin("fusebox_overload_in_flight", "gauge", "Inbound calls under way.")
+	m := p.begin("fusebox_overload_in_flight", "gauge", "Inbound calls in flight.")
 	for _, policy := range policies {
 		m.count(policyLabels(policy), uint64(all[policy].InFlight))
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/internal/discovery/targets"
 )
 
-// writeMetrics copies each kind of figure out of the table before it writes, so that a slow reader holds no lock.
+// writeMetrics copies each kind of statistic out of the table before it writes, so that a slow reader holds no lock.
 func writeMetrics(w io.Writer, config *Config) {
 	p, table := page{bufio.NewWriter(w)}, config.Table
 	defer func() { _ = p.Flush() }()

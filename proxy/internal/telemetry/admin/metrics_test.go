@@ -10,13 +10,13 @@ import (
 
 func TestMetricsFollowACircuitRoundItsStates(t *testing.T) {
 	withRig(t, opensAfterTwo, func(r *rig) {
-		r.calls(5, service, errand{status: 500})
+		r.calls(5, service, testCall{status: 500})
 		r.shows(`fusebox_circuit_state{ROUTE,state="Open"} 1`, `fusebox_circuit_state{ROUTE,state="Closed"} 0`,
 			`fusebox_calls_total{ROUTE,outcome="failure"} 2`, `fusebox_refusals_total{ROUTE,reason="circuit-open"} 3`)
 		for _, status := range []int{500, 200} {
 			time.Sleep(r.policy.Breaker.OpenFor.Std() + time.Second)
 			r.shows(`fusebox_circuit_state{ROUTE,state="HalfOpen"} 1`)
-			r.calls(1, service, errand{status: status})
+			r.calls(1, service, testCall{status: status})
 		}
 		r.shows(`fusebox_circuit_state{ROUTE,state="Closed"} 1`, `fusebox_circuit_trips_total{ROUTE,rule="ConsecutiveFailures"} 1`,
 			`fusebox_circuit_transitions_total{ROUTE,to="Open"} 2`, `fusebox_circuit_transitions_total{ROUTE,to="HalfOpen"} 2`,
@@ -27,7 +27,7 @@ func TestMetricsFollowACircuitRoundItsStates(t *testing.T) {
 func TestTheHistogramsBoundsAreExact(t *testing.T) {
 	withRig(t, unchanged, func(r *rig) {
 		for _, micros := range []int{1023, 1024, 2047, 9_000_000} {
-			r.calls(1, service, errand{status: 200, takes: time.Duration(micros) * time.Microsecond})
+			r.calls(1, service, testCall{status: 200, takes: time.Duration(micros) * time.Microsecond})
 		}
 		const name = "fusebox_call_duration_seconds_"
 		r.shows(name+`bucket{ROUTE,le="0.000512"} 0`, name+`bucket{ROUTE,le="0.001024"} 1`, name+`bucket{ROUTE,le="0.002048"} 3`,
@@ -38,8 +38,8 @@ func TestTheHistogramsBoundsAreExact(t *testing.T) {
 
 func TestPodsCountUnderTheirServiceEvenWhenTheyHaveGone(t *testing.T) {
 	withRig(t, opensAfterTwo, func(r *rig) {
-		r.calls(3, podA, errand{status: 200})
-		r.calls(2, podB, errand{status: 500})
+		r.calls(3, podA, testCall{status: 200})
+		r.calls(2, podB, testCall{status: 500})
 		counts := []string{
 			`fusebox_calls_total{ROUTE,outcome="failure"} 2`, `fusebox_call_duration_seconds_count{ROUTE} 5`,
 			`fusebox_circuit_trips_total{ROUTE,rule="ConsecutiveFailures"} 1`,
@@ -59,7 +59,7 @@ func TestPathsAndKeysAddNoSeries(t *testing.T) {
 	withRig(t, byPath, func(r *rig) {
 		before := r.shows()
 		for n := range 100 {
-			r.calls(2, service, errand{status: 500, path: "secret" + strings.Repeat("x", n)})
+			r.calls(2, service, testCall{status: 500, path: "secret" + strings.Repeat("x", n)})
 		}
 		after := r.shows(`fusebox_circuit_trips_total{ROUTE,rule="ConsecutiveFailures"} 100`)
 		equal(r, "lines", strings.Count(after, "\n"), strings.Count(before, "\n"))

@@ -75,14 +75,14 @@ func (p pipes) dial(context.Context, string, string) (net.Conn, error) {
 	return client, nil
 }
 
-// errand is a call, and what the target will make of it.
-type errand struct {
+// testCall is a call, and what the target will make of it.
+type testCall struct {
 	path   string
 	status int
 	takes  time.Duration
 }
 
-func (r *rig) calls(n int, to netip.AddrPort, e errand) {
+func (r *rig) calls(n int, to netip.AddrPort, e testCall) {
 	destination := r.config.Table.Open(to)
 	defer destination.Close()
 	for range n {

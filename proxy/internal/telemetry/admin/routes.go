@@ -11,7 +11,7 @@ import (
 
 // The histogram's bounds double from the least to the most, in microseconds. Each is the edge of one of the sidecar's
 // own finer buckets, so no count is estimated.
-const leastBound, mostBound = 1 << 9, 1 << 25
+const minBound, maxBound = 1 << 9, 1 << 25
 
 var states = [...]spec.State{spec.Closed, spec.HalfOpen, spec.Open}
 
@@ -65,15 +65,15 @@ func writeCalls(p page, routes []route) {
 	}
 	m = p.begin("fusebox_refusals_total", "counter", "The refused calls, by reason.")
 	for _, r := range routes {
-		for ending := range spec.NumOutcomes {
-			if ending.Refused() {
-				m.count(r.with("reason", ending.String()), r.Outcomes[ending])
+		for outcome := range spec.NumOutcomes {
+			if outcome.Refused() {
+				m.count(r.with("reason", outcome.String()), r.Outcomes[outcome])
 			}
 		}
 	}
-	each := func(m metric, figure func(r route) uint64) {
+	each := func(m metric, value func(r route) uint64) {
 		for _, r := range routes {
-			m.count(r.labels, figure(r))
+			m.count(r.labels, value(r))
 		}
 	}
 	each(p.begin("fusebox_timeouts_total", "counter", "The failed calls that ran out of time."),
@@ -82,7 +82,7 @@ func writeCalls(p page, routes []route) {
 		func(r route) uint64 { return r.Outcomes[spec.OutcomeShared] })
 	each(p.begin("fusebox_fallbacks_total", "counter", "The failed and refused calls that a fallback answered."),
 		func(r route) uint64 { return r.Fallbacks })
-	each(p.begin("fusebox_calls_in_flight", "gauge", "Calls under way, and open connections that were judged as one call."),
+	each(p.begin("fusebox_calls_in_flight", "gauge", "Calls in flight, and open connections that were judged as one call."),
 		func(r route) uint64 { return r.InFlight })
 }
 
@@ -91,13 +91,13 @@ func writeLatencies(p page, routes []route) {
 	name := p.begin("fusebox_call_duration_seconds", "histogram", "How long calls waited on the target for the head of a response.").name
 	bucket, sum, count := metric{p, name + "_bucket"}, metric{p, name + "_sum"}, metric{p, name + "_count"}
 	var bounds []string
-	for micros := leastBound; micros <= mostBound; micros *= 2 {
+	for micros := minBound; micros <= maxBound; micros *= 2 {
 		bounds = append(bounds, strconv.FormatFloat(float64(micros)/microsPerSecond, 'f', -1, 64))
 	}
 	for _, r := range routes {
 		latency := &r.Latency
 		for doublings, bound := range bounds {
-			edge := spec.LatencyBucket(leastBound<<doublings) - latency.First
+			edge := spec.LatencyBucket(minBound<<doublings) - latency.First
 			below := spec.Histogram{Counts: latency.Counts[:max(0, min(edge, len(latency.Counts)))]}
 			bucket.count(r.with("le", bound), below.Count())
 		}

@@ -30,20 +30,20 @@ func TestStatsCarryBulkheadsAndLimitsOnlyWhileTheyAreUsed(t *testing.T) {
 		}
 		equal(r, "idle", told(), "nothing")
 		for range 5 {
-			go r.calls(1, service, errand{status: 200, path: "charge", takes: 1200 * time.Millisecond})
+			go r.calls(1, service, testCall{status: 200, path: "charge", takes: 1200 * time.Millisecond})
 		}
 		equal(r, "full", told(), `,"bulkhead":{"running":2,"queued":1,"limit":2},"limits":[{"name":"all","passed":3,"refused":2}]}`)
 		equal(r, "emptying", told(), `,"bulkhead":{"running":1,"limit":2}}`)
 		equal(r, "empty", told(), `,"bulkhead":{"limit":2}}`)
 		var later []string
 		for range 30 {
-			if news := told(); news != "nothing" {
-				later = append(later, news)
+			if report := told(); report != "nothing" {
+				later = append(later, report)
 			}
 		}
 		equal(r, "one refresh, and then zero", strings.Join(later, " then "), `,"bulkhead":{"limit":2}} then }`)
 
-		r.calls(4, service, errand{path: "charge"})
+		r.calls(4, service, testCall{path: "charge"})
 		time.Sleep(time.Minute)
 		equal(r, "what piled up with no feed", told(), `,"bulkhead":{"limit":2}}`)
 	})

@@ -13,102 +13,102 @@ import (
 )
 
 const (
-	// MaxNames bounds the callers or entrances that one route to one target counts apart, and MaxNamesInAll those of
+	// maxNames bounds the callers or entrances that one route to one target counts apart, and maxNamesInSidecar those of
 	// the whole sidecar. The rest share spec.StatsOverflow.
-	MaxNames      = 64
-	MaxNamesInAll = 1024
-	// forgetAfter is how long a caller or an entrance keeps its place while it makes no call.
-	forgetAfter = 2 * time.Minute
+	maxNames          = 64
+	maxNamesInSidecar = 1024
+	// dropAfter is how long a caller or an entrance keeps its place while it makes no call.
+	dropAfter = 2 * time.Minute
 )
 
-var namesInAll atomic.Int64
+var namesInSidecar atomic.Int64
 
 // Counters counts the calls of one route to one target. The zero value is ready, and is safe for concurrent use.
 type Counters struct {
-	// Cells are made when first needed. plain is for calls with no known caller or entrance. A change replaces named.
-	plain, overflow atomic.Pointer[cell]
-	named           atomic.Pointer[map[string]*cell]
+	// Each series is made when first needed. unnamed is for calls with no known caller or entrance. named is copied on write.
+	unnamed, overflow atomic.Pointer[series]
+	named             atomic.Pointer[map[string]*series]
 
 	mu sync.Mutex
-	// forgotten is what had ended in the cells that were dropped.
-	forgotten Totals
+	// dropped is what had ended in the series that were dropped.
+	dropped Totals
 }
 
-// begin counts the start of a call, and returns the cell where it must end.
-func (cs *Counters) begin(rc *filter.Context) *cell {
-	var c *cell
+// begin counts the start of a call, and returns the series where it must end.
+func (cs *Counters) begin(rc *filter.Context) *series {
+	var s *series
 	switch {
 	case rc.From != nil && len(rc.From.Name) > 0:
-		if c = cs.names()[string(rc.From.Name)]; c == nil && cs.hasRoom() {
-			c = cs.admit(string(rc.From.Name))
+		if s = cs.names()[string(rc.From.Name)]; s == nil && cs.hasCapacity() {
+			s = cs.addSeries(string(rc.From.Name))
 		}
 	case rc.Entrance != "":
-		if c = cs.names()[rc.Entrance]; c == nil && cs.hasRoom() {
-			c = cs.admit(rc.Entrance)
+		if s = cs.names()[rc.Entrance]; s == nil && cs.hasCapacity() {
+			s = cs.addSeries(rc.Entrance)
 		}
 	default:
-		c = lazily(&cs.plain)
+		s = loadOrCreate(&cs.unnamed)
 	}
 	switch {
-	case c == nil:
-		c = lazily(&cs.overflow)
-		c.begin()
-	case !c.begin():
-		// Drain holds the lock until the closed cell is out of the map.
+	case s == nil:
+		s = loadOrCreate(&cs.overflow)
+		s.begin()
+	case !s.begin():
+		// Drain holds the lock until the dropped series is out of the map.
 		cs.mu.Lock()
 		cs.mu.Unlock()
 		return cs.begin(rc)
 	}
-	return c
+	return s
 }
 
-func lazily(place *atomic.Pointer[cell]) *cell {
-	if place.Load() == nil {
-		place.CompareAndSwap(nil, newCell())
+func loadOrCreate(slot *atomic.Pointer[series]) *series {
+	if slot.Load() == nil {
+		slot.CompareAndSwap(nil, newSeries())
 	}
-	return place.Load()
+	return slot.Load()
 }
 
-func (cs *Counters) names() map[string]*cell {
+func (cs *Counters) names() map[string]*series {
 	if named := cs.named.Load(); named != nil {
 		return *named
 	}
 	return nil
 }
 
-func (cs *Counters) hasRoom() bool {
-	return len(cs.names()) < MaxNames && namesInAll.Load() < MaxNamesInAll
+func (cs *Counters) hasCapacity() bool {
+	return len(cs.names()) < maxNames && namesInSidecar.Load() < maxNamesInSidecar
 }
 
-// admit returns the name's cell, or nil if there is no room for one.
-func (cs *Counters) admit(name string) *cell {
+// addSeries returns the name's series, or nil if a bound has been reached.
+func (cs *Counters) addSeries(name string) *series {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
-	if c := cs.names()[name]; c != nil || len(cs.names()) == MaxNames {
-		return c
+	if s := cs.names()[name]; s != nil || len(cs.names()) == maxNames {
+		return s
 	}
-	if namesInAll.Add(1) > MaxNamesInAll {
-		namesInAll.Add(-1)
+	if namesInSidecar.Add(1) > maxNamesInSidecar {
+		namesInSidecar.Add(-1)
 		return nil
 	}
-	c := newCell()
+	s := newSeries()
 	// The bound is on memory, so a place is free when its memory is, whether the name or the whole route was dropped.
-	runtime.AddCleanup(c, func(count *atomic.Int64) { count.Add(-1) }, &namesInAll)
-	named := map[string]*cell{name: c}
+	runtime.AddCleanup(s, func(count *atomic.Int64) { count.Add(-1) }, &namesInSidecar)
+	named := map[string]*series{name: s}
 	maps.Copy(named, cs.names())
 	cs.named.Store(&named)
-	return c
+	return s
 }
 
-func (cs *Counters) cells(yield func(name string, c *cell)) {
-	if c := cs.plain.Load(); c != nil {
-		yield("", c)
+func (cs *Counters) eachSeries(yield func(name string, s *series)) {
+	if s := cs.unnamed.Load(); s != nil {
+		yield("", s)
 	}
-	if c := cs.overflow.Load(); c != nil {
-		yield(spec.StatsOverflow, c)
+	if s := cs.overflow.Load(); s != nil {
+		yield(spec.StatsOverflow, s)
 	}
-	for name, c := range cs.names() {
-		yield(name, c)
+	for name, s := range cs.names() {
+		yield(name, s)
 	}
 }
 
@@ -118,33 +118,34 @@ func (cs *Counters) Drain(id spec.StatsID, into *Report) (busy bool) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	now := uptime.Now()
-	cs.cells(func(name string, c *cell) {
+	cs.eachSeries(func(name string, s *series) {
 		if id.Inbound {
 			id.Caller = name
 		} else {
 			id.Entrance = name
 		}
-		ended, started, inFlight := c.load()
+		ended, started, inFlight := s.load()
 		// Calls that piled up while the feed was down would show as one second's.
-		stale := now-c.drainedAt > spec.StatsWindow
-		c.drainedAt = now
+		stale := now-s.drainedAt > spec.StatsWindow
+		s.drainedAt = now
 		switch {
-		case inFlight > 0 || ended != c.drained.ended:
-			c.usedAt, busy = now, true
+		case inFlight > 0 || ended != s.drained.ended:
+			s.usedAt, busy = now, true
 			stats := into.stats(id)
 			if stats.InFlight += inFlight; stale {
 				stats = new(spec.Stats)
 			}
-			c.drain(ended, stats)
-		case now-c.usedAt >= forgetAfter && cs.names()[name] == c && c.started.CompareAndSwap(started, closed):
-			cs.forget(name, c)
+			s.drain(ended, stats)
+		case now-s.usedAt < dropAfter:
+		case cs.names()[name] == s && s.started.CompareAndSwap(started, droppedBit):
+			cs.drop(name, s)
 		}
 	})
 	return busy
 }
 
-func (cs *Counters) forget(name string, c *cell) {
-	c.addTo(&cs.forgotten)
+func (cs *Counters) drop(name string, s *series) {
+	s.addTo(&cs.dropped)
 	named := maps.Clone(cs.names())
 	delete(named, name)
 	cs.named.Store(&named)

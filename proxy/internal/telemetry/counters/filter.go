@@ -1,7 +1,3 @@
-// Package counters counts a route's calls, apart for each caller or entrance, for the metrics and for the operator.
-//
-// A call finds its cell through an atomic pointer and makes four atomic additions. It reads no clock.
-// Counts only grow, so any number of readers can share them. A Report takes what is new since the last.
 package counters
 
 import (
@@ -17,20 +13,20 @@ type Filter struct {
 }
 
 // Serve implements filter.Filter.
-func (s *Filter) Serve(x protocol.Exchange, rc filter.Context) (result filter.Result) {
-	c := s.Counters.begin(&rc)
+func (f *Filter) Serve(x protocol.Exchange, rc filter.Context) (result filter.Result) {
+	s := f.Counters.begin(&rc)
 	// Deferred, so that a panic further on is an ignored call, and not one in flight for ever.
-	defer c.end(&result)
-	result = s.Next.Serve(x, rc)
+	defer s.end(&result)
+	result = f.Next.Serve(x, rc)
 	if x.Info().Kind == protocol.Connection && result.Reached() {
-		c.connections.Add(1)
-		x.Hold(c.disconnect)
+		s.connections.Add(1)
+		x.Hold(s.disconnect)
 	}
 	return result
 }
 
-// ending agrees with the breaker: an answer of the sidecar's own is a failure only if it was judged to be the target's fault.
-func ending(result *filter.Result) spec.Outcome {
+// outcomeOf agrees with the breaker: an answer of the sidecar's own is a failure only if it was judged to be the target's fault.
+func outcomeOf(result *filter.Result) spec.Outcome {
 	refusal := result.Refusal.Message
 	if refusal != nil {
 		switch refusal.Reason.Name {

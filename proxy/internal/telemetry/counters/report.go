@@ -8,8 +8,8 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-// MaxReportBytes bounds the JSON of one report, at a quarter of what the feed allows. The rest waits for the next.
-const MaxReportBytes = spec.BytesPerSecond / 4
+// maxReportBytes bounds the JSON of one report, at a quarter of what the feed allows. The rest waits for the next.
+const maxReportBytes = spec.BytesPerSecond / 4
 
 // Report gathers a sidecar's counters for the operator. Each spec.StatsInterval, Drain every one of them into the same
 // Report, and then Take. Counters with one ID, such as those of a Service's pods, are added up.
@@ -20,12 +20,12 @@ type Report struct {
 
 type row struct {
 	spec.Stats
-	// told is what the operator last heard, at toldAt.
-	told   levels
-	toldAt time.Duration
+	// reported is what the operator last heard, at reportedAt.
+	reported   gauges
+	reportedAt time.Duration
 }
 
-type levels struct {
+type gauges struct {
 	inFlight uint64
 	bulkhead spec.BulkheadUse
 }
@@ -37,8 +37,8 @@ func (r *Report) SetBulkhead(id spec.StatsID, use spec.BulkheadUse) { r.stats(id
 func (r *Report) AddLimit(id spec.StatsID, use spec.LimitUse) {
 	stats := r.stats(id)
 	for i := range stats.Limits {
-		if waiting := &stats.Limits[i]; waiting.Name == use.Name {
-			waiting.Passed, waiting.Refused = waiting.Passed+use.Passed, waiting.Refused+use.Refused
+		if pending := &stats.Limits[i]; pending.Name == use.Name {
+			pending.Passed, pending.Refused = pending.Passed+use.Passed, pending.Refused+use.Refused
 			return
 		}
 	}
@@ -56,25 +56,28 @@ func (r *Report) stats(id spec.StatsID) *spec.Stats {
 }
 
 // Take returns what the operator has not been told, which for an idle sidecar is nothing.
-func (r *Report) Take() (news []spec.Stats) {
-	now, room := uptime.Now(), MaxReportBytes-len("[")
+func (r *Report) Take() (changes []spec.Stats) {
+	now, bytesLeft := uptime.Now(), maxReportBytes-len("[")
 	// The map's order is random, so none waits for ever.
 	for id, row := range r.rows {
-		level := levels{row.InFlight, row.Bulkhead}
+		current := gauges{row.InFlight, row.Bulkhead}
 		counted := row.Outcomes != (spec.ByOutcome{}) || len(row.Limits) > 0
-		due := counted || level != row.told || level != (levels{}) && now-row.toldAt >= spec.StatsRefresh
-		if due && room > 0 {
+		needsRefresh := current != (gauges{}) && now-row.reportedAt >= spec.StatsRefresh
+		due := counted || current != row.reported || needsRefresh
+		if due && bytesLeft > 0 {
 			encoded, _ := json.Marshal(&row.Stats) // Strings and integers always encode.
-			room -= len(encoded) + len(",")
+			bytesLeft -= len(encoded) + len(",")
 		}
-		if due && room > 0 {
-			news = append(news, row.Stats)
-			row.Stats, row.told, row.toldAt, due = spec.Stats{StatsID: id}, level, now, false
+		if due && bytesLeft > 0 {
+			changes = append(changes, row.Stats)
+			row.Stats, due = spec.Stats{StatsID: id}, false
+			row.reported, row.reportedAt = current, now
 		}
-		// The next round of Drain adds the levels up afresh.
-		if row.InFlight, row.Bulkhead = 0, (spec.BulkheadUse{}); !due && row.told == (levels{}) {
+		// The next round of Drain adds the gauges up afresh.
+		row.InFlight, row.Bulkhead = 0, spec.BulkheadUse{}
+		if !due && row.reported == (gauges{}) {
 			delete(r.rows, id)
 		}
 	}
-	return news
+	return changes
 }

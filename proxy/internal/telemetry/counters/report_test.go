@@ -24,7 +24,7 @@ func TestReportsAddUpToWhatHappened(t *testing.T) {
 	awaitNamesFreed(t)
 	rapid.Check(t, func(t *rapid.T) {
 		type begun struct {
-			cell     *cell
+			series   *series
 			entrance string
 		}
 		var pods [2]Counters
@@ -47,7 +47,7 @@ func TestReportsAddUpToWhatHappened(t *testing.T) {
 				e := rapid.SampledFrom([]spec.Outcome{spec.OutcomeSuccess, spec.OutcomeFailure, spec.OutcomeTimeout, spec.OutcomeRateLimited}).Draw(t, "ending")
 				result, micros, model := results[e], rapid.Uint64Max(1<<28).Draw(t, "µs"), happened[open[i].entrance]
 				result.Waited = time.Duration(micros) * time.Microsecond
-				open[i].cell.end(&result)
+				open[i].series.end(&result)
 				model.InFlight, model.Outcomes[e], model.Latency.Micros = model.InFlight-1, model.Outcomes[e]+1, model.Latency.Micros+micros
 				if micros > 0 || result.Committed {
 					model.Latency.Add(spec.LatencyBucket(micros), 1)
@@ -56,15 +56,15 @@ func TestReportsAddUpToWhatHappened(t *testing.T) {
 				open = slices.Delete(open, i, i+1)
 			},
 			"report": func(t *rapid.T) {
-				for entrance, news := range take(&report, outbound, &pods[0], &pods[1]) {
+				for entrance, changes := range take(&report, outbound, &pods[0], &pods[1]) {
 					total := heard[entrance]
-					for e, n := range news.Outcomes {
+					for e, n := range changes.Outcomes {
 						total.Outcomes[e] += n
 					}
-					for i, n := range news.Latency.Counts {
-						total.Latency.Add(news.Latency.First+i, n)
+					for i, n := range changes.Latency.Counts {
+						total.Latency.Add(changes.Latency.First+i, n)
 					}
-					total.InFlight, total.Latency.Micros = news.InFlight, total.Latency.Micros+news.Latency.Micros
+					total.InFlight, total.Latency.Micros = changes.InFlight, total.Latency.Micros+changes.Latency.Micros
 					heard[entrance] = total
 				}
 				if !reflect.DeepEqual(heard, happened) {
@@ -86,14 +86,14 @@ func TestWhatDoesNotFitAReportGoesInALaterOne(t *testing.T) {
 		for i := range routes {
 			routes[i].Drain(spec.StatsID{Policy: strings.Repeat("<", 50), Target: fmt.Sprint(i)}, &report)
 		}
-		news := report.Take()
-		if len(news) == 0 {
+		changes := report.Take()
+		if len(changes) == 0 {
 			break
 		}
-		if encoded, _ := json.Marshal(news); len(encoded) > MaxReportBytes {
+		if encoded, _ := json.Marshal(changes); len(encoded) > maxReportBytes {
 			t.Fatalf("a report has %d bytes", len(encoded))
 		}
-		for _, stats := range news {
+		for _, stats := range changes {
 			calls += stats.Outcomes[spec.OutcomeSuccess]
 		}
 	}

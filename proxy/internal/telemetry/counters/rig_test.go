@@ -45,30 +45,30 @@ func fellBack(result filter.Result) filter.Result {
 	return result
 }
 
-// take returns the news by caller or entrance.
+// take returns the changes by caller or entrance.
 func take(report *Report, id spec.StatsID, all ...*Counters) map[string]spec.Stats {
 	for _, cs := range all {
 		cs.Drain(id, report)
 	}
-	news := map[string]spec.Stats{}
+	changes := map[string]spec.Stats{}
 	for _, stats := range report.Take() {
-		news[stats.Caller+stats.Entrance] = stats
+		changes[stats.Caller+stats.Entrance] = stats
 	}
-	return news
+	return changes
 }
 
 // age makes it seem that d has passed since the counters were last used or drained.
 func age(cs *Counters, d time.Duration) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
-	cs.cells(func(_ string, c *cell) { c.usedAt, c.drainedAt = c.usedAt-d, c.drainedAt-d })
+	cs.eachSeries(func(_ string, c *series) { c.usedAt, c.drainedAt = c.usedAt-d, c.drainedAt-d })
 }
 
 // awaitNamesFreed waits for the names of counters that are no longer used to give up their places.
 func awaitNamesFreed(t *testing.T) {
-	for deadline := time.Now().Add(time.Minute); namesInAll.Load() > 0; runtime.GC() {
+	for deadline := time.Now().Add(time.Minute); namesInSidecar.Load() > 0; runtime.GC() {
 		if time.Now().After(deadline) {
-			t.Fatalf("%d names still hold a place", namesInAll.Load())
+			t.Fatalf("%d names still hold a place", namesInSidecar.Load())
 		}
 	}
 }

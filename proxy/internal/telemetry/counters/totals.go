@@ -11,8 +11,8 @@ type Totals struct {
 
 // Add adds other totals to t.
 func (t *Totals) Add(other *Totals) {
-	for e, n := range other.Outcomes {
-		t.Outcomes[e] += n
+	for outcome, n := range other.Outcomes {
+		t.Outcomes[outcome] += n
 	}
 	t.Fallbacks += other.Fallbacks
 	t.Latency.Micros += other.Latency.Micros
@@ -23,22 +23,23 @@ func (t *Totals) Add(other *Totals) {
 
 // Since returns what t has gained on earlier totals, or all of t if the counting has begun again in between.
 func (t *Totals) Since(earlier *Totals) Totals {
-	fell := false
+	reset := false
 	less := func(now, then uint64) uint64 {
-		fell = fell || now < then
+		reset = reset || now < then
 		return now - then
 	}
-	gain := Totals{Fallbacks: less(t.Fallbacks, earlier.Fallbacks), Latency: spec.Histogram{Micros: less(t.Latency.Micros, earlier.Latency.Micros)}}
-	for e := range gain.Outcomes {
-		gain.Outcomes[e] = less(t.Outcomes[e], earlier.Outcomes[e])
+	delta := Totals{Fallbacks: less(t.Fallbacks, earlier.Fallbacks)}
+	delta.Latency.Micros = less(t.Latency.Micros, earlier.Latency.Micros)
+	for outcome := range delta.Outcomes {
+		delta.Outcomes[outcome] = less(t.Outcomes[outcome], earlier.Outcomes[outcome])
 	}
 	for b := range spec.LatencyBuckets {
-		gain.Latency.Add(b, less(inBucket(&t.Latency, b), inBucket(&earlier.Latency, b)))
+		delta.Latency.Add(b, less(inBucket(&t.Latency, b), inBucket(&earlier.Latency, b)))
 	}
-	if fell {
+	if reset {
 		return *t
 	}
-	return gain
+	return delta
 }
 
 func inBucket(h *spec.Histogram, bucket int) uint64 {
@@ -51,20 +52,20 @@ func inBucket(h *spec.Histogram, bucket int) uint64 {
 // Counts is calls by their outcome.
 type Counts struct {
 	Successes, Failures, Ignored, Refused uint64
-	// Outcomes is the same calls in more detail, such as why each was refused.
+	// Ended is the same calls in more detail, such as why each was refused.
 	Ended spec.ByOutcome
 }
 
 // Counts returns the calls that have ended.
 func (t *Totals) Counts() Counts {
 	counts := Counts{Ended: t.Outcomes}
-	for e := range spec.NumOutcomes {
-		switch n := t.Outcomes[e]; {
-		case e.Refused():
+	for outcome := range spec.NumOutcomes {
+		switch n := t.Outcomes[outcome]; {
+		case outcome.Refused():
 			counts.Refused += n
-		case e.Failed():
+		case outcome.Failed():
 			counts.Failures += n
-		case e == spec.OutcomeIgnored:
+		case outcome == spec.OutcomeIgnored:
 			counts.Ignored += n
 		default:
 			counts.Successes += n
@@ -77,8 +78,8 @@ func (t *Totals) Counts() Counts {
 func (cs *Counters) AddTo(sum *Totals) (inFlight uint64) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
-	sum.Add(&cs.forgotten)
-	cs.cells(func(_ string, c *cell) { inFlight += c.addTo(sum) })
+	sum.Add(&cs.dropped)
+	cs.eachSeries(func(_ string, s *series) { inFlight += s.addTo(sum) })
 	return inFlight
 }
 
@@ -86,19 +87,19 @@ func (cs *Counters) AddTo(sum *Totals) (inFlight uint64) {
 func (cs *Counters) Load() Counts {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
-	sum := Totals{Outcomes: cs.forgotten.Outcomes}
-	cs.cells(func(_ string, c *cell) {
-		ended, _, _ := c.load()
+	sum := Totals{Outcomes: cs.dropped.Outcomes}
+	cs.eachSeries(func(_ string, s *series) {
+		ended, _, _ := s.load()
 		sum.Add(&Totals{Outcomes: ended})
 	})
 	return sum.Counts()
 }
 
-func (c *cell) addTo(sum *Totals) (inFlight uint64) {
-	ended, _, inFlight := c.load()
-	sum.Add(&Totals{Outcomes: ended, Fallbacks: c.fallbacks.Load(), Latency: spec.Histogram{Micros: c.micros.Load()}})
-	for b := range c.buckets {
-		sum.Latency.Add(b, c.buckets[b].Load())
+func (s *series) addTo(sum *Totals) (inFlight uint64) {
+	ended, _, inFlight := s.load()
+	sum.Add(&Totals{Outcomes: ended, Fallbacks: s.fallbacks.Load(), Latency: spec.Histogram{Micros: s.micros.Load()}})
+	for b := range s.buckets {
+		sum.Latency.Add(b, s.buckets[b].Load())
 	}
 	return inFlight
 }

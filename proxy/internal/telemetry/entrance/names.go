@@ -17,9 +17,9 @@ import (
 const (
 	// Root is the entrance of a path that has no better name.
 	Root = "/"
-	// MaxLearned bounds the first segments that serve as names. Later ones are Root.
-	MaxLearned = 64
-	// While there is no room, the names that have not been used for sweepEvery give way.
+	// maxLearned bounds the first segments that serve as names. Later ones are Root.
+	maxLearned = 64
+	// While maxLearned is reached, the names that have not been used for sweepEvery give way.
 	sweepEvery = 10 * time.Minute
 	// maxSegment bounds a first segment, with its slash.
 	maxSegment = 63
@@ -58,7 +58,7 @@ func (n *names) setPrefixes(written []string) {
 	var prefixes []string
 	for _, prefix := range written {
 		// Every name is within Root, which would only hide the first segments.
-		if prefix = Normal(prefix); len(prefix) > len(Root) {
+		if prefix = Normalize(prefix); len(prefix) > len(Root) {
 			prefixes = append(prefixes, prefix)
 		}
 	}
@@ -69,10 +69,10 @@ func (n *names) setPrefixes(written []string) {
 var paths = sync.Pool{New: func() any { return new([]byte) }}
 
 func (n *names) label(target []byte) (l label) {
-	room := paths.Get().(*[]byte)
-	defer paths.Put(room)
-	*room = match.Path((*room)[:0], target)
-	path := *room
+	buffer := paths.Get().(*[]byte)
+	defer paths.Put(buffer)
+	*buffer = match.Path((*buffer)[:0], target)
+	path := *buffer
 	for _, prefix := range *n.prefixes.Load() {
 		if within(path, prefix) {
 			return label{prefix: prefix}
@@ -86,7 +86,7 @@ func (n *names) label(target []byte) (l label) {
 	return l
 }
 
-func (n *names) of(l *label) string {
+func (n *names) nameOf(l *label) string {
 	if l.prefix != "" {
 		return l.prefix
 	}
@@ -97,7 +97,10 @@ func (n *names) of(l *label) string {
 		}
 		return known.name
 	}
-	if len(segment) == 0 || !readsAsWords(segment[1:]) || len(learned) == MaxLearned && !n.sweepDue() {
+	if len(segment) == 0 || !looksLikeName(segment[1:]) {
+		return Root
+	}
+	if len(learned) == maxLearned && !n.sweepDue() {
 		return Root
 	}
 	return n.learn(string(segment))
@@ -109,12 +112,12 @@ func (n *names) learn(name string) string {
 	n.learning.Lock()
 	defer n.learning.Unlock()
 	learned := maps.Clone(*n.learned.Load())
-	if len(learned) == MaxLearned && n.sweepDue() {
+	if len(learned) == maxLearned && n.sweepDue() {
 		maps.DeleteFunc(learned, func(_ string, known *learnedName) bool { return !known.used.Swap(false) })
 		n.sweepAt.Store(int64(uptime.Now() + sweepEvery))
 	}
 	if learned[name] == nil {
-		if len(learned) == MaxLearned {
+		if len(learned) == maxLearned {
 			return Root
 		}
 		learned[name] = &learnedName{name: name}

@@ -41,7 +41,7 @@ func TestWithin(t *testing.T) {
 		{"/a", "/a"}: true, {"/a/b", "/a/"}: true, {"/a", "/"}: true, {"/", "/"}: true,
 		{"/ab", "/a"}: false, {"/a", "/a/b"}: false, {"/", "/a"}: false, {"", "/"}: false,
 	} {
-		if got := Within(pair[0], Normal(pair[1])); got != want {
+		if got := Within(pair[0], Normalize(pair[1])); got != want {
 			t.Errorf("%q: got %v", pair, got)
 		}
 	}
@@ -81,7 +81,7 @@ func TestRandomTokensAreNotKept(t *testing.T) {
 			for i := range token {
 				token[i] = c.alphabet[random.IntN(len(c.alphabet))]
 			}
-			if readsAsWords(token) {
+			if looksLikeName(token) {
 				kept++
 			}
 		}
@@ -95,7 +95,7 @@ func TestLearnedNamesAreBounded(t *testing.T) {
 	r := NewRegistry()
 	r.SetPrefixes([]string{"/limited"})
 	path := func(i int) string { return "/path" + string(rune('a'+i/26)) + string(rune('a'+i%26)) }
-	for i := range 2 * MaxLearned {
+	for i := range 2 * maxLearned {
 		r.Enter(request(path(200+i), "X-Request-Id: scanner")).Leave()
 	}
 	check := func(target, want string) {
@@ -104,7 +104,7 @@ func TestLearnedNamesAreBounded(t *testing.T) {
 			t.Errorf("%s: got %q, want %q", target, got, want)
 		}
 	}
-	for i := range MaxLearned {
+	for i := range maxLearned {
 		check(path(i), path(i))
 	}
 	check("/late", Root)

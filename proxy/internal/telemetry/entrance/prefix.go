@@ -6,10 +6,10 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/match"
 )
 
-// Normal returns a limit's entrance as names are spelt, which is as a request's path is matched.
-func Normal(prefix string) string { return string(match.Path(nil, []byte(prefix))) }
+// Normalize returns a limit's entrance in the form in which a request's path is matched.
+func Normalize(prefix string) string { return string(match.Path(nil, []byte(prefix))) }
 
-// Within reports whether a call with that entrance was made for a path under prefix, which is Normal.
+// Within reports whether a call with that entrance was made for a path under prefix, which is normalized.
 func Within(name, prefix string) bool { return within(name, prefix) }
 
 func within[Path string | []byte](path Path, prefix string) bool {

@@ -1,7 +1,3 @@
-// Package entrance links an outbound call to the inbound call that it is made for, by the IDs in their tracing headers.
-//
-// The link is named by a prefix of the inbound path. Where several inbound calls could be the one, it is the
-// prefix that they have in common, so a name may be vague but is true of each.
 package entrance
 
 import (
@@ -30,10 +26,10 @@ func (r *Registry) SetPrefixes(prefixes []string) { r.names.setPrefixes(prefixes
 
 // Ticket is one inbound call's place in a registry. The zero value is none.
 type Ticket struct {
-	registry *Registry
-	keys     keys
-	spilled  [len(keys{})]bool
-	label    uint64
+	registry   *Registry
+	keys       keys
+	overflowed [len(keys{})]bool
+	label      uint64
 }
 
 // Enter records an inbound call until its ticket's Leave, which must be called once. It keeps nothing of request.
@@ -47,7 +43,7 @@ func (r *Registry) Enter(request *protocol.Request) Ticket {
 	t.registry, t.label = r, label.hash(r.seed)
 	for i, key := range t.keys {
 		if key != 0 {
-			t.spilled[i] = !r.shard(key).add(key, t.label, &label)
+			t.overflowed[i] = !r.shard(key).add(key, t.label, &label)
 		}
 	}
 	return t
@@ -57,7 +53,7 @@ func (r *Registry) Enter(request *protocol.Request) Ticket {
 func (t Ticket) Leave() {
 	for i, key := range t.keys {
 		if key != 0 {
-			t.registry.shard(key).remove(key, t.label, t.spilled[i])
+			t.registry.shard(key).remove(key, t.label, t.overflowed[i])
 		}
 	}
 }

@@ -42,7 +42,7 @@ func expect(t *testing.T, r *Registry, want string, headers ...string) {
 
 func (r *Registry) held() (n int) {
 	for i := range r.shards {
-		n += len(r.shards[i].entries) + r.shards[i].spilled
+		n += len(r.shards[i].entries) + r.shards[i].overflowed
 	}
 	return n
 }

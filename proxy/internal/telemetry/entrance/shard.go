@@ -13,10 +13,10 @@ const (
 
 type shard struct {
 	mu sync.Mutex
-	// entries keeps its room, so it allocates only on reaching a new peak.
+	// entries keeps its capacity, so it allocates only on reaching a new peak.
 	entries []entry
-	// spilled counts the IDs that found it full.
-	spilled int
+	// overflowed counts the IDs that found it full.
+	overflowed int
 }
 
 // entry stands for all the calls that have one ID and one label, so a trace's fan-out or a constant ID takes few.
@@ -44,17 +44,17 @@ func (s *shard) add(key, labelHash uint64, l *label) (added bool) {
 	case len(s.entries) < shardSize:
 		s.entries = append(s.entries, entry{key, labelHash, 1, *l})
 	default:
-		s.spilled++
+		s.overflowed++
 		return false
 	}
 	return true
 }
 
-func (s *shard) remove(key, labelHash uint64, spilled bool) {
+func (s *shard) remove(key, labelHash uint64, overflowed bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if spilled {
-		s.spilled--
+	if overflowed {
+		s.overflowed--
 		return
 	}
 	i, last := s.index(key, labelHash), len(s.entries)-1
@@ -68,16 +68,16 @@ func (s *shard) remove(key, labelHash uint64, spilled bool) {
 func (s *shard) find(key uint64, n *names) (name string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.spilled > 0 {
+	if s.overflowed > 0 {
 		return "" // The call that was left out may be the one.
 	}
 	for i := range s.entries {
 		switch e := &s.entries[i]; {
 		case e.key != key:
 		case name == "":
-			name = n.of(&e.label)
+			name = n.nameOf(&e.label)
 		default:
-			name = commonPrefix(name, n.of(&e.label))
+			name = commonPrefix(name, n.nameOf(&e.label))
 		}
 	}
 	return name

@@ -1,0 +1,190 @@
+package breaker
+
+import (
+	"time"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+// Breaker is the state machine of one circuit.
+type Breaker struct {
+	rules spec.Breaker
+	state spec.State
+	since time.Duration
+	// generation changes with the state, so that a straggler from an earlier state decides nothing.
+	generation uint64
+
+	window      window
+	consecutive int
+
+	trip         Trip
+	lastCall     time.Duration
+	failedRounds int
+	round        probeRound
+	lastProbe    probeResult
+}
+
+// Ticket identifies an admitted call, so that its outcome is counted once, and only in the state that admitted it.
+type Ticket struct {
+	generation uint64
+	// probe numbers the probes of a round from 1, and is 0 for other calls.
+	probe     int
+	streaming bool
+	counted   bool
+	// slowWindow and slowIndex say where the call was entered as slow, before its outcome was known.
+	slowWindow window
+	slowIndex  int64
+}
+
+// Probe reports whether the call tests a half-open circuit.
+func (t *Ticket) Probe() bool { return t.probe != 0 }
+
+// New returns a closed breaker. The rules must be valid.
+func New(rules spec.Breaker) *Breaker {
+	return &Breaker{rules: rules, state: spec.Closed, generation: 1, window: newWindow(rules)}
+}
+
+// SetRules changes the rules and keeps the state. The window is emptied only if its size changes.
+func (b *Breaker) SetRules(now time.Duration, rules spec.Breaker) {
+	b.Advance(now)
+	if rules.Window != b.rules.Window || rules.WindowCalls != b.rules.WindowCalls {
+		b.window = newWindow(rules)
+	}
+	b.rules = rules
+	if b.state == spec.HalfOpen {
+		b.decide(now)
+	}
+	b.Advance(now)
+}
+
+// Admit decides whether a call may go ahead. If it may, End must follow.
+func (b *Breaker) Admit(now time.Duration) (Ticket, bool) {
+	if b.wouldRefuse(now) {
+		return Ticket{}, false
+	}
+	b.lastCall = now
+	if b.state == spec.Closed {
+		return closedTicket(b.generation), true
+	}
+	return Ticket{generation: b.generation, probe: b.round.admit(now)}, true
+}
+
+// wouldRefuse reports whether Admit would refuse a call. Unlike Admit, it takes no probe's slot.
+func (b *Breaker) wouldRefuse(now time.Duration) bool {
+	b.Advance(now)
+	if b.state == spec.Closed || b.state == spec.HalfOpen && b.round.taken() < b.rules.Probes {
+		return false
+	}
+	b.lastCall = now
+	return true
+}
+
+// closedTicket is what Admit returns while the breaker is closed and in that generation, whatever the time.
+func closedTicket(generation uint64) Ticket { return Ticket{generation: generation} }
+
+// markSlow records that the call has waited slowCalls.longerThan for its response's head, and is waiting still.
+func (b *Breaker) markSlow(now time.Duration, t *Ticket) {
+	switch {
+	case !b.isCurrent(now, t) || t.slowWindow != nil:
+	case t.Probe():
+		b.End(now, t, filter.Failure)
+	default:
+		t.slowWindow, t.slowIndex = b.window, b.window.add(now, slow)
+		b.checkTrip(now)
+	}
+}
+
+// Streaming records that the call has a healthy head and that its body is flowing.
+func (b *Breaker) Streaming(now time.Duration, t *Ticket) {
+	if !b.isCurrent(now, t) || !t.Probe() {
+		return
+	}
+	if t.streaming = b.round.markStreaming(t.probe); !t.streaming {
+		b.End(now, t, filter.Success) // It has already outlasted openFor.
+	}
+}
+
+// End records the call's outcome.
+func (b *Breaker) End(now time.Duration, t *Ticket, outcome filter.Verdict) {
+	if !b.isCurrent(now, t) {
+		return
+	}
+	t.counted = true
+	if t.Probe() {
+		b.endProbe(now, t, outcome)
+	} else if outcome != filter.Ignored {
+		b.endCall(now, t, outcome)
+	}
+}
+
+func (b *Breaker) isCurrent(now time.Duration, t *Ticket) bool {
+	b.Advance(now)
+	return t.generation == b.generation && !t.counted
+}
+
+func (b *Breaker) endCall(now time.Duration, t *Ticket, outcome filter.Verdict) {
+	var e entry
+	b.lastCall = now
+	if outcome == filter.Failure {
+		e = failed
+		b.consecutive++
+	} else {
+		b.consecutive = 0
+	}
+	switch {
+	case t.slowWindow == nil:
+		b.window.add(now, e)
+	case outcome == filter.Success:
+		return // It was counted when it turned slow.
+	case t.slowWindow != b.window || !b.window.markFailed(now, t.slowIndex):
+		b.window.add(now, slow|failed) // Its first entry has left the window.
+	}
+	b.checkTrip(now)
+}
+
+func (b *Breaker) enter(state spec.State, at time.Duration) {
+	b.state, b.since = state, at
+	b.generation++
+	b.round = probeRound{}
+	if state == spec.Closed {
+		b.resetCounts()
+	}
+}
+
+func (b *Breaker) resetCounts() {
+	b.window.clear()
+	b.consecutive, b.failedRounds = 0, 0
+}
+
+// recycle empties a closed breaker so that it can serve another key, and reports whether it did. It does so only if the
+// window holds no failed or slow call, or the breaker has long been idle. No call may be in flight.
+func (b *Breaker) recycle(now time.Duration) bool {
+	if b.Advance(now); b.state != spec.Closed {
+		return false
+	}
+	if t := b.window.total(now); t.failures+t.slow > 0 && now-b.lastCall < IdleClose {
+		return false
+	}
+	b.resetCounts()
+	return true
+}
+
+// windowCounts counts the calls in the window. Those that opened the breaker stay until they are too old, or it closes.
+func (b *Breaker) windowCounts(now time.Duration) (calls, failures, slow int) {
+	b.Advance(now)
+	t := b.window.total(now)
+	return t.calls, t.failures, t.slow
+}
+
+// State returns the state as of the last call to a method that takes the time.
+func (b *Breaker) State() spec.State { return b.state }
+
+// Since returns when the state was entered.
+func (b *Breaker) Since() time.Duration { return b.since }
+
+// Generation changes with the state, and is never 0.
+func (b *Breaker) Generation() uint64 { return b.generation }
+
+// LastTrip returns the last opening from closed. Its Rule is empty if there has been none.
+func (b *Breaker) LastTrip() Trip { return b.trip }

@@ -1,0 +1,149 @@
+package breaker
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+// IdleClose is how long a half-open circuit waits for a call before it forgets the outage.
+const IdleClose = 5 * time.Minute
+
+// never is NextChange's answer for a closed circuit.
+const never = time.Duration(math.MaxInt64)
+
+// probeResult is the result of one round of probes.
+type probeResult struct {
+	// Number counts the circuit's rounds of probes from 1.
+	Number    int
+	At        time.Duration
+	Succeeded bool
+}
+
+// NextChange returns the next moment at which the passing of time alone changes something.
+func (b *Breaker) NextChange() time.Duration {
+	switch b.state {
+	case spec.Closed:
+		return never
+	case spec.Open:
+		return b.since + b.openFor()
+	default:
+		return max(b.since, min(b.lastCall+IdleClose, b.oldestProbeDue()))
+	}
+}
+
+// Advance applies what time alone has changed. Every method that takes the time calls it first.
+func (b *Breaker) Advance(now time.Duration) {
+	for b.state != spec.Closed {
+		at := b.NextChange()
+		switch {
+		case at > now:
+			return
+		case b.state == spec.Open:
+			b.enter(spec.HalfOpen, at)
+		case b.oldestProbeDue() <= at:
+			b.expireOldestProbe(at)
+		default:
+			b.enter(spec.Closed, at)
+		}
+	}
+}
+
+func (b *Breaker) openFor() time.Duration {
+	wait, limit := b.rules.OpenFor.Std(), b.rules.MaxOpenFor.Std()
+	for i := 0; i < b.failedRounds && wait < limit; i++ {
+		wait *= 2
+	}
+	return min(wait, limit)
+}
+
+func (b *Breaker) oldestProbeDue() time.Duration {
+	if len(b.round.slots) == 0 {
+		return never
+	}
+	return b.round.slots[0].admitted + b.rules.OpenFor.Std()
+}
+
+// expireOldestProbe keeps a probe that never ends from holding the circuit half-open.
+func (b *Breaker) expireOldestProbe(at time.Duration) {
+	oldest := b.round.slots[0]
+	b.round.release(oldest.probe)
+	if oldest.streaming {
+		b.round.successes++
+		b.decide(at)
+	}
+}
+
+func (b *Breaker) endProbe(now time.Duration, t *Ticket, outcome filter.Verdict) {
+	if held := b.round.release(t.probe); !held && t.streaming {
+		return // It was counted when it expired.
+	}
+	switch outcome {
+	case filter.Success:
+		b.round.successes++
+	case filter.Failure:
+		b.round.failures++
+	case filter.Ignored:
+	}
+	b.decide(now)
+}
+
+func (b *Breaker) decide(at time.Duration) {
+	needed := (b.rules.Probes*b.rules.ProbeSuccessPercent + 99) / 100
+	succeeded := b.round.successes >= needed
+	if !succeeded && b.round.failures <= b.rules.Probes-needed {
+		return
+	}
+	b.lastProbe = probeResult{Number: b.lastProbe.Number + 1, At: at, Succeeded: succeeded}
+	if succeeded {
+		b.enter(spec.Closed, at)
+		return
+	}
+	b.failedRounds++
+	b.enter(spec.Open, at)
+}
+
+// probeRound is the probes of one half-open period.
+type probeRound struct {
+	// slots holds the probes in flight, oldest first.
+	slots               []probeSlot
+	admitted            int
+	successes, failures int
+}
+
+type probeSlot struct {
+	probe     int
+	admitted  time.Duration
+	streaming bool
+}
+
+func (r *probeRound) taken() int { return len(r.slots) + r.successes + r.failures }
+
+func (r *probeRound) admit(now time.Duration) (probe int) {
+	r.admitted++
+	r.slots = append(r.slots, probeSlot{probe: r.admitted, admitted: now})
+	return r.admitted
+}
+
+func (r *probeRound) markStreaming(probe int) (held bool) {
+	i := r.find(probe)
+	if i >= 0 {
+		r.slots[i].streaming = true
+	}
+	return i >= 0
+}
+
+func (r *probeRound) release(probe int) (held bool) {
+	i := r.find(probe)
+	if i >= 0 {
+		r.slots = slices.Delete(r.slots, i, i+1)
+	}
+	return i >= 0
+}
+
+func (r *probeRound) find(probe int) int {
+	return slices.IndexFunc(r.slots, func(s probeSlot) bool { return s.probe == probe })
+}

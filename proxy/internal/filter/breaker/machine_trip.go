@@ -1,0 +1,56 @@
+package breaker
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+// Trip is one opening of a closed circuit.
+type Trip struct {
+	// Number counts the circuit's trips from 1.
+	Number int
+	At     time.Duration
+	Rule   spec.TripRule
+	Cause  string
+}
+
+func (b *Breaker) checkTrip(now time.Duration) {
+	if rule, cause := b.ruleMet(now); rule != "" {
+		b.open(now, rule, cause)
+	}
+}
+
+// open trips a closed breaker, as if its own window had met the rule. It does nothing in any other state.
+func (b *Breaker) open(now time.Duration, rule spec.TripRule, cause string) {
+	if b.Advance(now); b.state != spec.Closed {
+		return
+	}
+	b.trip = Trip{Number: b.trip.Number + 1, At: now, Rule: rule, Cause: cause}
+	b.lastCall = now
+	b.enter(spec.Open, now)
+}
+
+func (b *Breaker) ruleMet(now time.Duration) (spec.TripRule, string) {
+	r, t := &b.rules, b.window.total(now)
+	enough := t.calls >= r.MinimumCalls
+	switch {
+	case enough && r.FailurePercent > 0 && t.failures*100 >= r.FailurePercent*t.calls:
+		return spec.RuleFailurePercent, fmt.Sprintf("%d of %s failed", t.failures, callCount(t.calls))
+	case enough && r.FailureCount > 0 && t.failures >= r.FailureCount:
+		return spec.RuleFailureCount, fmt.Sprintf("%d of %s failed, and the limit is %d", t.failures, callCount(t.calls), r.FailureCount)
+	case r.ConsecutiveFailures > 0 && b.consecutive >= r.ConsecutiveFailures:
+		return spec.RuleConsecutiveFailures, callCount(b.consecutive) + " in a row failed"
+	case enough && r.SlowCalls.Percent > 0 && t.slow*100 >= r.SlowCalls.Percent*t.calls:
+		return spec.RuleSlowCalls, fmt.Sprintf("%d of %s took longer than %s", t.slow, callCount(t.calls), r.SlowCalls.LongerThan)
+	}
+	return "", ""
+}
+
+func callCount(n int) string {
+	if n == 1 {
+		return "1 call"
+	}
+	return fmt.Sprintf("%d calls", n)
+}

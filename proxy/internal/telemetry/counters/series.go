@@ -1,0 +1,86 @@
+package counters
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/filter"
+	"github.com/fusebox-operator/fusebox/proxy/internal/uptime"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+// droppedBit is set in a dropped series' started, so that a call which found the series just before looks again.
+const droppedBit = 1 << 63
+
+// series counts the calls of one caller or entrance.
+type series struct {
+	started, micros atomic.Uint64
+	ended           [spec.NumOutcomes]atomic.Uint64
+	fallbacks       atomic.Uint64
+	// connections counts the TCP connections that were judged as one call and are still open.
+	// disconnect decrements it. It is made once, so that no connection allocates it.
+	connections atomic.Int64
+	disconnect  func()
+	buckets     [spec.LatencyBuckets]atomic.Uint64
+
+	// The rest is guarded by the lock of its Counters.
+	drained struct {
+		ended             spec.ByOutcome
+		fallbacks, micros uint64
+		// These wrap, which their differences survive.
+		buckets [spec.LatencyBuckets]uint32
+	}
+	drainedAt, usedAt time.Duration
+}
+
+func newSeries() *series {
+	now := uptime.Now()
+	s := &series{drainedAt: now, usedAt: now}
+	s.disconnect = func() { s.connections.Add(-1) }
+	return s
+}
+
+func (s *series) begin() bool { return s != nil && s.started.Add(1) < droppedBit }
+
+func (s *series) end(result *filter.Result) {
+	// An answer that was there at the first look took no time, and still counts.
+	if result.Waited > 0 || result.Status.HTTP != 0 || result.Committed && !result.FellBack {
+		micros := uint64(result.Waited / time.Microsecond)
+		s.buckets[spec.LatencyBucket(micros)].Add(1)
+		s.micros.Add(micros)
+	}
+	if result.FellBack {
+		s.fallbacks.Add(1)
+	}
+	// Last, so that whoever sees that the call has ended sees the rest.
+	s.ended[outcomeOf(result)].Add(1)
+}
+
+// load returns the calls that have ended, and how many have not.
+func (s *series) load() (ended spec.ByOutcome, started, inFlight uint64) {
+	var finished uint64
+	for outcome := range ended {
+		ended[outcome] = s.ended[outcome].Load()
+		finished += ended[outcome]
+	}
+	started = s.started.Load() // Read after ended, so it is never the smaller.
+	return ended, started, started&^droppedBit - finished + uint64(s.connections.Load())
+}
+
+// drain adds to into what is new, up to ended.
+func (s *series) drain(ended spec.ByOutcome, into *spec.Stats) {
+	was := &s.drained
+	for outcome := range ended {
+		into.Outcomes[outcome] += advance(&was.ended[outcome], ended[outcome])
+	}
+	into.Fallbacks += advance(&was.fallbacks, s.fallbacks.Load())
+	into.Latency.Micros += advance(&was.micros, s.micros.Load())
+	for b := range s.buckets {
+		into.Latency.Add(b, uint64(advance(&was.buckets[b], uint32(s.buckets[b].Load()))))
+	}
+}
+
+func advance[N uint32 | uint64](mark *N, to N) (by N) {
+	by, *mark = to-*mark, to
+	return by
+}
