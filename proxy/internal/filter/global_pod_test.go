@@ -38,7 +38,7 @@ func newPod(n *namespace, identity reports.Pod) *pod {
 	rules := n.policy.Breaker
 	p.breakers = breaker.NewPolicyBreakers(n.policy.Name, func(breaker.Change) {})
 	p.circuits = p.breakers.NewRouteBreakers(spec.CircuitID{Service: service, Route: spec.DefaultRoute}, *rules)
-	p.limits.Use(n.policy)
+	p.limits.SetPolicy(n.policy)
 	limited := p.limits.Filter(&spec.Route{Name: spec.DefaultRoute}, false, &breaker.Filter{Breakers: p.circuits, Rules: rules, Next: p})
 	p.filters = &breaker.Precheck{Breakers: p.circuits, Rules: rules, Next: limited}
 	return p

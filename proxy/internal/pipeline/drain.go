@@ -35,7 +35,7 @@ func (s *ServiceState) Drain(policy *spec.Policy, into *counters.Report) {
 		return // An idle sidecar reports nothing.
 	}
 	for owner, pool := range s.bulkheads {
-		running, queued, limit := pool.Use()
+		running, queued, limit := pool.Usage()
 		into.SetBulkhead(s.statsID(policy, owner), spec.BulkheadUse{Running: uint64(running), Queued: uint64(queued), Limit: uint64(limit)})
 	}
 }

@@ -35,7 +35,7 @@ func (p *pipeline) Serve(x protocol.Exchange) { p.serve(x, nil) }
 // serve takes a client for an inbound call. It reports false if the target was retired before the call could be judged.
 func (p *pipeline) serve(x protocol.Exchange, client *identity.Client) (judged bool) {
 	defer p.recoverPanic(&judged)
-	p.target.breakers.Saw(x.Info().Kind)
+	p.target.breakers.RecordKind(x.Info().Kind)
 	rc := filter.NewContext()
 	rc.Match.Index = len(p.routes) - 1
 	if p.matcher != nil && x.Info().Kind == protocol.HTTP {
@@ -46,7 +46,7 @@ func (p *pipeline) serve(x protocol.Exchange, client *identity.Client) (judged b
 	case client != nil && p.policy.Server:
 		rc.From = client.Origin(r.identityNeed)
 	case p.Entrances != nil && x.Info().Kind == protocol.HTTP:
-		rc.Entrance = p.Entrances.Of(x.Request())
+		rc.Entrance = p.Entrances.Lookup(x.Request())
 	}
 	first := p.chains[rc.Match.Index].Load()
 	if first == nil {

@@ -62,7 +62,7 @@ func (s *ServiceState) Bulkheads(policy string) (all []BulkheadStats) {
 	defer s.mu.Unlock()
 	for owner, pool := range s.bulkheads {
 		stats := BulkheadStats{Policy: policy, ID: spec.CircuitID{Service: s.name, Route: owner}}
-		stats.InFlight, stats.Queued, stats.Limit = pool.Use()
+		stats.InFlight, stats.Queued, stats.Limit = pool.Usage()
 		all = append(all, stats)
 	}
 	return all

@@ -54,7 +54,7 @@ func sharedState[State ruleState](s site, rule spec.RuleName, create func() Stat
 	return state
 }
 
-// NewServiceState returns an empty state. Use must come before any pipeline is built on it, and Close must follow.
+// NewServiceState returns an empty state. SetPolicy must come before any pipeline is built on it, and Close must follow.
 func NewServiceState(policy, service string, breakers *breaker.PolicyBreakers) *ServiceState {
 	return &ServiceState{
 		name: service, breakers: breakers, limits: ratelimit.NewSet(policy, service), drainedAt: uptime.Now(),
@@ -62,11 +62,11 @@ func NewServiceState(policy, service string, breakers *breaker.PolicyBreakers) *
 	}
 }
 
-// Use retunes the state for an effective policy, and drops what that has no use for.
+// SetPolicy retunes the state for an effective policy, and drops what that has no use for.
 func (s *ServiceState) Use(e *EffectivePolicy) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.limits.Use(e.policy)
+	s.limits.SetPolicy(e.policy)
 	s.updateEjection(e.policy.Ejection)
 	for id, state := range s.states {
 		if owner := e.route(id.owner); owner == nil || !state.update(owner) {

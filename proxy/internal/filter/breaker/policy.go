@@ -80,8 +80,8 @@ func Worst(all []spec.Circuit) []spec.Circuit {
 // SeesRequests reports whether the policy has judged an HTTP request or a gRPC call.
 func (p *PolicyBreakers) SeesRequests() bool { return p.requests.Load() }
 
-// Saw notes that the policy has judged a call of that kind.
-func (p *PolicyBreakers) Saw(kind protocol.Kind) {
+// RecordKind notes that the policy has judged a call of that kind.
+func (p *PolicyBreakers) RecordKind(kind protocol.Kind) {
 	seen := &p.requests
 	if kind == protocol.Connection {
 		seen = &p.connections

@@ -84,7 +84,7 @@ func equal[T comparable](t *testing.T, got, want T) {
 
 func uses(t *testing.T, s *Filter, want ...int) {
 	t.Helper()
-	inFlight, queued, limit := s.Pool.Use()
+	inFlight, queued, limit := s.Pool.Usage()
 	equal(t, [3]int{inFlight, queued, limit}, [3]int(want))
 }
 

@@ -62,8 +62,8 @@ func (p *Pool) SetRules(rules spec.Bulkhead) {
 	p.updateLimit()
 }
 
-// Use returns the calls that hold a permit, the calls that wait for one, and the limit now in force.
-func (p *Pool) Use() (inFlight, queued, limit int) {
+// Usage returns the calls that hold a permit, the calls that wait for one, and the limit now in force.
+func (p *Pool) Usage() (inFlight, queued, limit int) {
 	return int(p.inFlight.Load()), int(p.queued.Load()), int(p.limit.Load())
 }
 

@@ -42,7 +42,7 @@ type controller struct {
 // waitCounts counts the calls that wait for a response's head, by whether they began in this horizon or the one before.
 type waitCounts struct{ current, previous *atomic.Int64 }
 
-func (counts *waitCounts) total() int64 { return counts.current.Load() + counts.previous.Load() }
+func (w *waitCounts) total() int64 { return w.current.Load() + w.previous.Load() }
 
 func (c *controller) init() {
 	c.latency.lift()

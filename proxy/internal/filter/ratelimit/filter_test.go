@@ -93,7 +93,7 @@ func TestNoLimitOvershootsUnderConcurrencyAndEdits(t *testing.T) {
 	var callers sync.WaitGroup
 	for i := range 16 {
 		slices.Reverse(limits)
-		r.Use(policyOf(limits...))
+		r.SetPolicy(policyOf(limits...))
 		mine := rig{r.Set, r.Filter(&spec.Route{Name: spec.DefaultRoute}, false, next(func(protocol.Exchange, filter.Context) filter.Result {
 			defer inside.Add(-1)
 			if passed[i%4].Add(1); inside.Add(1) > 3 {

@@ -126,7 +126,7 @@ func (r rig) edit(p *spec.Policy) rig {
 	if err := p.Validate(); err != nil {
 		panic(err)
 	}
-	r.Use(p)
+	r.SetPolicy(p)
 	return r.on(spec.Route{Name: spec.DefaultRoute})
 }
 

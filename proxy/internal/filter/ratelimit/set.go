@@ -34,8 +34,8 @@ func NewSet(policy, target string) *Set {
 	return &Set{policy: policy, target: target, admissions: sync.Pool{New: func() any { return newAdmission() }}}
 }
 
-// Use puts a valid policy's limits in force. One that keeps its name, its route and what it counts keeps its state.
-func (s *Set) Use(p *spec.Policy) {
+// SetPolicy puts a valid policy's limits in force. One that keeps its name, its route and what it counts keeps its state.
+func (s *Set) SetPolicy(p *spec.Policy) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	before := map[spec.LimitID]*limiter{}
@@ -58,7 +58,7 @@ func (s *Set) Use(p *spec.Policy) {
 	slices.SortFunc(s.limiters, func(a, b *limiter) int { return cmp.Compare(a.serial, b.serial) })
 }
 
-// Filter returns a route's filter under the last Use, or next if the route has no limit and none watches it.
+// Filter returns a route's filter under the last SetPolicy, or next if the route has no limit and none watches it.
 // An observing filter makes no call wait.
 func (s *Set) Filter(route *spec.Route, observing bool, next filter.Filter) filter.Filter {
 	s.mu.Lock()

@@ -14,8 +14,8 @@ import (
 type Config struct {
 	Table   *targets.Table
 	Release string
-	// Fed is set where the rules come from an operator.
-	Fed      bool
+	// HasFeed is set where the rules come from an operator.
+	HasFeed  bool
 	Draining func() bool
 }
 

@@ -23,7 +23,7 @@ func writeMetrics(w io.Writer, config *Config) {
 	writeLimits(p, table.Limits())
 	writeOverloads(p, table.Overloads())
 	writePolicies(p, table.Policies())
-	if config.Fed {
+	if config.HasFeed {
 		p.begin("fusebox_feed_connected", "gauge", "1 while the stream to the operator is up.").flag(noLabels, table.Connected())
 		p.begin("fusebox_feed_connections_total", "counter", "Times that the stream to the operator has come up.").count(noLabels, table.Connections())
 	}

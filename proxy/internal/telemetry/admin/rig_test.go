@@ -35,7 +35,7 @@ func withRig(t *testing.T, edit func(*spec.Policy), test func(*rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		time.Sleep(-uptime.Now())
 		r := &rig{T: t, policy: spectest.Smallest()}
-		r.config = Config{Table: targets.NewTable(slog.New(slog.DiscardHandler)), Release: "v1.2.3", Fed: true}
+		r.config = Config{Table: targets.NewTable(slog.New(slog.DiscardHandler)), Release: "v1.2.3", HasFeed: true}
 		r.apply(edit)
 		r.config.Table.Apply(spec.Rules{Policies: []spec.Policy{r.policy}, Bindings: []spec.Binding{r.binding(service), r.binding(podA), r.binding(podB)}})
 		server, listener := NewServer(r.config), make(pipes)

@@ -52,13 +52,13 @@ func inBucket(h *spec.Histogram, bucket int) uint64 {
 // Counts is calls by their outcome.
 type Counts struct {
 	Successes, Failures, Ignored, Refused uint64
-	// Ended is the same calls in more detail, such as why each was refused.
-	Ended spec.ByOutcome
+	// Outcomes is the same calls in more detail, such as why each was refused.
+	Outcomes spec.ByOutcome
 }
 
 // Counts returns the calls that have ended.
 func (t *Totals) Counts() Counts {
-	counts := Counts{Ended: t.Outcomes}
+	counts := Counts{Outcomes: t.Outcomes}
 	for outcome := range spec.NumOutcomes {
 		switch n := t.Outcomes[outcome]; {
 		case outcome.Refused():

@@ -9,7 +9,7 @@ import (
 func nameOf(r *Registry, target string) string {
 	in := request(target, "X-Request-Id: 1")
 	defer r.Enter(in).Leave()
-	return r.Of(in)
+	return r.Lookup(in)
 }
 
 func TestNames(t *testing.T) {

@@ -58,8 +58,8 @@ func (t Ticket) Leave() {
 	}
 }
 
-// Of returns the entrance of an outbound call, or nothing if no inbound call that is being served shares an ID with it.
-func (r *Registry) Of(request *protocol.Request) (name string) {
+// Lookup returns the entrance of an outbound call, or nothing if no inbound call that is being served shares an ID with it.
+func (r *Registry) Lookup(request *protocol.Request) (name string) {
 	var found [len(keys{})]string
 	for i, key := range keysOf(r.seed, request) {
 		// A span that came in was passed on as it was, so its parent is an earlier call's.

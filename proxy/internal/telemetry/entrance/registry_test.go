@@ -35,7 +35,7 @@ func traceparent(trace, span int) string {
 
 func expect(t *testing.T, r *Registry, want string, headers ...string) {
 	t.Helper()
-	if got := r.Of(request("/out", headers...)); got != want {
+	if got := r.Lookup(request("/out", headers...)); got != want {
 		t.Errorf("%q: got %q, want %q", headers, got, want)
 	}
 }
@@ -144,7 +144,7 @@ func TestAnEntranceIsWhatItsCandidatesShare(t *testing.T) {
 				if want == "" {
 					want = shared(calls, func(c inbound) bool { return c.trace == trace })
 				}
-				if got := r.Of(request("/", traceparent(trace, span))); got != want || len(calls) == 0 && r.held() > 0 {
+				if got := r.Lookup(request("/", traceparent(trace, span))); got != want || len(calls) == 0 && r.held() > 0 {
 					t.Fatalf("got %q, want %q, with %d IDs held", got, want, r.held())
 				}
 			},
@@ -159,7 +159,7 @@ func TestAFullRegistryIsVagueButNeverWrong(t *testing.T) {
 		tickets = append(tickets, r.Enter(request(paths[i%2], traceparent(1+i/2, 1+i%2))))
 	}
 	for i := range tickets {
-		if got := r.Of(request("/", traceparent(1+i/2, 3))); got != "" && got != Root {
+		if got := r.Lookup(request("/", traceparent(1+i/2, 3))); got != "" && got != Root {
 			t.Fatalf("a call for either path is put down to %s", got)
 		}
 	}
@@ -200,7 +200,7 @@ func linker(target string) func() {
 	in := request(target, "Accept: */*", "User-Agent: test", "Traceparent: 00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01", "X-Request-Id: 0af7651916cd43dd")
 	return func() {
 		ticket := r.Enter(in)
-		r.Of(in)
+		r.Lookup(in)
 		ticket.Leave()
 	}
 }
