@@ -20,7 +20,7 @@ type Authority struct {
 	trusted atomic.Bool
 
 	mu         sync.Mutex
-	succession succession
+	keyring    keyring
 	bundle     []byte
 	leaf       *tls.Certificate
 	leafSigner ca
@@ -39,7 +39,7 @@ func (a *Authority) Bundle() []byte {
 	return a.bundle
 }
 
-// GetCertificate is for tls.Config. It renews the certificate as it is asked for, so no timer can miss.
+// GetCertificate is for tls.Config. It renews the certificate on demand, so renewal depends on no timer.
 func (a *Authority) GetCertificate(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 	return a.certificateAt(a.now())
 }
@@ -47,11 +47,11 @@ func (a *Authority) GetCertificate(*tls.ClientHelloInfo) (*tls.Certificate, erro
 func (a *Authority) certificateAt(now time.Time) (*tls.Certificate, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if len(a.succession) == 0 {
+	if len(a.keyring) == 0 {
 		return nil, errNotLoaded
 	}
-	signer := a.succession.signer(now)
-	if a.leaf == nil || !signer.is(a.leafSigner) || now.After(a.leaf.Leaf.NotAfter.Add(-leafLifetime/2)) {
+	signer := a.keyring.signer(now)
+	if a.leaf == nil || !signer.equal(a.leafSigner) || now.After(a.leaf.Leaf.NotAfter.Add(-leafLifetime/2)) {
 		leaf, err := signer.issue(a.host, now)
 		if err != nil {
 			return nil, err
@@ -70,14 +70,14 @@ func (a *Authority) Ready(*http.Request) error {
 	return nil
 }
 
-func (a *Authority) held() succession {
+func (a *Authority) currentKeyring() keyring {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return a.succession
+	return a.keyring
 }
 
-func (a *Authority) hold(s succession) {
+func (a *Authority) setKeyring(s keyring) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.succession, a.bundle = s, s.bundle()
+	a.keyring, a.bundle = s, s.bundle()
 }

@@ -41,7 +41,7 @@ func newCA(now, signsFrom time.Time) (ca, error) {
 		BasicConstraintsValid: true,
 		MaxPathLenZero:        true,
 	}
-	certificate, err := sign(template, key, template, key)
+	certificate, err := sign(template, template, key, key)
 	return ca{certificate: certificate, key: key, signsFrom: signsFrom.UTC().Truncate(time.Second)}, err
 }
 
@@ -63,14 +63,14 @@ func (c ca) issue(host string, now time.Time) (*tls.Certificate, error) {
 	} else {
 		template.DNSNames = []string{host}
 	}
-	leaf, err := sign(template, key, c.certificate, c.key)
+	leaf, err := sign(template, c.certificate, key, c.key)
 	if err != nil {
 		return nil, err
 	}
 	return &tls.Certificate{Certificate: [][]byte{leaf.Raw}, PrivateKey: key, Leaf: leaf}, nil
 }
 
-func sign(template *x509.Certificate, key *ecdsa.PrivateKey, issuer *x509.Certificate, issuerKey *ecdsa.PrivateKey) (*x509.Certificate, error) {
+func sign(template, issuer *x509.Certificate, key, issuerKey *ecdsa.PrivateKey) (*x509.Certificate, error) {
 	der, err := x509.CreateCertificate(rand.Reader, template, issuer, key.Public(), issuerKey)
 	if err != nil {
 		return nil, err
@@ -82,4 +82,4 @@ func (c ca) certificatePEM() []byte {
 	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: c.certificate.Raw})
 }
 
-func (c ca) is(other ca) bool { return c.certificate.Equal(other.certificate) }
+func (c ca) equal(other ca) bool { return c.certificate.Equal(other.certificate) }

@@ -55,12 +55,12 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	switch {
 	case apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err):
-		// Another replica wrote first, and its version stands.
+		// Another replica wrote first, so read its version and try again.
 		return reconcile.Result{RequeueAfter: lostRaceDelay}, nil
 	case err != nil:
 		return reconcile.Result{}, err
 	}
-	if retirement, due := r.authority.held().nextRetirement(r.Overlap); due {
+	if retirement, due := r.authority.currentKeyring().nextRetirement(r.Overlap); due {
 		return reconcile.Result{RequeueAfter: min(retirement.Sub(now), checkInterval)}, nil
 	}
 	return reconcile.Result{RequeueAfter: checkInterval}, nil
@@ -72,17 +72,17 @@ func (r *reconciler) syncSecret(ctx context.Context, name types.NamespacedName, 
 	if err := r.reader.Get(ctx, name, secret); client.IgnoreNotFound(err) != nil {
 		return err
 	}
-	held := r.authority.held()
+	current := r.authority.currentKeyring()
 	found, err := decode(secret.Data[SecretKey])
 	switch {
 	case errors.Is(err, errNewerFormat):
 		return fmt.Errorf("cannot read Secret %s: %w: run that release, or delete the Secret", name, err)
-	case err != nil && len(held) == 0:
+	case err != nil && len(current) == 0:
 		return fmt.Errorf("cannot read Secret %s: %w: restore it, or delete it and then recreate the injected pods", name, err)
 	case len(found) == 0:
-		found = held
+		found = current
 	case secret.UID != r.secretUID:
-		found = held.inherit(found, now, r.Overlap)
+		found = current.mergeRecreated(found, now, r.Overlap)
 	}
 
 	_, rotate := secret.Annotations[RotateAnnotation]
@@ -102,7 +102,7 @@ func (r *reconciler) syncSecret(ctx context.Context, name types.NamespacedName, 
 		log.FromContext(ctx).Info("Wrote the CA Secret", "authorities", len(next), "newestSignsFrom", next[len(next)-1].signsFrom)
 	}
 	r.secretUID = secret.UID
-	r.authority.hold(next)
+	r.authority.setKeyring(next)
 	return nil
 }
 
@@ -120,7 +120,8 @@ func (r *reconciler) writeSecret(ctx context.Context, secret *corev1.Secret, dat
 func (r *reconciler) syncWebhook(ctx context.Context) error {
 	configuration := &admissionv1.MutatingWebhookConfiguration{}
 	if err := r.reader.Get(ctx, types.NamespacedName{Name: WebhookName}, configuration); apierrors.IsNotFound(err) {
-		log.FromContext(ctx).Info("No pod is injected until the MutatingWebhookConfiguration exists: apply the install manifest", "missing", WebhookName)
+		log.FromContext(ctx).Info("No pod is injected until the MutatingWebhookConfiguration exists: apply the install manifest",
+			"missing", WebhookName)
 		return nil
 	} else if err != nil {
 		return err
@@ -134,7 +135,8 @@ func (r *reconciler) syncWebhook(ctx context.Context) error {
 	}
 	if stale {
 		// A strategic patch owns caBundle alone, so the manifest can be applied again with no conflict.
-		if err := r.writer.Patch(ctx, configuration, client.StrategicMergeFrom(before, client.MergeFromWithOptimisticLock{})); err != nil {
+		patch := client.StrategicMergeFrom(before, client.MergeFromWithOptimisticLock{})
+		if err := r.writer.Patch(ctx, configuration, patch); err != nil {
 			return fmt.Errorf("setting caBundle in MutatingWebhookConfiguration %s: %w", WebhookName, err)
 		}
 	}

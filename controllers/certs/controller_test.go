@@ -111,7 +111,7 @@ var _ = Describe("The CA", func() {
 
 		It("is one and the same for all", func() {
 			for _, authority := range replicas {
-				Expect(authority.held()).To(HaveLen(1))
+				Expect(authority.currentKeyring()).To(HaveLen(1))
 				Expect(verify(must(authority.GetCertificate(nil)), bundle, time.Now())).To(Succeed())
 			}
 		})
@@ -140,7 +140,7 @@ var _ = Describe("The CA", func() {
 			request.Annotations = map[string]string{RotateAnnotation: "true"}
 			Expect(env.Client.Update(ctx, request)).To(Succeed())
 			for _, authority := range replicas {
-				Eventually(authority.held).Should(HaveLen(2))
+				Eventually(authority.currentKeyring).Should(HaveLen(2))
 				Expect(verify(must(authority.GetCertificate(nil)), bundle, time.Now())).To(Succeed())
 			}
 			Eventually(caBundles).Should(HaveEach(Equal(must(stored()))))
@@ -166,7 +166,7 @@ var _ = Describe("The CA", func() {
 				Expect(pass(r)).To(Succeed())
 			}
 			for _, r := range []*reconciler{fresh, running} {
-				Expect(r.authority.held()).To(HaveLen(2))
+				Expect(r.authority.currentKeyring()).To(HaveLen(2))
 				Expect(verify(must(r.authority.GetCertificate(nil)), trustedBySidecars, time.Now())).To(Succeed())
 			}
 		})

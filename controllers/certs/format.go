@@ -31,7 +31,7 @@ type storedCA struct {
 	SignsFrom   time.Time `json:"signsFrom"`
 }
 
-func encode(s succession) ([]byte, error) {
+func encode(s keyring) ([]byte, error) {
 	stored := document{Version: formatVersion}
 	for _, c := range s {
 		key, err := x509.MarshalPKCS8PrivateKey(c.key)
@@ -48,7 +48,7 @@ func encode(s succession) ([]byte, error) {
 }
 
 // decode reads no data as no CAs.
-func decode(data []byte) (succession, error) {
+func decode(data []byte) (keyring, error) {
 	if len(data) == 0 {
 		return nil, nil
 	}
@@ -63,7 +63,7 @@ func decode(data []byte) (succession, error) {
 	case stored.Version != formatVersion:
 		return nil, errors.New("it has no format version")
 	}
-	var s succession
+	var s keyring
 	for _, c := range stored.Authorities {
 		pair, err := tls.X509KeyPair([]byte(c.Certificate), []byte(c.Key))
 		if err != nil {

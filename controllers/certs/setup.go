@@ -35,7 +35,7 @@ func SetupWithManager(mgr manager.Manager, authority *Authority, options Options
 		return fmt.Errorf("the CA overlap is %s, too short for sidecars to learn a new CA: use %s or more", options.Overlap, MinOverlap)
 	}
 	// Each watch names its one object, which is all that RBAC allows.
-	// It is a cluster because the manager would start a bare cache on the leader alone.
+	// The cache is wrapped in a Cluster because the manager would start a bare cache only on the leader.
 	own, err := cluster.New(mgr.GetConfig(), func(o *cluster.Options) {
 		o.HTTPClient, o.Scheme = mgr.GetHTTPClient(), mgr.GetScheme()
 		o.Cache.ByObject = map[client.Object]cache.ByObject{

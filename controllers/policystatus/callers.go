@@ -15,10 +15,10 @@ import (
 // gatherCallers adds the facts about a Caller policy's pods.
 func (r *reconciler) gatherCallers(facts *status.Facts, state *policyState, now time.Time) (recheck time.Duration) {
 	match := &facts.Published.Match
-	crowded := match.Target.Host != "" && r.cluster.Crowded(match.Namespace)
+	overLimit := match.Target.Host != "" && r.cluster.ExceedsHostLimits(match.Namespace)
 	// The watch is set before the pods are read, so that no change falls between the two.
-	r.states.setWatchesPods(state.name, len(facts.Sidecars) == 0 || match.Callers != nil || crowded)
-	if crowded {
+	r.states.setWatchesPods(state.name, len(facts.Sidecars) == 0 || match.Callers != nil || overLimit)
+	if overLimit {
 		facts.LeftOut = r.leftOut(match)
 	}
 	for pod := range r.cluster.UncapturedCallers(match) {

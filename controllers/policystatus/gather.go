@@ -78,7 +78,7 @@ func (r *reconciler) rival(match *resolve.Policy, services []resolve.Service) st
 	})
 	winner := match
 	for _, other := range candidates {
-		if resolve.Seniority(other, winner) < 0 && match.Ties(other, services, callers) {
+		if resolve.CompareAge(other, winner) < 0 && match.Ties(other, services, callers) {
 			winner = other
 		}
 	}

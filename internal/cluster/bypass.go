@@ -34,8 +34,8 @@ type Bypass struct {
 	Fault string
 }
 
-// BypassOf reads the ConfigMap. No fault in it turns the bypass off: whoever makes it is in an emergency,
-// and a slip while extending it must not bring the rules back.
+// BypassOf reads the ConfigMap. No mistake in it turns the bypass off: whoever creates it is in an emergency,
+// and a typo while extending it must not bring the rules back.
 func BypassOf(config *corev1.ConfigMap) Bypass {
 	if config.DeletionTimestamp != nil {
 		return Bypass{}
@@ -46,13 +46,17 @@ func BypassOf(config *corev1.ConfigMap) Bypass {
 	if written := config.Data[keyUntil]; written != "" {
 		until, err := time.Parse(time.RFC3339, strings.TrimSpace(written))
 		// JSON cannot carry a later year, and the zero time would mean no end.
-		if until = until.UTC(); err != nil || until.Year() < 1970 || until.Year() > 9999 {
-			faults = append(faults, fmt.Sprintf("until is %.40q, so the bypass has no end: write a time such as 2027-01-01T00:00:00Z", written))
+		until = until.UTC()
+		if err != nil || until.Year() < 1970 || until.Year() > 9999 {
+			faults = append(faults,
+				fmt.Sprintf("until is %.40q, so the bypass has no end: write a time such as 2027-01-01T00:00:00Z", written))
 		} else {
 			override.Until = until
 		}
 	}
-	unknown := slices.DeleteFunc(slices.Sorted(maps.Keys(config.Data)), func(key string) bool { return key == keyUntil || key == keyReason })
+	unknown := slices.DeleteFunc(slices.Sorted(maps.Keys(config.Data)), func(key string) bool {
+		return key == keyUntil || key == keyReason
+	})
 	if len(unknown) > 0 {
 		faults = append(faults, fmt.Sprintf("key %.40q is ignored: use only until and reason", unknown[0]))
 	}
@@ -87,7 +91,7 @@ func BypassEndCommand() string {
 	return fmt.Sprintf("kubectl -n %s delete configmap %s", BypassKey.Namespace, BypassKey.Name)
 }
 
-// oneLine fits a reason for other people's terminals, and for the bound that sidecars put on one.
+// oneLine makes a reason safe to print in a terminal, and cuts it to the length that sidecars accept.
 func oneLine(text string) string {
 	words := strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
 	return fmt.Sprintf("%.*s", spec.MaxReasonLength, strings.Join(words, " "))

@@ -50,19 +50,19 @@ type ServerPolicy struct {
 	Obstacle string `json:"obstacle,omitempty"`
 }
 
-// Explain answers by the lookups that the feed makes, all at one moment. Its errors are the asker's.
-func (s *Store) Explain(question Query, now time.Time) (Explanation, error) {
+// Explain makes the same lookups as the feed, all under one lock. An error means that the query names something that does not exist.
+func (s *Store) Explain(query Query, now time.Time) (Explanation, error) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	pod := s.index.Pod(question.Pod)
+	pod := s.index.Pod(query.Pod)
 	if pod == nil {
-		return Explanation{}, fmt.Errorf("the operator knows no running pod %s: name one that has not ended", question.Pod)
+		return Explanation{}, fmt.Errorf("the operator knows no running pod %s: name one that has not ended", query.Pod)
 	}
-	place, err := s.index.Locate(pod.Namespace, question.Dialled, question.Port)
+	place, err := s.index.Locate(pod.Namespace, query.Dialled, query.Port)
 	if err != nil {
 		return Explanation{}, err
 	}
-	caller, name := pod.Caller(), spec.AppendHostName(nil, []byte(question.Host))
+	caller, name := pod.Caller(), spec.AppendHostName(nil, []byte(query.Host))
 	binding := s.index.Bind(caller, netip.AddrPortFrom(place.IP, place.Port))
 	winner := cmp.Or(binding.Policy, s.hostPolicy(caller, name, place.Port))
 
@@ -73,13 +73,14 @@ func (s *Store) Explain(question Query, now time.Time) (Explanation, error) {
 	e.Losses = slices.Concat(s.index.ServiceLosses(caller, place, binding.Policy), s.index.HostLosses(caller, name, place.Port, winner))
 	if s.forcesOpen(binding.Owner, now) {
 		e.Losses = slices.DeleteFunc(e.Losses, func(loss resolve.Loss) bool { return loss.Policy == binding.Owner })
-		e.Losses = append(e.Losses, resolve.Loss{Policy: winner, Why: "it would apply, but the Service's owner has forced " + binding.Owner + " open"})
+		why := "it would apply, but the Service's owner has forced " + binding.Owner + " open"
+		e.Losses = append(e.Losses, resolve.Loss{Policy: winner, Why: why})
 		winner = binding.Owner
 	}
 	if winner != "" {
 		e.Policy = &s.published[winner].rules
 	}
-	s.addGuards(&e)
+	s.addServerPolicies(&e)
 	s.trimLosses(&e, pod.Namespace)
 	return e, nil
 }
@@ -102,36 +103,40 @@ func (s *Store) forcesOpen(policy string, now time.Time) bool {
 	return override != nil && override.State == spec.ForceOpen
 }
 
-func (s *Store) addGuards(e *Explanation) {
-	arrivals := s.index.Arrivals(e.Place)
-	for _, arrival := range arrivals {
-		for _, loss := range arrival.Losses {
+func (s *Store) addServerPolicies(e *Explanation) {
+	backends := s.index.Backends(e.Place)
+	for _, backend := range backends {
+		for _, loss := range backend.Losses {
 			if !slices.Contains(e.Losses, loss) {
 				e.Losses = append(e.Losses, loss)
 			}
 		}
-		if arrival.Policy == "" {
+		if backend.Policy == "" {
 			continue
 		}
-		guard := ServerPolicy{Policy: &s.published[arrival.Policy].rules, Port: arrival.Port, Pod: arrival.Pod.Key(), OfPods: len(arrivals), Obstacle: s.obstacle(arrival)}
+		serverPolicy := ServerPolicy{
+			Policy: &s.published[backend.Policy].rules, Port: backend.Port,
+			Pod: backend.Pod.Key(), OfPods: len(backends), Obstacle: s.obstacle(backend),
+		}
 		i := slices.IndexFunc(e.ServerPolicies, func(g ServerPolicy) bool {
-			return g.Policy == guard.Policy && g.Port == guard.Port && g.Obstacle == guard.Obstacle
+			return g.Policy == serverPolicy.Policy && g.Port == serverPolicy.Port && g.Obstacle == serverPolicy.Obstacle
 		})
 		if i < 0 {
-			i, e.ServerPolicies = len(e.ServerPolicies), append(e.ServerPolicies, guard)
+			i, e.ServerPolicies = len(e.ServerPolicies), append(e.ServerPolicies, serverPolicy)
 		}
 		e.ServerPolicies[i].Pods++
 	}
 }
 
-func (s *Store) obstacle(arrival resolve.Arrival) string {
-	_, leftOut := s.splitInbound(arrival.Pod.Key())
+func (s *Store) obstacle(backend resolve.Backend) string {
+	_, leftOut := s.splitInbound(backend.Pod.Key())
 	switch {
-	case !arrival.Pod.Injected:
-		return fmt.Sprintf("they have no sidecar: annotate the workload with %s=true and %s=%d", v1alpha1.AnnotationInject, v1alpha1.AnnotationInboundPorts, arrival.Port)
-	case !slices.Contains(arrival.Pod.Inbound, arrival.Port):
-		return fmt.Sprintf("port %d is not captured: add it to the workload's %s", arrival.Port, v1alpha1.AnnotationInboundPorts)
-	case slices.Contains(leftOut, arrival.Policy):
+	case !backend.Pod.Injected:
+		return fmt.Sprintf("they have no sidecar: annotate the workload with %s=true and %s=%d",
+			v1alpha1.AnnotationInject, v1alpha1.AnnotationInboundPorts, backend.Port)
+	case !slices.Contains(backend.Pod.Inbound, backend.Port):
+		return fmt.Sprintf("port %d is not captured: add it to the workload's %s", backend.Port, v1alpha1.AnnotationInboundPorts)
+	case slices.Contains(leftOut, backend.Policy):
 		return "their Server policies are together too large to be sent: shorten them"
 	}
 	return ""

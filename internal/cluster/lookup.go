@@ -77,8 +77,8 @@ func (s *Store) LeavesOut(caller resolve.Caller, policy string) bool {
 	return slices.ContainsFunc(leftOut, func(binding spec.HostBinding) bool { return binding.Policy == policy })
 }
 
-// Crowded reports whether a namespace's host policies together pass the bounds. If not, none is left out for any pod.
-func (s *Store) Crowded(namespace string) bool {
+// ExceedsHostLimits reports whether a namespace's host policies together pass the bounds. If not, none is left out for any pod.
+func (s *Store) ExceedsHostLimits(namespace string) bool {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	policies, bytes := s.index.HostPolicies(namespace), 0

@@ -44,9 +44,10 @@ type Store struct {
 	bypass     Bypass
 	listeners  []func(Change)
 
-	// decided holds the policies published or withdrawn so far. It is nil once awaitPolicies is done with it.
-	decided  map[string]struct{}
-	decision chan struct{}
+	// seen holds the policies that have been published or withdrawn so far. It is nil once the store has loaded.
+	seen map[string]struct{}
+	// seenMore wakes awaitPolicies.
+	seenMore chan struct{}
 }
 
 // NewStore returns an empty store.
@@ -55,8 +56,8 @@ func NewStore() *Store {
 		index:      resolve.NewIndex(),
 		published:  map[string]*publication{},
 		ipExpiries: map[types.UID]*time.Timer{},
-		decided:    map[string]struct{}{},
-		decision:   make(chan struct{}, 1),
+		seen:       map[string]struct{}{},
+		seenMore:   make(chan struct{}, 1),
 	}
 }
 
@@ -67,30 +68,30 @@ func (s *Store) OnChange(listener func(Change)) {
 	s.listeners = append(s.listeners, listener)
 }
 
-// Publish puts a policy in force for the calls that match covers. Publishing it again unchanged costs nothing.
+// Publish puts a policy in force for the calls that match covers. Publishing it again unchanged notifies nobody.
 func (s *Store) Publish(match resolve.Policy, rules spec.Policy) {
 	s.update(func() Change {
-		s.decide(match.Key())
+		s.markSeen(match.Key())
 		return s.publish(match, rules)
 	})
 }
 
-// Withdraw takes a policy out of force, or records that it has none to be in.
+// Withdraw takes a policy out of force. It also records that a policy with no valid generation need not be awaited.
 func (s *Store) Withdraw(policy types.NamespacedName) {
 	s.update(func() Change {
-		s.decide(policy.String())
+		s.markSeen(policy.String())
 		s.unpublish(policy.String())
 		return Change{Change: s.index.DeletePolicy(policy.String())}
 	})
 }
 
-func (s *Store) decide(key string) {
-	if s.decided == nil {
+func (s *Store) markSeen(key string) {
+	if s.seen == nil {
 		return
 	}
-	s.decided[key] = struct{}{}
+	s.seen[key] = struct{}{}
 	select {
-	case s.decision <- struct{}{}:
+	case s.seenMore <- struct{}{}:
 	default:
 	}
 }
@@ -99,9 +100,9 @@ func (s *Store) decide(key string) {
 // would answer "no policy" where there is one, and sidecars would drop their rules.
 func (s *Store) awaitPolicies(ctx context.Context, policies []types.NamespacedName) error {
 	for _, policy := range policies {
-		for !s.isDecided(policy) {
+		for !s.isSeen(policy) {
 			select {
-			case <-s.decision:
+			case <-s.seenMore:
 			case <-ctx.Done():
 				return ctx.Err()
 			}
@@ -109,15 +110,15 @@ func (s *Store) awaitPolicies(ctx context.Context, policies []types.NamespacedNa
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.decided = nil
+	s.seen = nil
 	return nil
 }
 
-func (s *Store) isDecided(policy types.NamespacedName) bool {
+func (s *Store) isSeen(policy types.NamespacedName) bool {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	_, decided := s.decided[policy.String()]
-	return decided
+	_, seen := s.seen[policy.String()]
+	return seen
 }
 
 func (s *Store) update(apply func() Change) {

@@ -85,7 +85,7 @@ func TestLoadingEndsWhenEveryPolicyIsPublishedWithdrawnOrDeleted(t *testing.T) {
 			func() { store.Withdraw(names[1]) },
 			func() { publish(store) },
 			func() {
-				store.excuse(&v1alpha1.CircuitBreakerPolicy{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "gone"}})
+				store.stopAwaiting(&v1alpha1.CircuitBreakerPolicy{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "gone"}})
 			},
 		} {
 			synctest.Wait()

@@ -19,22 +19,22 @@ import (
 // +kubebuilder:rbac:groups=fusebox.dev,resources=circuitbreakerpolicies,verbs=list;watch
 
 // Load keeps the store's Services, pods, EndpointSlices and bypass in step with the cluster from now on. It returns once
-// the store can be believed: they are all in, and so is every policy that existed when it was called.
+// the store is complete: it has all of those, and every policy that existed when Load was called.
 func (s *Store) Load(ctx context.Context, cluster cache.Cache) error {
-	if err := follow(ctx, cluster, &corev1.Service{}, s.setService, s.deleteService); err != nil {
+	if err := watch(ctx, cluster, &corev1.Service{}, s.setService, s.deleteService); err != nil {
 		return fmt.Errorf("watching Services: %w", err)
 	}
-	if err := follow(ctx, cluster, &corev1.Pod{}, s.setPod, s.deletePod); err != nil {
+	if err := watch(ctx, cluster, &corev1.Pod{}, s.setPod, s.deletePod); err != nil {
 		return fmt.Errorf("watching pods: %w", err)
 	}
-	if err := follow(ctx, cluster, &discoveryv1.EndpointSlice{}, s.setSlice, s.deleteSlice); err != nil {
+	if err := watch(ctx, cluster, &discoveryv1.EndpointSlice{}, s.setSlice, s.deleteSlice); err != nil {
 		return fmt.Errorf("watching EndpointSlices: %w", err)
 	}
-	if err := follow(ctx, cluster, &corev1.ConfigMap{}, s.setConfigMap, s.deleteConfigMap); err != nil {
+	if err := watch(ctx, cluster, &corev1.ConfigMap{}, s.setConfigMap, s.deleteConfigMap); err != nil {
 		return fmt.Errorf("watching the bypass: %w", err)
 	}
 	// A policy deleted between the list and the start of its reconciler would otherwise be awaited for ever.
-	if err := follow(ctx, cluster, &v1alpha1.CircuitBreakerPolicy{}, func(*v1alpha1.CircuitBreakerPolicy) {}, s.excuse); err != nil {
+	if err := watch(ctx, cluster, &v1alpha1.CircuitBreakerPolicy{}, func(*v1alpha1.CircuitBreakerPolicy) {}, s.stopAwaiting); err != nil {
 		return fmt.Errorf("watching policies: %w", err)
 	}
 	var policies v1alpha1.CircuitBreakerPolicyList
@@ -52,11 +52,11 @@ func (s *Store) Load(ctx context.Context, cluster cache.Cache) error {
 func (s *Store) Loaded() bool {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return s.decided == nil
+	return s.seen == nil
 }
 
-// follow passes every object of a kind, and every later change, to set and remove.
-func follow[T client.Object](ctx context.Context, cluster cache.Cache, kind T, set, remove func(T)) error {
+// watch passes every object of a kind, and every later change, to set and remove.
+func watch[T client.Object](ctx context.Context, cluster cache.Cache, kind T, set, remove func(T)) error {
 	informer, err := cluster.GetInformer(ctx, kind)
 	if err != nil {
 		return err
@@ -90,8 +90,8 @@ func handlerOf[T client.Object](set, remove func(T)) toolscache.ResourceEventHan
 	}
 }
 
-func (s *Store) excuse(policy *v1alpha1.CircuitBreakerPolicy) {
+func (s *Store) stopAwaiting(policy *v1alpha1.CircuitBreakerPolicy) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.decide(client.ObjectKeyFromObject(policy).String())
+	s.markSeen(client.ObjectKeyFromObject(policy).String())
 }

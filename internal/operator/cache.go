@@ -42,7 +42,8 @@ func only(object types.NamespacedName) cache.ByObject {
 // warmCache has followers load what the feed needs too, so that a new leader can serve at once.
 func warmCache(mgr manager.Manager) error {
 	for _, kind := range []client.Object{
-		&corev1.Pod{}, &corev1.Service{}, &discoveryv1.EndpointSlice{}, &v1alpha1.CircuitBreakerPolicy{}, &coordinationv1.Lease{}, &corev1.ConfigMap{},
+		&corev1.Pod{}, &corev1.Service{}, &discoveryv1.EndpointSlice{}, &v1alpha1.CircuitBreakerPolicy{},
+		&coordinationv1.Lease{}, &corev1.ConfigMap{},
 	} {
 		if _, err := mgr.GetCache().GetInformer(context.Background(), kind); err != nil {
 			return err

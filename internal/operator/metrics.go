@@ -16,7 +16,7 @@ import (
 	"github.com/fusebox-operator/fusebox/internal/controlplane/overview"
 )
 
-// maxScrapes bounds the scrapes under way. Further ones get 503.
+// maxScrapes bounds the scrapes in flight. Further ones get 503.
 const maxScrapes = 4
 
 func describe(name, help string, labels ...string) *prometheus.Desc {
@@ -35,30 +35,33 @@ var (
 	droppedRows     = describe("statistics_dropped_total", "Rows of reports that found the statistics full.")
 )
 
-// serveMetrics serves this replica's levels, beside the process's counters in controller-runtime's registry.
+// serveMetrics serves this replica's gauges, beside the process's counters in controller-runtime's registry.
 func serveMetrics(mgr manager.Manager, address string, sources overview.Sources) error {
 	mux := http.NewServeMux()
 	own := prometheus.NewRegistry()
-	own.MustRegister(&levels{mgr, sources})
-	mux.Handle("GET /metrics", promhttp.HandlerFor(prometheus.Gatherers{metrics.Registry, own}, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes}))
+	own.MustRegister(&storeCollector{mgr, sources})
+	gatherers := prometheus.Gatherers{metrics.Registry, own}
+	mux.Handle("GET /metrics", promhttp.HandlerFor(gatherers, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes}))
 	return serve(mgr, "metrics", address, mux)
 }
 
-// levels reads the stores when it is scraped, so they cost nothing between scrapes and a deleted policy leaves no series.
-type levels struct {
+// storeCollector reads the stores when it is scraped, so they cost nothing between scrapes,
+// and a deleted policy leaves no series.
+type storeCollector struct {
 	manager manager.Manager
 	overview.Sources
 }
 
 // Describe says nothing, since which series there are depends on who leads.
-func (*levels) Describe(chan<- *prometheus.Desc) {}
+func (*storeCollector) Describe(chan<- *prometheus.Desc) {}
 
-func (l *levels) Collect(out chan<- prometheus.Metric) {
+func (l *storeCollector) Collect(out chan<- prometheus.Metric) {
 	gauge := func(desc *prometheus.Desc, value int, labels ...string) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
 	}
 	gauge(buildInfo, 1, l.Version)
-	if gauge(leader, oneIf(leads(l.manager))); l.Reports.ServingSince().IsZero() {
+	gauge(leader, oneIf(leads(l.manager)))
+	if l.Reports.ServingSince().IsZero() {
 		return
 	}
 	streams, silent := l.Reports.Census()

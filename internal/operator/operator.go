@@ -70,7 +70,8 @@ type Options struct {
 	HealthAddress string
 	// MetricsAddress is where /metrics listens, if anywhere.
 	MetricsAddress string
-	// TrafficAddress is where the dashboard and the statistics are served, if anywhere. They have no authentication, so it must be on loopback.
+	// TrafficAddress is where the dashboard and the statistics are served, if anywhere.
+	// They have no authentication, so it must be on loopback.
 	TrafficAddress string
 	Log            logr.Logger
 }

@@ -50,7 +50,9 @@ func trimPod(object any) (any, error) {
 	for _, status := range pod.Status.InitContainerStatuses {
 		ended := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated)
 		if status.Name == v1alpha1.CaptureContainer && ended != nil && ended.Message != "" {
-			trimmed.Status.InitContainerStatuses = []corev1.ContainerStatus{{Name: status.Name, State: status.State, LastTerminationState: status.LastTerminationState}}
+			trimmed.Status.InitContainerStatuses = []corev1.ContainerStatus{{
+				Name: status.Name, State: status.State, LastTerminationState: status.LastTerminationState,
+			}}
 		}
 	}
 	return trimmed, nil
@@ -71,7 +73,9 @@ func trimService(object any) (any, error) {
 	if service, isService := object.(*corev1.Service); isService {
 		full := service.Spec
 		service.ManagedFields, service.Annotations, service.OwnerReferences, service.Status = nil, nil, nil, corev1.ServiceStatus{}
-		service.Spec = corev1.ServiceSpec{Type: full.Type, Selector: full.Selector, ClusterIP: full.ClusterIP, ClusterIPs: full.ClusterIPs, Ports: full.Ports}
+		service.Spec = corev1.ServiceSpec{
+			Type: full.Type, Selector: full.Selector, ClusterIP: full.ClusterIP, ClusterIPs: full.ClusterIPs, Ports: full.Ports,
+		}
 	}
 	return object, nil
 }

@@ -41,12 +41,12 @@ func leaderOnly(mgr manager.Manager, sources overview.Sources, next http.Handler
 			http.Error(w, "The leader is still loading its policies: try again.", http.StatusServiceUnavailable)
 			return
 		}
-		cure := "There is none now: try again."
+		advice := "There is none now: try again."
 		if leader, err := feed.LeaderAddress(r.Context(), mgr.GetCache(), lease); err == nil {
 			ip, _, _ := net.SplitHostPort(leader)
-			cure = fmt.Sprintf("Forward the port to this pod instead: kubectl -n %s get pods --field-selector status.podIP=%s", Namespace, ip)
+			advice = fmt.Sprintf("Forward the port to this pod instead: kubectl -n %s get pods --field-selector status.podIP=%s", Namespace, ip)
 		}
-		http.Error(w, "Only the leader has the statistics. "+cure, http.StatusServiceUnavailable)
+		http.Error(w, "Only the leader has the statistics. "+advice, http.StatusServiceUnavailable)
 	})
 }
 

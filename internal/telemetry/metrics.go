@@ -1,4 +1,5 @@
-// Package telemetry declares the operator's metrics, in controller-runtime's registry.
+// Package telemetry is how the operator's other packages report on themselves: it declares their Prometheus metrics,
+// in controller-runtime's registry, and records their Kubernetes Events. The sidecar's own is proxy/internal/telemetry.
 package telemetry
 
 import (
@@ -9,7 +10,7 @@ import (
 
 const prefix = "fusebox_operator_"
 
-// Counter returns one with a single label. Each of values starts at 0, or increase() would miss its first count.
+// Counter registers a counter with one label. Each of values starts at 0, or increase() would miss its first count.
 func Counter[Value ~string](name, help, label string, values ...Value) *prometheus.CounterVec {
 	counter := promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{Name: prefix + name, Help: help}, []string{label})
 	for _, value := range values {
@@ -18,12 +19,12 @@ func Counter[Value ~string](name, help, label string, values ...Value) *promethe
 	return counter
 }
 
-// Gauge returns one with no label.
+// Gauge registers a gauge with no label.
 func Gauge(name, help string) prometheus.Gauge {
 	return promauto.With(metrics.Registry).NewGauge(prometheus.GaugeOpts{Name: prefix + name, Help: help})
 }
 
-// Seconds returns a histogram of times from 5 ms to 10 s.
+// Seconds registers a histogram of durations from 5 ms to 10 s.
 func Seconds(name, help string) prometheus.Histogram {
 	return promauto.With(metrics.Registry).NewHistogram(prometheus.HistogramOpts{Name: prefix + name, Help: help})
 }

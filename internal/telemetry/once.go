@@ -17,7 +17,7 @@ const Component = "fusebox-operator"
 // maxMessage is the API server's limit, in bytes.
 const maxMessage = 1024
 
-// Event is one that is known by its name. A recorder's would be repeated after each restart or change of leader.
+// Event is a Kubernetes Event with a fixed name, so that a restart or a new leader does not record it again, as a recorder would.
 type Event struct {
 	Name                  string
 	About                 corev1.ObjectReference

@@ -12,10 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 )
 
-// This file records Events. Unlike the manager's own recorder, it gives no error
-// for one whose namespace is being deleted: that is routine, and nobody could act on it.
-
-// NewRecorder returns a recorder for the named controller, which works until the manager stops.
+// NewRecorder returns an Event recorder for the named controller, which works until the manager stops. Unlike the manager's
+// own, it logs no error for an Event whose namespace is being deleted: that is routine, and nobody could act on it.
 func NewRecorder(mgr manager.Manager, controller string) (events.EventRecorder, error) {
 	client, err := eventsclient.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
 	if err != nil {

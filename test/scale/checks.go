@@ -15,11 +15,11 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-// A lull is how long no status must change for all of them to count as settled.
+// A quiet period is how long no status must change for all of them to count as settled.
 const (
-	shortLull = 2 * status.MinWriteInterval
-	// longLull outlasts the time for which a new leader leaves them alone.
-	longLull = 3 * spec.MaxReconnectDelay
+	shortQuietPeriod = 2 * status.MinWriteInterval
+	// longQuietPeriod outlasts the time for which a new leader writes no status.
+	longQuietPeriod = 3 * spec.MaxReconnectDelay
 )
 
 // awaitStreams waits until every sidecar has a stream that began after a time. It returns when the last got its own.
@@ -37,12 +37,12 @@ func (t *trial) awaitStreams(ctx context.Context, after time.Time) (last time.Ti
 	return last, err
 }
 
-// awaitFullPace keeps the easing that one phase may have caused out of the next. Easing that outlasts the wait belongs to that too.
-func (t *trial) awaitFullPace(ctx context.Context) error {
-	giveUp := time.Now().Add(patience / 2)
+// awaitNoBackpressure keeps backpressure that one phase caused out of the next phase's figures, unless it outlasts the wait.
+func (t *trial) awaitNoBackpressure(ctx context.Context) error {
+	giveUp := time.Now().Add(waitTimeout / 2)
 	return await(ctx, func() error {
-		if time.Now().Before(giveUp) && slices.ContainsFunc(t.sidecars, func(s *sidecar) bool { return s.eased.Load() }) {
-			return errors.New("sidecars are still eased")
+		if time.Now().Before(giveUp) && slices.ContainsFunc(t.sidecars, func(s *sidecar) bool { return s.underBackpressure.Load() }) {
+			return errors.New("sidecars are still under backpressure")
 		}
 		return nil
 	})
@@ -67,11 +67,11 @@ func (t *trial) allShow(tripped int32) error {
 	return nil
 }
 
-// awaitCalm waits until every status is Closed, right and has been left alone for a lull.
-func (t *trial) awaitCalm(ctx context.Context, lull time.Duration) error {
+// awaitSettled waits until every status is Closed, right and has been left alone for the quiet period.
+func (t *trial) awaitSettled(ctx context.Context, quietPeriod time.Duration) error {
 	began := time.Now()
 	return await(ctx, func() error {
-		if time.Since(later(began, t.statuses.lastChange())) < lull {
+		if time.Since(later(began, t.statuses.lastChange())) < quietPeriod {
 			return errors.Join(t.allShow(0), errors.New("statuses are still being written"))
 		}
 		return t.allShow(0)
@@ -80,7 +80,7 @@ func (t *trial) awaitCalm(ctx context.Context, lull time.Duration) error {
 
 // checkStatistics returns an error unless the operator has every pod's calls to each of its Services.
 func (t *trial) checkStatistics(ctx context.Context) error {
-	if t.boards.Load() == 0 {
+	if t.dashboardLoads.Load() == 0 {
 		return errors.New("the dashboard has been given no board")
 	}
 	var tree stats.Tree

@@ -44,8 +44,8 @@ func startCluster(folder string) (*cluster, error) {
 		return nil, err
 	}
 	c := &cluster{env: &envtest.Environment{
-		Scheme: runtime.NewScheme(), UseExistingCluster: new(false), CRDInstallOptions: envtest.CRDInstallOptions{MaxTime: patience},
-		ControlPlaneStartTimeout: patience, ControlPlaneStopTimeout: patience,
+		Scheme: runtime.NewScheme(), UseExistingCluster: new(false), CRDInstallOptions: envtest.CRDInstallOptions{MaxTime: waitTimeout},
+		ControlPlaneStartTimeout: waitTimeout, ControlPlaneStopTimeout: waitTimeout,
 	}}
 	c.env.CRDs = append(c.env.CRDs, definition)
 	flags := c.env.ControlPlane.GetAPIServer().Configure().Set("service-cluster-ip-range", "10.96.0.0/16")

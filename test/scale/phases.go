@@ -66,7 +66,7 @@ func (t *trial) sample(ctx context.Context, do func(context.Context, app) (time.
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	if err := t.awaitCalm(ctx, shortLull); err != nil {
+	if err := t.awaitSettled(ctx, shortQuietPeriod); err != nil {
 		return nil, err
 	}
 	return all, t.keptStreams(began)
@@ -81,7 +81,7 @@ func (t *trial) editPolicies(ctx context.Context) (err error) {
 		}
 		var last time.Time
 		err := await(ctx, func() error {
-			for _, l := range t.linksTo[a] {
+			for _, l := range t.callersOf[a] {
 				applied := l.applied.Load()
 				if applied.generation != policy.Generation {
 					return fmt.Errorf("%s has generation %d of %s, not %d", l.sidecar.pod, applied.generation, a.key(), policy.Generation)
@@ -101,7 +101,7 @@ func (t *trial) editPolicies(ctx context.Context) (err error) {
 // tripSingly times each trip from before the calls that cause it, and then lets the circuit recover.
 func (t *trial) tripSingly(ctx context.Context) (err error) {
 	t.result.trips, err = t.sample(ctx, func(ctx context.Context, a app) (time.Duration, error) {
-		l, began := t.linksTo[a][0], time.Now()
+		l, began := t.callersOf[a][0], time.Now()
 		l.trip()
 		defer l.failing.Store(false)
 		err := await(ctx, func() error { return t.statuses.shows(a, 1) })
@@ -125,11 +125,11 @@ func (t *trial) restartOperator(ctx context.Context) error {
 		return err
 	}
 	t.progress.Printf("  the sidecars have connected")
-	if err := t.awaitCalm(ctx, longLull); err != nil {
+	if err := t.awaitSettled(ctx, longQuietPeriod); err != nil {
 		return err
 	}
 	t.result.reconnected, t.result.settled = connected.Sub(began), later(connected, t.statuses.lastChange()).Sub(began)
-	if err := t.awaitFullPace(ctx); err != nil {
+	if err := t.awaitNoBackpressure(ctx); err != nil {
 		return err
 	}
 	return await(ctx, func() error { return t.checkStatistics(ctx) })
@@ -138,8 +138,8 @@ func (t *trial) restartOperator(ctx context.Context) error {
 // tripAll opens every circuit of every sidecar. Their probes go on failing, and each failure is reported too.
 func (t *trial) tripAll(ctx context.Context) error {
 	began := time.Now()
-	for _, links := range t.linksTo {
-		for _, l := range links {
+	for _, dependencies := range t.callersOf {
+		for _, l := range dependencies {
 			l.trip()
 		}
 	}

@@ -67,7 +67,7 @@ func startOperator(program, kubeconfig string, at addresses, log *os.File, crash
 // stop ends it as the kubelet would.
 func (p *process) stop() {
 	_ = p.Signal(syscall.SIGTERM)
-	defer time.AfterFunc(patience, func() { _ = p.Kill() }).Stop()
+	defer time.AfterFunc(waitTimeout, func() { _ = p.Kill() }).Stop()
 	<-p.exited
 }
 

@@ -76,7 +76,10 @@ func report(tenth, full *result) string {
 		verdicts = append(verdicts, row)
 	}
 
-	costs := [][]string{{"Sidecars", "Phase", "Seconds", "CPU seconds", "Peak MiB", "Statistics", "Status writes", "Events", "Other writes", "Lease writes", "Token reviews"}}
+	costs := [][]string{{
+		"Sidecars", "Phase", "Seconds", "CPU seconds", "Peak MiB", "Statistics",
+		"Status writes", "Events", "Other writes", "Lease writes", "Token reviews",
+	}}
 	for _, r := range slices.DeleteFunc([]*result{tenth, full}, func(r *result) bool { return r == nil }) {
 		label := fmt.Sprint(r.size.sidecars())
 		for _, c := range r.costs {

@@ -57,18 +57,18 @@ func (t *trial) setUp(ctx context.Context) (err error) {
 	if err := t.eachApp(func(a app) error { return t.cluster.Create(ctx, a.policy()) }); err != nil {
 		return err
 	}
-	if err := t.awaitCalm(ctx, shortLull); err != nil {
+	if err := t.awaitSettled(ctx, shortQuietPeriod); err != nil {
 		return err
 	}
 	t.running.Go(func() { t.watchDashboard(ctx) })
-	return t.awaitFullPace(ctx)
+	return t.awaitNoBackpressure(ctx)
 }
 
 // watchDashboard asks for every circuit once a second, as an open dashboard does. Like one, it outlives a restart.
 func (t *trial) watchDashboard(ctx context.Context) {
 	for pause(ctx, time.Second) == nil {
 		if _, err := get(ctx, t.at.traffic, "/api/circuits"); err == nil {
-			t.boards.Add(1)
+			t.dashboardLoads.Add(1)
 		}
 	}
 }
@@ -144,7 +144,7 @@ func (t *trial) startSidecars(ctx context.Context, services []netip.AddrPort) er
 	if err := t.cluster.Get(ctx, client.ObjectKey{Name: certs.WebhookName}, &webhook); err != nil {
 		return err
 	}
-	t.linksTo = make([][]*link, t.size)
+	t.callersOf = make([][]*dependency, t.size)
 	for a := range app(t.size) {
 		for replica := range replicas {
 			folder := t.podFolder(a, replica)
@@ -158,8 +158,8 @@ func (t *trial) startSidecars(ctx context.Context, services []netip.AddrPort) er
 			t.running.Go(func() { s.Run(ctx) })
 			t.running.Go(func() { feed.Run(ctx) })
 			t.sidecars = append(t.sidecars, s)
-			for _, l := range s.links {
-				t.linksTo[l.to] = append(t.linksTo[l.to], l)
+			for _, l := range s.dependencies {
+				t.callersOf[l.to] = append(t.callersOf[l.to], l)
 			}
 		}
 	}

@@ -24,59 +24,61 @@ var quiet = slog.New(slog.DiscardHandler)
 // sidecar is a real table of rules and circuits, for a real feed client to keep. Only its relays are missing.
 type sidecar struct {
 	*proxytest.Table
-	pod   string
-	links [callees]*link
-	fail  func(error)
+	pod          string
+	dependencies [callees]*dependency
+	fail         func(error)
 	// asked is when it last gave its statistics, and reports counts how often it has.
-	asked   time.Time
-	reports atomic.Int32
-	eased   atomic.Bool
+	asked             time.Time
+	reports           atomic.Int32
+	underBackpressure atomic.Bool
 
 	mu sync.Mutex
 	// connected is when it got its stream, and zero while it has none.
 	connected time.Time
 }
 
-// link is one sidecar's calls to one Service.
-type link struct {
+// dependency is one sidecar's calls to one Service.
+type dependency struct {
 	sidecar     *sidecar
 	to          app
 	destination *proxytest.Destination
 	failing     atomic.Bool
-	applied     atomic.Pointer[arrival]
+	applied     atomic.Pointer[appliedPolicy]
 }
 
-// arrival is when a generation of a policy came into force.
-type arrival struct {
+// appliedPolicy is when a generation of a policy came into force.
+type appliedPolicy struct {
 	generation int64
 	at         time.Time
 }
 
 func newSidecar(pod string, of app, services []netip.AddrPort, fail func(error)) *sidecar {
 	s := &sidecar{Table: proxytest.NewTable(quiet), pod: pod, fail: fail}
-	for i := range s.links {
+	for i := range s.dependencies {
 		to := of.callee(i, size(len(services)))
-		s.links[i] = &link{sidecar: s, to: to, destination: s.Open(services[to])}
-		s.links[i].applied.Store(&arrival{})
+		s.dependencies[i] = &dependency{sidecar: s, to: to, destination: s.Open(services[to])}
+		s.dependencies[i].applied.Store(&appliedPolicy{})
 	}
 	return s
 }
 
-// Apply times each arrival, and fails the run if a Service gets the wrong policy, or loses its own.
+// Apply records when each policy arrives, and fails the run if a Service gets the wrong policy, or loses its own.
 func (s *sidecar) Apply(rules spec.Rules) {
 	s.Table.Apply(rules)
-	for _, l := range s.links {
+	for _, l := range s.dependencies {
 		last := l.applied.Load().generation
 		for i := range rules.Policies {
 			if policy := &rules.Policies[i]; policy.Name == l.to.key() && policy.Generation != last {
-				l.applied.Store(&arrival{policy.Generation, time.Now()})
+				l.applied.Store(&appliedPolicy{policy.Generation, time.Now()})
 			}
 		}
 		var inForce string
 		if handler := l.destination.Route(nil); handler != nil {
 			inForce = handler.Policy()
 		}
-		if now := l.applied.Load().generation; now < last || inForce != l.to.key() && (inForce != "" || now > 0) {
+		now := l.applied.Load().generation
+		notYetSent := inForce == "" && now == 0
+		if now < last || inForce != l.to.key() && !notYetSent {
 			s.fail(fmt.Errorf("%s calls %s under the policy %q, of generation %d after %d", s.pod, l.to.key(), inForce, now, last))
 		}
 	}
@@ -102,14 +104,14 @@ func (s *sidecar) Stats() []spec.Stats {
 	elapsed := min(time.Since(s.asked).Round(time.Second), spec.BackpressureInterval)
 	s.asked = time.Now()
 	s.reports.Add(1)
-	s.eased.Store(elapsed == spec.BackpressureInterval)
-	for _, l := range s.links {
+	s.underBackpressure.Store(elapsed == spec.BackpressureInterval)
+	for _, l := range s.dependencies {
 		l.call(callsPerSecond * int(elapsed/time.Second))
 	}
 	return s.Table.Stats()
 }
 
-func (l *link) call(times int) {
+func (l *dependency) call(times int) {
 	if handler := l.destination.Route(nil); handler != nil {
 		for range times {
 			status := http.StatusOK
@@ -122,7 +124,7 @@ func (l *link) call(times int) {
 }
 
 // trip opens the circuit now, and has its probes fail.
-func (l *link) trip() {
+func (l *dependency) trip() {
 	l.failing.Store(true)
-	l.call(2 * failuresToTrip) // A call that was already under way may succeed in between.
+	l.call(2 * failuresToTrip) // A call that was already in flight may succeed in between.
 }

@@ -18,19 +18,19 @@ import (
 // statuses follows every policy through a watch, as `kubectl get --watch` would.
 type statuses struct {
 	mu      sync.Mutex
-	byKey   map[string]sighting
+	byKey   map[string]observation
 	changed time.Time
 }
 
-// sighting is a policy as it was last seen.
-type sighting struct {
+// observation is a policy as it was last seen.
+type observation struct {
 	*v1alpha1.CircuitBreakerPolicy
 	// tripped is when its condition Tripped was seen to become true, and zero while it is not.
 	tripped time.Time
 }
 
 func (t *trial) watchStatuses(ctx context.Context) error {
-	t.statuses = &statuses{byKey: map[string]sighting{}}
+	t.statuses = &statuses{byKey: map[string]observation{}}
 	policies, err := cache.New(t.cluster.env.Config, cache.Options{Scheme: t.cluster.env.Scheme})
 	if err != nil {
 		return err
@@ -51,7 +51,7 @@ func (s *statuses) see(policy *v1alpha1.CircuitBreakerPolicy) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.changed = time.Now()
-	key, next := policy.Namespace+"/"+policy.Name, sighting{CircuitBreakerPolicy: policy}
+	key, next := policy.Namespace+"/"+policy.Name, observation{CircuitBreakerPolicy: policy}
 	if meta.IsStatusConditionTrue(policy.Status.Conditions, v1alpha1.ConditionTripped) {
 		if next.tripped = s.byKey[key].tripped; next.tripped.IsZero() {
 			next.tripped = s.changed
@@ -60,7 +60,7 @@ func (s *statuses) see(policy *v1alpha1.CircuitBreakerPolicy) {
 	s.byKey[key] = next
 }
 
-func (s *statuses) of(a app) sighting {
+func (s *statuses) of(a app) observation {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.byKey[a.key()]
@@ -79,9 +79,10 @@ func (s *statuses) shows(a app, tripped int32) error {
 		return fmt.Errorf("%s has no status", a.key())
 	}
 	status, proxies := &seen.Status, seen.Status.Proxies
-	if status.ObservedGeneration != seen.Generation || proxies.Total != callers || proxies.UpToDate != callers || proxies.Disconnected > 0 ||
-		proxies.Open+proxies.HalfOpen != tripped || (status.State == v1alpha1.StateClosed) != (tripped == 0) ||
-		!meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionEnforced) {
+	current := status.ObservedGeneration == seen.Generation && meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionEnforced)
+	allCounted := proxies.Total == callers && proxies.UpToDate == callers && proxies.Disconnected == 0
+	rightState := proxies.Open+proxies.HalfOpen == tripped && (status.State == v1alpha1.StateClosed) == (tripped == 0)
+	if !current || !allCounted || !rightState {
 		return fmt.Errorf("%s is %s with %+v at generation %d of %d, where %d of %d sidecars have tripped",
 			a.key(), status.State, *proxies, status.ObservedGeneration, seen.Generation, tripped, callers)
 	}

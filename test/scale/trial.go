@@ -18,8 +18,8 @@ import (
 )
 
 const (
-	// patience bounds every wait. What has not come true by then is a wrong result.
-	patience     = 5 * time.Minute
+	// waitTimeout bounds every wait. What has not come true by then is a wrong result.
+	waitTimeout  = 5 * time.Minute
 	pollInterval = 100 * time.Millisecond
 	// profileSeconds is how much of the start of a phase its CPU profile covers.
 	profileSeconds = 10
@@ -42,11 +42,11 @@ type trial struct {
 	process  *process
 	statuses *statuses
 	sidecars []*sidecar
-	// linksTo is by app.
-	linksTo [][]*link
-	// boards counts those that the dashboard has been given.
-	boards atomic.Int32
-	result result
+	// callersOf is by app.
+	callersOf [][]*dependency
+	// dashboardLoads counts the successful requests for /api/circuits.
+	dashboardLoads atomic.Int32
+	result         result
 }
 
 func runTrial(ctx context.Context, o options, s size, progress *log.Logger) (_ *result, err error) {
@@ -133,13 +133,13 @@ func (t *trial) saveProfile(ctx context.Context, p phase, kind, path string) {
 
 // await returns once check passes, or else with its last complaint.
 func await(ctx context.Context, check func() error) error {
-	for deadline := time.Now().Add(patience); ; {
+	for deadline := time.Now().Add(waitTimeout); ; {
 		err := check()
 		if err == nil {
 			return nil
 		}
 		if time.Now().After(deadline) {
-			return fmt.Errorf("after %v: %w", patience, err)
+			return fmt.Errorf("after %v: %w", waitTimeout, err)
 		}
 		if err := pause(ctx, pollInterval); err != nil {
 			return err

@@ -6,23 +6,27 @@ import (
 	"slices"
 )
 
-// Called returns the Service that a call to address reaches, or nil, and the Server policy that judges it there, if any.
+// Called returns the Service that a call to address reaches, or nil, and the Server policy that applies to it there, if any.
 // Of a pod's Services, one with such a policy comes first, and then the first by name.
-func (x *Index) Called(address netip.AddrPort) (called *Service, guard *Policy) {
+func (x *Index) Called(address netip.AddrPort) (called *Service, serverPolicy *Policy) {
 	services, pod := x.reachedAt(address.Addr())
 	for service := range services {
 		ports := service.portsAt(pod, address.Port())
 		var winner *Policy
-		for policy := range x.guards(service) {
-			if slices.ContainsFunc(ports, policy.Target.Port.Includes) && (winner == nil || precedence(policy, winner, service.Namespace) < 0) {
+		for policy := range x.serverPolicies(service) {
+			covers := slices.ContainsFunc(ports, policy.Target.Port.Includes)
+			if covers && (winner == nil || precedence(policy, winner, service.Namespace) < 0) {
 				winner = policy
 			}
 		}
-		if len(ports) > 0 && (called == nil || cmp.Or(trueFirst(winner != nil, guard != nil), cmp.Compare(service.Name, called.Name)) < 0) {
-			called, guard = service, winner
+		if len(ports) == 0 {
+			continue
+		}
+		if called == nil || cmp.Or(trueFirst(winner != nil, serverPolicy != nil), cmp.Compare(service.Name, called.Name)) < 0 {
+			called, serverPolicy = service, winner
 		}
 	}
-	return called, guard
+	return called, serverPolicy
 }
 
 // Serving returns the ServiceAccount of the pod "namespace/name", and the keys of the Services that select it.

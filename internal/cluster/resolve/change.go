@@ -32,23 +32,23 @@ func (c *Change) Empty() bool {
 	return len(c.IPs)+len(c.Clients)+len(c.HostsIn)+len(c.Servers)+len(c.ServerPolicies) == 0
 }
 
-// The functions below are asked while their subject is in the index: after it is added, and before it is removed.
+// The functions below must be called while their argument is in the index: after it is added, and before it is removed.
 
-func (x *Index) claimChanged(policy *Policy, service *Service) Change {
+func (x *Index) policyChanged(policy *Policy, service *Service) Change {
 	if policy.Server {
-		return x.guardsChanged(service)
+		return x.serverPoliciesChanged(service)
 	}
 	return Change{IPs: x.ipsOf(service)}
 }
 
 func (x *Index) serviceChanged(service *Service) Change {
-	change := x.guardsChanged(service)
+	change := x.serverPoliciesChanged(service)
 	change.IPs = x.ipsOf(service)
 	return change
 }
 
 func (x *Index) podChanged(pod *Pod) Change {
-	change := Change{IPs: x.dependingOn(pod), Clients: slices.Clone(pod.IPs), ServerPolicies: x.guardsOf(x.servicesOf[pod])}
+	change := Change{IPs: x.dependingOn(pod), Clients: slices.Clone(pod.IPs), ServerPolicies: x.serverPoliciesOf(x.servicesOf[pod])}
 	if len(pod.Inbound) > 0 {
 		change.Servers = []types.UID{pod.UID}
 	}

@@ -5,9 +5,12 @@ import "slices"
 // MayTie is the part of Ties that needs no Services or pods. When it is false, the two never tie.
 func (p *Policy) MayTie(other *Policy) bool {
 	// Of two namespaces' policies, the caller's own is always the more specific.
-	return p.Namespace == other.Namespace && p.Name != other.Name && p.Server == other.Server &&
-		p.Target.Namespace == other.Target.Namespace && p.Target.Service == other.Target.Service &&
-		p.Target.Host == other.Target.Host && specificity(p, other, p.Namespace) == 0
+	if p.Namespace != other.Namespace || p.Name == other.Name || p.Server != other.Server {
+		return false
+	}
+	a, b := &p.Target, &other.Target
+	sameTarget := a.Namespace == b.Namespace && a.Service == b.Service && a.Host == b.Host
+	return sameTarget && specificity(p, other, p.Namespace) == 0
 }
 
 // Ties reports whether some call comes under both policies with only age or name to choose between

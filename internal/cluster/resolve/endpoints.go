@@ -47,7 +47,7 @@ func (x *Index) DeleteSlice(key string) Change {
 }
 
 // balancedIPs returns the Service's cluster IPs if some policy is sent its endpoints, so that the callers
-// of other Services sleep through a rollout.
+// of other Services are not woken by a rollout.
 func (x *Index) balancedIPs(service *Service) []netip.Addr {
 	if service == nil {
 		return nil
@@ -83,7 +83,8 @@ func (x *Index) endpoints(caller Caller, service *Service, address netip.AddrPor
 			for _, ip := range slice.Ready {
 				pod := x.PodAt(ip)
 				_, own := x.podsOf[service][pod]
-				if own && ip.Is4() == address.Addr().Unmap().Is4() && number != 0 && number == port.dialledAs(pod) {
+				sameFamily := ip.Is4() == address.Addr().Unmap().Is4()
+				if own && sameFamily && number != 0 && number == port.dialledAs(pod) {
 					found[netip.AddrPortFrom(ip, number)] = struct{}{}
 				}
 			}

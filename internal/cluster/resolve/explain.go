@@ -9,8 +9,8 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-// Loss is why a policy that names a call's target does not apply to it. Bind, Hosts and guarding choose the winners;
-// what is here only words their grounds.
+// Loss is why a policy that names a call's target does not apply to it. Bind, Hosts and serverPolicyAt choose
+// the winners. This file only puts their reasons into words.
 type Loss struct {
 	Policy string `json:"policy"`
 	Why    string `json:"why"`
@@ -32,7 +32,7 @@ func (x *Index) ServiceLosses(caller Caller, place Place, winner string) (losses
 		case !covers:
 			loss.Why = otherPort(policy)
 		default:
-			loss.Why = beaten(policy, x.policies[winner], caller.Namespace)
+			loss.Why = whyBeaten(policy, x.policies[winner], caller.Namespace)
 		}
 		losses = append(losses, loss)
 	}
@@ -58,25 +58,25 @@ func (x *Index) HostLosses(caller Caller, name []byte, port uint16, winner strin
 		case won.Target.Host == "":
 			loss.Why = fmt.Sprintf("a host policy applies only at an address with no policy of its own, and this one has %s", winner)
 		default:
-			loss.Why = beaten(policy, won, caller.Namespace)
+			loss.Why = whyBeaten(policy, won, caller.Namespace)
 		}
 		losses = append(losses, loss)
 	}
 	return losses
 }
 
-// Arrival is one pod that a call may reach, and the Server policy that wins its port there, captured or not.
-type Arrival struct {
+// Backend is one pod that a call may reach, and the Server policy that wins its port there, captured or not.
+type Backend struct {
 	Pod    *Pod
 	Port   uint16
 	Policy string
 	Losses []Loss
 }
 
-// Arrivals lists the pods behind a place, in order of name.
-func (x *Index) Arrivals(place Place) (arrivals []Arrival) {
+// Backends lists the pods behind a place, in order of name.
+func (x *Index) Backends(place Place) (backends []Backend) {
 	if pod := x.pods[place.Pod]; pod != nil {
-		return []Arrival{x.arrival(pod, place.Port)}
+		return []Backend{x.backend(pod, place.Port)}
 	}
 	service := x.services[place.Service]
 	if service == nil {
@@ -84,30 +84,30 @@ func (x *Index) Arrivals(place Place) (arrivals []Arrival) {
 	}
 	for _, pod := range x.podsByName(service) {
 		for _, port := range service.targetPorts(pod, Port{Number: place.Port}) {
-			arrivals = append(arrivals, x.arrival(pod, port))
+			backends = append(backends, x.backend(pod, port))
 		}
 	}
-	return arrivals
+	return backends
 }
 
-func (x *Index) arrival(pod *Pod, port uint16) Arrival {
-	arrival := Arrival{Pod: pod, Port: port}
-	winner, _ := x.guarding(pod, port)
+func (x *Index) backend(pod *Pod, port uint16) Backend {
+	backend := Backend{Pod: pod, Port: port}
+	winner, _ := x.serverPolicyAt(pod, port)
 	if winner != nil {
-		arrival.Policy = winner.Key()
+		backend.Policy = winner.Key()
 	}
 	for service := range x.servicesOf[pod] {
-		for policy := range x.guards(service) {
+		for policy := range x.serverPolicies(service) {
 			switch {
 			case policy == winner:
 			case x.naming(x.servicesOf[pod], pod, port)[policy]:
-				arrival.Losses = append(arrival.Losses, Loss{policy.Key(), beaten(policy, winner, pod.Namespace)})
+				backend.Losses = append(backend.Losses, Loss{policy.Key(), whyBeaten(policy, winner, pod.Namespace)})
 			default:
-				arrival.Losses = append(arrival.Losses, Loss{policy.Key(), otherPort(policy)})
+				backend.Losses = append(backend.Losses, Loss{policy.Key(), otherPort(policy)})
 			}
 		}
 	}
-	return arrival
+	return backend
 }
 
 // naming returns the policies that name any of the Services, and whether each covers a port of the pod or cluster IP.
@@ -134,10 +134,10 @@ func otherPort(policy *Policy) string {
 	return "it is only for port " + cmp.Or(policy.Target.Port.Name, strconv.Itoa(int(policy.Target.Port.Number)))
 }
 
-func beaten(loser, winner *Policy, callerNamespace string) string {
+func whyBeaten(loser, winner *Policy, callerNamespace string) string {
 	for i, order := range rank(winner, loser, callerNamespace) {
 		if order != 0 {
-			return winner.Key() + " " + grounds[i]
+			return winner.Key() + " " + rankReasons[i]
 		}
 	}
 	if winner.Created.Equal(loser.Created) {

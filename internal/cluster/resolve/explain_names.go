@@ -61,7 +61,8 @@ func (x *Index) Locate(namespace, host string, port uint16) (Place, error) {
 }
 
 func missingService(namespace, name string) error {
-	return fmt.Errorf("there is no Service %q in namespace %q: check the name, or give the IP that it resolves to with --address", name, namespace)
+	return fmt.Errorf("there is no Service %q in namespace %q: check the name, or give the IP that it resolves to with --address",
+		name, namespace)
 }
 
 // lookUp takes "service.namespace" or "pod.service.namespace". A name that is not found has an error if its Service is there.
@@ -80,10 +81,12 @@ func (x *Index) lookUp(labels []string, port uint16) (place Place, found bool, e
 		return Place{Port: port}, len(labels) == 2, nil
 	}
 	pods := slices.DeleteFunc(x.podsByName(service), func(pod *Pod) bool {
-		return len(pod.IPs) == 0 || len(labels) == 3 && pod.Name != labels[0] && !slices.Contains(pod.IPs, dashedIP(labels[0]))
+		namesAnother := len(labels) == 3 && pod.Name != labels[0] && !slices.Contains(pod.IPs, dashedIP(labels[0]))
+		return len(pod.IPs) == 0 || namesAnother
 	})
 	if len(pods) == 0 {
-		return place, false, fmt.Errorf("%s names no pod that has an address: check the pods of Service %s, or give --address", strings.Join(labels, "."), service.Key())
+		return place, false, fmt.Errorf("%s names no pod that has an address: check the pods of Service %s, or give --address",
+			strings.Join(labels, "."), service.Key())
 	}
 	slices.SortStableFunc(pods, func(a, b *Pod) int { return trueFirst(a.Ready, b.Ready) })
 	place, err = x.placeAt(pods[0].IPs[0], port)

@@ -13,7 +13,7 @@ import (
 func (x *Index) Identify(ip netip.Addr) (caller spec.Caller) {
 	holders := x.podsAt[ip.Unmap()]
 	for pod := range holders {
-		if pod.StaleIPs || succeeded(pod, holders) {
+		if pod.StaleIPs || handedOver(pod, holders) {
 			continue
 		}
 		held := spec.Caller{Namespace: pod.Namespace, ServiceAccount: pod.ServiceAccount}
@@ -25,10 +25,13 @@ func (x *Index) Identify(ip netip.Addr) (caller spec.Caller) {
 	return caller
 }
 
-// succeeded reports whether a pod that is being deleted has handed its address on to one that is no older.
-func succeeded(pod *Pod, holders map[*Pod]struct{}) bool {
+// handedOver reports whether a pod that is being deleted has passed its address on to one that is no older.
+func handedOver(pod *Pod, holders map[*Pod]struct{}) bool {
+	if !pod.Terminating {
+		return false
+	}
 	for other := range holders {
-		if pod.Terminating && !other.Terminating && !other.StaleIPs && !other.Created.Before(pod.Created) {
+		if !other.Terminating && !other.StaleIPs && !other.Created.Before(pod.Created) {
 			return true
 		}
 	}

@@ -14,8 +14,8 @@ type Index struct {
 	// targeting holds Service policies by their target's namespace, and hosts holds host policies by their own.
 	targeting MultiMap[string, *Policy]
 	hosts     MultiMap[string, *Policy]
-	// claims holds the policies that name a Service, apart for each namespace of callers.
-	claims MultiMap[claim, *Policy]
+	// policiesOf holds the policies that name a Service, separately for each namespace of callers.
+	policiesOf MultiMap[serviceScope, *Policy]
 
 	services   map[string]*Service
 	servicesIn MultiMap[string, *Service]
@@ -35,19 +35,19 @@ type Index struct {
 	slicesOf MultiMap[string, *Slice]
 }
 
-// claim is a Service as callers in one namespace see it, or in all of them if callers is empty.
-type claim struct {
+// serviceScope is a Service as callers in one namespace see it, or in all of them if callers is empty.
+type serviceScope struct {
 	service *Service
 	callers string
 	// server keeps Server policies apart: they neither beat Caller policies nor yield to them.
 	server bool
 }
 
-func claimOf(policy *Policy, service *Service) claim {
+func scopeOf(policy *Policy, service *Service) serviceScope {
 	if policy.ClusterWide() {
-		return claim{service: service, server: policy.Server}
+		return serviceScope{service: service, server: policy.Server}
 	}
-	return claim{service, policy.Namespace, policy.Server}
+	return serviceScope{service, policy.Namespace, policy.Server}
 }
 
 // NewIndex returns an empty index.
@@ -73,8 +73,8 @@ func (x *Index) SetPolicy(policy Policy) Change {
 	x.targeting.Add(policy.Target.Namespace, &policy)
 	for service := range x.servicesIn[policy.Target.Namespace] {
 		if policy.Names(service) {
-			x.claims.Add(claimOf(&policy, service), &policy)
-			change.Add(x.claimChanged(&policy, service))
+			x.policiesOf.Add(scopeOf(&policy, service), &policy)
+			change.Add(x.policyChanged(&policy, service))
 		}
 	}
 	return change
@@ -95,8 +95,8 @@ func (x *Index) DeletePolicy(key string) Change {
 	x.targeting.Remove(policy.Target.Namespace, policy)
 	for service := range x.servicesIn[policy.Target.Namespace] {
 		if policy.Names(service) {
-			change.Add(x.claimChanged(policy, service))
-			x.claims.Remove(claimOf(policy, service), policy)
+			change.Add(x.policyChanged(policy, service))
+			x.policiesOf.Remove(scopeOf(policy, service), policy)
 		}
 	}
 	return change
@@ -115,7 +115,7 @@ func (x *Index) SetService(service Service) Change {
 	}
 	for policy := range x.targeting[service.Namespace] {
 		if policy.Names(&service) {
-			x.claims.Add(claimOf(policy, &service), policy)
+			x.policiesOf.Add(scopeOf(policy, &service), policy)
 		}
 	}
 	for pod := range x.podsIn[service.Namespace] {
@@ -138,7 +138,7 @@ func (x *Index) DeleteService(key string) Change {
 		x.servicesAt.Remove(ip, service)
 	}
 	for policy := range x.targeting[service.Namespace] {
-		delete(x.claims, claimOf(policy, service))
+		delete(x.policiesOf, scopeOf(policy, service))
 	}
 	for pod := range x.podsOf[service] {
 		x.servicesOf.Remove(pod, service)

@@ -81,9 +81,9 @@ func (w *world) checkServerSide(t *rapid.T, x *Index, key string, before serverS
 	if want := w.inbound(key); !slices.Equal(got.inbound, want) || got.caller.Namespace != w.pods[key].Namespace {
 		t.Fatalf("%s: got %+v, want %+v", key, got, want)
 	}
-	guard := slices.ContainsFunc(change.ServerPolicies, func(name types.NamespacedName) bool { return name.String() == key })
+	serverPolicy := slices.ContainsFunc(change.ServerPolicies, func(name types.NamespacedName) bool { return name.String() == key })
 	if !slices.Equal(got.inbound, before.inbound) && !slices.Contains(change.Servers, types.UID(key)) ||
-		got.caller != before.caller && !slices.Contains(change.Clients, ip) || !reflect.DeepEqual(got.reach, before.reach) && !guard {
+		got.caller != before.caller && !slices.Contains(change.Clients, ip) || !reflect.DeepEqual(got.reach, before.reach) && !serverPolicy {
 		t.Fatalf("%s: %+v became %+v unannounced", key, before, got)
 	}
 	return got
@@ -141,17 +141,17 @@ func TestIndexAgreesWithTheModelAndAnnouncesEveryChange(t *testing.T) {
 				for _, ip := range ips(clusterIPs[key], podIPs[key]) {
 					for _, namespace := range namespaces {
 						caller, address := Caller{Namespace: namespace, Labels: set{"app": "1"}}, netip.AddrPortFrom(ip, 80)
-						got, question := x.Bind(caller, address), [2]string{namespace, ip.String()}
+						got, query := x.Bind(caller, address), [2]string{namespace, ip.String()}
 						if want := w.bind(caller, address); !reflect.DeepEqual(got, want) {
 							t.Fatalf("from %s: got %+v, want %+v", namespace, got, want)
 						}
 						if got.Policy != "" && !strings.HasPrefix(got.Policy, namespace) && got.Policy[0] != got.Service[0] {
 							t.Fatalf("%+v reaches a call neither to nor from its namespace", got)
 						}
-						if before := answers[question]; (before.Policy != got.Policy || before.Service != got.Service) && !slices.Contains(change.IPs, ip) {
+						if before := answers[query]; (before.Policy != got.Policy || before.Service != got.Service) && !slices.Contains(change.IPs, ip) {
 							t.Fatalf("%+v became %+v unannounced", before, got)
 						}
-						answers[question] = got
+						answers[query] = got
 					}
 				}
 			}

@@ -17,7 +17,7 @@ func (x *Index) Bind(caller Caller, address netip.AddrPort) spec.Binding {
 	for service := range services {
 		ports := service.portsAt(pod, address.Port())
 		owner = x.forcingOpen(owner, service, ports)
-		policy := x.best(caller, service, ports)
+		policy := x.winningPolicy(caller, service, ports)
 		if policy == nil {
 			continue
 		}
@@ -51,7 +51,7 @@ func (x *Index) reachedAt(ip netip.Addr) (map[*Service]struct{}, *Pod) {
 
 // forcingOpen returns the first, of found and the Service owner's policies, that forces any of the given ports open.
 func (x *Index) forcingOpen(found *Policy, service *Service, ports []ServicePort) *Policy {
-	for policy := range x.claims[claim{service: service}] {
+	for policy := range x.policiesOf[serviceScope{service: service}] {
 		forces := policy.ForcedOpen && slices.ContainsFunc(ports, policy.Target.Port.Includes)
 		if forces && (found == nil || precedence(policy, found, service.Namespace) < 0) {
 			found = policy
@@ -60,11 +60,11 @@ func (x *Index) forcingOpen(found *Policy, service *Service, ports []ServicePort
 	return found
 }
 
-// best returns the policy that wins the caller's calls to any of the Service's given ports, or nil.
-func (x *Index) best(caller Caller, service *Service, ports []ServicePort) *Policy {
+// winningPolicy returns the policy that wins the caller's calls to any of the Service's given ports, or nil.
+func (x *Index) winningPolicy(caller Caller, service *Service, ports []ServicePort) *Policy {
 	var winner *Policy
 	for _, callers := range []string{caller.Namespace, ""} {
-		for policy := range x.claims[claim{service: service, callers: callers}] {
+		for policy := range x.policiesOf[serviceScope{service: service, callers: callers}] {
 			applies := policy.AppliesTo(caller) && slices.ContainsFunc(ports, policy.Target.Port.Includes)
 			if applies && (winner == nil || precedence(policy, winner, caller.Namespace) < 0) {
 				winner = policy
@@ -74,7 +74,8 @@ func (x *Index) best(caller Caller, service *Service, ports []ServicePort) *Poli
 	return winner
 }
 
-// PodAt returns the pod that has an IP, or nil. It prefers the newest, because an address can be reused before its last owner's object is gone.
+// PodAt returns the pod that has an IP, or nil. It prefers the newest,
+// because an address can be reused before its last owner's object is gone.
 func (x *Index) PodAt(ip netip.Addr) *Pod {
 	var newest *Pod
 	for pod := range x.podsAt[ip] {

@@ -91,7 +91,7 @@ func (p *Policy) Covers(service *Service) bool {
 
 // precedence orders two policies that both apply to a call from callerNamespace. The lesser wins.
 func precedence(a, b *Policy, callerNamespace string) int {
-	return cmp.Or(specificity(a, b, callerNamespace), Seniority(a, b))
+	return cmp.Or(specificity(a, b, callerNamespace), CompareAge(a, b))
 }
 
 func specificity(a, b *Policy, callerNamespace string) int {
@@ -99,8 +99,8 @@ func specificity(a, b *Policy, callerNamespace string) int {
 	return cmp.Or(ranks[:]...)
 }
 
-// rank compares two policies on each of the grounds, the weightiest first.
-func rank(a, b *Policy, callerNamespace string) [len(grounds)]int {
+// rank compares two policies on each of rankReasons, the most important first.
+func rank(a, b *Policy, callerNamespace string) [len(rankReasons)]int {
 	return [...]int{
 		trueFirst(!a.Observe, !b.Observe),
 		trueFirst(a.Callers != nil, b.Callers != nil),
@@ -112,8 +112,8 @@ func rank(a, b *Policy, callerNamespace string) [len(grounds)]int {
 	}
 }
 
-// grounds says of the winner what each comparison in rank found.
-var grounds = [...]string{
+// rankReasons describes the winner of each comparison in rank.
+var rankReasons = [...]string{
 	"is enforced, and this one only observes",
 	"has a callerSelector",
 	"is in the caller's own namespace",
@@ -123,8 +123,8 @@ var grounds = [...]string{
 	"names a port",
 }
 
-// Seniority orders policies by age and then by name. It settles ties: the lesser wins.
-func Seniority(a, b *Policy) int {
+// CompareAge orders policies by age and then by name. It settles ties: the lesser wins.
+func CompareAge(a, b *Policy) int {
 	return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Namespace, b.Namespace))
 }
 

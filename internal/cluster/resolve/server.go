@@ -24,7 +24,7 @@ type TargetPod struct {
 	*Pod
 	// Ports is sorted. It holds 0 when the Service stands for any port and the pod captures none.
 	Ports []uint16
-	// LeftOut says that the pod's Server policies are too large for this one to be sent. The rule store sets it.
+	// LeftOut says that the pod's Server policies are too large for this one to be sent. The cluster store sets it.
 	LeftOut bool
 }
 
@@ -36,19 +36,19 @@ func (x *Index) Inbound(key string) (bindings []spec.InboundBinding) {
 		return nil
 	}
 	for _, port := range pod.Inbound {
-		if policy, service := x.guarding(pod, port); policy != nil {
+		if policy, service := x.serverPolicyAt(pod, port); policy != nil {
 			bindings = append(bindings, spec.InboundBinding{Port: port, Policy: policy.Key(), Service: service.Key()})
 		}
 	}
 	return bindings
 }
 
-// guarding returns the Server policy that wins a pod's port, or nil. A pod cannot tell which Service a
+// serverPolicyAt returns the Server policy that wins a pod's port, or nil. A pod cannot tell which Service a
 // call came through, so the policies of all of its Services compete.
-func (x *Index) guarding(pod *Pod, number uint16) (winner *Policy, through *Service) {
+func (x *Index) serverPolicyAt(pod *Pod, number uint16) (winner *Policy, through *Service) {
 	for service := range x.servicesOf[pod] {
 		ports := service.portsAt(pod, number)
-		for policy := range x.guards(service) {
+		for policy := range x.serverPolicies(service) {
 			if !slices.ContainsFunc(ports, policy.Target.Port.Includes) {
 				continue
 			}
@@ -60,9 +60,9 @@ func (x *Index) guarding(pod *Pod, number uint16) (winner *Policy, through *Serv
 	return winner, through
 }
 
-// guards returns a Service's Server policies. Only its own namespace can have written them.
-func (x *Index) guards(service *Service) map[*Policy]struct{} {
-	return x.claims[claim{service: service, server: true}]
+// serverPolicies returns a Service's Server policies. Only its own namespace can have written them.
+func (x *Index) serverPolicies(service *Service) map[*Policy]struct{} {
+	return x.policiesOf[serviceScope{service: service, server: true}]
 }
 
 // Reach works out where the Server policy "namespace/name" applies.
@@ -72,16 +72,16 @@ func (x *Index) Reach(key string) (reach Reach) {
 		return reach
 	}
 	var rival, closer *Policy
-	for pod, ports := range x.wantedBy(policy) {
+	for pod, ports := range x.portsCoveredBy(policy) {
 		target := TargetPod{Pod: pod}
 		for _, port := range slices.Sorted(maps.Keys(ports)) {
-			switch winner, _ := x.guarding(pod, port); {
+			switch winner, _ := x.serverPolicyAt(pod, port); {
 			case winner == policy:
 				target.Ports = append(target.Ports, port)
 			case specificity(winner, policy, pod.Namespace) == 0:
-				rival = senior(rival, winner)
+				rival = olderOf(rival, winner)
 			default:
-				closer = senior(closer, winner)
+				closer = olderOf(closer, winner)
 			}
 		}
 		if len(target.Ports) > 0 {
@@ -98,10 +98,10 @@ func (x *Index) Reach(key string) (reach Reach) {
 	return reach
 }
 
-// wantedBy returns the ports that a Server policy covers in each pod.
-func (x *Index) wantedBy(policy *Policy) (wanted MultiMap[*Pod, uint16]) {
+// portsCoveredBy returns the ports that a Server policy covers in each pod.
+func (x *Index) portsCoveredBy(policy *Policy) (wanted MultiMap[*Pod, uint16]) {
 	for service := range x.servicesIn[policy.Namespace] {
-		if _, guards := x.guards(service)[policy]; !guards {
+		if _, applies := x.serverPolicies(service)[policy]; !applies {
 			continue
 		}
 		for pod := range x.podsOf[service] {
@@ -113,16 +113,16 @@ func (x *Index) wantedBy(policy *Policy) (wanted MultiMap[*Pod, uint16]) {
 	return wanted
 }
 
-func senior(found, other *Policy) *Policy {
-	if found == nil || Seniority(other, found) < 0 {
+func olderOf(found, other *Policy) *Policy {
+	if found == nil || CompareAge(other, found) < 0 {
 		return other
 	}
 	return found
 }
 
-// guardsChanged says whom it concerns that a Service, or the set of its Server policies, has changed.
-func (x *Index) guardsChanged(service *Service) (change Change) {
-	if len(x.guards(service)) == 0 {
+// serverPoliciesChanged returns the pods and policies that are affected when a Service, or its set of Server policies, changes.
+func (x *Index) serverPoliciesChanged(service *Service) (change Change) {
+	if len(x.serverPolicies(service)) == 0 {
 		return change
 	}
 	sharing := map[*Service]struct{}{service: {}}
@@ -132,13 +132,13 @@ func (x *Index) guardsChanged(service *Service) (change Change) {
 			change.Servers = append(change.Servers, pod.UID)
 		}
 	}
-	change.ServerPolicies = x.guardsOf(sharing)
+	change.ServerPolicies = x.serverPoliciesOf(sharing)
 	return change
 }
 
-func (x *Index) guardsOf(services map[*Service]struct{}) (policies []types.NamespacedName) {
+func (x *Index) serverPoliciesOf(services map[*Service]struct{}) (policies []types.NamespacedName) {
 	for service := range services {
-		for policy := range x.guards(service) {
+		for policy := range x.serverPolicies(service) {
 			policies = append(policies, policy.NamespacedName())
 		}
 	}

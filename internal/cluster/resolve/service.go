@@ -39,7 +39,9 @@ func (s *Service) Key() string { return s.Namespace + "/" + s.Name }
 // AddressesAt returns the Service's cluster IPs with one port, given by name or number, or empty for its only one.
 func (s *Service) AddressesAt(written string) (addresses []netip.AddrPort) {
 	for _, port := range s.Ports {
-		if written == "" && len(s.Ports) == 1 || written != "" && (written == port.Name || written == strconv.Itoa(int(port.Number))) {
+		onlyPort := written == "" && len(s.Ports) == 1
+		named := written != "" && (written == port.Name || written == strconv.Itoa(int(port.Number)))
+		if onlyPort || named {
 			for _, ip := range s.ClusterIPs {
 				addresses = append(addresses, netip.AddrPortFrom(ip, port.Number))
 			}

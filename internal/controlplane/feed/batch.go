@@ -9,7 +9,7 @@ import (
 )
 
 // A sidecar drops a stream on an oversized message, and would be sent the same one on every reconnect.
-// So these are upper bounds on a message's parts, as JSON.
+// So messages are packed by these upper bounds on the JSON of their parts.
 const (
 	envelopeBytes = 1 << 10
 	bindingBytes  = 1 << 10
@@ -42,7 +42,7 @@ func addressRules(answers []cluster.Bound) (updates []spec.Rules) {
 	return updates
 }
 
-// add reports whether there was room.
+// add adds an answer if the message has room for it, and reports whether it had.
 func (b *batch) add(bound cluster.Bound) bool {
 	bytes := b.bytes + bindingBytes + endpointBytes*len(bound.Binding.Endpoints)
 	fresh := map[string]*spec.Policy{}

@@ -64,13 +64,13 @@ func connect(r *replica, pod *corev1.Pod) *sidecar {
 	return s
 }
 
-// wire is a bare stream, for saying what the real client never would.
-type wire struct {
+// rawStream is a bare connection, for sending what the real client never would.
+type rawStream struct {
 	*tls.Conn
 	from *bufio.Reader
 }
 
-func dial(r *replica) *wire {
+func dial(r *replica) *rawStream {
 	GinkgoHelper()
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(r.authority.Bundle())
@@ -78,14 +78,14 @@ func dial(r *replica) *wire {
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(func() { _ = conn.NetConn().Close() })
 	Expect(conn.SetDeadline(time.Now().Add(2 * time.Minute))).To(Succeed())
-	return &wire{Conn: conn, from: bufio.NewReader(conn)}
+	return &rawStream{Conn: conn, from: bufio.NewReader(conn)}
 }
 
-func dialAs(r *replica, pod *corev1.Pod) *wire {
+func dialAs(r *replica, pod *corev1.Pod) *rawStream {
 	GinkgoHelper()
 	hello := line(spec.Hello{Version: spec.Version, Token: tokenFor(pod)})
 	w := dial(r)
-	w.say(hello)
+	w.send(hello)
 	Expect(w.next().Rules).NotTo(BeNil())
 	return w
 }
@@ -97,13 +97,13 @@ func line[M spec.FeedMessage](message M) string {
 	return string(encoded)
 }
 
-func (w *wire) say(text string) {
+func (w *rawStream) send(text string) {
 	GinkgoHelper()
 	Expect(io.WriteString(w, text)).To(Equal(len(text)))
 }
 
 // next returns the next message that is not a keepalive.
-func (w *wire) next() spec.OperatorMessage {
+func (w *rawStream) next() spec.OperatorMessage {
 	GinkgoHelper()
 	for {
 		message, _, err := spec.ReadMessage[spec.OperatorMessage](w.from, spec.MaxMessageBytes)
@@ -115,7 +115,7 @@ func (w *wire) next() spec.OperatorMessage {
 }
 
 // refusal returns the reason for which the operator closes the stream.
-func (w *wire) refusal() string {
+func (w *rawStream) refusal() string {
 	GinkgoHelper()
 	for {
 		if reason := w.next().Refusal; reason != "" {

@@ -14,42 +14,46 @@ import (
 )
 
 const (
-	// maxObjects is well above what a sidecar can fit in a message. Decoded, an empty one is a hundred times the size.
+	// maxObjects is well above what a real sidecar fits in a message. It bounds memory: "{}" decodes to a hundred times its size.
 	maxObjects = 1 << 15
-	// maxSpareStats bounds the room that is kept from one message for the next.
-	maxSpareStats = 256
+	// maxPooledStats bounds the capacity of Stats in a message that is kept for reuse.
+	maxPooledStats = 256
 )
 
-var errTooManyObjects = refusal{pastLimit, fmt.Sprintf("%v: the limit is %d objects", spec.ErrMessageTooLarge, maxObjects)}
+var errTooManyObjects = refusal{reasonLimit, fmt.Sprintf("%v: the limit is %d objects", spec.ErrMessageTooLarge, maxObjects)}
 
-// decoder reads every stream's messages, in their order of arrival, on all cores but one. So a backlog of reports,
-// as each garbage collection causes, waits here and not for a core, where an edit would have to queue behind it.
+// decoder decodes every stream's messages in order of arrival, on all cores but one. A backlog of reports, which each
+// garbage collection causes, then waits here instead of in Go's run queue, where it would delay the push of an edit.
 type decoder struct {
-	cores   slots
+	cores   semaphore
 	waiting atomic.Int64
-	// spare keeps messages for their Stats, which would be half of all the leader's garbage.
-	spare sync.Pool
+	// pool reuses messages for the sake of their Stats, which would otherwise be half of the leader's garbage.
+	pool sync.Pool
 }
 
 func newDecoder() *decoder {
-	return &decoder{cores: make(slots, max(1, runtime.GOMAXPROCS(0)-1)), spare: sync.Pool{New: func() any { return new(spec.SidecarMessage) }}}
+	return &decoder{
+		cores: make(semaphore, max(1, runtime.GOMAXPROCS(0)-1)),
+		pool:  sync.Pool{New: func() any { return new(spec.SidecarMessage) }},
+	}
 }
 
-// withMessage decodes a line for use, which may block, but must keep neither the message nor its Stats.
+// withMessage decodes a line and passes it to use, which may block, but must keep neither the message nor its Stats.
 func (d *decoder) withMessage(line []byte, use func(*spec.SidecarMessage)) error {
-	message, err := d.decodeInTurn(line)
+	message, err := d.decodeWhenFree(line)
 	if err != nil {
 		return err
 	}
 	use(message)
-	if clear(message.Stats); cap(message.Stats) <= maxSpareStats {
+	clear(message.Stats)
+	if cap(message.Stats) <= maxPooledStats {
 		*message = spec.SidecarMessage{Stats: message.Stats[:0]}
-		d.spare.Put(message)
+		d.pool.Put(message)
 	}
 	return nil
 }
 
-func (d *decoder) decodeInTurn(line []byte) (*spec.SidecarMessage, error) {
+func (d *decoder) decodeWhenFree(line []byte) (*spec.SidecarMessage, error) {
 	d.waiting.Add(1)
 	d.cores <- struct{}{}
 	d.waiting.Add(-1)
@@ -57,19 +61,19 @@ func (d *decoder) decodeInTurn(line []byte) (*spec.SidecarMessage, error) {
 	if hasTooManyObjects(line) {
 		return nil, errTooManyObjects
 	}
-	message := d.spare.Get().(*spec.SidecarMessage)
+	message := d.pool.Get().(*spec.SidecarMessage)
 	return message, decode(line, message)
 }
 
 // decode is the leader's largest cost, and this library takes half the time of encoding/json.
 func decode[M spec.FeedMessage](line []byte, into *M) error {
 	if err := json.Unmarshal(line, into); err != nil {
-		return refusal{pastLimit, fmt.Sprintf("%v: %.200s", spec.ErrMessageMalformed, err.Error())}
+		return refusal{reasonLimit, fmt.Sprintf("%v: %.200s", spec.ErrMessageMalformed, err.Error())}
 	}
 	return nil
 }
 
-// hasTooManyObjects counts nulls too, since in a list each stands for one.
+// hasTooManyObjects counts nulls too, since a null in a list decodes to a whole struct.
 func hasTooManyObjects(line []byte) bool {
 	if len(line) <= maxObjects*len("{}") {
 		return false
@@ -78,7 +82,7 @@ func hasTooManyObjects(line []byte) bool {
 	for objects := 0; objects <= maxObjects; {
 		token, err := tokens.ReadToken()
 		if err != nil {
-			return false // The end, or a fault that decoding will stop at too.
+			return false // This is the end of the line, or a syntax error that decoding will report.
 		}
 		if kind := token.Kind(); kind == '{' || kind == 'n' {
 			objects++

@@ -84,7 +84,7 @@ func TestMessagesWaitOnlyForDecoding(t *testing.T) {
 		defer close(stuck)
 		streams := int64(cap(d.cores) + 2)
 		for range cap(d.cores) {
-			d.cores.take()
+			d.cores.tryAcquire()
 		}
 		var used atomic.Int64
 		for range streams {

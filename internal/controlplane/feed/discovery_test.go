@@ -54,7 +54,7 @@ var _ = Describe("Discovery", func() {
 		payments.publishTo(leader)
 		Eventually(caller.Policy).WithArguments(payments.rules.Name).Should(Equal(payments.rules))
 
-		leader.rules.Withdraw(payments.name())
+		leader.cluster.Withdraw(payments.name())
 		bindingOf(address).Should(Equal(spec.Binding{Address: address}))
 		Expect(caller.Answers(address)).To(HaveLen(4))
 		Expect(caller.Streams()).To(Equal(1))
@@ -128,7 +128,7 @@ var _ = Describe("Discovery", func() {
 		Expect(connect(leader, newPod(namespace, "cart")).Hosts()).To(Equal(want))
 		Expect(connect(leader, newPod(newNamespace(), "cart")).Hosts()).To(BeEmpty())
 
-		leader.rules.Withdraw(api.name())
+		leader.cluster.Withdraw(api.name())
 		Eventually(caller.Hosts).Should(BeEmpty())
 	})
 

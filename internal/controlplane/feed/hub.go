@@ -15,9 +15,9 @@ import (
 // hub finds the streams that a change concerns, without looking at any other.
 type hub struct {
 	mu          sync.Mutex
-	byPod       map[types.UID]*member
-	byNamespace resolve.MultiMap[string, *member]
-	byTopic     resolve.MultiMap[topic, *member]
+	byPod       map[types.UID]*subscriber
+	byNamespace resolve.MultiMap[string, *subscriber]
+	byTopic     resolve.MultiMap[topic, *subscriber]
 }
 
 // topic is an address that a sidecar dials or, if client is set, one that it is called from.
@@ -26,68 +26,68 @@ type topic struct {
 	client bool
 }
 
-// member is one stream's place in the hub.
-type member struct {
+// subscriber is one stream's entry in the hub.
+type subscriber struct {
 	pod reports.Pod
-	// rouse says that stale is not empty, and evict ends the stream. Neither may block.
-	rouse, evict func()
+	// notify tells the stream that stale is not empty, and evict ends the stream. Neither may block.
+	notify, evict func()
 	// The hub's lock guards these two.
 	topics map[topic]struct{}
-	stale  staleness
+	stale  staleSet
 }
 
-// staleness is what a stream must look up again. It can be no larger than the stream's topics.
-type staleness struct {
-	// everything is every rule, but no client's identity.
+// staleSet is what a stream must look up again. It can be no larger than the stream's topics.
+type staleSet struct {
+	// everything covers every rule, but not the identities of clients.
 	everything, hosts, inbound bool
 	topics                     map[topic]struct{}
 }
 
 func newHub() *hub {
-	return &hub{byPod: map[types.UID]*member{}}
+	return &hub{byPod: map[types.UID]*subscriber{}}
 }
 
-// join adds a pod's stream and evicts its last one, so there are never more streams than pods.
-func (h *hub) join(pod reports.Pod, rouse, evict func()) *member {
-	m := &member{pod: pod, rouse: rouse, evict: evict, topics: map[topic]struct{}{}}
+// join adds a pod's stream and evicts its previous one, so there are never more streams than pods.
+func (h *hub) join(pod reports.Pod, notify, evict func()) *subscriber {
+	sub := &subscriber{pod: pod, notify: notify, evict: evict, topics: map[topic]struct{}{}}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if last := h.byPod[pod.UID]; last != nil {
 		last.evict()
 	}
-	h.byPod[pod.UID] = m
-	h.byNamespace.Add(pod.Namespace, m)
-	return m
+	h.byPod[pod.UID] = sub
+	h.byNamespace.Add(pod.Namespace, sub)
+	return sub
 }
 
-func (h *hub) leave(m *member) {
+func (h *hub) leave(sub *subscriber) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.byPod[m.pod.UID] == m {
-		delete(h.byPod, m.pod.UID)
+	if h.byPod[sub.pod.UID] == sub {
+		delete(h.byPod, sub.pod.UID)
 	}
-	h.byNamespace.Remove(m.pod.Namespace, m)
-	for t := range m.topics {
-		h.byTopic.Remove(t, m)
+	h.byNamespace.Remove(sub.pod.Namespace, sub)
+	for t := range sub.topics {
+		h.byTopic.Remove(t, sub)
 	}
 }
 
-func (h *hub) watch(m *member, t topic) {
+func (h *hub) watch(sub *subscriber, t topic) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	m.topics[t] = struct{}{}
-	h.byTopic.Add(t, m)
+	sub.topics[t] = struct{}{}
+	h.byTopic.Add(t, sub)
 }
 
-func (h *hub) unwatch(m *member, t topic) {
+func (h *hub) unwatch(sub *subscriber, t topic) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	delete(m.topics, t)
-	delete(m.stale.topics, t)
-	h.byTopic.Remove(t, m)
+	delete(sub.topics, t)
+	delete(sub.stale.topics, t)
+	h.byTopic.Remove(t, sub)
 }
 
-// mark notes a change with each stream that it concerns, and waits for none of them.
+// mark records a change in each stream that it affects, and waits for none of them.
 func (h *hub) mark(change cluster.Change) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -98,50 +98,50 @@ func (h *hub) mark(change cluster.Change) {
 		h.markTopic(topic{ip: ip, client: true})
 	}
 	for _, namespace := range change.HostsIn {
-		for m := range h.byNamespace[namespace] {
-			m.stale.hosts = true
-			m.rouse()
+		for sub := range h.byNamespace[namespace] {
+			sub.stale.hosts = true
+			sub.notify()
 		}
 	}
 	for _, pod := range change.Servers {
-		if m := h.byPod[pod]; m != nil {
-			m.stale.inbound = true
-			m.rouse()
+		if sub := h.byPod[pod]; sub != nil {
+			sub.stale.inbound = true
+			sub.notify()
 		}
 	}
-	if m := h.byPod[change.Caller]; m != nil {
-		m.stale.everything = true
-		m.rouse()
+	if sub := h.byPod[change.Caller]; sub != nil {
+		sub.stale.everything = true
+		sub.notify()
 	}
 	if change.Bypass {
-		for _, m := range h.byPod {
-			m.stale.everything = true
-			m.rouse()
+		for _, sub := range h.byPod {
+			sub.stale.everything = true
+			sub.notify()
 		}
 	}
 }
 
 func (h *hub) markTopic(t topic) {
-	for m := range h.byTopic[t] {
-		if m.stale.topics == nil {
-			m.stale.topics = map[topic]struct{}{}
+	for sub := range h.byTopic[t] {
+		if sub.stale.topics == nil {
+			sub.stale.topics = map[topic]struct{}{}
 		}
-		m.stale.topics[t] = struct{}{}
-		m.rouse()
+		sub.stale.topics[t] = struct{}{}
+		sub.notify()
 	}
 }
 
 // takeStale returns and clears what has been marked for a stream.
-func (h *hub) takeStale(m *member) staleness {
+func (h *hub) takeStale(sub *subscriber) staleSet {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	stale := m.stale
-	m.stale = staleness{}
+	stale := sub.stale
+	sub.stale = staleSet{}
 	return stale
 }
 
 // ips returns the stale addresses of one kind.
-func (s staleness) ips(client bool) iter.Seq[netip.Addr] {
+func (s staleSet) ips(client bool) iter.Seq[netip.Addr] {
 	return func(yield func(netip.Addr) bool) {
 		for t := range s.topics {
 			if t.client == client && !yield(t.ip) {

@@ -10,18 +10,18 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-var errTooManyClients = refusal{pastLimit, fmt.Sprintf("more than %d clients to identify: forget the idle ones", spec.MaxIdentified)}
+var errTooManyClients = refusal{reasonLimit, fmt.Sprintf("more than %d clients to identify: forget the idle ones", spec.MaxIdentified)}
 
-func (v *view) refreshInbound(pod resolve.Caller) (changed bool) {
+func (v *subscriptionState) refreshInbound(pod resolve.Caller) (changed bool) {
 	inbound := v.store.Inbound(pod)
 	if slices.Equal(inbound, v.inbound) {
 		return false
 	}
-	v.inbound, v.rebound = inbound, true
+	v.inbound, v.scopeChanged = inbound, true
 	return true
 }
 
-func (v *view) inboundRules() spec.Rules {
+func (v *subscriptionState) inboundRules() spec.Rules {
 	// Never nil: a sidecar that captures a port waits for this list, even if it is empty.
 	update := spec.Rules{Inbound: []spec.InboundBinding{}}
 	for _, port := range v.inbound {
@@ -34,24 +34,24 @@ func (v *view) inboundRules() spec.Rules {
 }
 
 // serves reports whether the sidecar is bound to a Server policy, and so may learn who its clients are.
-func (v *view) serves() bool { return len(v.inbound) > 0 }
+func (v *subscriptionState) serves() bool { return len(v.inbound) > 0 }
 
-// identify follows more clients, and returns an answer for each.
-func (v *view) identify(ips []netip.Addr) ([]spec.Identity, error) {
+// identify subscribes to the identities of more clients, and returns the current one of each.
+func (v *subscriptionState) identify(ips []netip.Addr) ([]spec.Identity, error) {
 	if len(ips) > spec.MaxIdentified {
 		return nil, errTooManyClients
 	}
 	answers := make([]spec.Identity, len(ips))
 	for i, ip := range ips {
 		if !ip.IsValid() || ip.Zone() != "" || ip.Is4In6() {
-			return nil, refusal{pastLimit, "a client to identify must be a plain IPv4 or IPv6 address, with no zone"}
+			return nil, refusal{reasonLimit, "a client to identify must be a plain IPv4 or IPv6 address, with no zone"}
 		}
 		if _, followed := v.clients[ip]; !followed {
 			if len(v.clients) == spec.MaxIdentified {
 				return nil, errTooManyClients
 			}
-			// Watching comes before looking, so that no change falls between the two.
-			v.hub.watch(v.member, topic{ip: ip, client: true})
+			// The watch starts before the lookup, so that no change falls between the two.
+			v.hub.watch(v.subscriber, topic{ip: ip, client: true})
 		}
 		v.clients[ip] = v.callerAt(ip)
 		answers[i] = spec.Identity{IP: ip, Caller: v.clients[ip]}
@@ -59,17 +59,17 @@ func (v *view) identify(ips []netip.Addr) ([]spec.Identity, error) {
 	return answers, nil
 }
 
-func (v *view) forget(ips []netip.Addr) {
+func (v *subscriptionState) forget(ips []netip.Addr) {
 	for _, ip := range ips {
 		if _, followed := v.clients[ip]; followed {
 			delete(v.clients, ip)
-			v.hub.unwatch(v.member, topic{ip: ip, client: true})
+			v.hub.unwatch(v.subscriber, topic{ip: ip, client: true})
 		}
 	}
 }
 
-// reidentify looks again at some clients, and returns the answers that differ.
-func (v *view) reidentify(ips iter.Seq[netip.Addr]) (changed []spec.Identity) {
+// reidentify looks some clients up again, and returns the identities that have changed.
+func (v *subscriptionState) reidentify(ips iter.Seq[netip.Addr]) (changed []spec.Identity) {
 	for ip := range ips {
 		before, followed := v.clients[ip]
 		if caller := v.callerAt(ip); followed && caller != before {
@@ -80,9 +80,9 @@ func (v *view) reidentify(ips iter.Seq[netip.Addr]) (changed []spec.Identity) {
 	return changed
 }
 
-// callerAt tells a sidecar with no Server policy nothing. Refusing its stream would punish one whose
-// policy was deleted while its question was on the way.
-func (v *view) callerAt(ip netip.Addr) spec.Caller {
+// callerAt returns no identity to a sidecar that has no Server policy. It does not refuse the stream,
+// because the policy may have been deleted while the request was in flight.
+func (v *subscriptionState) callerAt(ip netip.Addr) spec.Caller {
 	if !v.serves() {
 		return spec.Caller{}
 	}

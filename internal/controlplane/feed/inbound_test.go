@@ -29,17 +29,17 @@ func newServer() (*corev1.Pod, *policy) {
 	pod := newPod(service.Namespace, "payments", capturingInbound)
 	// A pod and its Service come by different watches.
 	guard.publishTo(leader)
-	Eventually(leader.rules.Inbound).WithArguments(resolve.Caller{Namespace: pod.Namespace, Name: pod.Name}).ShouldNot(BeEmpty())
-	leader.rules.Withdraw(guard.name())
+	Eventually(leader.cluster.Inbound).WithArguments(resolve.Caller{Namespace: pod.Namespace, Name: pod.Name}).ShouldNot(BeEmpty())
+	leader.cluster.Withdraw(guard.name())
 	return pod, guard
 }
 
 // greet returns a stream with the rules that answered its Hello.
-func greet(pod *corev1.Pod) (*wire, *spec.Rules) {
+func greet(pod *corev1.Pod) (*rawStream, *spec.Rules) {
 	GinkgoHelper()
 	hello := line(spec.Hello{Version: spec.Version, Token: tokenFor(pod)})
 	w := dial(leader)
-	w.say(hello)
+	w.send(hello)
 	return w, w.next().Rules
 }
 
@@ -62,7 +62,7 @@ var _ = Describe("A Server policy", func() {
 		guard.rules.Generation++
 		guard.publishTo(leader)
 		Expect(w.next().Rules).To(Equal(&spec.Rules{Policies: []spec.Policy{guard.rules}, Inbound: bound}))
-		leader.rules.Withdraw(guard.name())
+		leader.cluster.Withdraw(guard.name())
 		Expect(w.next().Rules).To(Equal(&spec.Rules{Inbound: []spec.InboundBinding{}}))
 
 		guard.publishTo(leader)
@@ -78,7 +78,7 @@ var _ = Describe("A Server policy", func() {
 		Expect(server.Policy(guard.rules.Name)).To(Equal(guard.rules))
 		server.SetReport(guard.tripped("down"))
 		sidecarsOf(leader, guard).Should(ConsistOf(reporting(pod, guard.tripped("down"))))
-		leader.rules.Withdraw(guard.name())
+		leader.cluster.Withdraw(guard.name())
 		sidecarsOf(leader, guard).Should(BeEmpty())
 	})
 
@@ -107,7 +107,7 @@ var _ = Describe("A Server policy", func() {
 
 var _ = Describe("A client's identity", func() {
 	var (
-		w          *wire
+		w          *rawStream
 		guard      *policy
 		address    netip.AddrPort
 		checkout   *corev1.Pod
@@ -127,7 +127,7 @@ var _ = Describe("A client's identity", func() {
 		w, address = dialAs(leader, pod), nextPodAddress()
 		checkout = newPod(newNamespace(), "checkout", runningAs("checkout"))
 		isCheckout = spec.Caller{Namespace: checkout.Namespace, ServiceAccount: "checkout"}
-		w.say(line(spec.SidecarMessage{Identify: []netip.Addr{address.Addr()}}))
+		w.send(line(spec.SidecarMessage{Identify: []netip.Addr{address.Addr()}}))
 		becomes(spec.Caller{})
 		runAt(checkout, address)
 		becomes(isCheckout)
@@ -164,16 +164,16 @@ var _ = Describe("A client's identity", func() {
 		dual := newPod(checkout.Namespace, "dual", runningAs("checkout"))
 		dual.Status.PodIPs = []corev1.PodIP{{IP: ipv4.String()}, {IP: ipv6.String()}}
 		Expect(env.Client.Status().Update(ctx, dual)).To(Succeed())
-		Eventually(leader.rules.Identify).WithArguments(ipv4).Should(Equal(isCheckout))
-		w.say(line(spec.SidecarMessage{Identify: []netip.Addr{node.Addr(), ipv4, ipv6}}))
+		Eventually(leader.cluster.Identify).WithArguments(ipv4).Should(Equal(isCheckout))
+		w.send(line(spec.SidecarMessage{Identify: []netip.Addr{node.Addr(), ipv4, ipv6}}))
 		Expect(w.next().Identities).To(Equal([]spec.Identity{{IP: node.Addr()}, {IP: ipv4, Caller: isCheckout}, {IP: ipv6, Caller: isCheckout}}))
 	})
 
 	It("is withheld for as long as the sidecar has no Server policy", func() {
-		leader.rules.Withdraw(guard.name())
+		leader.cluster.Withdraw(guard.name())
 		Expect(w.next().Rules.Inbound).To(BeEmpty())
 		becomes(spec.Caller{})
-		w.say(line(spec.SidecarMessage{Identify: []netip.Addr{address.Addr()}}))
+		w.send(line(spec.SidecarMessage{Identify: []netip.Addr{address.Addr()}}))
 		becomes(spec.Caller{})
 		guard.publishTo(leader)
 		Expect(w.next().Rules.Inbound).To(HaveLen(1))
@@ -185,18 +185,18 @@ var _ = Describe("A client's identity", func() {
 		for len(many) < spec.MaxIdentified {
 			many = append(many, many[len(many)-1].Next())
 		}
-		w.say(line(spec.SidecarMessage{Forget: []netip.Addr{address.Addr()}, Identify: many}))
+		w.send(line(spec.SidecarMessage{Forget: []netip.Addr{address.Addr()}, Identify: many}))
 		for answered := 0; answered < len(many); {
 			identities := w.next().Identities
 			Expect(identities).NotTo(BeEmpty())
 			answered += len(identities)
 		}
-		w.say(line(spec.SidecarMessage{Identify: []netip.Addr{address.Addr()}}))
+		w.send(line(spec.SidecarMessage{Identify: []netip.Addr{address.Addr()}}))
 		Expect(w.refusal()).To(ContainSubstring("more than 8192 clients"))
 	})
 
 	It("is refused for an address with a zone", func() {
-		w.say(line(spec.SidecarMessage{Identify: []netip.Addr{netip.MustParseAddr("fe80::1%eth0")}}))
+		w.send(line(spec.SidecarMessage{Identify: []netip.Addr{netip.MustParseAddr("fe80::1%eth0")}}))
 		Expect(w.refusal()).To(ContainSubstring("no zone"))
 	})
 })

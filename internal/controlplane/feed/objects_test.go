@@ -102,7 +102,7 @@ func policyFor(service *corev1.Service) *policy {
 
 func (p *policy) publishTo(replicas ...*replica) *policy {
 	for _, r := range replicas {
-		r.rules.Publish(p.match, p.rules)
+		r.cluster.Publish(p.match, p.rules)
 	}
 	return p
 }

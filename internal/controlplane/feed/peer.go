@@ -23,48 +23,48 @@ const (
 // peer is the connection to one sidecar.
 type peer struct {
 	socket *net.TCPConn
-	// raw is what TLS reads, and from is what it has decrypted.
-	raw, from *bufio.Reader
-	tls       *tls.Conn
+	// raw holds the bytes that TLS reads, and plain those that it has decrypted.
+	raw, plain *bufio.Reader
+	tls        *tls.Conn
 }
 
-// peeked is a connection whose first bytes may have been looked at.
-type peeked struct {
+// peekedConn reads through a buffer that may already hold the connection's first bytes.
+type peekedConn struct {
 	net.Conn
-	from *bufio.Reader
+	buffer *bufio.Reader
 }
 
-func (c peeked) Read(into []byte) (int, error) { return c.from.Read(into) }
+func (c peekedConn) Read(into []byte) (int, error) { return c.buffer.Read(into) }
 
 func newPeer(socket *net.TCPConn, config *tls.Config) *peer {
-	raw := bufio.NewReaderSize(socket, 0) // Reads that are larger than its few bytes go round it.
-	secured := tls.Server(peeked{socket, raw}, config)
-	return &peer{socket: socket, raw: raw, tls: secured, from: bufio.NewReaderSize(secured, readBufferBytes)}
+	raw := bufio.NewReaderSize(socket, 0) // This is the smallest buffer, which larger reads bypass.
+	secured := tls.Server(peekedConn{socket, raw}, config)
+	return &peer{socket: socket, raw: raw, tls: secured, plain: bufio.NewReaderSize(secured, readBufferBytes)}
 }
 
-func (p *peer) awaitFirstByte(patience time.Duration) error {
-	if err := p.socket.SetReadDeadline(time.Now().Add(patience)); err != nil {
+func (p *peer) awaitFirstByte(timeout time.Duration) error {
+	if err := p.socket.SetReadDeadline(time.Now().Add(timeout)); err != nil {
 		return err
 	}
 	_, err := p.raw.Peek(1)
 	return err
 }
 
-// receive waits at most patience for a whole line of at most limit bytes, which is valid until the next.
-// Whoever ends ctx must then call interrupt, or hang up.
-func (p *peer) receive(ctx context.Context, limit int, patience time.Duration) ([]byte, error) {
-	// In this order, the new deadline cannot undo an interruption.
-	if err := cmp.Or(p.socket.SetReadDeadline(time.Now().Add(patience)), ctx.Err()); err != nil {
+// receive waits up to timeout for a whole line of at most limit bytes. The line is valid until the next call.
+// Cancelling ctx does not unblock it: also call interrupt or close.
+func (p *peer) receive(ctx context.Context, limit int, timeout time.Duration) ([]byte, error) {
+	// ctx is checked after the deadline is set, so that the new deadline cannot undo an interrupt.
+	if err := cmp.Or(p.socket.SetReadDeadline(time.Now().Add(timeout)), ctx.Err()); err != nil {
 		return nil, err
 	}
-	line, err := spec.ReadLine(p.from, limit)
+	line, err := spec.ReadLine(p.plain, limit)
 	if errors.Is(err, spec.ErrMessageTooLarge) {
-		err = refusal{pastLimit, err.Error()}
+		err = refusal{reasonLimit, err.Error()}
 	}
 	return line, err
 }
 
-// interrupt ends a receive, and leaves the connection fit to be refused.
+// interrupt ends a receive, but leaves the connection open so that a refusal can be sent.
 func (p *peer) interrupt() { _ = p.socket.SetReadDeadline(time.Now()) }
 
 func (p *peer) send(message spec.OperatorMessage) error {
@@ -81,11 +81,14 @@ func (p *peer) send(message spec.OperatorMessage) error {
 
 // refuse tells the peer why its connection is ending, and discards what it is still sending:
 // closing a socket with input unread resets it, and the reason would be lost.
-func (p *peer) refuse(why refusal) {
-	defer time.AfterFunc(lingerTime, p.hangUp).Stop()
-	if p.send(spec.OperatorMessage{Refusal: why.words}) == nil && p.socket.CloseWrite() == nil && p.socket.SetReadDeadline(time.Time{}) == nil {
+func (p *peer) refuse(rejection refusal) {
+	defer time.AfterFunc(lingerTime, p.close).Stop()
+	if err := p.send(spec.OperatorMessage{Refusal: rejection.message}); err != nil {
+		return
+	}
+	if p.socket.CloseWrite() == nil && p.socket.SetReadDeadline(time.Time{}) == nil {
 		_, _ = io.CopyN(io.Discard, p.socket, spec.ByteBurst)
 	}
 }
 
-func (p *peer) hangUp() { _ = p.socket.Close() }
+func (p *peer) close() { _ = p.socket.Close() }

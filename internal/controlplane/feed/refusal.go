@@ -1,23 +1,24 @@
 package feed
 
-// refusal is a reason to end a connection. The sidecar is told its words, and logs them.
+// refusal is an error with which the feed ends a connection. Code tells refusals apart by reason.
+// The message is only for people: it is sent to the sidecar, which logs it.
 type refusal struct {
-	kind  refusalKind
-	words string
+	reason  refusalReason
+	message string
 }
 
-func (r refusal) Error() string { return r.words }
+func (r refusal) Error() string { return r.message }
 
-// refusalKind is what a refusal is counted under.
-type refusalKind string
+// refusalReason is also the value of the reason label in feed_refusals_total.
+type refusalReason string
 
 const (
-	busy         refusalKind = "busy"
-	loading      refusalKind = "loading"
-	otherVersion refusalKind = "version"
-	badToken     refusalKind = "token"
-	unreviewed   refusalKind = "review-failed"
-	podGone      refusalKind = "pod-gone"
-	superseded   refusalKind = "superseded"
-	pastLimit    refusalKind = "limit"
+	reasonBusy         refusalReason = "busy"
+	reasonLoading      refusalReason = "loading"
+	reasonVersion      refusalReason = "version"
+	reasonToken        refusalReason = "token"
+	reasonReviewFailed refusalReason = "review-failed"
+	reasonPodGone      refusalReason = "pod-gone"
+	reasonSuperseded   refusalReason = "superseded"
+	reasonLimit        refusalReason = "limit"
 )

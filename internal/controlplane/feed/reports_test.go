@@ -78,11 +78,11 @@ var _ = Describe("Reports", func() {
 		Eventually(caller.Connected).Should(BeFalse())
 	})
 
-	It("sends keepalives, and keeps the last word of a sidecar that sends none until its pod ends", func() {
+	It("sends keepalives, and keeps the last report of a sidecar that sends none until its pod ends", func() {
 		w := dialAs(leader, pod)
-		w.say(line(spec.SidecarMessage{Subscribe: []netip.AddrPort{address}}))
+		w.send(line(spec.SidecarMessage{Subscribe: []netip.AddrPort{address}}))
 		Eventually(func() string { return w.next().Rules.Bindings[0].Policy }).Should(Equal(payments.rules.Name))
-		w.say(line(spec.SidecarMessage{Report: &spec.Report{Policies: []spec.PolicyReport{trip}}}))
+		w.send(line(spec.SidecarMessage{Report: &spec.Report{Policies: []spec.PolicyReport{trip}}}))
 		Expect(w.from.ReadString('\n')).To(Equal("{}\n"))
 
 		silent := reporting(pod, trip)

@@ -44,26 +44,27 @@ type Options struct {
 
 type server struct {
 	Options
-	manager   manager.Manager
-	log       logr.Logger
-	tls       *tls.Config
-	reviewer  *reviewer
-	hub       *hub
-	fleet     *globallimit.Pool
-	silent    lobby
-	lobby     lobby
-	gate      *gate
-	decoder   *decoder
-	strain    strain
-	reviewing slots
-	relaying  slots
-	// opening keeps a pod's accounts in the order of its streams.
-	opening sync.Mutex
-	// loaded is closed once the rule store can be believed.
+	manager  manager.Manager
+	log      logr.Logger
+	tls      *tls.Config
+	reviewer *reviewer
+	hub      *hub
+	limits   *globallimit.Pool
+	// idle holds the connections that have sent nothing, and handshaking those that are sending a hello or being refused.
+	idle         pendingConns
+	handshaking  pendingConns
+	admission    *admissionQueue
+	decoder      *decoder
+	backpressure backpressure
+	reviewing    semaphore
+	forwarding   semaphore
+	// openMu makes a pod's sinks open in the order of its streams.
+	openMu sync.Mutex
+	// loaded is closed once the cluster store has loaded.
 	loaded chan struct{}
 }
 
-// SetupWithManager adds the feed to a manager, which loads the rule store when it becomes the leader.
+// SetupWithManager adds the feed to a manager, which loads the cluster store when it becomes the leader.
 func SetupWithManager(mgr manager.Manager, options Options) error {
 	reviewer, err := newReviewer(mgr.GetConfig())
 	if err != nil {
@@ -78,16 +79,16 @@ func SetupWithManager(mgr manager.Manager, options Options) error {
 			MinVersion:             tls.VersionTLS13,
 			SessionTicketsDisabled: true,
 		},
-		reviewer:  reviewer,
-		hub:       newHub(),
-		fleet:     globallimit.New(options.Reports.ReturningUntil),
-		gate:      newGate(options.Reports.Expect),
-		decoder:   newDecoder(),
-		reviewing: make(slots, MaxUnauthenticated),
-		relaying:  make(slots, maxRelayed),
-		loaded:    make(chan struct{}),
+		reviewer:   reviewer,
+		hub:        newHub(),
+		limits:     globallimit.New(options.Reports.ReturningUntil),
+		admission:  newAdmissionQueue(options.Reports.Expect),
+		decoder:    newDecoder(),
+		reviewing:  make(semaphore, MaxUnauthenticated),
+		forwarding: make(semaphore, maxForwarded),
+		loaded:     make(chan struct{}),
 	}
-	options.Rules.OnChange(s.rulesChanged)
+	options.Rules.OnChange(s.clusterChanged)
 	if err := mgr.Add(manager.RunnableFunc(s.lead)); err != nil {
 		return err
 	}
@@ -102,11 +103,11 @@ func (s *server) lead(ctx context.Context) error {
 	s.Reports.StartServing(time.Now())
 	close(s.loaded)
 	s.log.Info("Serving sidecars", "address", s.Address)
-	var tidying sync.WaitGroup
-	tidying.Go(func() { s.Stats.Run(ctx) })
-	tidying.Go(func() { s.strain.watch(ctx, s.log, s.decoder) })
-	s.fleet.Run(ctx)
-	tidying.Wait()
+	var background sync.WaitGroup
+	background.Go(func() { s.Stats.Run(ctx) })
+	background.Go(func() { s.backpressure.monitor(ctx, s.log, s.decoder) })
+	s.limits.Run(ctx)
+	background.Wait()
 	return nil
 }
 
@@ -133,9 +134,9 @@ func (s *server) Start(ctx context.Context) error {
 }
 
 func (s *server) handle(ctx context.Context, conn *net.TCPConn) {
-	hangUp := func() { _ = conn.Close() }
-	defer hangUp()
-	defer context.AfterFunc(ctx, hangUp)()
+	closeConn := func() { _ = conn.Close() }
+	defer closeConn()
+	defer context.AfterFunc(ctx, closeConn)()
 
 	var err error
 	select {
@@ -143,7 +144,7 @@ func (s *server) handle(ctx context.Context, conn *net.TCPConn) {
 		err = s.serve(ctx, newPeer(conn, s.tls))
 		countRefusal(err)
 	default:
-		err = s.relay(ctx, conn)
+		err = s.forwardToLeader(ctx, conn)
 	}
 	if err != nil {
 		// Anyone who can reach the port can cause this line, so it is not logged by default.
@@ -151,11 +152,11 @@ func (s *server) handle(ctx context.Context, conn *net.TCPConn) {
 	}
 }
 
-func (s *server) rulesChanged(change cluster.Change) {
+func (s *server) clusterChanged(change cluster.Change) {
 	if change.Caller != "" {
 		if _, alive := s.Rules.Caller(change.Caller); !alive {
 			s.Reports.Forget(change.Caller)
-			s.fleet.Forget(change.Caller)
+			s.limits.Forget(change.Caller)
 			s.Stats.Forget(change.Caller)
 		}
 	}

@@ -23,79 +23,77 @@ const (
 )
 
 var (
-	errPodGone    = refusal{podGone, "the token's pod has ended, or the operator has not seen it yet"}
-	errSuperseded = refusal{superseded, "the same pod has opened another stream"}
-	errTooOften   = refusal{pastLimit, fmt.Sprintf("messages are too frequent: the limit is %d messages and %d bytes a second",
+	errPodGone    = refusal{reasonPodGone, "the token's pod has ended, or the operator has not seen it yet"}
+	errSuperseded = refusal{reasonSuperseded, "the same pod has opened another stream"}
+	errTooOften   = refusal{reasonLimit, fmt.Sprintf("messages are too frequent: the limit is %d messages and %d bytes a second",
 		spec.MessagesPerSecond, spec.BytesPerSecond)}
 	errGoodbye = errors.New("the sidecar shut down")
 )
 
 // stream serves one authenticated sidecar. Only its reader has a lasting goroutine, because stacks are
-// much of the leader's memory. What it does unasked are errands.
+// much of the leader's memory. Keepalives and rule pushes run as tasks, one at a time.
 type stream struct {
-	view
-	turns        turns
+	subscriptionState
+	tasks        serializer
 	peer         *peer
 	certificates Certificates
-	strain       *strain
-	// account and keepalive are nil until the sidecar has been welcomed.
-	account   *account
+	backpressure *backpressure
+	// sink and keepalive are nil until open has succeeded.
+	sink      *reportSink
 	keepalive *time.Timer
 	// bundle is the CA bundle that the sidecar was last sent.
 	bundle []byte
 }
 
-func (s *server) runStream(serving context.Context, p *peer, admitted admission) error {
-	life, end := context.WithCancelCause(serving)
+func (s *server) runStream(serving context.Context, p *peer, admitted authenticatedPod) error {
+	ctx, end := context.WithCancelCause(serving)
 	st := &stream{
-		view: view{
+		subscriptionState: subscriptionState{
 			store: s.Rules, hub: s.hub,
 			addresses: map[netip.Addr]map[netip.AddrPort]*cluster.Bound{}, clients: map[netip.Addr]spec.Caller{},
 		},
-		turns:        turns{life: life, end: func(cause error) { end(cause); p.interrupt() }},
+		tasks:        serializer{ctx: ctx, cancel: func(cause error) { end(cause); p.interrupt() }},
 		peer:         p,
 		certificates: s.Certificates,
-		strain:       &s.strain,
+		backpressure: &s.backpressure,
 	}
-	st.turns.take(func() error { return st.open(s, admitted) })
-	err := st.turns.finish(st.read(s.decoder), p.hangUp)
-	if st.member != nil {
-		s.hub.leave(st.member)
+	st.tasks.run(func() error { return st.open(s, admitted) })
+	err := st.tasks.stop(st.read(s.decoder), p.close)
+	if st.subscriber != nil {
+		s.hub.leave(st.subscriber)
 	}
-	if st.account != nil {
+	if st.sink != nil {
 		st.keepalive.Stop()
 		_, gone := st.caller()
-		st.account.close(serving, gone != nil || errors.Is(err, errGoodbye))
+		st.sink.close(serving, gone != nil || errors.Is(err, errGoodbye))
 	}
-	if why, refused := errors.AsType[refusal](err); refused {
-		if why.kind == pastLimit {
-			s.log.Info("Cut a sidecar off", "pod", admitted.Namespace+"/"+admitted.Name, "cause", why.words)
+	if rejection, refused := errors.AsType[refusal](err); refused {
+		if rejection.reason == reasonLimit {
+			s.log.Info("Cut a sidecar off", "pod", admitted.Namespace+"/"+admitted.Name, "cause", rejection.message)
 		}
-		p.refuse(why)
+		p.refuse(rejection)
 	}
 	return err
 }
 
-// open is the first turn, so no errand finds the stream half made.
-func (st *stream) open(s *server, admitted admission) error {
-	st.member = st.hub.join(admitted.Pod, st.turns.errand(st.catchUp), func() {
-		st.turns.end(errSuperseded)
-		time.AfterFunc(lingerTime, st.peer.hangUp) // it may be stuck in a write
+// open is the stream's first task, so no other finds the stream half initialized.
+func (st *stream) open(s *server, admitted authenticatedPod) error {
+	st.subscriber = st.hub.join(admitted.Pod, st.tasks.task(st.pushChanges), func() {
+		st.tasks.cancel(errSuperseded)
+		time.AfterFunc(lingerTime, st.peer.close) // The stream may be stuck in a write.
 	})
 	// This also catches a deleted pod's token, which the API server's cache accepts for some seconds more.
-	if wait.PollUntilContextTimeout(st.turns.life, callerPoll, callerTimeout, true, func(context.Context) (bool, error) {
-		_, known := st.store.Caller(admitted.UID)
-		return known, nil
-	}) != nil {
+	podKnown := func(context.Context) (bool, error) { return st.store.Pod(admitted.UID) != nil, nil }
+	if wait.PollUntilContextTimeout(st.tasks.ctx, callerPoll, callerTimeout, true, podKnown) != nil {
 		return errPodGone
 	}
 	var err error
-	if st.account, err = s.openAccount(st.turns.life, admitted.Pod, st.turns.errand(st.sendOrders)); err != nil {
+	if st.sink, err = s.openSink(st.tasks.ctx, admitted.Pod, st.tasks.task(st.sendGlobalUpdate)); err != nil {
 		return err
 	}
-	st.account.reports.Introduce(admitted.release, st.unbound)
-	st.keepalive = time.AfterFunc(spec.KeepaliveInterval, func() { st.turns.take(st.sendKeepalive) })
-	return st.welcome()
+	st.sink.reports.Introduce(admitted.release, st.unbound)
+	st.keepalive = time.AfterFunc(spec.KeepaliveInterval, func() { st.tasks.run(st.sendKeepalive) })
+	return st.sendFirstRules()
 }
 
 // read handles one message at a time, until the sidecar breaks a limit or the stream ends.
@@ -103,7 +101,7 @@ func (st *stream) read(decoder *decoder) error {
 	messages := rate.NewLimiter(spec.MessagesPerSecond, spec.MessageBurst)
 	bytes := rate.NewLimiter(spec.BytesPerSecond, spec.ByteBurst)
 	for {
-		line, err := st.peer.receive(st.turns.life, spec.MaxMessageBytes, spec.IdleTimeout)
+		line, err := st.peer.receive(st.tasks.ctx, spec.MaxMessageBytes, spec.IdleTimeout)
 		if err != nil {
 			return err
 		}
@@ -111,7 +109,7 @@ func (st *stream) read(decoder *decoder) error {
 			return errTooOften
 		}
 		if err := decoder.withMessage(line, func(message *spec.SidecarMessage) {
-			st.turns.take(func() error { return st.handle(message) })
+			st.tasks.run(func() error { return st.handle(message) })
 		}); err != nil {
 			return err
 		}
@@ -119,7 +117,7 @@ func (st *stream) read(decoder *decoder) error {
 }
 
 func (st *stream) caller() (resolve.Caller, error) {
-	caller, known := st.store.Caller(st.member.pod.UID)
+	caller, known := st.store.Caller(st.subscriber.pod.UID)
 	if !known {
 		return caller, errPodGone
 	}
@@ -128,17 +126,18 @@ func (st *stream) caller() (resolve.Caller, error) {
 
 func (st *stream) sendKeepalive() error {
 	st.keepalive.Reset(spec.KeepaliveInterval)
-	return st.peer.send(spec.OperatorMessage{CA: st.newBundle(), Backpressure: st.strain.behind.Load()})
+	return st.peer.send(spec.OperatorMessage{CA: st.newBundle(), Backpressure: st.backpressure.active.Load()})
 }
 
-func (st *stream) welcome() error {
+func (st *stream) sendFirstRules() error {
 	caller, err := st.caller()
 	if err != nil {
 		return err
 	}
 	first := st.firstRules(caller)
-	st.rebind()
-	if err := st.peer.send(spec.OperatorMessage{CA: st.newBundle(), Rules: &first[0], Backpressure: st.strain.behind.Load()}); err != nil {
+	st.updateScope()
+	message := spec.OperatorMessage{CA: st.newBundle(), Rules: &first[0], Backpressure: st.backpressure.active.Load()}
+	if err := st.peer.send(message); err != nil {
 		return err
 	}
 	return st.push(first[1:], nil)
@@ -162,16 +161,16 @@ func (st *stream) handle(message *spec.SidecarMessage) error {
 	if err := st.push(answers, identities); err != nil {
 		return err
 	}
-	st.account.record(message)
+	st.sink.record(message)
 	if message.Goodbye {
 		return errGoodbye
 	}
 	return nil
 }
 
-func (st *stream) catchUp() error {
-	// Taken before the caller is read, so that a relabelling in between is marked again.
-	stale := st.hub.takeStale(st.member)
+func (st *stream) pushChanges() error {
+	// The stale set is taken before the pod is read, so that a change of labels in between is marked again.
+	stale := st.hub.takeStale(st.subscriber)
 	caller, err := st.caller()
 	if err != nil {
 		return err
@@ -190,21 +189,21 @@ func (st *stream) push(updates []spec.Rules, identities []spec.Identity) error {
 			return err
 		}
 	}
-	st.rebind()
+	st.updateScope()
 	return nil
 }
 
-func (st *stream) sendOrders() error {
-	orders := st.account.fleet.Update()
-	if len(orders.Leases)+len(orders.Trips) == 0 {
+func (st *stream) sendGlobalUpdate() error {
+	update := st.sink.limits.Update()
+	if len(update.Leases)+len(update.Trips) == 0 {
 		return nil
 	}
-	return st.peer.send(spec.OperatorMessage{Global: &orders})
+	return st.peer.send(spec.OperatorMessage{Global: &update})
 }
 
-func (st *stream) rebind() {
+func (st *stream) updateScope() {
 	if scope, changed := st.takeScope(); changed {
-		st.account.bind(scope)
+		st.sink.bind(scope)
 	}
 }
 

@@ -46,9 +46,9 @@ var _ = BeforeSuite(func() {
 // replica is the feed, its CA and its stores in one manager. Specs play the policy reconciler.
 type replica struct {
 	address   string
-	rules     *cluster.Store
+	cluster   *cluster.Store
 	reports   *reports.Store
-	traffic   *stats.Store
+	stats     *stats.Store
 	authority *certs.Authority
 	elected   <-chan struct{}
 	cancel    context.CancelFunc
@@ -62,7 +62,7 @@ func startReplica(namespace string) *replica {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	Expect(err).NotTo(HaveOccurred())
 	r := &replica{
-		address: listener.Addr().String(), rules: cluster.NewStore(), reports: reports.NewStore(), traffic: stats.NewStore(),
+		address: listener.Addr().String(), cluster: cluster.NewStore(), reports: reports.NewStore(), stats: stats.NewStore(),
 		authority: certs.NewAuthority("127.0.0.1", time.Now), stopped: make(chan struct{}),
 	}
 	lease := leaseIn(namespace)
@@ -81,7 +81,7 @@ func startReplica(namespace string) *replica {
 	Expect(err).NotTo(HaveOccurred())
 	Expect(certs.SetupWithManager(mgr, r.authority, certs.Options{Namespace: namespace, Overlap: time.Hour})).To(Succeed())
 	Expect(feed.SetupWithManager(mgr, feed.Options{
-		Listener: listener, Address: r.address, Lease: lease, Certificates: r.authority, Rules: r.rules, Reports: r.reports, Stats: r.traffic,
+		Listener: listener, Address: r.address, Lease: lease, Certificates: r.authority, Rules: r.cluster, Reports: r.reports, Stats: r.stats,
 	})).To(Succeed())
 
 	running, cancel := context.WithCancel(ctx)

@@ -32,7 +32,7 @@ var _ = Describe("A tenant's policy", func() {
 		GinkgoHelper()
 		w, first := greet(newPod(namespace, "ledger", capturingInbound))
 		Expect(first).To(And(HaveField("Policies", BeEmpty()), HaveField("Hosts", BeEmpty()), HaveField("Inbound", BeEmpty())))
-		w.say(line(spec.SidecarMessage{Subscribe: addresses}))
+		w.send(line(spec.SidecarMessage{Subscribe: addresses}))
 		Expect(w.next().Rules).To(And(
 			HaveField("Policies", BeEmpty()),
 			HaveField("Bindings", ConsistOf(spec.Binding{Address: addresses[0]}, spec.Binding{Address: addresses[1]}))))
@@ -70,8 +70,8 @@ var _ = Describe("A tenant's policy", func() {
 		p.publishTo(leader)
 		claim()
 		// Services come in order, so the operator has seen the claim once it has seen this.
-		Eventually(leader.rules.Bind).WithArguments(resolve.Caller{}, addressOf(newService(tenant, "later"))).Should(HaveField("Policy", Not(BeNil())))
-		Eventually(leader.rules.PodAt).WithArguments(addresses[1].Addr()).Should(HaveField("Namespace", ledger.Namespace))
+		Eventually(leader.cluster.Bind).WithArguments(resolve.Caller{}, addressOf(newService(tenant, "later"))).Should(HaveField("Policy", Not(BeNil())))
+		Eventually(leader.cluster.PodAt).WithArguments(addresses[1].Addr()).Should(HaveField("Namespace", ledger.Namespace))
 		expectUntouched(ledger.Namespace)
 		expectUntouched(newNamespace())
 	},

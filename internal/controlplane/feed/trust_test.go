@@ -47,7 +47,7 @@ var _ = Describe("Trust", func() {
 		caller := connect(leader, pod)
 		caller.stop()
 		Expect(env.Client.Delete(ctx, pod)).To(Succeed())
-		Eventually(func() bool { _, known := leader.rules.Caller(pod.UID); return known }).Should(BeFalse())
+		Eventually(func() bool { _, known := leader.cluster.Caller(pod.UID); return known }).Should(BeFalse())
 
 		again := runSidecar(caller.config)
 		Eventually(again.log).Should(gbytes.Say("pod has ended|token is not valid"))
@@ -59,7 +59,7 @@ var _ = Describe("Trust", func() {
 		Expect(env.Client.Delete(ctx, pod)).To(Succeed())
 		heir := connect(leader, newPod(pod.Namespace, "checkout", func(p *corev1.Pod) { p.Name = pod.Name }))
 		w := dial(leader)
-		w.say(hello)
+		w.send(hello)
 		Expect(w.refusal()).To(ContainSubstring("the token is not valid"))
 		Expect(heir.Streams()).To(Equal(1))
 	})
@@ -85,14 +85,14 @@ var _ = Describe("Trust", func() {
 
 	It("ignores fields that a newer sidecar adds", func() {
 		w, address := dialAs(leader, pod), nextPodAddress()
-		w.say(`{"counters":{"calls":3},"subscribe":["` + address.String() + `"]}` + "\n")
+		w.send(`{"counters":{"calls":3},"subscribe":["` + address.String() + `"]}` + "\n")
 		Expect(w.next().Rules.Bindings).To(ConsistOf(spec.Binding{Address: address}))
 	})
 
 	DescribeTable("refuses a hello",
 		func(hello, reason string) {
 			w := dial(leader)
-			w.say(hello)
+			w.send(hello)
 			Expect(w.refusal()).To(ContainSubstring(reason))
 		},
 		Entry("of another version", `{"version":2,"token":"x"}`+"\n", "speaks version 2"),
@@ -139,7 +139,7 @@ var _ = Describe("Trust", func() {
 		Entry("an address with a zone", func() string { return `{"subscribe":["[fe80::1%eth0]:80"]}` + "\n" }, "no zone"),
 	)
 
-	It("serves a sidecar while idle connections fill the lobby", func() {
+	It("serves a sidecar while idle connections fill every pending slot", func() {
 		var first net.Conn
 		for i := range feed.MaxUnauthenticated + 1 {
 			conn, err := net.Dial("tcp", leader.address)

@@ -11,100 +11,104 @@ type circuitKey struct {
 	spec.CircuitID
 }
 
-// circuit is the circuits that the pods of one namespace have for one route to one target.
+// circuit stands for all the circuits that one namespace's pods have for one route to one target.
 type circuit struct {
-	key       circuitKey
-	rules     spec.Breaker
-	witnesses map[*witness]struct{}
-	// quietUntil keeps a new leader from judging by the first few pods to return.
-	quietUntil time.Time
+	key     circuitKey
+	rules   spec.Breaker
+	windows map[*podWindow]struct{}
+	// notBefore keeps a new leader from tripping on the windows of the first few pods to reconnect.
+	notBefore time.Time
 }
 
-// witness is one pod's window, for one generation. Its times are the operator's own, so no two clocks need agree.
-type witness struct {
+// podWindow is one pod's window, for one generation of its circuit. Its times are the operator's own, so no two clocks need agree.
+type podWindow struct {
 	circuit *circuit
 	pod     *pod
 	spec.Window
-	// recoveredBy is no earlier than the circuit's closing, or zero if that was long ago.
+	// recoveredBy is at or after the time when the pod's circuit closed, or zero if that was long ago.
 	recoveredBy time.Time
-	// troubledSince is no later than the report of the oldest failed or slow call in the window. It is zero if there is none.
-	troubledSince time.Time
-	// ordered is set once the pod has been sent a trip. Its window has then been used, and counts no more.
-	ordered bool
+	// failingSince is at or before the report of the oldest failed or slow call in the window, or zero if there is none.
+	failingSince time.Time
+	// tripSent is set once the pod has been sent a trip. The failures that caused it are not counted again.
+	tripSent bool
 }
 
-func (p *Pool) hearWindow(pod *pod, key circuitKey, heard window, now time.Time) {
-	oldest := now.Add(-heard.rules.Window.Std())
-	w, known := pod.witnesses[key]
+func (p *Pool) recordWindow(pod *pod, key circuitKey, reported window, now time.Time) {
+	oldest := now.Add(-reported.rules.Window.Std())
+	w, known := pod.windows[key]
 	if !known {
-		w = p.addWitness(pod, key)
-	} else if w.Window == heard.Window && w.circuit.rules == heard.rules {
+		w = p.addWindow(pod, key)
+	} else if w.Window == reported.Window && w.circuit.rules == reported.rules {
 		return
 	}
 	switch {
-	case heard.Failures+heard.Slow == 0:
-		w.troubledSince = time.Time{}
-	case !known && now.Sub(pod.member.joined) < returnWithin:
-		w.troubledSince = oldest // It may have happened at any time while the sidecar had no stream.
-	case w.troubledSince.IsZero():
-		w.troubledSince = now
-	case w.troubledSince.Before(oldest):
-		w.troubledSince = oldest
+	case reported.Failures+reported.Slow == 0:
+		w.failingSince = time.Time{}
+	case !known && now.Sub(pod.session.joined) < reconnectWindow:
+		w.failingSince = oldest // The failures may date from any time while the sidecar had no stream.
+	case w.failingSince.IsZero():
+		w.failingSince = now
+	case w.failingSince.Before(oldest):
+		w.failingSince = oldest
 	}
-	if !known && heard.Recovered {
+	if !known && reported.Recovered {
 		w.recoveredBy = now
-	} else if !heard.Recovered && w.recoveredBy.After(oldest) {
+	} else if !reported.Recovered && w.recoveredBy.After(oldest) {
 		w.recoveredBy = oldest
 	}
-	w.Window, w.circuit.rules = heard.Window, heard.rules
-	p.mark(w.circuit)
+	w.Window, w.circuit.rules = reported.Window, reported.rules
+	p.schedule(w.circuit)
 }
 
-func (p *Pool) addWitness(pod *pod, key circuitKey) *witness {
+func (p *Pool) addWindow(pod *pod, key circuitKey) *podWindow {
 	if p.circuits[key] == nil {
-		p.circuits[key] = &circuit{key: key, witnesses: map[*witness]struct{}{}, quietUntil: p.firstJoin.Add(spec.MaxReconnectDelay + spec.GlobalInterval)}
+		p.circuits[key] = &circuit{
+			key: key, windows: map[*podWindow]struct{}{},
+			notBefore: p.firstJoin.Add(spec.MaxReconnectDelay + spec.GlobalInterval),
+		}
 	}
-	w := &witness{circuit: p.circuits[key], pod: pod}
-	w.circuit.witnesses[w], pod.witnesses[key] = struct{}{}, w
+	w := &podWindow{circuit: p.circuits[key], pod: pod}
+	w.circuit.windows[w], pod.windows[key] = struct{}{}, w
 	return w
 }
 
-// dropWitness marks nothing. A pod's leaving is no news of the target, and an operator that is stopping drops them one by one.
-func (p *Pool) dropWitness(w *witness) {
+// dropWindow schedules no evaluation. A pod's leaving says nothing about the target, and an operator that is stopping
+// drops the pods one by one, so the last few could trip a circuit that all together would not.
+func (p *Pool) dropWindow(w *podWindow) {
 	c := w.circuit
-	delete(c.witnesses, w)
-	delete(w.pod.witnesses, c.key)
-	if m := w.pod.member; m != nil {
-		delete(m.trips, w)
+	delete(c.windows, w)
+	delete(w.pod.windows, c.key)
+	if session := w.pod.session; session != nil {
+		delete(session.trips, w)
 	}
-	if len(c.witnesses) == 0 {
+	if len(c.windows) == 0 {
 		delete(p.circuits, c.key)
 	}
 }
 
-func (c *circuit) settle(now time.Time) time.Time {
-	if now.Before(c.quietUntil) {
-		return c.quietUntil
+func (c *circuit) evaluate(now time.Time) time.Time {
+	if now.Before(c.notBefore) {
+		return c.notBefore
 	}
 	var windows []spec.Window
-	var troubledSince time.Time
-	for w := range c.witnesses {
-		if !w.ordered {
+	var failingSince time.Time
+	for w := range c.windows {
+		if !w.tripSent {
 			windows = append(windows, w.Window)
-			troubledSince = sooner(troubledSince, w.troubledSince)
+			failingSince = earliest(failingSince, w.failingSince)
 		}
 	}
-	rule, cause := judge(c.rules, windows)
+	rule, cause := tripRule(c.rules, windows)
 	if rule == "" {
 		return time.Time{}
 	}
-	for w := range c.witnesses {
-		// A pod whose probe has succeeded since some of these failures knows better.
-		if w.ordered || w.recoveredBy.After(troubledSince) {
+	for w := range c.windows {
+		// A pod whose probe succeeded after some of these failures has newer evidence, and stays closed.
+		if w.tripSent || w.recoveredBy.After(failingSince) {
 			continue
 		}
-		w.ordered = true
-		w.pod.member.trip(w, spec.SharedTrip{Policy: w.Policy, CircuitID: w.CircuitID, Generation: w.Generation, Rule: rule, Cause: cause})
+		w.tripSent = true
+		w.pod.session.trip(w, spec.SharedTrip{Policy: w.Policy, CircuitID: w.CircuitID, Generation: w.Generation, Rule: rule, Cause: cause})
 	}
 	return time.Time{}
 }

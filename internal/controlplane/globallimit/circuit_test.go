@@ -10,17 +10,17 @@ import (
 
 func TestAPodThatHasRecoveredIsTrippedOnlyByLaterFailures(t *testing.T) {
 	for earlier, want := range map[int]int{0: 1, 10: 0} {
-		inRig(t, func(t *testing.T, r *rig) {
+		withFixture(t, func(t *testing.T, r *fixture) {
 			a, b, recovered := r.join("shop", "a"), r.join("shop", "b"), r.join("shop", "recovered")
-			r.see(a, 1, 0)
-			r.see(b, 1, 0)
-			r.see(a, 1, earlier)
+			r.reportWindow(a, 1, 0)
+			r.reportWindow(b, 1, 0)
+			r.reportWindow(a, 1, earlier)
 
 			closed := spec.Window{Policy: r.policy.Name, CircuitID: payments, Generation: 2, Recovered: true}
 			recovered.Report(spec.GlobalUsage{Windows: []spec.Window{closed}}, bound(&r.policy))
 			r.wait(spec.GlobalInterval)
-			r.see(a, 1, 10)
-			r.see(b, 1, 10)
+			r.reportWindow(a, 1, 10)
+			r.reportWindow(b, 1, 10)
 			if own, others := recovered.Update().Trips, b.Update().Trips; len(own) != want || len(others) != 1 {
 				t.Errorf("with %d failures before its probe it was sent %v, and another %v", earlier, own, others)
 			}
@@ -30,11 +30,11 @@ func TestAPodThatHasRecoveredIsTrippedOnlyByLaterFailures(t *testing.T) {
 
 func TestANewLeaderTripsNobodyUntilPodsHaveHadTimeToReturn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := &rig{pool: New(reports.NewStore().ExpectedUntil), policy: sharedPolicy()}
-		go r.pool.Run(t.Context())
+		r := &fixture{coordinator: New(reports.NewStore().ExpectedUntil), policy: sharedPolicy()}
+		go r.coordinator.Run(t.Context())
 		a, b := r.join("shop", "a"), r.join("shop", "b")
-		r.see(a, 1, 10)
-		r.see(b, 1, 10)
+		r.reportWindow(a, 1, 10)
+		r.reportWindow(b, 1, 10)
 		if trips := a.Update().Trips; len(trips) > 0 {
 			t.Errorf("at first it sent %v", trips)
 		}

@@ -8,11 +8,11 @@ import (
 const (
 	// headroomPercent is added to what a pod wants, since its calls do not come evenly.
 	headroomPercent = 5
-	// standbyPercent of a limit is kept from a pod that wants it all, so that each other's first call passes.
+	// standbyPercent of a limit is kept from a pod that wants it all, so that the first call of each other pod passes.
 	standbyPercent = 4
 )
 
-// divide shares out all of whole. Each pod gets what it wants or, if that is less, as much as any other: so asking
+// divide splits whole by max-min fairness. Each pod gets what it wants, or else as much as any other pod gets, so asking
 // for more takes nothing from a pod that is under its equal part. What nobody wants is spread evenly.
 // Where a unit cannot be split, the earlier pod gets it.
 func divide(whole int, wants []int) []int {
@@ -52,7 +52,7 @@ func fill(whole int, needs []int) (shares []int, spare int) {
 	return shares, spare
 }
 
-// spread gives the odd units to those with least, who are the likeliest to have no room for a call.
+// spread shares spare out evenly. The remainder goes to the pods with least, which are the likeliest to have no room for a call.
 func spread(spare int, shares []int) {
 	order := make([]int, len(shares))
 	for i := range shares {

@@ -9,14 +9,14 @@ import (
 	"pgregory.net/rapid"
 )
 
-func TestMain(m *testing.M) {
+func TestMain(session *testing.M) {
 	// Defaults that the command line can still override.
 	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "1000"} {
 		if err := flag.Set(name, value); err != nil {
 			panic(err)
 		}
 	}
-	os.Exit(m.Run())
+	os.Exit(session.Run())
 }
 
 func total(shares []int) (sum int) {
@@ -66,7 +66,7 @@ func TestFillIsDealingOneUnitAtATime(t *testing.T) {
 }
 
 func drawDemand(t *rapid.T) (whole int, wants []int) {
-	whole = rapid.OneOf(rapid.IntRange(1, 200), rapid.Just(int(rateGrain))).Draw(t, "whole")
+	whole = rapid.OneOf(rapid.IntRange(1, 200), rapid.Just(int(rateResolution))).Draw(t, "whole")
 	return whole, rapid.SliceOfN(rapid.IntRange(0, whole), 1, 40).Draw(t, "wants")
 }
 
@@ -96,16 +96,16 @@ func TestSteadyStaysNearTheTargetsAndWithinTheWhole(t *testing.T) {
 		for i, target := range targets {
 			shares[i] = target * rapid.IntRange(96, 104).Draw(t, "percent") / 100
 		}
-		got := steady(slices.Clone(targets), shares, whole)
+		got := applyDeadband(slices.Clone(targets), shares, whole)
 		if total(got) > whole {
 			t.Fatalf("%v is more than the whole", got)
 		}
 		for i, target := range targets {
-			if 100*max(got[i]-target, target-got[i]) > slackPercent*target {
+			if 100*max(got[i]-target, target-got[i]) > deadbandPercent*target {
 				t.Fatalf("pod %d has %d, for a target of %d", i, got[i], target)
 			}
 		}
-		if again := steady(slices.Clone(targets), got, whole); !slices.Equal(again, got) {
+		if again := applyDeadband(slices.Clone(targets), got, whole); !slices.Equal(again, got) {
 			t.Fatalf("%v moved on to %v with no change in demand", got, again)
 		}
 	})

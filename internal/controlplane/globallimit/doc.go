@@ -1,9 +1,11 @@
-// Package globallimit is the operator's part in the rules with scope: Namespace. Sidecars say what their callers
-// want and what their circuits have seen. It answers with shares of a limit, and with trips.
+// Package globallimit is the operator's side of global rate limiting and shared circuits: the rules with scope: Namespace.
+// Sidecars report their demand for each limit and their breakers' windows. It answers with leases, each a share
+// of a limit, and with trips. No call ever waits for it.
 //
-// Two pure functions decide: divide (divide.go) and judge (judge.go). A limit (limit.go) moves its pods
-// towards divide's answer (settle.go), cuts before rises, and a circuit (circuit.go) passes judge's on to those for whom it
-// is news. A Member (member.go) checks what one stream says and marks what that changes; the Pool
-// (pool.go) looks only at what is marked. Orders wait in the Member, the newest replacing the last, so a slow
-// sidecar holds no queue. No call ever waits for any of this.
+// Two pure functions decide: divide splits a limit fairly (divide.go), and tripRule applies a breaker's thresholds to
+// many pods' windows (trip.go). A limit moves its pods towards that split, lowering shares before it raises others
+// (rebalance.go), and a circuit sends a trip to the pods that have not had it (circuit.go).
+//
+// A Session validates what one stream reports and schedules the rules that it affects, and the Coordinator evaluates only
+// those. Updates wait in the Session, the newest replacing the last, so a slow sidecar builds up no queue.
 package globallimit

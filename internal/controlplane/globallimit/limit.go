@@ -6,8 +6,8 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-// returnWithin is how long sidecars take to find a new leader.
-const returnWithin = 2*spec.MaxReconnectDelay + time.Second
+// reconnectWindow is how long sidecars take to find a new leader.
+const reconnectWindow = 2*spec.MaxReconnectDelay + time.Second
 
 type limitKey struct {
 	namespace string
@@ -16,87 +16,88 @@ type limitKey struct {
 
 // limit is one shared limit, as the pods of one namespace hold it.
 type limit struct {
-	pool *Pool
-	key  limitKey
-	size
-	claims map[*claim]struct{}
-	// charged is the sum of the claims' charges.
-	charged float64
-	// absent is what an earlier leader may have leased to pods that have not returned. It is kept for them until absentUntil.
-	absent      float64
-	absentUntil time.Time
-	settledAt   time.Time
+	coordinator *Pool
+	key         limitKey
+	limitSize
+	allocations map[*allocation]struct{}
+	// reserved is the sum of what the allocations reserve.
+	reserved float64
+	// inherited is what an earlier leader may have leased to pods that have not reconnected. It is kept for them until inheritedUntil.
+	inherited      float64
+	inheritedUntil time.Time
+	evaluatedAt    time.Time
 }
 
-func (l *limit) uncharged() float64 { return max(0, 1-l.charged) }
+func (l *limit) unreserved() float64 { return max(0, 1-l.reserved) }
 
-func (p *Pool) hearDemand(pod *pod, key limitKey, d demand, now time.Time) {
-	c := pod.claims[key]
+func (p *Pool) recordDemand(pod *pod, key limitKey, d demand, now time.Time) {
+	c := pod.allocations[key]
 	switch {
-	case c == nil && len(pod.claims) >= 2*spec.MaxDemands: // Those of earlier streams count too.
+	case c == nil && len(pod.allocations) >= 2*spec.MaxDemands: // The allocations of the pod's earlier streams count too.
 		return
 	case c == nil:
-		c = p.addClaim(pod, key, d, now)
+		c = p.addAllocation(pod, key, d, now)
 		c.adopt(d)
-		c.limit.absent = max(0, c.limit.absent-d.grain.share(d.grain.units(c.share)))
-	case c.silent():
+		c.limit.inherited = max(0, c.limit.inherited-d.resolution.share(d.resolution.units(c.share)))
+	case c.disconnected():
 		c.adopt(d)
 	case d == c.demand:
 		return
 	case d.held == c.share:
 		c.acknowledge(d)
-	case !c.pending() && d.held != c.held: // The sidecar has lost its lease, as when the policy is made anew.
+	case !c.pending() && d.held != c.held: // The sidecar has lost its lease, as when the policy is recreated.
 		c.adopt(d)
 	}
-	c.demand, c.limit.size = d, d.size
-	p.mark(c.limit)
+	c.demand, c.limit.limitSize = d, d.limitSize
+	p.schedule(c.limit)
 }
 
-func (p *Pool) addClaim(pod *pod, key limitKey, d demand, now time.Time) *claim {
+func (p *Pool) addAllocation(pod *pod, key limitKey, d demand, now time.Time) *allocation {
 	l := p.limits[key]
 	if l == nil {
-		l = &limit{pool: p, key: key, claims: map[*claim]struct{}{}, absent: 1, absentUntil: p.firstJoin.Add(returnWithin)}
+		l = &limit{coordinator: p, key: key, allocations: map[*allocation]struct{}{}, inherited: 1, inheritedUntil: p.firstJoin.Add(reconnectWindow)}
 		p.limits[key] = l
 	}
-	if d.held != spec.FirstShare && l.absent > 0 {
-		l.absentUntil = now.Add(returnWithin) // Pods with another leader's leases are still coming in.
+	if d.held != spec.FirstShare && l.inherited > 0 {
+		l.inheritedUntil = now.Add(reconnectWindow) // Pods with another leader's leases are still coming in.
 	}
-	c := &claim{limit: l, pod: pod, meanWanted: d.wanted, turnSince: now}
-	l.claims[c], pod.claims[key] = struct{}{}, c
+	c := &allocation{limit: l, pod: pod, meanWanted: d.wanted, sliceStart: now}
+	l.allocations[c], pod.allocations[key] = struct{}{}, c
 	return c
 }
 
-func (p *Pool) dropClaim(c *claim) {
+func (p *Pool) dropAllocation(c *allocation) {
 	l := c.limit
-	c.setCharge(0)
-	delete(l.claims, c)
-	delete(c.pod.claims, l.key)
-	if m := c.pod.member; m != nil {
-		delete(m.leases, c)
+	c.reserve(0)
+	delete(l.allocations, c)
+	delete(c.pod.allocations, l.key)
+	if session := c.pod.session; session != nil {
+		delete(session.leases, c)
 	}
 	p.release(c.pod)
-	if p.mark(l); len(l.claims) == 0 {
+	p.schedule(l)
+	if len(l.allocations) == 0 {
 		delete(p.limits, l.key)
 	}
 }
 
-// expire stops waiting for those who have taken too long, and returns when it next will.
+// expire frees the shares whose timeouts have passed, and returns when the next one will.
 func (l *limit) expire(now time.Time) (next time.Time) {
 	over := func(deadline time.Time) bool {
 		if deadline.After(now) {
-			next = sooner(next, deadline)
+			next = earliest(next, deadline)
 		}
 		return !deadline.After(now)
 	}
-	if l.absent > 0 && over(l.absentUntil) && over(l.pool.expectedUntil()) {
-		l.absent = 0
+	if l.inherited > 0 && over(l.inheritedUntil) && over(l.coordinator.graceUntil()) {
+		l.inherited = 0
 	}
-	for c := range l.claims {
+	for c := range l.allocations {
 		switch {
-		case c.silent() && over(c.silentSince.Add(holdFor)):
-			l.pool.dropClaim(c)
-		case !c.silent() && c.pending() && over(c.pendingSince.Add(holdFor)):
-			c.setCharge(c.share)
+		case c.disconnected() && over(c.disconnectedAt.Add(leaseTimeout)):
+			l.coordinator.dropAllocation(c)
+		case !c.disconnected() && c.pending() && over(c.pendingSince.Add(leaseTimeout)):
+			c.reserve(c.share)
 		}
 	}
 	return next

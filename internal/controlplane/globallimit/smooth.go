@@ -8,10 +8,10 @@ import (
 )
 
 const (
-	// enoughCalls is how many it takes to tell a pod's rate from chance.
+	// enoughCalls is how many calls it takes to tell a pod's rate from noise.
 	enoughCalls  = 20
 	maxSmoothing = 10 * time.Second
-	// deviations is how far from its mean a count must be to be news.
+	// deviations is how many standard deviations from its mean a reading must be to count as a real change.
 	deviations = 3
 )
 
@@ -20,8 +20,8 @@ const (
 type smoother struct {
 	// oneCall is the part of the limit that a single call shows as.
 	oneCall float64
-	// memory is 0 when a pod's equal part is enough calls.
-	memory time.Duration
+	// timeConstant is 0 when a pod's equal part of the limit is enough calls to need no smoothing.
+	timeConstant time.Duration
 }
 
 // newSmoother takes a perSecond of 0 for a limit that is no rate.
@@ -29,21 +29,23 @@ func newSmoother(perSecond float64, pods int) smoother {
 	if perSecond == 0 {
 		return smoother{}
 	}
-	// An exponential mean is as steady as a plain one over twice its memory.
+	// An exponential mean is as steady as a simple mean over twice its time constant.
 	seconds := (enoughCalls*float64(pods)/perSecond - 1) / 2
 	return smoother{
-		oneCall: 1 / max(perSecond, enoughCalls),
-		memory:  time.Duration(min(max(0, seconds), maxSmoothing.Seconds()) * float64(time.Second)),
+		oneCall:      1 / max(perSecond, enoughCalls),
+		timeConstant: time.Duration(min(max(0, seconds), maxSmoothing.Seconds()) * float64(time.Second)),
 	}
 }
 
 // next moves a mean towards a reading: at once if chance cannot explain the difference, or if that no longer matters.
 func (s smoother) next(mean, reading float64, elapsed time.Duration) float64 {
 	gap := math.Abs(reading - mean)
-	if s.memory == 0 || gap > deviations*math.Sqrt(s.oneCall*max(mean, reading)) || gap < s.oneCall/100 {
+	significant := gap > deviations*math.Sqrt(s.oneCall*max(mean, reading))
+	negligible := gap < s.oneCall/100
+	if s.timeConstant == 0 || significant || negligible {
 		return reading
 	}
-	// The reading may have only just come, after a long rest.
-	weight := 1 - math.Exp(-float64(min(elapsed, 2*spec.GlobalInterval))/float64(s.memory))
+	// elapsed is capped because, after a long idle period, the reading itself may be recent.
+	weight := 1 - math.Exp(-float64(min(elapsed, 2*spec.GlobalInterval))/float64(s.timeConstant))
 	return mean + (reading-mean)*weight
 }

@@ -8,22 +8,22 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-// Connection is one stream's right to speak for its pod. It lapses when the pod connects again or
-// is forgotten, so the late end of an old stream cannot undo a new one. One goroutine uses it.
+// Connection is one stream's handle on its pod's entry. It stops having any effect when the pod connects again or
+// is forgotten, so the late end of an old stream cannot undo a new one. Only one goroutine may use it at a time.
 type Connection struct {
 	store    *Store
 	pod      Pod
 	scope    Scope
-	admitted []spec.PolicyReport
+	accepted []spec.PolicyReport
 	reported bool
-	// owners holds the policies of admitted that were sent to force a Service open.
+	// owners holds those of the accepted reports' policies that were sent to force a Service open.
 	owners []*spec.Policy
 	// The store's lock guards these two.
 	release string
 	unbound func() []netip.AddrPort
 }
 
-// Connect starts a pod's connection. What the store knew of the pod stands until the first Report,
+// Connect starts a pod's connection. What the store knew of the pod is kept until the first Report,
 // so that an open circuit does not look closed for the length of a reconnect.
 func (s *Store) Connect(pod Pod) *Connection {
 	c := &Connection{store: s, pod: pod}
@@ -37,7 +37,7 @@ func (s *Store) Connect(pod Pod) *Connection {
 func (c *Connection) Bind(scope Scope) {
 	c.scope = scope
 	if c.reported {
-		c.publish(c.admitted)
+		c.publish(c.accepted)
 	}
 }
 
@@ -48,21 +48,21 @@ func (c *Connection) Report(report spec.Report) {
 }
 
 func (c *Connection) publish(reports []spec.PolicyReport) {
-	next := make(standings, len(c.scope))
+	next := make(podEntries, len(c.scope))
 	for policy, grant := range c.scope {
 		next[policy] = &Standing{Sidecar{Pod: c.pod, Connected: true, Owner: grant.owner}, grant}
 	}
 	c.keepOwners(next, reports)
-	c.admitted, c.owners = nil, nil
+	c.accepted, c.owners = nil, nil
 	for _, report := range reports {
-		standing := next[parseName(report.Name)]
-		if standing == nil || standing.grant.policy.UID != report.UID || standing.Report.Name != "" {
+		entry := next[parseName(report.Name)]
+		if entry == nil || entry.grant.policy.UID != report.UID || entry.Report.Name != "" {
 			continue
 		}
-		standing.Report = standing.grant.admit(report)
-		c.admitted = append(c.admitted, standing.Report)
-		if standing.grant.forces {
-			c.owners = append(c.owners, standing.grant.policy)
+		entry.Report = entry.grant.sanitize(report)
+		c.accepted = append(c.accepted, entry.Report)
+		if entry.grant.forcesOpen {
+			c.owners = append(c.owners, entry.grant.policy)
 		}
 	}
 	c.whileCurrent(func() {
@@ -71,32 +71,33 @@ func (c *Connection) publish(reports []spec.PolicyReport) {
 	})
 }
 
-// keepOwners gives a standing, with no target, to each owner's policy that was taken back and is still reported.
-// The sidecar refuses calls until it drops that, so the end of the override must not look delivered before then.
-func (c *Connection) keepOwners(next standings, reports []spec.PolicyReport) {
+// keepOwners keeps an entry, with no target, for each Service owner's policy that was taken back but is still reported.
+// The sidecar refuses calls until it drops that policy, so the end of the override must not look delivered before then.
+func (c *Connection) keepOwners(next podEntries, reports []spec.PolicyReport) {
 	for _, owner := range c.owners {
 		name := parseName(owner.Name)
-		if next[name] == nil && slices.ContainsFunc(reports, func(r spec.PolicyReport) bool { return r.Name == owner.Name && r.UID == owner.UID }) {
-			next[name] = &Standing{Sidecar{Pod: c.pod, Connected: true}, &grant{policy: owner, forces: true}}
+		isOwners := func(r spec.PolicyReport) bool { return r.Name == owner.Name && r.UID == owner.UID }
+		if next[name] == nil && slices.ContainsFunc(reports, isOwners) {
+			next[name] = &Standing{Sidecar{Pod: c.pod, Connected: true}, &grant{policy: owner, forcesOpen: true}}
 		}
 	}
 }
 
-// Lose marks the sidecar as silent: it may well be enforcing still, but nobody can tell.
+// Lose marks the sidecar as disconnected, and keeps its last report: it may well still be enforcing.
 func (c *Connection) Lose() {
 	c.whileCurrent(func() {
 		delete(c.store.connections, c.pod.UID)
 		delete(c.store.connected, c.pod.UID)
-		silent := standings{}
-		for policy, standing := range c.store.byPod[c.pod.UID] {
-			silent[policy] = new(*standing)
-			silent[policy].Connected = false
+		disconnected := podEntries{}
+		for policy, entry := range c.store.byPod[c.pod.UID] {
+			disconnected[policy] = new(*entry)
+			disconnected[policy].Connected = false
 		}
-		c.store.replace(c.pod.UID, silent)
+		c.store.replace(c.pod.UID, disconnected)
 	})
 }
 
-// Leave drops a sidecar that said goodbye.
+// Leave removes a sidecar that has shut down.
 func (c *Connection) Leave() {
 	c.whileCurrent(func() { c.store.forget(c.pod.UID) })
 }
@@ -109,5 +110,5 @@ func (c *Connection) whileCurrent(change func()) {
 	}
 }
 
-// ExpectedUntil is the store's.
+// ExpectedUntil is Store.ExpectedUntil.
 func (c *Connection) ExpectedUntil() time.Time { return c.store.ExpectedUntil() }

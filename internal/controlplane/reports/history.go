@@ -35,7 +35,7 @@ type history struct {
 	transitions []Transition
 }
 
-// Transitions returns a policy's recent ones, the last reported first.
+// Transitions returns a policy's recent transitions, the last reported first.
 func (s *Store) Transitions(policy *spec.Policy) []Transition {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
@@ -48,7 +48,7 @@ func (s *Store) Transitions(policy *spec.Policy) []Transition {
 	return transitions
 }
 
-// recordTransitions notes how a sidecar's circuits differ from those of its report before.
+// recordTransitions records how a sidecar's circuits differ from those of its previous report.
 func (s *Store) recordTransitions(policy types.NamespacedName, earlier *spec.PolicyReport, sidecar *Standing) {
 	before, after := earlier.Circuits, sidecar.Report.Circuits
 	if earlier.UID != sidecar.Report.UID {
@@ -80,7 +80,7 @@ func (s *Store) recordTransitions(policy types.NamespacedName, earlier *spec.Pol
 		}
 	}
 	for _, c := range before {
-		// A full report may have left it out, and one that is no longer called did not recover.
+		// A circuit has not recovered if a full report had no room for it, or if its target is no longer called.
 		if find(after, c.CircuitID) == nil && len(after) < spec.MaxReportedCircuits && grant.coversTarget(c.CircuitID) {
 			record(Transition{Time: now, CircuitID: c.CircuitID, To: spec.Closed, Cause: closingCause(&c, sidecar.Report.LastProbe)})
 		}
@@ -94,7 +94,7 @@ func find(circuits []spec.Circuit, id spec.CircuitID) *spec.Circuit {
 	return nil
 }
 
-// closingCause is empty if it was an edit or a restart that closed the circuit, or another's probe came since.
+// closingCause is empty if an edit or a restart closed the circuit, or if another circuit's probe has run since.
 func closingCause(last *spec.Circuit, probe *spec.Probe) string {
 	if probe != nil && probe.Succeeded && !probe.Time.Before(last.Since) {
 		return "the probes succeeded"
@@ -122,7 +122,8 @@ func (s *Store) historyOf(policy types.NamespacedName, uid string, now time.Time
 	return h
 }
 
-// add makes room by dropping the oldest probe, or else the oldest of all, so that a long outage does not push out the trip that began it.
+// add makes room by dropping the oldest probe, or else the oldest transition,
+// so that a long outage does not push out the trip that began it.
 func (h *history) add(t Transition) {
 	if len(h.transitions) == MaxTransitions {
 		oldest := max(0, slices.IndexFunc(h.transitions, func(t Transition) bool { return t.probing }))

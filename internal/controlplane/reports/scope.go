@@ -13,13 +13,14 @@ import (
 // Scope is what one sidecar is bound to, and so all that it may report on.
 type Scope map[types.NamespacedName]*grant
 
+// grant is what a sidecar may report about one policy.
 type grant struct {
 	policy   *spec.Policy
 	hosts    []string
 	services map[string]*serviceGrant
 	owner    string
 	// forces says that the policy was sent to force a Service open.
-	forces bool
+	forcesOpen bool
 }
 
 // serviceGrant is a grant's part for one Service. There is one for each Service of each sidecar, so the usual one has no map.
@@ -47,7 +48,7 @@ func (s Scope) AddAddress(policy *spec.Policy, binding spec.Binding) {
 	if len(binding.Endpoints) > 0 {
 		service.endpoints = append(service.endpoints, binding.Endpoints)
 	}
-	// Any will do, if it is always the same one.
+	// Of several owners, max picks the same one each time.
 	g.owner, service.owner = max(g.owner, binding.Owner), max(service.owner, binding.Owner)
 }
 
@@ -67,7 +68,7 @@ func (s Scope) AddInbound(policy *spec.Policy, binding spec.InboundBinding) {
 func (s Scope) AddOwner(policy *spec.Policy, binding spec.Binding) {
 	g := s.grantFor(policy)
 	g.grantFor(binding.Service)
-	g.forces = true
+	g.forcesOpen = true
 }
 
 // AddHost allows the circuits of the names that binding matches.
@@ -111,8 +112,10 @@ func (g *grant) coversRoute(name string, generation int64) bool {
 
 func (g *grant) coversEndpoint(id spec.CircuitID) bool {
 	service := g.services[id.Service]
-	return service != nil && id == spec.CircuitID{Service: id.Service, Endpoint: id.Endpoint} &&
-		slices.ContainsFunc(service.endpoints, func(sent []netip.AddrPort) bool { return slices.Contains(sent, id.Endpoint) })
+	if service == nil || id != (spec.CircuitID{Service: id.Service, Endpoint: id.Endpoint}) {
+		return false
+	}
+	return slices.ContainsFunc(service.endpoints, func(sent []netip.AddrPort) bool { return slices.Contains(sent, id.Endpoint) })
 }
 
 func (g *grant) coversTarget(id spec.CircuitID) bool {
@@ -131,7 +134,8 @@ func (g *grant) coversTarget(id spec.CircuitID) bool {
 func (g *grant) coversHost(host string) bool {
 	for _, pattern := range g.hosts {
 		suffix, wildcard := strings.CutPrefix(pattern, "*")
-		if host == pattern || wildcard && strings.HasSuffix(host, suffix) && hostName.MatchString(host) {
+		matchesWildcard := wildcard && strings.HasSuffix(host, suffix) && hostName.MatchString(host)
+		if host == pattern || matchesWildcard {
 			return true
 		}
 	}

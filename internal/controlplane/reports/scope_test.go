@@ -26,7 +26,7 @@ func TestRoutesAndKeysAreAdmittedOnlyAsThePolicyHasThem(t *testing.T) {
 	} {
 		report := reportOf(open(spec.CircuitID{Service: payments.Name, Route: c.route, Key: c.key}))
 		report.Generation = c.generation
-		if got := g.admit(report).Circuits; len(got) != c.admitted {
+		if got := g.sanitize(report).Circuits; len(got) != c.admitted {
 			t.Errorf("%+v: got %+v", c, got)
 		}
 	}
@@ -41,7 +41,7 @@ func TestEjectedEndpointsAreBounded(t *testing.T) {
 	}
 	scope := Scope{}
 	scope.AddAddress(payments, binding)
-	if got := scope[parseName(payments.Name)].admit(report).Ejected; len(got) != spec.MaxReportedCircuits {
+	if got := scope[parseName(payments.Name)].sanitize(report).Ejected; len(got) != spec.MaxReportedCircuits {
 		t.Errorf("got %d", len(got))
 	}
 }

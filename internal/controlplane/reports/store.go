@@ -19,39 +19,39 @@ type Pod struct {
 	UID             types.UID
 }
 
-// Sidecar is one pod's standing with one policy. Its slices and pointers are shared: do not change them.
+// Sidecar is one pod's state under one policy. Its slices and pointers are shared: do not change them.
 type Sidecar struct {
 	Pod
-	// Connected is false once the sidecar has gone silent. Report is then the last that it sent.
+	// Connected is false once the sidecar has lost its stream. Report is then the last that it sent.
 	// A sidecar that shut down cleanly, or whose pod ended, is not listed at all.
 	Connected bool
-	// Owner names a Service owner's policy that forces open some of the calls that this one would judge.
+	// Owner names a Service owner's policy that forces open some of the calls that this policy would otherwise handle.
 	Owner string
 	// Report is zero until the sidecar has said something about this policy.
 	Report spec.PolicyReport
 }
 
-// Store holds the last word of every sidecar. It is safe for concurrent use.
+// Store holds the last report of every sidecar. It is safe for concurrent use.
 type Store struct {
 	mu                          sync.RWMutex
 	connections                 map[types.UID]*Connection
 	connected                   map[types.UID]struct{}
-	byPod                       map[types.UID]standings
+	byPod                       map[types.UID]podEntries
 	byPolicy                    resolve.MultiMap[types.NamespacedName, *Standing]
 	histories                   map[types.NamespacedName]*history
 	listeners                   []func(policy types.NamespacedName)
 	servingSince, expectedUntil time.Time
 }
 
-// standings is one pod's, by policy. The store's byPolicy points to the same ones, so that a view needs no lookup for each pod.
-type standings map[types.NamespacedName]*Standing
+// podEntries is one pod's entries, by policy. The store's byPolicy points to the same ones, so reading a policy needs no lookup for each pod.
+type podEntries map[types.NamespacedName]*Standing
 
 // NewStore returns an empty store.
 func NewStore() *Store {
 	return &Store{
 		connections: map[types.UID]*Connection{},
 		connected:   map[types.UID]struct{}{},
-		byPod:       map[types.UID]standings{},
+		byPod:       map[types.UID]podEntries{},
 		byPolicy:    resolve.MultiMap[types.NamespacedName, *Standing]{},
 		histories:   map[types.NamespacedName]*history{},
 	}
@@ -61,8 +61,8 @@ func NewStore() *Store {
 func (s *Store) Sidecars(policy types.NamespacedName) []Sidecar {
 	s.mu.RLock()
 	sidecars := make([]Sidecar, 0, len(s.byPolicy[policy]))
-	for standing := range s.byPolicy[policy] {
-		sidecars = append(sidecars, standing.Sidecar)
+	for entry := range s.byPolicy[policy] {
+		sidecars = append(sidecars, entry.Sidecar)
 	}
 	s.mu.RUnlock()
 	slices.SortFunc(sidecars, func(a, b Sidecar) int {
@@ -72,7 +72,7 @@ func (s *Store) Sidecars(policy types.NamespacedName) []Sidecar {
 }
 
 // Connected says whether a pod's sidecar has a stream and has reported on it, whatever it is bound to.
-// OnChange does not announce this for a sidecar that is bound to no policy.
+// OnChange does not report a change in this for a sidecar that is bound to no policy.
 func (s *Store) Connected(pod types.UID) bool {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
@@ -101,26 +101,26 @@ func (s *Store) forget(pod types.UID) {
 	s.replace(pod, nil)
 }
 
-// replace sets all that is known of one pod, and announces the policies for which that is news.
-func (s *Store) replace(pod types.UID, next standings) {
+// replace sets all that is known of one pod, and notifies the listeners of each policy whose entry has changed.
+func (s *Store) replace(pod types.UID, next podEntries) {
 	previous := s.byPod[pod]
 	for policy, last := range previous {
 		if next[policy] == nil {
 			s.byPolicy.Remove(policy, last)
-			s.announce(policy)
+			s.notify(policy)
 		}
 	}
-	for policy, standing := range next {
+	for policy, entry := range next {
 		kept := previous[policy]
 		if kept == nil {
 			kept = new(Standing)
 			s.byPolicy.Add(policy, kept)
 		}
-		if !reflect.DeepEqual(&kept.Sidecar, &standing.Sidecar) {
-			s.recordTransitions(policy, &kept.Report, standing)
-			s.announce(policy)
+		if !reflect.DeepEqual(&kept.Sidecar, &entry.Sidecar) {
+			s.recordTransitions(policy, &kept.Report, entry)
+			s.notify(policy)
 		}
-		*kept, next[policy] = *standing, kept
+		*kept, next[policy] = *entry, kept
 	}
 	if len(next) == 0 {
 		delete(s.byPod, pod)
@@ -129,7 +129,7 @@ func (s *Store) replace(pod types.UID, next standings) {
 	}
 }
 
-func (s *Store) announce(policy types.NamespacedName) {
+func (s *Store) notify(policy types.NamespacedName) {
 	for _, listener := range s.listeners {
 		listener(policy)
 	}

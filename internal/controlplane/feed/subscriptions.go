@@ -1,0 +1,204 @@
+package feed
+
+import (
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"sync"
+
+	"github.com/fusebox-operator/fusebox/internal/cluster"
+	"github.com/fusebox-operator/fusebox/internal/cluster/resolve"
+	"github.com/fusebox-operator/fusebox/internal/controlplane/reports"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+var errTooManySubscriptions = refusal{
+	reasonLimit, fmt.Sprintf("more than %d subscriptions: unsubscribe from idle addresses", spec.MaxSubscriptions),
+}
+
+// subscriptionState is what one sidecar is subscribed to, and what it has been sent.
+type subscriptionState struct {
+	store      *cluster.Store
+	hub        *hub
+	subscriber *subscriber
+
+	hosts   []cluster.BoundHost
+	inbound []cluster.BoundPort
+	// clients holds the identity last sent for each client address that the sidecar has asked about.
+	clients map[netip.Addr]spec.Caller
+	// mu lets unbound read addresses from another goroutine. The stream holds it to change them, but never across a write.
+	mu sync.Mutex
+	// addresses is grouped by IP, because that is how the store announces changes. The answers are
+	// pointers because the smallest map has room for eight, and most IPs have one.
+	addresses     map[netip.Addr]map[netip.AddrPort]*cluster.Bound
+	subscriptions int
+	// scopeChanged says that the sidecar's bindings have changed since takeScope last ran.
+	scopeChanged bool
+}
+
+// subscribe returns one answer for each address, however often the request repeats it,
+// because an answer can be hundreds of times the size of an address.
+func (v *subscriptionState) subscribe(caller resolve.Caller, addresses []netip.AddrPort) ([]spec.Rules, error) {
+	if len(addresses) > spec.MaxSubscriptions {
+		return nil, errTooManySubscriptions
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	answers, answered := make([]cluster.Bound, 0, len(addresses)), map[netip.AddrPort]bool{}
+	for _, address := range addresses {
+		// A zone is text of any length, and no Service or pod has one.
+		if !address.IsValid() || address.Addr().Zone() != "" {
+			return nil, refusal{reasonLimit, "a subscription must be an IP address and a port, with no zone"}
+		}
+		if answered[address] {
+			continue
+		}
+		answered[address] = true
+		ip := address.Addr().Unmap()
+		before, subscribed := v.addresses[ip][address]
+		if !subscribed {
+			if v.subscriptions++; v.subscriptions > spec.MaxSubscriptions {
+				return nil, errTooManySubscriptions
+			}
+			before = &cluster.Bound{}
+		}
+		if v.addresses[ip] == nil {
+			v.addresses[ip] = map[netip.AddrPort]*cluster.Bound{}
+			// The watch starts before the lookup, so that no change falls between the two.
+			v.hub.watch(v.subscriber, topic{ip: ip})
+		}
+		bound := v.store.Bind(caller, address)
+		v.addresses[ip][address] = &bound
+		if hasPolicy := bound.Policy != nil || before.Policy != nil; hasPolicy && !bound.Equal(*before) {
+			v.scopeChanged = true
+		}
+		answers = append(answers, bound)
+	}
+	return addressRules(answers), nil
+}
+
+func (v *subscriptionState) unsubscribe(addresses []netip.AddrPort) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for _, address := range addresses {
+		ip := address.Addr().Unmap()
+		bound, subscribed := v.addresses[ip][address]
+		if !subscribed {
+			continue
+		}
+		v.subscriptions--
+		v.scopeChanged = v.scopeChanged || bound.Policy != nil
+		delete(v.addresses[ip], address)
+		if len(v.addresses[ip]) == 0 {
+			delete(v.addresses, ip)
+			v.hub.unwatch(v.subscriber, topic{ip: ip})
+		}
+	}
+}
+
+// unbound lists the subscriptions that no policy applies to.
+func (v *subscriptionState) unbound() (addresses []netip.AddrPort) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for _, ports := range v.addresses {
+		for address, bound := range ports {
+			if bound.Policy == nil {
+				addresses = append(addresses, address)
+			}
+		}
+	}
+	return addresses
+}
+
+// refresh looks up what is stale again, and returns the answers that have changed.
+func (v *subscriptionState) refresh(caller resolve.Caller, stale staleSet) (updates []spec.Rules, identities []spec.Identity) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	served := v.serves()
+	if (stale.inbound || stale.everything) && v.refreshInbound(caller) {
+		updates = append(updates, v.inboundRules())
+	}
+	clients := stale.ips(true)
+	if v.serves() != served {
+		clients = maps.Keys(v.clients)
+	}
+	if (stale.hosts || stale.everything) && v.refreshHosts(caller) {
+		updates = append(updates, v.hostRules())
+	}
+	ips := stale.ips(false)
+	if stale.everything {
+		ips = maps.Keys(v.addresses)
+	}
+	var changed []cluster.Bound
+	for ip := range ips {
+		for address, before := range v.addresses[ip] {
+			if bound := v.store.Bind(caller, address); !bound.Equal(*before) {
+				*before, v.scopeChanged = bound, true
+				changed = append(changed, bound)
+			}
+		}
+	}
+	return append(updates, addressRules(changed)...), v.reidentify(clients)
+}
+
+// firstRules returns the Server and host policies, which need no subscription. They take two messages if one cannot hold them.
+func (v *subscriptionState) firstRules(caller resolve.Caller) []spec.Rules {
+	v.refreshInbound(caller)
+	v.refreshHosts(caller)
+	inbound, hosts := v.inboundRules(), v.hostRules()
+	both := spec.Rules{Policies: slices.Concat(inbound.Policies, hosts.Policies), Hosts: hosts.Hosts, Inbound: inbound.Inbound}
+	bytes := 0
+	for i := range both.Policies {
+		bytes += cluster.Size(&both.Policies[i])
+	}
+	if bytes > cluster.MaxHostBytes {
+		return []spec.Rules{inbound, hosts}
+	}
+	return []spec.Rules{both}
+}
+
+func (v *subscriptionState) refreshHosts(caller resolve.Caller) (changed bool) {
+	hosts := v.store.Hosts(caller)
+	if slices.Equal(hosts, v.hosts) {
+		return false
+	}
+	v.hosts, v.scopeChanged = hosts, true
+	return true
+}
+
+func (v *subscriptionState) hostRules() spec.Rules {
+	// Never nil: an empty list is what clears the sidecar's last host binding.
+	update := spec.Rules{Hosts: []spec.HostBinding{}}
+	for _, host := range v.hosts {
+		update.Hosts = append(update.Hosts, host.Binding)
+		update.Policies = append(update.Policies, *host.Policy)
+	}
+	return update
+}
+
+// takeScope returns what the sidecar may report on, if that has changed.
+func (v *subscriptionState) takeScope() (scope reports.Scope, changed bool) {
+	if !v.scopeChanged {
+		return nil, false
+	}
+	v.scopeChanged = false
+	scope = reports.Scope{}
+	for _, host := range v.hosts {
+		scope.AddHost(host.Policy, host.Binding)
+	}
+	for _, port := range v.inbound {
+		scope.AddInbound(port.Policy, port.Binding)
+	}
+	for _, ports := range v.addresses {
+		for _, bound := range ports {
+			if bound.Policy != nil {
+				scope.AddAddress(bound.Policy, bound.Binding)
+			}
+			if bound.Owner != nil {
+				scope.AddOwner(bound.Owner, bound.Binding)
+			}
+		}
+	}
+	return scope, true
+}

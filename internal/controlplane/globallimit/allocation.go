@@ -1,0 +1,114 @@
+package globallimit
+
+import (
+	"cmp"
+	"math"
+	"time"
+
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+// The order in which pods get units that cannot be split.
+const (
+	// leaseTimeout is how long a pod that has disconnected, or has not acknowledged a lower share, is assumed to use its old one.
+	// With no timeout, a dead node would starve the pods that remain.
+	leaseTimeout = 30 * time.Second
+	// resendAfter is when an unacknowledged lease is sent again. It may have reached the sidecar before the limit did.
+	resendAfter = time.Second
+	// timeSlice is how long a pod keeps its permit while others wait, when there are too few permits for one each.
+	timeSlice = 2 * time.Second
+)
+
+// resolution is how many units a limit is divided into.
+type resolution int
+
+// rateResolution is fine enough to be no constraint: a pod can save up a small part of a rate until it makes a call.
+const rateResolution resolution = 1 << 24
+
+// units converts a share to units. It rounds up, but ignores floating-point error.
+func (res resolution) units(share float64) int { return int(math.Ceil(share*float64(res) - 1e-6)) }
+
+func (res resolution) share(units int) float64 { return float64(units) / float64(res) }
+
+// allocation is one pod's share of one limit.
+type allocation struct {
+	limit *limit
+	pod   *pod
+	demand
+	// meanWanted is wanted, smoothed.
+	meanWanted float64
+	// share is the last lease, or what the pod connected with. reserved is the most that the pod may be using, and is never less.
+	share, reserved float64
+	// pendingSince is when the oldest unacknowledged lease was sent, and sentAt when the latest was.
+	pendingSince, sentAt time.Time
+	disconnectedAt       time.Time
+	// sliceStart is when the share last rose from zero or fell to it.
+	sliceStart time.Time
+}
+
+func (c *allocation) disconnected() bool { return !c.disconnectedAt.IsZero() }
+
+func (c *allocation) pending() bool { return !c.pendingSince.IsZero() }
+
+// adopt accepts the share that a pod says it holds, but only up to what others have left free, so a false report starves nobody.
+func (c *allocation) adopt(d demand) {
+	accepted := max(c.reserved+c.limit.unreserved(), spec.FirstShare)
+	c.share = min(d.held, accepted)
+	c.reserve(min(max(d.held, d.using), accepted))
+	c.pendingSince, c.sentAt, c.disconnectedAt = time.Time{}, time.Time{}, time.Time{}
+}
+
+// acknowledge frees what a lower lease took away, except for the calls that are still in flight on it.
+func (c *allocation) acknowledge(d demand) {
+	c.pendingSince = time.Time{}
+	c.reserve(max(c.share, min(c.reserved, d.using)))
+}
+
+func (c *allocation) reserve(reserved float64) {
+	c.limit.reserved += reserved - c.reserved
+	c.reserved = reserved
+}
+
+func (c *allocation) lease(share float64, now time.Time) {
+	if (share == 0) != (c.share == 0) {
+		c.sliceStart = now
+	}
+	if !c.pending() {
+		c.pendingSince = now
+	}
+	c.share, c.sentAt = share, now
+	c.reserve(max(c.reserved, share))
+	c.pod.session.lease(c, spec.Lease{LimitID: c.limit.key.LimitID, Share: share})
+}
+
+// The order in which pods get units that cannot be split.
+const (
+	withinSlice = iota
+	waiting
+	pastSlice
+	idle
+)
+
+func (c *allocation) priority(now time.Time) int {
+	switch {
+	case c.share > 0 && now.Sub(c.sliceStart) < timeSlice:
+		return withinSlice
+	case c.share > 0:
+		return pastSlice
+	case c.wanted > 0:
+		return waiting
+	}
+	return idle
+}
+
+// compare orders allocations by priority. Of the pods that wait, the longest waiting is first. Of the rest, the longest served is last.
+func (c *allocation) compare(other *allocation, now time.Time) int {
+	priority, age := c.priority(now), other.sliceStart.Compare(c.sliceStart)
+	if priority == waiting {
+		age = -age
+	}
+	if order := cmp.Or(cmp.Compare(priority, other.priority(now)), age); order != 0 {
+		return order
+	}
+	return cmp.Compare(c.pod.UID, other.pod.UID)
+}

@@ -1,0 +1,100 @@
+package reports
+
+import (
+	"iter"
+	"maps"
+	"net/netip"
+
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+// Standing is a Sidecar with what it is bound to.
+type Standing struct {
+	Sidecar
+	grant *grant
+}
+
+// Sent returns the policy as the sidecar was last sent it.
+func (s *Standing) Sent() *spec.Policy { return s.grant.policy }
+
+// Services yields the Services that the sidecar calls, or serves, under the policy.
+func (s *Standing) Services() iter.Seq[string] { return maps.Keys(s.grant.services) }
+
+// OwnerOf names the Service's own policy, if that forces the sidecar's calls to it open in this one's place.
+func (s *Standing) OwnerOf(service string) string {
+	if granted := s.grant.services[service]; granted != nil {
+		return granted.owner
+	}
+	return ""
+}
+
+// AppendStandings adds the sidecars that have some generation of a policy in force, in no order.
+func (s *Store) AppendStandings(to []Standing, policy *spec.Policy) []Standing {
+	name := parseName(policy.Name)
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	for entry := range s.byPolicy[name] {
+		if entry.Report.UID == policy.UID && entry.Report.Generation > 0 {
+			to = append(to, *entry)
+		}
+	}
+	return to
+}
+
+// All returns each pod's state under each of its policies. A connected pod that is bound to no policy has an empty list.
+func (s *Store) All() map[Pod][]Sidecar {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	all := make(map[Pod][]Sidecar, len(s.connected))
+	for uid := range s.connected {
+		all[s.connections[uid].pod] = nil
+	}
+	for _, byPolicy := range s.byPod {
+		for _, entry := range byPolicy {
+			all[entry.Pod] = append(all[entry.Pod], entry.Sidecar)
+		}
+	}
+	return all
+}
+
+// Stream is what the feed knows of a connected sidecar, apart from its reports.
+type Stream struct {
+	Pod
+	// Release is the sidecar's version.
+	Release string
+	// Unbound lists the addresses that it has lately dialled and has no policy for. Any goroutine may call it.
+	Unbound func() []netip.AddrPort
+}
+
+// maxReleaseLength is that of an image's tag.
+const maxReleaseLength = 128
+
+// Introduce lists the connection among Streams, until it is lost or left.
+func (c *Connection) Introduce(release string, unbound func() []netip.AddrPort) {
+	c.whileCurrent(func() { c.release, c.unbound = plainText(release, maxReleaseLength), unbound })
+}
+
+// Streams lists the connected sidecars, in no order.
+func (s *Store) Streams() []Stream {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	streams := make([]Stream, 0, len(s.connections))
+	for _, c := range s.connections {
+		if c.unbound != nil {
+			streams = append(streams, Stream{c.pod, c.release, c.unbound})
+		}
+	}
+	return streams
+}
+
+// Census counts the sidecars that have a stream, and those that had a policy and are disconnected.
+func (s *Store) Census() (streams, disconnected int) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	for uid := range s.byPod {
+		if s.connections[uid] == nil {
+			disconnected++
+		}
+	}
+	return len(s.connections), disconnected
+}
