@@ -31,7 +31,8 @@ func declare(flags *flag.FlagSet) *settings {
 	flags.StringVar(&s.ProxyImage, "proxy-image", "", "image of the injected sidecar (required)")
 	flags.TextVar(&s.podIP, "pod-ip", s.podIP, "address at which the other replicas reach this one (required)")
 	flags.DurationVar(&s.CAOverlap, "ca-overlap", 24*time.Hour, "how long a CA is trusted before it signs, and after it stops")
-	flags.Int64Var(&s.memoryLimit, "memory-limit", 0, "the container's limit in `bytes`; garbage is collected so as to stay within three quarters of it")
+	flags.Int64Var(&s.memoryLimit, "memory-limit", 0,
+		"the container's limit in `bytes`; garbage is collected so as to stay within three quarters of it")
 	flags.StringVar(&s.ServiceHost, "service-host", operator.Name+"."+operator.Namespace+".svc", "the `host` that the certificate names")
 	flags.Var(&s.feed, "feed-address", "the `address` on which the feed listens")
 	flags.Var(&s.webhook, "webhook-address", "the `address` on which the webhook listens")

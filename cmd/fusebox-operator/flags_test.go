@@ -18,23 +18,27 @@ func parse(line string) (*settings, error) {
 }
 
 func TestAddresses(t *testing.T) {
-	for line, want := range map[string]string{
-		"": "[fd00::7]:9444 :9444 :9443 :8081 :8080 127.0.0.1:8082",
-		"--feed-address [::1]:1 --webhook-address localhost:2 --health-address :3 --traffic-address [::1]:4 --metrics-address :5": "[fd00::7]:1 [::1]:1 localhost:2 :3 :5 [::1]:4",
+	type addresses struct{ advertised, feed, webhook, health, metrics, traffic string }
+	for line, want := range map[string]addresses{
+		"": {advertised: "[fd00::7]:9444", feed: ":9444", webhook: ":9443", health: ":8081", metrics: ":8080", traffic: "127.0.0.1:8082"},
+		"--feed-address [::1]:1 --webhook-address localhost:2 --health-address :3 --traffic-address [::1]:4 --metrics-address :5": {
+			advertised: "[fd00::7]:1", feed: "[::1]:1", webhook: "localhost:2", health: ":3", metrics: ":5", traffic: "[::1]:4",
+		},
 	} {
 		s, err := parse(line)
 		if err != nil {
 			t.Fatal(err)
 		}
 		webhook := address{s.WebhookHost, uint16(s.WebhookPort)}
-		if got := strings.Join([]string{s.FeedAddress, s.feed.String(), webhook.String(), s.HealthAddress, s.MetricsAddress, s.TrafficAddress}, " "); got != want {
-			t.Errorf("%q gives %s, want %s", line, got, want)
+		got := addresses{s.FeedAddress, s.feed.String(), webhook.String(), s.HealthAddress, s.MetricsAddress, s.TrafficAddress}
+		if got != want {
+			t.Errorf("%q gives %+v, want %+v", line, got, want)
 		}
 	}
 }
 
-func TestBadFlagsNameTheirCure(t *testing.T) {
-	for line, cure := range map[string]string{
+func TestBadFlagsSayHowToFixThem(t *testing.T) {
+	for line, advice := range map[string]string{
 		"--proxy-image=":                "name the sidecar's image",
 		"--pod-ip=":                     "status.podIP",
 		"--service-host=":               "leave the flag out",
@@ -46,8 +50,8 @@ func TestBadFlagsNameTheirCure(t *testing.T) {
 		"--traffic-address :8082":       "not on loopback",
 		"--traffic-address 192.0.2.1:1": "not on loopback",
 	} {
-		if _, err := parse(line); err == nil || !strings.Contains(err.Error(), cure) {
-			t.Errorf("%q gives %v, want %q", line, err, cure)
+		if _, err := parse(line); err == nil || !strings.Contains(err.Error(), advice) {
+			t.Errorf("%q gives %v, want %q", line, err, advice)
 		}
 	}
 }

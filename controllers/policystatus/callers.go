@@ -42,7 +42,7 @@ func (r *reconciler) gatherCallers(facts *status.Facts, state *policyState, now 
 		return disconnectedRecheck
 	case facts.Pods.Running == 0:
 		return 0
-	case facts.Pods.Connected == 0 || r.reports.InGrace(now):
+	case facts.Pods.Connected == 0 || r.reports.InFailoverGrace(now):
 		return disconnectedRecheck
 	default:
 		return connectedRecheck
@@ -105,7 +105,7 @@ func (r *reconciler) missing(state *policyState, match *resolve.Policy, reconnec
 
 func (r *reconciler) summarizePods(match *resolve.Policy, now time.Time) status.Pods {
 	var sum status.Pods
-	inGrace := r.reports.InGrace(now)
+	inGrace := r.reports.InFailoverGrace(now)
 	for pod := range r.cluster.LocalCallers(match) {
 		sum.Total++
 		if !pod.Injected {

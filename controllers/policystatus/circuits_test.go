@@ -50,7 +50,10 @@ var _ = Describe("Circuits", func() {
 	BeforeEach(func() {
 		_, address = suite.NewService("payments", 80)
 		policy = suite.NewPolicy("payments", onPayments)
-		pods = []*corev1.Pod{suite.NewInjectedPod(suite.Namespace, "checkout-a"), suite.NewInjectedPod(suite.Namespace, "checkout-b"), suite.NewInjectedPod(suite.NewNamespace(), "reports")}
+		pods = []*corev1.Pod{
+			suite.NewInjectedPod(suite.Namespace, "checkout-a"), suite.NewInjectedPod(suite.Namespace, "checkout-b"),
+			suite.NewInjectedPod(suite.NewNamespace(), "reports"),
+		}
 		callers = nil
 		for _, pod := range pods {
 			callers = append(callers, suite.Leader.Call(pod, address, spec.Closed))
@@ -60,7 +63,8 @@ var _ = Describe("Circuits", func() {
 
 	It("shows a trip, failed probes and the recovery, with one Event at each end", func() {
 		callers[0].ReportState(spec.Open)
-		Eventually(suite.StatusOf(policy)).Should(And(beIn("Open"), HaveField("Proxies.OpenOfTotal", "1/3"), HaveField("Cause", policytest.Trip.Cause),
+		Eventually(suite.StatusOf(policy)).Should(And(beIn("Open"), HaveField("Proxies.OpenOfTotal", "1/3"),
+			HaveField("Cause", policytest.Trip.Cause),
 			have("Open", "True", "FailurePercent"), have("Tripped", "True", "FailurePercent"), have("Ready", "True", "Published")))
 
 		callers[0].ReportState(spec.HalfOpen)

@@ -85,7 +85,7 @@ var _ = Describe("Enforced", func() {
 		caller := suite.Leader.Call(pod, address, spec.Closed)
 		Eventually(suite.StatusOf(policy)).Should(And(beIn("Closed"), have("Enforced", "True", "Enforcing"), HaveField("Cause", "")))
 
-		caller.Lose()
+		caller.Disconnect()
 		Eventually(suite.StatusOf(policy)).Should(And(beIn("Unknown"), have("Enforced", "False", "SidecarsDisconnected")))
 
 		Expect(suite.Client.Delete(ctx, pod)).To(Succeed())
@@ -98,7 +98,8 @@ var _ = Describe("Enforced", func() {
 		pod := suite.NewInjectedPod(suite.Namespace, "checkout")
 		suite.Leader.Connect(pod)
 		suite.Patch(pod, `{"metadata": {"annotations": {"`+v1alpha1.AnnotationSkipPorts+`": "70-90"}}}`)
-		Eventually(suite.StatusOf(suite.NewPolicy("payments", onPayments))).Should(have("Enforced", "False", "PortNotCaptured", "port 80 in fusebox.dev/skip-ports"))
+		Eventually(suite.StatusOf(suite.NewPolicy("payments", onPayments))).Should(
+			have("Enforced", "False", "PortNotCaptured", "port 80 in fusebox.dev/skip-ports"))
 	})
 
 	It("says how to capture a port that is skipped by default", func() {

@@ -30,7 +30,7 @@ func (r *reconciler) sidecars(facts *status.Facts) []reports.Sidecar {
 
 // awaitingReconnects keeps a new leader, whose report store starts empty, from calling an open circuit Closed or Idle.
 func (r *reconciler) awaitingReconnects(facts *status.Facts, state *policyState, now time.Time) bool {
-	if state.expectedSidecars == 0 || !r.reports.InGrace(now) {
+	if state.expectedSidecars == 0 || !r.reports.InFailoverGrace(now) {
 		return false
 	}
 	// If a circuit was open, a full count of sidecars is not enough: a new pod may stand in for the one that had it.

@@ -37,7 +37,8 @@ var _ = Describe("An override", func() {
 		Eventually(suite.StatusOf(owner)).Should(And(beIn("Closed"), HaveField("Overrides", BeEmpty())))
 		Expect(time.Now()).To(BeTemporally(">=", until))
 		Expect(binding()).To(HaveField("Owner", ""))
-		Eventually(suite.EventsOf(owner)).Should(ConsistOf("Normal OverrideStarted: Now ForcedOpen: database failover", HavePrefix("Normal OverrideEnded")))
+		Eventually(suite.EventsOf(owner)).Should(ConsistOf(
+			"Normal OverrideStarted: Now ForcedOpen: database failover", HavePrefix("Normal OverrideEnded")))
 	})
 })
 
@@ -54,7 +55,8 @@ var _ = Describe("Status", func() {
 			Eventually(suite.Leader.Cluster.PodAt).WithArguments(endpoint.Addr()).Should(HaveField("Namespace", home))
 			caller.Bound.Binding.Endpoints = append(caller.Bound.Binding.Endpoints, endpoint)
 			ejected = append(ejected, spec.Circuit{
-				CircuitID: spec.CircuitID{Service: caller.Bound.Binding.Service, Endpoint: endpoint}, State: spec.Open, Since: time.Now(), Trip: policytest.Trip,
+				CircuitID: spec.CircuitID{Service: caller.Bound.Binding.Service, Endpoint: endpoint},
+				State:     spec.Open, Since: time.Now(), Trip: policytest.Trip,
 			})
 		}
 		scope := reports.Scope{}
@@ -79,8 +81,10 @@ var _ = Describe("Status", func() {
 		service.Namespace, service.Name = suite.Namespace, "payments"
 		Expect(suite.Client.Create(ctx, service)).To(Succeed())
 		policy := suite.NewPolicy("payments", onPayments+"\nejection: {}")
-		Eventually(suite.StatusOf(policy)).Should(have("Ready", "True", "Published", "ejection cannot act", "/payments has no selector", "give it a selector"))
-		suite.Leader.Call(suite.NewInjectedPod(suite.Namespace, "checkout"), netip.AddrPortFrom(netip.MustParseAddr(service.Spec.ClusterIP), 80), spec.Closed)
+		Eventually(suite.StatusOf(policy)).Should(
+			have("Ready", "True", "Published", "ejection cannot act", "/payments has no selector", "give it a selector"))
+		suite.Leader.Call(suite.NewInjectedPod(suite.Namespace, "checkout"),
+			netip.AddrPortFrom(netip.MustParseAddr(service.Spec.ClusterIP), 80), spec.Closed)
 		Eventually(suite.StatusOf(policy)).Should(And(beIn("Closed"), HaveField("Cause", HavePrefix("ejection cannot act"))))
 
 		service.Spec.Selector = map[string]string{"app": "payments"}

@@ -36,7 +36,7 @@ func (r *reconciler) gatherTargets(facts *status.Facts, state *policyState, now 
 		return 0
 	}
 	state.expectedSidecars = 0
-	if len(disconnected) > 0 && r.reports.InGrace(now) {
+	if len(disconnected) > 0 && r.reports.InFailoverGrace(now) {
 		return disconnectedRecheck
 	}
 	facts.Unreachable = disconnected

@@ -35,7 +35,8 @@ var _ = Describe("A Server policy's status", func() {
 		policy := suite.NewPolicy("payments", onPayments+atServer)
 		Eventually(suite.StatusOf(policy)).Should(And(beIn("Idle"), have("Enforced", "False", "NoTargetPods")))
 		bare := suite.NewPod(suite.Namespace, "bare", map[string]string{"app": "payments"})
-		Eventually(suite.StatusOf(policy)).Should(have("Enforced", "False", "NotInjected", "fusebox.dev/inbound-ports=8080 fusebox.dev/inject=true"))
+		Eventually(suite.StatusOf(policy)).Should(
+			have("Enforced", "False", "NotInjected", "fusebox.dev/inbound-ports=8080 fusebox.dev/inject=true"))
 		old := newServerPod("old", "")
 		Expect(suite.Client.Delete(ctx, bare)).To(Succeed())
 		Eventually(suite.StatusOf(policy)).Should(And(beIn("Idle"), have("Enforced", "False", "PortNotCaptured", "fusebox.dev/inbound-ports=8080")))

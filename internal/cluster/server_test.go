@@ -14,7 +14,6 @@ import (
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
 	"github.com/fusebox-operator/fusebox/internal/cluster/resolve"
-	"github.com/fusebox-operator/fusebox/internal/injection"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -23,17 +22,6 @@ func capturing(ports string) *corev1.Pod {
 	pod.Annotations = map[string]string{v1alpha1.AnnotationCapturedInbound: ports}
 	pod.Spec.InitContainers = []corev1.Container{{Name: v1alpha1.ProxyContainer}, {Name: v1alpha1.CaptureContainer}}
 	return pod
-}
-
-func TestInboundPorts(t *testing.T) {
-	if got := injection.InboundPorts(capturing("9090,0,web,70000,,80,80")); !slices.Equal(got, []uint16{80, 9090}) {
-		t.Errorf("an edited annotation gives %v", got)
-	}
-	copied := capturing("80")
-	copied.Spec.InitContainers = nil
-	if got := injection.InboundPorts(copied); got != nil {
-		t.Errorf("a pod with no sidecar captures %v", got)
-	}
 }
 
 func TestAPodThatOutstaysItsGracePeriodIsNobody(t *testing.T) {

@@ -55,25 +55,25 @@ type storeCollector struct {
 // Describe says nothing, since which series there are depends on who leads.
 func (*storeCollector) Describe(chan<- *prometheus.Desc) {}
 
-func (l *storeCollector) Collect(out chan<- prometheus.Metric) {
+func (c *storeCollector) Collect(out chan<- prometheus.Metric) {
 	gauge := func(desc *prometheus.Desc, value int, labels ...string) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
 	}
-	gauge(buildInfo, 1, l.Version)
-	gauge(leader, oneIf(leads(l.manager)))
-	if l.Reports.ServingSince().IsZero() {
+	gauge(buildInfo, 1, c.Version)
+	gauge(leader, oneIf(leads(c.manager)))
+	if c.Reports.ServingSince().IsZero() {
 		return
 	}
-	streams, silent := l.Reports.Census()
+	streams, disconnected := c.Reports.CountStreams()
 	gauge(feedStreams, streams)
-	gauge(silentSidecars, silent)
-	gauge(clusterBypass, oneIf(l.Rules.Bypass().Override.InForce(time.Now())))
-	rows, dropped := l.Stats.Size()
+	gauge(silentSidecars, disconnected)
+	gauge(clusterBypass, oneIf(c.Rules.Bypass().Override.InForce(time.Now())))
+	rows, dropped := c.Stats.Size()
 	gauge(statisticsRows, rows)
 	out <- prometheus.MustNewConstMetric(droppedRows, prometheus.CounterValue, float64(dropped))
 
 	var policies v1alpha1.CircuitBreakerPolicyList
-	if err := l.manager.GetCache().List(context.Background(), &policies, client.UnsafeDisableDeepCopy); err != nil {
+	if err := c.manager.GetCache().List(context.Background(), &policies, client.UnsafeDisableDeepCopy); err != nil {
 		out <- prometheus.NewInvalidMetric(policyState, err)
 	}
 	for i := range policies.Items {

@@ -52,11 +52,11 @@ var _ = Describe("What the operator shows", Ordered, func() {
 	// YAML reads this name as false unless it is quoted.
 	const namespace, target = "seen", "seen/no"
 	var (
-		leader, follower *replica
-		sidecar          *proxytest.Sidecar
-		policy, guard    v1alpha1.CircuitBreakerPolicy
-		log              = gbytes.NewBuffer()
-		web              = stats.Workload{Namespace: namespace, Kind: "Pod", Name: "web"}
+		leader, follower     *replica
+		sidecar              *proxytest.Sidecar
+		policy, serverPolicy v1alpha1.CircuitBreakerPolicy
+		log                  = gbytes.NewBuffer()
+		web                  = stats.Workload{Namespace: namespace, Kind: "Pod", Name: "web"}
 	)
 	named := func(name string) metav1.ObjectMeta { return metav1.ObjectMeta{Namespace: namespace, Name: name} }
 	serviceAt := func(name string, selector map[string]string) netip.AddrPort {
@@ -79,7 +79,9 @@ var _ = Describe("What the operator shows", Ordered, func() {
 		DeferCleanup(func() error { return env.Client.Delete(ctx, configuration) })
 		var pod *corev1.Pod
 		Eventually(func(g Gomega) {
-			pod = &corev1.Pod{ObjectMeta: named("web"), Spec: corev1.PodSpec{ServiceAccountName: "default", Containers: []corev1.Container{{Name: "app", Image: "app"}}}}
+			pod = &corev1.Pod{ObjectMeta: named("web"), Spec: corev1.PodSpec{
+				ServiceAccountName: "default", Containers: []corev1.Container{{Name: "app", Image: "app"}},
+			}}
 			pod.Labels, pod.Annotations = map[string]string{"app": "web"}, map[string]string{
 				v1alpha1.AnnotationInject: "true", v1alpha1.AnnotationInboundPorts: "80",
 			}
@@ -92,8 +94,8 @@ var _ = Describe("What the operator shows", Ordered, func() {
 	})
 
 	It("maps a Service that has no policy, with a starter that takes no other's name", func() {
-		guard.ObjectMeta, guard.Spec.Target.Service, guard.Spec.EnforceAt = named("no"), "web", "Server"
-		Expect(env.Client.Create(ctx, &guard)).To(Succeed())
+		serverPolicy.ObjectMeta, serverPolicy.Spec.Target.Service, serverPolicy.Spec.EnforceAt = named("no"), "web", "Server"
+		Expect(env.Client.Create(ctx, &serverPolicy)).To(Succeed())
 		called := serviceAt("no", nil)
 		sidecar.Subscribe(called, serviceAt("web", map[string]string{"app": "web"}), netip.MustParseAddrPort("192.0.2.1:443"))
 		Eventually(callMap).Should(HaveField("Calls", Equal([]overview.Call{
@@ -132,7 +134,7 @@ var _ = Describe("What the operator shows", Ordered, func() {
 	})
 
 	It("maps a Server policy's callers by workload where it can, and by ServiceAccount where it cannot", func() {
-		sidecar.SetReport(spec.PolicyReport{Name: "seen/no", UID: string(guard.UID), Generation: 1, Requests: true})
+		sidecar.SetReport(spec.PolicyReport{Name: "seen/no", UID: string(serverPolicy.UID), Generation: 1, Requests: true})
 		Eventually(func() (overview.Map, error) {
 			for _, caller := range []string{"seen/default", "far/gateway"} {
 				sidecar.AddStats(spec.Stats{

@@ -89,7 +89,8 @@ func (t *trial) checkStatistics(ctx context.Context) error {
 		err = json.Unmarshal(body, &tree)
 	}
 	if err != nil || len(tree.Workloads) != int(t.size) || tree.Dropped > 0 {
-		return errors.Join(err, fmt.Errorf("the statistics have %d of %d workloads, and dropped %d rows", len(tree.Workloads), t.size, tree.Dropped))
+		return errors.Join(err, fmt.Errorf("the statistics have %d of %d workloads, and dropped %d rows",
+			len(tree.Workloads), t.size, tree.Dropped))
 	}
 	for a, workload := range tree.Workloads {
 		for i := range callees {

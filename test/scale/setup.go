@@ -150,7 +150,8 @@ func (t *trial) startSidecars(ctx context.Context, services []netip.AddrPort) er
 			folder := t.podFolder(a, replica)
 			s := newSidecar(filepath.Base(folder), a, services, t.fail)
 			feed, err := proxytest.NewFeedClient(proxytest.FeedConfig{
-				Address: t.at.feed, TokenFile: filepath.Join(folder, "token"), StateDir: folder, CA: webhook.Webhooks[0].ClientConfig.CABundle, Log: quiet,
+				Address: t.at.feed, TokenFile: filepath.Join(folder, "token"), StateDir: folder,
+				CA: webhook.Webhooks[0].ClientConfig.CABundle, Log: quiet,
 			}, s)
 			if err != nil {
 				return err

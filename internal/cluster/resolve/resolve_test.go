@@ -5,7 +5,6 @@ import (
 	"net/netip"
 	"reflect"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -77,41 +76,44 @@ func cluster(policies ...Policy) *Index {
 }
 
 func TestAddresses(t *testing.T) {
+	// target is the Service that an address belongs to, and whether it is a pod's own. The zero value means no policy.
+	type target struct {
+		service string
+		pod     bool
+	}
 	for _, c := range []struct {
 		name    string
 		options []option
 		address string
-		// want is the Service, with "@" for a pod's own address, or empty for no policy.
-		want string
+		want    target
 	}{
-		{"cluster IP", nil, "10.96.0.1:80", "payments"},
-		{"its other port", nil, "10.96.0.1:81", "payments"},
-		{"IPv6 cluster IP", nil, "[fd00::1]:80", "payments"},
-		{"IPv4 written as IPv6", nil, "[::ffff:10.96.0.1]:80", "payments"},
-		{"a port that the Service lacks", nil, "10.96.0.1:8080", ""},
-		{"port by name", []option{named("http")}, "10.96.0.1:80", "payments"},
-		{"another port than the one named", []option{named("http")}, "10.96.0.1:81", ""},
-		{"pod by named target port", []option{port(80)}, "10.1.0.1:8080", "payments@"},
-		{"pod by IPv6", nil, "[fd01::1]:8080", "payments@"},
-		{"each pod has its own number for the name", nil, "10.1.0.2:8000", "payments@"},
-		{"a sibling's number for the name", nil, "10.1.0.2:8080", ""},
-		{"pod by the Service's port", nil, "10.1.0.1:80", ""},
-		{"pod by another port's target", []option{port(80)}, "10.1.0.1:9090", ""},
-		{"pod with the same labels in another namespace", nil, "10.1.0.3:8080", ""},
-		{"headless", []option{service("headless")}, "10.1.0.1:9090", "headless@"},
-		{"headless with no ports", []option{service("portless")}, "10.1.0.1:1234", "portless@"},
-		{"headless with no ports, and another port", []option{service("portless"), port(99)}, "10.1.0.1:1234", ""},
-		{"no selector: the cluster IP", []option{service("manual")}, "10.96.0.2:80", "manual"},
-		{"no selector: no pods", []option{service("manual")}, "10.1.0.1:8080", ""},
-		{"a pod behind three Services", []option{everyService}, "10.1.0.1:9090", "headless@"},
-		{"unknown address", []option{everyService}, "192.0.2.1:80", ""},
+		{"cluster IP", nil, "10.96.0.1:80", target{service: "payments"}},
+		{"its other port", nil, "10.96.0.1:81", target{service: "payments"}},
+		{"IPv6 cluster IP", nil, "[fd00::1]:80", target{service: "payments"}},
+		{"IPv4 written as IPv6", nil, "[::ffff:10.96.0.1]:80", target{service: "payments"}},
+		{"a port that the Service lacks", nil, "10.96.0.1:8080", target{}},
+		{"port by name", []option{named("http")}, "10.96.0.1:80", target{service: "payments"}},
+		{"another port than the one named", []option{named("http")}, "10.96.0.1:81", target{}},
+		{"pod by named target port", []option{port(80)}, "10.1.0.1:8080", target{service: "payments", pod: true}},
+		{"pod by IPv6", nil, "[fd01::1]:8080", target{service: "payments", pod: true}},
+		{"each pod has its own number for the name", nil, "10.1.0.2:8000", target{service: "payments", pod: true}},
+		{"a sibling's number for the name", nil, "10.1.0.2:8080", target{}},
+		{"pod by the Service's port", nil, "10.1.0.1:80", target{}},
+		{"pod by another port's target", []option{port(80)}, "10.1.0.1:9090", target{}},
+		{"pod with the same labels in another namespace", nil, "10.1.0.3:8080", target{}},
+		{"headless", []option{service("headless")}, "10.1.0.1:9090", target{service: "headless", pod: true}},
+		{"headless with no ports", []option{service("portless")}, "10.1.0.1:1234", target{service: "portless", pod: true}},
+		{"headless with no ports, and another port", []option{service("portless"), port(99)}, "10.1.0.1:1234", target{}},
+		{"no selector: the cluster IP", []option{service("manual")}, "10.96.0.2:80", target{service: "manual"}},
+		{"no selector: no pods", []option{service("manual")}, "10.1.0.1:8080", target{}},
+		{"a pod behind three Services", []option{everyService}, "10.1.0.1:9090", target{service: "headless", pod: true}},
+		{"unknown address", []option{everyService}, "192.0.2.1:80", target{}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			address := netip.MustParseAddrPort(c.address)
 			want := spec.Binding{Address: address}
-			if c.want != "" {
-				name, endpoint := strings.CutSuffix(c.want, "@")
-				want = spec.Binding{Address: address, Policy: "billing/p", Service: "billing/" + name, Endpoint: endpoint}
+			if c.want.service != "" {
+				want = spec.Binding{Address: address, Policy: "billing/p", Service: "billing/" + c.want.service, Endpoint: c.want.pod}
 			}
 			if got := cluster(policy("billing", "p", c.options...)).Bind(checkout, address); !reflect.DeepEqual(got, want) {
 				t.Errorf("got %+v, want %+v", got, want)

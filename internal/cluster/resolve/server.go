@@ -14,9 +14,9 @@ import (
 type Reach struct {
 	// Pods is in order of name.
 	Pods []TargetPod
-	// Rival names a policy that takes a port of one of its pods by age or name alone, and Closer one that
+	// Rival names a policy that takes a port of one of its pods by age or name alone, and MoreSpecific one that
 	// takes it by being more specific. Each is the most senior of its kind.
-	Rival, Closer string
+	Rival, MoreSpecific string
 }
 
 // TargetPod is a pod in which a Server policy wins some port, captured or not.
@@ -93,7 +93,7 @@ func (x *Index) Reach(key string) (reach Reach) {
 		reach.Rival = rival.Name
 	}
 	if closer != nil {
-		reach.Closer = closer.Name
+		reach.MoreSpecific = closer.Name
 	}
 	return reach
 }

@@ -2,9 +2,8 @@ package resolve
 
 import (
 	"cmp"
-	"fmt"
 	"net/netip"
-	"strings"
+	"slices"
 	"testing"
 	"time"
 
@@ -26,39 +25,79 @@ func TestWhichServerPolicyHasAPort(t *testing.T) {
 	observe := func(p *Policy) { p.Observe = true }
 	foreign := policy("shop", "a")
 	foreign.Server = true
+	type binding struct {
+		port            uint16
+		policy, service string
+	}
 	for _, c := range []struct {
 		name     string
 		policies []Policy
-		// want lists port:policy:Service, and reach is policy a's ports in the pod, its Rival and its Closer.
-		want, reach string
+		inbound  []binding
+		// These are the first policy's: its ports in the pod, and the policies that take others from it.
+		ports               []uint16
+		rival, moreSpecific string
 	}{
-		{"named and numbered target ports", []Policy{server("a")}, "8080:a:payments 9090:a:payments", "[8080 9090]  "},
-		{"target.port is the Service's", []Policy{server("a", port(81))}, "9090:a:payments", "[9090]  "},
-		{"a Caller policy neither wins nor conflicts", []Policy{server("a"), policy("billing", "b", older, port(80))}, "8080:a:payments 9090:a:payments", "[8080 9090]  "},
-		{"a port beats none", []Policy{server("a", older), server("b", named("http"))}, "8080:b:payments 9090:a:payments", "[9090]  b"},
-		{"Enforce beats Observe", []Policy{server("a", observe, port(80)), server("b")}, "8080:b:payments 9090:b:payments", "[]  b"},
-		{"a tie across two Services", []Policy{server("a"), server("b", service("headless"), older)}, "8080:a:payments 9090:b:headless", "[8080] b "},
-		{"one policy through three Services", []Policy{server("a", everyService)}, "7070:a:portless 8080:a:payments 9090:a:headless", "[7070 8080 9090]  "},
-		{"a port that is not captured", []Policy{server("a", service("portless"), port(99))}, "", "[99]  "},
-		{"a port's name on a Service with no ports", []Policy{server("a", service("portless"), named("web"))}, "", "[]  "},
-		{"no selector", []Policy{server("a", service("manual"))}, "", "[]  "},
-		{"another namespace's policy", []Policy{foreign}, "", "[]  "},
+		{
+			name: "named and numbered target ports", policies: []Policy{server("a")},
+			inbound: []binding{{8080, "a", "payments"}, {9090, "a", "payments"}},
+			ports:   []uint16{8080, 9090},
+		},
+		{
+			name: "target.port is the Service's", policies: []Policy{server("a", port(81))},
+			inbound: []binding{{9090, "a", "payments"}},
+			ports:   []uint16{9090},
+		},
+		{
+			name: "a Caller policy neither wins nor conflicts", policies: []Policy{server("a"), policy("billing", "b", older, port(80))},
+			inbound: []binding{{8080, "a", "payments"}, {9090, "a", "payments"}},
+			ports:   []uint16{8080, 9090},
+		},
+		{
+			name: "a port beats none", policies: []Policy{server("a", older), server("b", named("http"))},
+			inbound: []binding{{8080, "b", "payments"}, {9090, "a", "payments"}},
+			ports:   []uint16{9090}, moreSpecific: "b",
+		},
+		{
+			name: "Enforce beats Observe", policies: []Policy{server("a", observe, port(80)), server("b")},
+			inbound:      []binding{{8080, "b", "payments"}, {9090, "b", "payments"}},
+			moreSpecific: "b",
+		},
+		{
+			name: "a tie across two Services", policies: []Policy{server("a"), server("b", service("headless"), older)},
+			inbound: []binding{{8080, "a", "payments"}, {9090, "b", "headless"}},
+			ports:   []uint16{8080}, rival: "b",
+		},
+		{
+			name: "one policy through three Services", policies: []Policy{server("a", everyService)},
+			inbound: []binding{{7070, "a", "portless"}, {8080, "a", "payments"}, {9090, "a", "headless"}},
+			ports:   []uint16{7070, 8080, 9090},
+		},
+		{
+			name: "a port that is not captured", policies: []Policy{server("a", service("portless"), port(99))},
+			ports: []uint16{99},
+		},
+		{name: "a port's name on a Service with no ports", policies: []Policy{server("a", service("portless"), named("web"))}},
+		{name: "no selector", policies: []Policy{server("a", service("manual"))}},
+		{name: "another namespace's policy", policies: []Policy{foreign}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			x := cluster(c.policies...)
 			x.DeletePod("billing/old")
 			x.DeletePod("billing/new")
 			x.SetPod(serving("p", 7070, 8080, 9090))
-			var got []string
-			for _, b := range x.Inbound("billing/p") {
-				got = append(got, strings.ReplaceAll(fmt.Sprintf("%d:%s:%s", b.Port, b.Policy, b.Service), "billing/", ""))
+			var want []spec.InboundBinding
+			for _, b := range c.inbound {
+				want = append(want, spec.InboundBinding{Port: b.port, Policy: "billing/" + b.policy, Service: "billing/" + b.service})
+			}
+			if got := x.Inbound("billing/p"); !slices.Equal(got, want) {
+				t.Errorf("got %+v, want %+v", got, want)
 			}
 			reach, ports := x.Reach(c.policies[0].Key()), []uint16(nil)
 			for _, pod := range reach.Pods {
 				ports = append(ports, pod.Ports...)
 			}
-			if reached := fmt.Sprintf("%v %s %s", ports, reach.Rival, reach.Closer); strings.Join(got, " ") != c.want || reached != c.reach {
-				t.Errorf("got %q and %q, want %q and %q", got, reached, c.want, c.reach)
+			if !slices.Equal(ports, c.ports) || reach.Rival != c.rival || reach.MoreSpecific != c.moreSpecific {
+				t.Errorf("it has ports %v in %+v, want %v, rival %q and more specific %q", ports, reach, c.ports, c.rival, c.moreSpecific)
 			}
 		})
 	}
@@ -102,7 +141,7 @@ func TestWhoHasAnAddressThatTwoPodsList(t *testing.T) {
 		{"the older is being deleted", Pod{Terminating: true}, Pod{}, "newer"},
 		{"the older has no sandbox", Pod{StaleIPs: true}, Pod{}, "newer"},
 		{"the newer has no sandbox", Pod{}, Pod{StaleIPs: true}, "older"},
-		{"a lapsed pod succeeds nobody", Pod{Terminating: true}, Pod{StaleIPs: true}, "older"},
+		{"a pod with stale IPs takes over from nobody", Pod{Terminating: true}, Pod{StaleIPs: true}, "older"},
 		{"they run as one account", Pod{ServiceAccount: "newer"}, Pod{}, "newer"},
 		{"nothing tells them apart", Pod{}, Pod{}, ""},
 		{"only the newer is being deleted", Pod{}, Pod{Terminating: true}, ""},

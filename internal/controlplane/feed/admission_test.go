@@ -69,13 +69,13 @@ func TestTheQueuePacesAWaveAndHoldsTheRest(t *testing.T) {
 func TestAbsenceIsExcusedWhileSidecarsQueueButNotForEver(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store, began := reports.NewStore(), time.Now()
-		q := newAdmissionQueue(store.Expect)
+		q := newAdmissionQueue(store.ExtendGrace)
 		pod := reports.Pod{Namespace: "shop", Name: "checkout", UID: "1"}
 		connection := store.Connect(pod)
 		connection.Report(spec.Report{})
 		disconnectAfter(t.Context(), connection, reconnectGrace)
 
-		if admitOne(t, q); !store.ExpectedUntil().IsZero() {
+		if admitOne(t, q); !store.GraceUntil().IsZero() {
 			t.Error("one connection counted as a surge")
 		}
 		var wave sync.WaitGroup

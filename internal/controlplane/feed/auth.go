@@ -34,9 +34,9 @@ type authenticatedPod struct {
 
 // serve takes one connection from its handshake to its end.
 func (s *server) serve(ctx context.Context, p *peer) error {
-	admitted, err := s.authenticate(ctx, p)
+	sidecar, err := s.authenticate(ctx, p)
 	if err == nil {
-		return s.runStream(ctx, p, admitted)
+		return s.runStream(ctx, p, sidecar)
 	}
 	if rejection, refused := errors.AsType[refusal](err); refused {
 		defer s.handshaking.add(p)()

@@ -12,7 +12,7 @@ import (
 
 func TestAnEvictedStreamThatOpensLateDoesNotReplaceItsSuccessor(t *testing.T) {
 	store, pod := reports.NewStore(), reports.Pod{Namespace: "shop", Name: "checkout", UID: "u"}
-	s := &server{Options: Options{Reports: store}, limits: globallimit.New(store.ReturningUntil)}
+	s := &server{Options: Options{Reports: store}, limits: globallimit.New(store.FailoverGraceUntil)}
 	evicted, end := context.WithCancelCause(t.Context())
 	end(errSuperseded)
 	successor, err := s.openSink(t.Context(), pod, func() {})

@@ -24,14 +24,14 @@ func capturingInbound(pod *corev1.Pod) {
 func newServer() (*corev1.Pod, *policy) {
 	GinkgoHelper()
 	service := newService(newNamespace(), "payments")
-	guard := policyFor(service)
-	guard.match.Server, guard.rules.Server = true, true
+	serverPolicy := policyFor(service)
+	serverPolicy.match.Server, serverPolicy.rules.Server = true, true
 	pod := newPod(service.Namespace, "payments", capturingInbound)
 	// A pod and its Service come by different watches.
-	guard.publishTo(leader)
+	serverPolicy.publishTo(leader)
 	Eventually(leader.cluster.Inbound).WithArguments(resolve.Caller{Namespace: pod.Namespace, Name: pod.Name}).ShouldNot(BeEmpty())
-	leader.cluster.Withdraw(guard.name())
-	return pod, guard
+	leader.cluster.Withdraw(serverPolicy.name())
+	return pod, serverPolicy
 }
 
 // greet returns a stream with the rules that answered its Hello.
@@ -45,27 +45,27 @@ func greet(pod *corev1.Pod) (*rawStream, *spec.Rules) {
 
 var _ = Describe("A Server policy", func() {
 	var (
-		pod   *corev1.Pod
-		guard *policy
-		bound []spec.InboundBinding
+		pod          *corev1.Pod
+		serverPolicy *policy
+		bound        []spec.InboundBinding
 	)
 	BeforeEach(func() {
-		pod, guard = newServer()
-		bound = []spec.InboundBinding{{Port: targetPort, Policy: guard.rules.Name, Service: guard.rules.Name}}
+		pod, serverPolicy = newServer()
+		bound = []spec.InboundBinding{{Port: targetPort, Policy: serverPolicy.rules.Name, Service: serverPolicy.rules.Name}}
 	})
 
 	It("is pushed when it is made, edited and deleted, and when the pod leaves its Service", func() {
 		w, first := greet(pod)
 		Expect(first.Inbound).To(Equal([]spec.InboundBinding{}))
-		guard.publishTo(leader)
-		Expect(w.next().Rules).To(Equal(&spec.Rules{Policies: []spec.Policy{guard.rules}, Inbound: bound}))
-		guard.rules.Generation++
-		guard.publishTo(leader)
-		Expect(w.next().Rules).To(Equal(&spec.Rules{Policies: []spec.Policy{guard.rules}, Inbound: bound}))
-		leader.cluster.Withdraw(guard.name())
+		serverPolicy.publishTo(leader)
+		Expect(w.next().Rules).To(Equal(&spec.Rules{Policies: []spec.Policy{serverPolicy.rules}, Inbound: bound}))
+		serverPolicy.rules.Generation++
+		serverPolicy.publishTo(leader)
+		Expect(w.next().Rules).To(Equal(&spec.Rules{Policies: []spec.Policy{serverPolicy.rules}, Inbound: bound}))
+		leader.cluster.Withdraw(serverPolicy.name())
 		Expect(w.next().Rules).To(Equal(&spec.Rules{Inbound: []spec.InboundBinding{}}))
 
-		guard.publishTo(leader)
+		serverPolicy.publishTo(leader)
 		Expect(w.next().Rules.Inbound).To(Equal(bound))
 		pod.Labels["app"] = "quarantined"
 		Expect(env.Client.Update(ctx, pod)).To(Succeed())
@@ -73,17 +73,17 @@ var _ = Describe("A Server policy", func() {
 	})
 
 	It("is there on connecting, and takes that sidecar's reports until it is deleted", func() {
-		guard.publishTo(leader)
+		serverPolicy.publishTo(leader)
 		server := connect(leader, pod)
-		Expect(server.Policy(guard.rules.Name)).To(Equal(guard.rules))
-		server.SetReport(guard.tripped("down"))
-		sidecarsOf(leader, guard).Should(ConsistOf(reporting(pod, guard.tripped("down"))))
-		leader.cluster.Withdraw(guard.name())
-		sidecarsOf(leader, guard).Should(BeEmpty())
+		Expect(server.Policy(serverPolicy.rules.Name)).To(Equal(serverPolicy.rules))
+		server.SetReport(serverPolicy.tripped("down"))
+		sidecarsOf(leader, serverPolicy).Should(ConsistOf(reporting(pod, serverPolicy.tripped("down"))))
+		leader.cluster.Withdraw(serverPolicy.name())
+		sidecarsOf(leader, serverPolicy).Should(BeEmpty())
 	})
 
 	It("lets the real client follow a caller from its start to its end", func() {
-		guard.publishTo(leader)
+		serverPolicy.publishTo(leader)
 		server, address, checkout := connect(leader, pod), nextPodAddress(), newPod(newNamespace(), "checkout")
 		Expect(server.Inbound()).To(Equal(bound))
 		caller := server.CalledFrom(address.Addr())
@@ -95,9 +95,9 @@ var _ = Describe("A Server policy", func() {
 
 	It("comes before host policies that do not fit beside it", func() {
 		host := newPolicy(pod.Namespace, "host", resolve.Target{Host: "a.io"})
-		host.rules.UID, guard.rules.UID = strings.Repeat("u", cluster.MaxHostBytes-1000), strings.Repeat("u", cluster.MaxInboundBytes-1000)
+		host.rules.UID, serverPolicy.rules.UID = strings.Repeat("u", cluster.MaxHostBytes-1000), strings.Repeat("u", cluster.MaxInboundBytes-1000)
 		host.publishTo(leader)
-		guard.publishTo(leader)
+		serverPolicy.publishTo(leader)
 		w, first := greet(pod)
 		Expect(first.Inbound).To(Equal(bound))
 		Expect(first.Hosts).To(BeNil())
@@ -107,11 +107,11 @@ var _ = Describe("A Server policy", func() {
 
 var _ = Describe("A client's identity", func() {
 	var (
-		w          *rawStream
-		guard      *policy
-		address    netip.AddrPort
-		checkout   *corev1.Pod
-		isCheckout spec.Caller
+		w            *rawStream
+		serverPolicy *policy
+		address      netip.AddrPort
+		checkout     *corev1.Pod
+		isCheckout   spec.Caller
 	)
 	runningAs := func(account string) func(*corev1.Pod) {
 		return func(pod *corev1.Pod) { pod.Spec.ServiceAccountName = account }
@@ -122,8 +122,8 @@ var _ = Describe("A client's identity", func() {
 	}
 	BeforeEach(func() {
 		var pod *corev1.Pod
-		pod, guard = newServer()
-		guard.publishTo(leader)
+		pod, serverPolicy = newServer()
+		serverPolicy.publishTo(leader)
 		w, address = dialAs(leader, pod), nextPodAddress()
 		checkout = newPod(newNamespace(), "checkout", runningAs("checkout"))
 		isCheckout = spec.Caller{Namespace: checkout.Namespace, ServiceAccount: "checkout"}
@@ -170,12 +170,12 @@ var _ = Describe("A client's identity", func() {
 	})
 
 	It("is withheld for as long as the sidecar has no Server policy", func() {
-		leader.cluster.Withdraw(guard.name())
+		leader.cluster.Withdraw(serverPolicy.name())
 		Expect(w.next().Rules.Inbound).To(BeEmpty())
 		becomes(spec.Caller{})
 		w.send(line(spec.SidecarMessage{Identify: []netip.Addr{address.Addr()}}))
 		becomes(spec.Caller{})
-		guard.publishTo(leader)
+		serverPolicy.publishTo(leader)
 		Expect(w.next().Rules.Inbound).To(HaveLen(1))
 		becomes(isCheckout)
 	})

@@ -85,9 +85,9 @@ var _ = Describe("Reports", func() {
 		w.send(line(spec.SidecarMessage{Report: &spec.Report{Policies: []spec.PolicyReport{trip}}}))
 		Expect(w.from.ReadString('\n')).To(Equal("{}\n"))
 
-		silent := reporting(pod, trip)
-		silent.Connected = false
-		sidecarsOf(leader, payments).Should(ConsistOf(silent))
+		disconnected := reporting(pod, trip)
+		disconnected.Connected = false
+		sidecarsOf(leader, payments).Should(ConsistOf(disconnected))
 		Expect(leader.reports.Connected(pod.UID)).To(BeFalse())
 
 		pod.Status.Phase = corev1.PodSucceeded

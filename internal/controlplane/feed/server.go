@@ -49,7 +49,7 @@ type server struct {
 	tls      *tls.Config
 	reviewer *reviewer
 	hub      *hub
-	limits   *globallimit.Pool
+	limits   *globallimit.Coordinator
 	// idle holds the connections that have sent nothing, and handshaking those that are sending a hello or being refused.
 	idle         pendingConns
 	handshaking  pendingConns
@@ -81,8 +81,8 @@ func SetupWithManager(mgr manager.Manager, options Options) error {
 		},
 		reviewer:   reviewer,
 		hub:        newHub(),
-		limits:     globallimit.New(options.Reports.ReturningUntil),
-		admission:  newAdmissionQueue(options.Reports.Expect),
+		limits:     globallimit.New(options.Reports.FailoverGraceUntil),
+		admission:  newAdmissionQueue(options.Reports.ExtendGrace),
 		decoder:    newDecoder(),
 		reviewing:  make(semaphore, MaxUnauthenticated),
 		forwarding: make(semaphore, maxForwarded),

@@ -24,7 +24,7 @@ type reportSink struct {
 	cluster *cluster.Store
 	reports *reports.Connection
 	stats   *stats.Store
-	limits  *globallimit.Member
+	limits  *globallimit.Session
 	// usage is the last that the sidecar sent. A sidecar does not repeat it, so it is reported again when the scope changes.
 	usage *spec.GlobalUsage
 }
@@ -84,12 +84,12 @@ func (sink *reportSink) close(serving context.Context, stopped bool) {
 // disconnectAfter marks a sidecar as disconnected after a grace period, which lasts for as long as sidecars are queueing to connect.
 func disconnectAfter(serving context.Context, connection *reports.Connection, grace time.Duration) {
 	time.AfterFunc(grace, func() {
-		switch more := time.Until(connection.ExpectedUntil()); {
+		switch more := time.Until(connection.GraceUntil()); {
 		case serving.Err() != nil: // A leader that is stopping cut the stream itself, and must not blame the sidecar in status.
 		case more > 0:
 			disconnectAfter(serving, connection, more)
 		default:
-			connection.Lose()
+			connection.Disconnect()
 		}
 	})
 }

@@ -45,7 +45,7 @@ type stream struct {
 	bundle []byte
 }
 
-func (s *server) runStream(serving context.Context, p *peer, admitted authenticatedPod) error {
+func (s *server) runStream(serving context.Context, p *peer, sidecar authenticatedPod) error {
 	ctx, end := context.WithCancelCause(serving)
 	st := &stream{
 		subscriptionState: subscriptionState{
@@ -57,7 +57,7 @@ func (s *server) runStream(serving context.Context, p *peer, admitted authentica
 		certificates: s.Certificates,
 		backpressure: &s.backpressure,
 	}
-	st.tasks.run(func() error { return st.open(s, admitted) })
+	st.tasks.run(func() error { return st.open(s, sidecar) })
 	err := st.tasks.stop(st.read(s.decoder), p.close)
 	if st.subscriber != nil {
 		s.hub.leave(st.subscriber)
@@ -69,7 +69,7 @@ func (s *server) runStream(serving context.Context, p *peer, admitted authentica
 	}
 	if rejection, refused := errors.AsType[refusal](err); refused {
 		if rejection.reason == reasonLimit {
-			s.log.Info("Cut a sidecar off", "pod", admitted.Namespace+"/"+admitted.Name, "cause", rejection.message)
+			s.log.Info("Cut a sidecar off", "pod", sidecar.Namespace+"/"+sidecar.Name, "cause", rejection.message)
 		}
 		p.refuse(rejection)
 	}
@@ -77,21 +77,21 @@ func (s *server) runStream(serving context.Context, p *peer, admitted authentica
 }
 
 // open is the stream's first task, so no other finds the stream half initialized.
-func (st *stream) open(s *server, admitted authenticatedPod) error {
-	st.subscriber = st.hub.join(admitted.Pod, st.tasks.task(st.pushChanges), func() {
+func (st *stream) open(s *server, sidecar authenticatedPod) error {
+	st.subscriber = st.hub.join(sidecar.Pod, st.tasks.task(st.pushChanges), func() {
 		st.tasks.cancel(errSuperseded)
 		time.AfterFunc(lingerTime, st.peer.close) // The stream may be stuck in a write.
 	})
 	// This also catches a deleted pod's token, which the API server's cache accepts for some seconds more.
-	podKnown := func(context.Context) (bool, error) { return st.store.Pod(admitted.UID) != nil, nil }
+	podKnown := func(context.Context) (bool, error) { return st.store.Pod(sidecar.UID) != nil, nil }
 	if wait.PollUntilContextTimeout(st.tasks.ctx, callerPoll, callerTimeout, true, podKnown) != nil {
 		return errPodGone
 	}
 	var err error
-	if st.sink, err = s.openSink(st.tasks.ctx, admitted.Pod, st.tasks.task(st.sendGlobalUpdate)); err != nil {
+	if st.sink, err = s.openSink(st.tasks.ctx, sidecar.Pod, st.tasks.task(st.sendGlobalUpdate)); err != nil {
 		return err
 	}
-	st.sink.reports.Introduce(admitted.release, st.unbound)
+	st.sink.reports.Register(sidecar.release, st.unbound)
 	st.keepalive = time.AfterFunc(spec.KeepaliveInterval, func() { st.tasks.run(st.sendKeepalive) })
 	return st.sendFirstRules()
 }

@@ -57,9 +57,9 @@ var _ = Describe("A tenant's policy", func() {
 	)
 
 	It("at the server reaches no pod of another namespace that has the same labels", func() {
-		guard := policyFor(newService(tenant, "ledger"))
-		guard.match.Server, guard.rules.Server = true, true
-		guard.publishTo(leader)
+		serverPolicy := policyFor(newService(tenant, "ledger"))
+		serverPolicy.match.Server, serverPolicy.rules.Server = true, true
+		serverPolicy.publishTo(leader)
 		Eventually(connect(leader, newPod(tenant, "ledger", capturingInbound)).Inbound).ShouldNot(BeEmpty())
 		expectUntouched(ledger.Namespace)
 	})

@@ -124,10 +124,10 @@ var _ = Describe("Trust", func() {
 		Entry("too many bytes", func() string { return strings.Repeat(strings.Repeat(" ", spec.MaxMessageBytes/2)+"{}\n", 64) }, "too frequent"),
 		Entry("oversized statistics", func() string { return line(spec.SidecarMessage{Stats: make([]spec.Stats, 1<<16)}) }, "too large"),
 		Entry("statistics that would swell when decoded", func() string { return `{"stats":[{}` + strings.Repeat(",{}", 1<<18) + "]}\n" }, "32768 objects"),
-		Entry("an oversized fleet report", func() string {
+		Entry("an oversized global usage report", func() string {
 			return line(spec.SidecarMessage{Global: &spec.GlobalUsage{Demands: make([]spec.Demand, 1<<16)}})
 		}, "too large"),
-		Entry("too frequent statistics and fleet reports", func() string {
+		Entry("too frequent statistics and global usage reports", func() string {
 			return strings.Repeat(line(spec.SidecarMessage{Stats: []spec.Stats{{}}, Global: &spec.GlobalUsage{}}), 100*spec.MessageBurst)
 		}, "too frequent"),
 		Entry("too many clients to identify", func() string {

@@ -33,11 +33,11 @@ type podWindow struct {
 	tripSent bool
 }
 
-func (p *Pool) recordWindow(pod *pod, key circuitKey, reported window, now time.Time) {
+func (co *Coordinator) recordWindow(pod *pod, key circuitKey, reported window, now time.Time) {
 	oldest := now.Add(-reported.rules.Window.Std())
 	w, known := pod.windows[key]
 	if !known {
-		w = p.addWindow(pod, key)
+		w = co.addWindow(pod, key)
 	} else if w.Window == reported.Window && w.circuit.rules == reported.rules {
 		return
 	}
@@ -57,24 +57,24 @@ func (p *Pool) recordWindow(pod *pod, key circuitKey, reported window, now time.
 		w.recoveredBy = oldest
 	}
 	w.Window, w.circuit.rules = reported.Window, reported.rules
-	p.schedule(w.circuit)
+	co.schedule(w.circuit)
 }
 
-func (p *Pool) addWindow(pod *pod, key circuitKey) *podWindow {
-	if p.circuits[key] == nil {
-		p.circuits[key] = &circuit{
+func (co *Coordinator) addWindow(pod *pod, key circuitKey) *podWindow {
+	if co.circuits[key] == nil {
+		co.circuits[key] = &circuit{
 			key: key, windows: map[*podWindow]struct{}{},
-			notBefore: p.firstJoin.Add(spec.MaxReconnectDelay + spec.GlobalInterval),
+			notBefore: co.firstJoin.Add(spec.MaxReconnectDelay + spec.GlobalInterval),
 		}
 	}
-	w := &podWindow{circuit: p.circuits[key], pod: pod}
+	w := &podWindow{circuit: co.circuits[key], pod: pod}
 	w.circuit.windows[w], pod.windows[key] = struct{}{}, w
 	return w
 }
 
 // dropWindow schedules no evaluation. A pod's leaving says nothing about the target, and an operator that is stopping
 // drops the pods one by one, so the last few could trip a circuit that all together would not.
-func (p *Pool) dropWindow(w *podWindow) {
+func (co *Coordinator) dropWindow(w *podWindow) {
 	c := w.circuit
 	delete(c.windows, w)
 	delete(w.pod.windows, c.key)
@@ -82,7 +82,7 @@ func (p *Pool) dropWindow(w *podWindow) {
 		delete(session.trips, w)
 	}
 	if len(c.windows) == 0 {
-		delete(p.circuits, c.key)
+		delete(co.circuits, c.key)
 	}
 }
 

@@ -30,7 +30,7 @@ func TestAPodThatHasRecoveredIsTrippedOnlyByLaterFailures(t *testing.T) {
 
 func TestANewLeaderTripsNobodyUntilPodsHaveHadTimeToReturn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := &fixture{coordinator: New(reports.NewStore().ExpectedUntil), policy: sharedPolicy()}
+		r := &fixture{coordinator: New(reports.NewStore().GraceUntil), policy: sharedPolicy()}
 		go r.coordinator.Run(t.Context())
 		a, b := r.join("shop", "a"), r.join("shop", "b")
 		r.reportWindow(a, 1, 10)

@@ -14,7 +14,7 @@ import (
 const batchInterval = 50 * time.Millisecond
 
 // Coordinator holds every namespace's shared limits and circuits. It is safe for concurrent use.
-type Pool struct {
+type Coordinator struct {
 	mu       sync.Mutex
 	pods     map[types.UID]*pod
 	limits   map[limitKey]*limit
@@ -27,7 +27,7 @@ type Pool struct {
 	due       map[rule]time.Time
 	scheduled chan struct{}
 	// toWake holds the sessions to wake once the lock is released, so that a wake function may take locks of its own.
-	toWake map[*Member]struct{}
+	toWake map[*Session]struct{}
 }
 
 // rule is a limit or a circuit.
@@ -37,87 +37,87 @@ type rule interface {
 }
 
 // New returns an empty Coordinator, which issues leases and trips while Run runs.
-func New(graceUntil func() time.Time) *Pool {
-	return &Pool{
+func New(graceUntil func() time.Time) *Coordinator {
+	return &Coordinator{
 		graceUntil: graceUntil,
 		pods:       map[types.UID]*pod{}, limits: map[limitKey]*limit{}, circuits: map[circuitKey]*circuit{},
-		due: map[rule]time.Time{}, scheduled: make(chan struct{}, 1), toWake: map[*Member]struct{}{},
+		due: map[rule]time.Time{}, scheduled: make(chan struct{}, 1), toWake: map[*Session]struct{}{},
 	}
 }
 
 // Join starts a pod's session, and ends its previous one. wake is called when Update has something new, and must not block.
-func (p *Pool) Join(identity reports.Pod, wake func()) *Member {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+func (co *Coordinator) Join(identity reports.Pod, wake func()) *Session {
+	co.mu.Lock()
+	defer co.mu.Unlock()
 	now := time.Now()
-	if p.firstJoin.IsZero() {
-		p.firstJoin = now
+	if co.firstJoin.IsZero() {
+		co.firstJoin = now
 	}
-	if before := p.pods[identity.UID]; before != nil {
-		p.disconnect(before, now)
+	if before := co.pods[identity.UID]; before != nil {
+		co.disconnect(before, now)
 	}
-	if p.pods[identity.UID] == nil {
-		p.pods[identity.UID] = newPod(identity)
+	if co.pods[identity.UID] == nil {
+		co.pods[identity.UID] = newPod(identity)
 	}
-	session := &Member{coordinator: p, pod: p.pods[identity.UID], wake: wake, joined: now}
+	session := &Session{coordinator: co, pod: co.pods[identity.UID], wake: wake, joined: now}
 	session.pod.session = session
 	return session
 }
 
 // Forget frees the shares of a pod that has ended, whether or not its stream has.
-func (p *Pool) Forget(uid types.UID) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if pod := p.pods[uid]; pod != nil {
-		p.forget(pod)
+func (co *Coordinator) Forget(uid types.UID) {
+	co.mu.Lock()
+	defer co.mu.Unlock()
+	if pod := co.pods[uid]; pod != nil {
+		co.forget(pod)
 	}
 }
 
-func (p *Pool) forget(pod *pod) {
-	p.disconnect(pod, time.Now())
+func (co *Coordinator) forget(pod *pod) {
+	co.disconnect(pod, time.Now())
 	for _, c := range pod.allocations {
-		p.dropAllocation(c)
+		co.dropAllocation(c)
 	}
 }
 
 // disconnect ends a pod's session. Its windows are dropped at once, since nothing would age them.
 // Its shares stay reserved, because it may still be using them.
-func (p *Pool) disconnect(pod *pod, now time.Time) {
+func (co *Coordinator) disconnect(pod *pod, now time.Time) {
 	pod.session = nil
 	for _, w := range pod.windows {
-		p.dropWindow(w)
+		co.dropWindow(w)
 	}
 	for _, c := range pod.allocations {
 		if !c.disconnected() {
 			c.disconnectedAt = now
-			p.schedule(c.limit)
+			co.schedule(c.limit)
 		}
 	}
-	p.release(pod)
+	co.release(pod)
 }
 
-func (p *Pool) release(pod *pod) {
+func (co *Coordinator) release(pod *pod) {
 	if pod.session == nil && len(pod.allocations) == 0 {
-		delete(p.pods, pod.UID)
+		delete(co.pods, pod.UID)
 	}
 }
 
-func (p *Pool) schedule(r rule) {
-	p.due[r] = time.Time{}
+func (co *Coordinator) schedule(r rule) {
+	co.due[r] = time.Time{}
 	select {
-	case p.scheduled <- struct{}{}:
+	case co.scheduled <- struct{}{}:
 	default:
 	}
 }
 
 // Run evaluates the rules that are due until ctx ends. With nothing due it sleeps.
-func (p *Pool) Run(ctx context.Context) {
+func (co *Coordinator) Run(ctx context.Context) {
 	var timer <-chan time.Time
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-p.scheduled:
+		case <-co.scheduled:
 		case <-timer:
 		}
 		select {
@@ -125,20 +125,20 @@ func (p *Pool) Run(ctx context.Context) {
 			return
 		case <-time.After(batchInterval):
 		}
-		for _, r := range p.dueNow() {
-			for session := range p.evaluate(r) {
+		for _, r := range co.dueNow() {
+			for session := range co.evaluate(r) {
 				session.wake()
 			}
 		}
-		timer = p.nextTimer()
+		timer = co.nextTimer()
 	}
 }
 
-func (p *Pool) dueNow() (rules []rule) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+func (co *Coordinator) dueNow() (rules []rule) {
+	co.mu.Lock()
+	defer co.mu.Unlock()
 	now := time.Now()
-	for r, at := range p.due {
+	for r, at := range co.due {
 		if !at.After(now) {
 			rules = append(rules, r)
 		}
@@ -147,25 +147,25 @@ func (p *Pool) dueNow() (rules []rule) {
 }
 
 // evaluate holds the lock for one rule only, so that reports can be taken between one rule and the next.
-func (p *Pool) evaluate(r rule) (toWake map[*Member]struct{}) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+func (co *Coordinator) evaluate(r rule) (toWake map[*Session]struct{}) {
+	co.mu.Lock()
+	defer co.mu.Unlock()
 	if next := r.evaluate(time.Now()); next.IsZero() {
-		delete(p.due, r)
+		delete(co.due, r)
 	} else {
-		p.due[r] = next
+		co.due[r] = next
 	}
-	if len(p.toWake) > 0 {
-		toWake, p.toWake = p.toWake, map[*Member]struct{}{}
+	if len(co.toWake) > 0 {
+		toWake, co.toWake = co.toWake, map[*Session]struct{}{}
 	}
 	return toWake
 }
 
-func (p *Pool) nextTimer() <-chan time.Time {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+func (co *Coordinator) nextTimer() <-chan time.Time {
+	co.mu.Lock()
+	defer co.mu.Unlock()
 	var next time.Time
-	for _, at := range p.due {
+	for _, at := range co.due {
 		next = earliest(next, at) // A rule that is due at once has the zero time, and has already woken Run.
 	}
 	if next.IsZero() {

@@ -29,9 +29,9 @@ func TestNamespacesShareNothing(t *testing.T) {
 		expectShare(t, a, 0.5)
 		expectShare(t, c, 1)
 
-		r.reportWindow(c.Member, 1, 0)
-		r.reportWindow(a.Member, 1, 10)
-		r.reportWindow(b.Member, 1, 10)
+		r.reportWindow(c.Session, 1, 0)
+		r.reportWindow(a.Session, 1, 10)
+		r.reportWindow(b.Session, 1, 10)
 		if own, others := a.Update().Trips, c.Update().Trips; len(own) != 1 || len(others) != 0 {
 			t.Errorf("the namespace was sent %v, and another %v", own, others)
 		}
@@ -96,8 +96,8 @@ func TestAnOldStreamCannotUndoANewOne(t *testing.T) {
 	withFixture(t, func(t *testing.T, r *fixture) {
 		a, b := r.greedyPod("shop", "a"), r.greedyPod("shop", "b")
 		r.demandAll(time.Second, a, b)
-		old := a.Member
-		a.Member = r.join("shop", "a")
+		old := a.Session
+		a.Session = r.join("shop", "a")
 		a.Report(spec.GlobalUsage{}, bound(&r.policy)) // It has not subscribed again yet.
 		old.Leave(true)
 		r.demandAll(time.Second, b)
@@ -124,7 +124,7 @@ func TestAWindowTripsOnce(t *testing.T) {
 		r.reportWindow(a, 7, 11)
 		r.reportWindow(late, 1, 0)
 		r.reportWindow(b, 2, 0) // It never fetched its trip, which is now out of date.
-		for _, session := range []*Member{a, b, late} {
+		for _, session := range []*Session{a, b, late} {
 			if trips := session.Update().Trips; len(trips) > 0 {
 				t.Errorf("%s was sent %v", session.pod.Name, trips)
 			}
@@ -146,7 +146,7 @@ func TestAnEditAppliesToWindowsThatHaveNotChanged(t *testing.T) {
 
 func TestOnePodsStateIsBoundedAndNothingOutlivesThePods(t *testing.T) {
 	withFixture(t, func(t *testing.T, r *fixture) {
-		var session *Member
+		var session *Session
 		for stream := range 4 {
 			var usage spec.GlobalUsage
 			for i := range 1000 {
@@ -189,7 +189,7 @@ func TestASmallChangeInOnePodsDemandMovesNoOtherShare(t *testing.T) {
 func BenchmarkSettle(b *testing.B) {
 	for _, pods := range []int{10, 5000} {
 		b.Run(fmt.Sprint(pods, "-pods"), func(b *testing.B) {
-			r := &fixture{coordinator: New(reports.NewStore().ExpectedUntil), policy: sharedPolicy()}
+			r := &fixture{coordinator: New(reports.NewStore().GraceUntil), policy: sharedPolicy()}
 			for i := range pods {
 				demand := spec.Demand{LimitID: overall, Wanted: float64(i%7) / float64(pods), Held: spec.FirstShare}
 				r.join("shop", fmt.Sprint(i)).Report(spec.GlobalUsage{Demands: []spec.Demand{demand}}, bound(&r.policy))

@@ -14,12 +14,12 @@ func TestOnlyANewLeaderKeepsSharesForThoseWhoQueue(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			store := reports.NewStore()
 			store.StartServing(time.Now())
-			r := &fixture{coordinator: New(store.ReturningUntil), policy: sharedPolicy()}
+			r := &fixture{coordinator: New(store.FailoverGraceUntil), policy: sharedPolicy()}
 			go r.coordinator.Run(t.Context())
 			r.join("billing", "earlier").Leave(true)
 			r.wait(ledFor)
 
-			store.Expect(time.Now().Add(4 * time.Second))
+			store.ExtendGrace(time.Now().Add(4 * time.Second))
 			alone := r.greedyPod("shop", "alone")
 			r.demandAll(3*time.Second, alone)
 			expectShare(t, alone, want)

@@ -21,7 +21,7 @@ var (
 
 // fixture is a Coordinator that has been leading for a while, on fake time, and a policy with a shared limit and a shared breaker.
 type fixture struct {
-	coordinator *Pool
+	coordinator *Coordinator
 	policy      spec.Policy
 	began       time.Time
 }
@@ -34,7 +34,7 @@ func sharedPolicy() spec.Policy {
 }
 
 func newFixture(t interface{ Context() context.Context }) *fixture {
-	r := &fixture{coordinator: New(reports.NewStore().ExpectedUntil), policy: sharedPolicy()}
+	r := &fixture{coordinator: New(reports.NewStore().GraceUntil), policy: sharedPolicy()}
 	go r.coordinator.Run(t.Context())
 	r.join("shop", "earlier").Leave(true)
 	r.wait(time.Minute)
@@ -42,7 +42,7 @@ func newFixture(t interface{ Context() context.Context }) *fixture {
 	return r
 }
 
-func (r *fixture) join(namespace, name string) *Member {
+func (r *fixture) join(namespace, name string) *Session {
 	return r.coordinator.Join(reports.Pod{Namespace: namespace, Name: name, UID: types.UID(namespace + name)}, func() {})
 }
 
@@ -62,12 +62,12 @@ func bound(policy *spec.Policy) func(string, string) *spec.Policy {
 
 // greedyPod is a sidecar that wants all of the limit.
 type greedyPod struct {
-	*Member
+	*Session
 	held float64
 }
 
 func (r *fixture) greedyPod(namespace, name string) *greedyPod {
-	return &greedyPod{Member: r.join(namespace, name), held: spec.FirstShare}
+	return &greedyPod{Session: r.join(namespace, name), held: spec.FirstShare}
 }
 
 func (r *fixture) demandAll(d time.Duration, pods ...*greedyPod) {
@@ -82,20 +82,20 @@ func (r *fixture) demandAll(d time.Duration, pods ...*greedyPod) {
 	}
 }
 
-func (r *fixture) reportWindow(session *Member, generation uint64, failures int) {
+func (r *fixture) reportWindow(session *Session, generation uint64, failures int) {
 	w := spec.Window{Policy: r.policy.Name, CircuitID: payments, Generation: generation, Calls: failures, Failures: failures}
 	session.Report(spec.GlobalUsage{Windows: []spec.Window{w}}, bound(&r.policy))
 	r.wait(spec.GlobalInterval)
 }
 
-func (p *Pool) dueTimes() []time.Time {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return slices.Collect(maps.Values(p.due))
+func (co *Coordinator) dueTimes() []time.Time {
+	co.mu.Lock()
+	defer co.mu.Unlock()
+	return slices.Collect(maps.Values(co.due))
 }
 
-func (p *Pool) entries() int {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return len(p.pods) + len(p.limits) + len(p.circuits) + len(p.due) + len(p.toWake)
+func (co *Coordinator) entries() int {
+	co.mu.Lock()
+	defer co.mu.Unlock()
+	return len(co.pods) + len(co.limits) + len(co.circuits) + len(co.due) + len(co.toWake)
 }

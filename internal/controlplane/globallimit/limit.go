@@ -16,7 +16,7 @@ type limitKey struct {
 
 // limit is one shared limit, as the pods of one namespace hold it.
 type limit struct {
-	coordinator *Pool
+	coordinator *Coordinator
 	key         limitKey
 	limitSize
 	allocations map[*allocation]struct{}
@@ -30,13 +30,13 @@ type limit struct {
 
 func (l *limit) unreserved() float64 { return max(0, 1-l.reserved) }
 
-func (p *Pool) recordDemand(pod *pod, key limitKey, d demand, now time.Time) {
+func (co *Coordinator) recordDemand(pod *pod, key limitKey, d demand, now time.Time) {
 	c := pod.allocations[key]
 	switch {
 	case c == nil && len(pod.allocations) >= 2*spec.MaxDemands: // The allocations of the pod's earlier streams count too.
 		return
 	case c == nil:
-		c = p.addAllocation(pod, key, d, now)
+		c = co.addAllocation(pod, key, d, now)
 		c.adopt(d)
 		c.limit.inherited = max(0, c.limit.inherited-d.resolution.share(d.resolution.units(c.share)))
 	case c.disconnected():
@@ -49,14 +49,17 @@ func (p *Pool) recordDemand(pod *pod, key limitKey, d demand, now time.Time) {
 		c.adopt(d)
 	}
 	c.demand, c.limit.limitSize = d, d.limitSize
-	p.schedule(c.limit)
+	co.schedule(c.limit)
 }
 
-func (p *Pool) addAllocation(pod *pod, key limitKey, d demand, now time.Time) *allocation {
-	l := p.limits[key]
+func (co *Coordinator) addAllocation(pod *pod, key limitKey, d demand, now time.Time) *allocation {
+	l := co.limits[key]
 	if l == nil {
-		l = &limit{coordinator: p, key: key, allocations: map[*allocation]struct{}{}, inherited: 1, inheritedUntil: p.firstJoin.Add(reconnectWindow)}
-		p.limits[key] = l
+		l = &limit{
+			coordinator: co, key: key, allocations: map[*allocation]struct{}{},
+			inherited: 1, inheritedUntil: co.firstJoin.Add(reconnectWindow),
+		}
+		co.limits[key] = l
 	}
 	if d.held != spec.FirstShare && l.inherited > 0 {
 		l.inheritedUntil = now.Add(reconnectWindow) // Pods with another leader's leases are still coming in.
@@ -66,7 +69,7 @@ func (p *Pool) addAllocation(pod *pod, key limitKey, d demand, now time.Time) *a
 	return c
 }
 
-func (p *Pool) dropAllocation(c *allocation) {
+func (co *Coordinator) dropAllocation(c *allocation) {
 	l := c.limit
 	c.reserve(0)
 	delete(l.allocations, c)
@@ -74,10 +77,10 @@ func (p *Pool) dropAllocation(c *allocation) {
 	if session := c.pod.session; session != nil {
 		delete(session.leases, c)
 	}
-	p.release(c.pod)
-	p.schedule(l)
+	co.release(c.pod)
+	co.schedule(l)
 	if len(l.allocations) == 0 {
-		delete(p.limits, l.key)
+		delete(co.limits, l.key)
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 
 // modelSidecar gets its leases, and has its reports heard, as late as the test pleases but in order.
 type modelSidecar struct {
-	*Member
+	*Session
 	spec.Demand
 	down []spec.Lease
 	up   []spec.Demand
@@ -47,7 +47,7 @@ func TestSharesInForceNeverPassTheWholeHoweverMessagesLag(t *testing.T) {
 			}
 			var sidecars []*modelSidecar
 			for i := range rapid.IntRange(2, 5).Draw(t, "pods") {
-				sidecars = append(sidecars, &modelSidecar{Member: r.join("shop", fmt.Sprint(i)), Demand: spec.Demand{LimitID: overall, Held: spec.FirstShare}})
+				sidecars = append(sidecars, &modelSidecar{Session: r.join("shop", fmt.Sprint(i)), Demand: spec.Demand{LimitID: overall, Held: spec.FirstShare}})
 			}
 			held := func() (sum float64) {
 				for _, s := range sidecars {

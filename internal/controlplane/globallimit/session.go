@@ -13,7 +13,7 @@ import (
 type pod struct {
 	reports.Pod
 	// session is nil between streams.
-	session     *Member
+	session     *Session
 	allocations map[limitKey]*allocation
 	windows     map[circuitKey]*podWindow
 }
@@ -24,8 +24,8 @@ func newPod(identity reports.Pod) *pod {
 
 // Session is one stream's handle on its pod. It stops having any effect when the pod joins again or is forgotten,
 // so the late end of an old stream cannot undo a new one.
-type Member struct {
-	coordinator *Pool
+type Session struct {
+	coordinator *Coordinator
 	pod         *pod
 	wake        func()
 	joined      time.Time
@@ -35,12 +35,12 @@ type Member struct {
 
 // Report replaces the sidecar's usage. policyFor returns nil for a policy and target that the sidecar is not bound to.
 // When its bindings change, call Report again with the last usage: the sidecar does not resend it.
-func (session *Member) Report(usage spec.GlobalUsage, policyFor func(policy, target string) *spec.Policy) {
+func (session *Session) Report(usage spec.GlobalUsage, policyFor func(policy, target string) *spec.Policy) {
 	demands := validDemands(session.pod.Namespace, usage.Demands, policyFor)
 	windows := validWindows(session.pod.Namespace, usage.Windows, policyFor)
-	p := session.coordinator
-	p.mu.Lock()
-	defer p.mu.Unlock()
+	co := session.coordinator
+	co.mu.Lock()
+	defer co.mu.Unlock()
 	if session.pod.session != session {
 		return
 	}
@@ -48,24 +48,24 @@ func (session *Member) Report(usage spec.GlobalUsage, policyFor func(policy, tar
 	for key, c := range session.pod.allocations {
 		// An allocation from an earlier stream stays, because the sidecar may not have subscribed again yet.
 		if _, kept := demands[key]; !kept && !c.disconnected() {
-			p.dropAllocation(c)
+			co.dropAllocation(c)
 		}
 	}
 	for key, d := range demands {
-		p.recordDemand(session.pod, key, d, now)
+		co.recordDemand(session.pod, key, d, now)
 	}
 	for key, w := range session.pod.windows {
 		if next, kept := windows[key]; !kept || next.Generation != w.Generation {
-			p.dropWindow(w)
+			co.dropWindow(w)
 		}
 	}
 	for key, w := range windows {
-		p.recordWindow(session.pod, key, w, now)
+		co.recordWindow(session.pod, key, w, now)
 	}
 }
 
 // Update returns the leases and trips that are new since the last call.
-func (session *Member) Update() spec.GlobalUpdate {
+func (session *Session) Update() spec.GlobalUpdate {
 	session.coordinator.mu.Lock()
 	defer session.coordinator.mu.Unlock()
 	leases, trips := session.leases, session.trips
@@ -77,7 +77,7 @@ func (session *Member) Update() spec.GlobalUpdate {
 }
 
 // Leave ends the stream. With goodbye the pod has stopped; without, it may still be using its shares.
-func (session *Member) Leave(goodbye bool) {
+func (session *Session) Leave(goodbye bool) {
 	session.coordinator.mu.Lock()
 	defer session.coordinator.mu.Unlock()
 	switch {
@@ -89,7 +89,7 @@ func (session *Member) Leave(goodbye bool) {
 	}
 }
 
-func (session *Member) lease(c *allocation, lease spec.Lease) {
+func (session *Session) lease(c *allocation, lease spec.Lease) {
 	if session.leases == nil {
 		session.leases = map[*allocation]spec.Lease{}
 	}
@@ -97,7 +97,7 @@ func (session *Member) lease(c *allocation, lease spec.Lease) {
 	session.coordinator.toWake[session] = struct{}{}
 }
 
-func (session *Member) trip(w *podWindow, trip spec.SharedTrip) {
+func (session *Session) trip(w *podWindow, trip spec.SharedTrip) {
 	if session.trips == nil {
 		session.trips = map[*podWindow]spec.SharedTrip{}
 	}

@@ -55,7 +55,10 @@ func validDemands(namespace string, reported []spec.Demand, policyFor policyLook
 			limits = policy.RateLimits
 		}
 		if i := slices.IndexFunc(limits, func(l spec.RateLimit) bool { return l.Name == d.Name && l.Shared }); i >= 0 {
-			valid[limitKey{namespace, d.LimitID}] = demand{clampFraction(d.Wanted), clampFraction(d.Held), clampFraction(d.Using), sizeOf(limits[i])}
+			valid[limitKey{namespace, d.LimitID}] = demand{
+				wanted: clampFraction(d.Wanted), held: clampFraction(d.Held), using: clampFraction(d.Using),
+				limitSize: sizeOf(limits[i]),
+			}
 		}
 	}
 	return valid

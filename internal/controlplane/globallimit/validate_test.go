@@ -36,7 +36,7 @@ func TestADemandCountsOnlyForASharedLimitThatTheSidecarIsBoundTo(t *testing.T) {
 		id := overall
 		c.edit(&id)
 		if got := validDemands("shop", []spec.Demand{{LimitID: id}}, bound(routedPolicy())); (len(got) == 1) != c.counts {
-			t.Errorf("%s: admitted %v", name, got)
+			t.Errorf("%s: accepted %v", name, got)
 		}
 	}
 }
@@ -64,7 +64,7 @@ func TestAWindowCountsOnlyIfItIsPossibleAndBound(t *testing.T) {
 		w := spec.Window{Policy: overall.Policy, CircuitID: payments, Calls: 10, Failures: 10}
 		c.edit(&w)
 		if got := validWindows("shop", []spec.Window{w, w}, bound(routedPolicy())); len(got) > 1 || (len(got) == 1) != c.counts {
-			t.Errorf("%s: admitted %v", name, got)
+			t.Errorf("%s: accepted %v", name, got)
 		}
 	}
 }

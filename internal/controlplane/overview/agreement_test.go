@@ -74,7 +74,7 @@ func (g generator) connectSidecar(r *rig, name string, policy *spec.Policy) {
 	}
 	switch g.IntN(8) {
 	case 0, 1:
-		p.Lose()
+		p.Disconnect()
 	case 2:
 		p.Leave()
 	}

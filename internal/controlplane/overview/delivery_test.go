@@ -18,7 +18,7 @@ func TestDeliveryGoesByWhatSidecarsReport(t *testing.T) {
 	r.connect("shop/ended", policy).Leave()
 	r.connectWith("shop/idle", policy, func(reports.Scope) {})
 	r.connect("shop/old", policy).says(spec.PolicyReport{Rejected: "too new"})
-	r.connect("shop/silent", policy).Lose()
+	r.connect("shop/silent", policy).Disconnect()
 	r.connect("shop/still-bypassed", policy).says(spec.PolicyReport{Bypass: (&spec.Override{State: spec.Bypass}).Fingerprint()})
 
 	ask := func(query string) *httptest.ResponseRecorder {

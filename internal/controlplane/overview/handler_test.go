@@ -19,7 +19,7 @@ import (
 func TestRoutesAndTheirParameters(t *testing.T) {
 	r := newRig()
 	p := r.connect("shop/web-1", r.publish(payments, "", nil)).counts(made("default", 1, spec.OutcomeSuccess, 0))
-	p.Introduce("v1\x1b[2J", func() []netip.AddrPort { return nil })
+	p.Register("v1\x1b[2J", func() []netip.AddrPort { return nil })
 	handler := Handler(r.Sources)
 	for target, want := range map[string]struct {
 		status int
@@ -76,8 +76,8 @@ func TestTurbinesSums(t *testing.T) {
 		r.connect("shop/web-1", policy).counts(made("charge", 30, spec.OutcomeSuccess, 100*time.Millisecond), pool)
 		r.connect("shop/web-2", policy).has(tripped("charge", spec.Open)).
 			counts(made("charge", 10, spec.OutcomeFailure, 100*time.Millisecond), made("refund", 5, spec.OutcomeSuccess, 0), pool)
-		r.connect("shop/web-3", policy).has(tripped("charge", spec.Open)).Lose()
-		r.connect("shop/web-4", r.publish("shop/unheard", "", nil)).Lose()
+		r.connect("shop/web-3", policy).has(tripped("charge", spec.Open)).Disconnect()
+		r.connect("shop/web-4", r.publish("shop/unheard", "", nil)).Disconnect()
 		time.Sleep(time.Second)
 
 		response := &deadlined{ResponseRecorder: httptest.NewRecorder()}

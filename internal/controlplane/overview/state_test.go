@@ -63,9 +63,9 @@ func TestStatesOfTwoPods(t *testing.T) {
 		"a pod has rejected the bypass": {overridden(spec.Bypass), func(a, _ *pod) {
 			a.says(spec.PolicyReport{Rejected: "too new", Circuits: []spec.Circuit{tripped("", spec.Open)}})
 		}, "default Open 1+0+0/2 " + cause + "; 1 sidecar rejected an edit and has not confirmed the override"},
-		"one is silent":  {nil, func(a, _ *pod) { a.Lose() }, "default Closed 0+0+1/2"},
-		"all are silent": {nil, func(a, b *pod) { a.Lose(); b.Lose() }, "default Unknown 0+0+2/2 the sidecars that could say went silent"},
-		"one went silent while open": {nil, func(a, _ *pod) { a.has(tripped("", spec.Open)).Lose() },
+		"one is silent":  {nil, func(a, _ *pod) { a.Disconnect() }, "default Closed 0+0+1/2"},
+		"all are silent": {nil, func(a, b *pod) { a.Disconnect(); b.Disconnect() }, "default Unknown 0+0+2/2 the sidecars that could say went silent"},
+		"one went silent while open": {nil, func(a, _ *pod) { a.has(tripped("", spec.Open)).Disconnect() },
 			"default Unknown 0+0+1/2 a sidecar went silent while its circuit was not closed: " + cause},
 		"a report is full": {nil, func(a, _ *pod) {
 			var full []spec.Circuit

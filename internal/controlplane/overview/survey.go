@@ -43,11 +43,11 @@ type circuit struct {
 
 // host is one pod's part in a circuit.
 type host struct {
-	*reports.Standing
+	*reports.BoundSidecar
 	verdict circuitstate.Verdict
 }
 
-func hostOf(pod *reports.Standing, scope circuitstate.Scope, now time.Time) host {
+func hostOf(pod *reports.BoundSidecar, scope circuitstate.Scope, now time.Time) host {
 	sidecar := circuitstate.Sidecar{Policy: pod.Sent(), Report: &pod.Report, Connected: pod.Connected, Owner: pod.OwnerOf(scope.Target)}
 	return host{pod, circuitstate.Derive(sidecar, scope, now)}
 }
@@ -78,11 +78,11 @@ func (c *circuit) callsOn(route string) *stats.Circuit {
 // It holds a store's lock for one policy or one workload at a time, and none while it yields.
 func (s *Sources) survey(only string, now time.Time) iter.Seq[*circuit] {
 	return func(yield func(*circuit) bool) {
-		var pods []reports.Standing
+		var pods []reports.BoundSidecar
 		var hosts []host
 		calls := s.Stats.Circuits(only)
 		for _, policy := range s.Rules.InForce(only) {
-			pods = s.Reports.AppendStandings(pods[:0], policy.Rules)
+			pods = s.Reports.AppendBoundSidecars(pods[:0], policy.Rules)
 			list := listCircuits(policy, pods, calls[policy.Rules.Name], now)
 			s.listAbsent(list, policy, len(pods), now)
 			for route, c := range list.circuits {
@@ -104,15 +104,15 @@ type listing struct {
 	rules    *spec.Policy
 	calls    map[stats.Route]*stats.Circuit
 	circuits map[stats.Route]*circuit
-	callers  map[string][]*reports.Standing
+	callers  map[string][]*reports.BoundSidecar
 	targets  map[string]bool
 }
 
 // listCircuits lists the routes that have had calls, have tripped or are overridden, and for a target with none of those the default one.
-func listCircuits(policy cluster.Published, pods []reports.Standing, calls map[stats.Route]*stats.Circuit, now time.Time) *listing {
+func listCircuits(policy cluster.Published, pods []reports.BoundSidecar, calls map[stats.Route]*stats.Circuit, now time.Time) *listing {
 	l := &listing{
 		rules: policy.Rules, calls: calls,
-		circuits: map[stats.Route]*circuit{}, callers: map[string][]*reports.Standing{}, targets: map[string]bool{},
+		circuits: map[stats.Route]*circuit{}, callers: map[string][]*reports.BoundSidecar{}, targets: map[string]bool{},
 	}
 	for route, c := range calls {
 		if c.Called && policy.Rules.RouteNamed(route.Name) != nil {
@@ -143,7 +143,7 @@ func (l *listing) list(target, route string) *circuit {
 	return l.circuits[key]
 }
 
-func (l *listing) addPod(pod *reports.Standing, hostPattern string) {
+func (l *listing) addPod(pod *reports.BoundSidecar, hostPattern string) {
 	placed := false
 	place := func(target string) {
 		if callers := l.callers[target]; len(callers) == 0 || callers[len(callers)-1] != pod {
@@ -179,7 +179,7 @@ func (s *Sources) listAbsent(l *listing, policy cluster.Published, returned int,
 	}
 	// Later on, a higher count in status only means that it has yet to hear of a pod's end.
 	absent := int(status.Proxies.Total+status.Proxies.Disconnected) - returned
-	if absent <= 0 || !s.Reports.InGrace(now) && status.Proxies.Disconnected == 0 {
+	if absent <= 0 || !s.Reports.InFailoverGrace(now) && status.Proxies.Disconnected == 0 {
 		return
 	}
 	for _, last := range status.Circuits {

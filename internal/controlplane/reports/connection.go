@@ -50,7 +50,7 @@ func (c *Connection) Report(report spec.Report) {
 func (c *Connection) publish(reports []spec.PolicyReport) {
 	next := make(podEntries, len(c.scope))
 	for policy, grant := range c.scope {
-		next[policy] = &Standing{Sidecar{Pod: c.pod, Connected: true, Owner: grant.owner}, grant}
+		next[policy] = &BoundSidecar{Sidecar{Pod: c.pod, Connected: true, Owner: grant.owner}, grant}
 	}
 	c.keepOwners(next, reports)
 	c.accepted, c.owners = nil, nil
@@ -78,13 +78,13 @@ func (c *Connection) keepOwners(next podEntries, reports []spec.PolicyReport) {
 		name := parseName(owner.Name)
 		isOwners := func(r spec.PolicyReport) bool { return r.Name == owner.Name && r.UID == owner.UID }
 		if next[name] == nil && slices.ContainsFunc(reports, isOwners) {
-			next[name] = &Standing{Sidecar{Pod: c.pod, Connected: true}, &grant{policy: owner, forcesOpen: true}}
+			next[name] = &BoundSidecar{Sidecar{Pod: c.pod, Connected: true}, &grant{policy: owner, forcesOpen: true}}
 		}
 	}
 }
 
-// Lose marks the sidecar as disconnected, and keeps its last report: it may well still be enforcing.
-func (c *Connection) Lose() {
+// Disconnect marks the sidecar as disconnected, and keeps its last report: it may well still be enforcing.
+func (c *Connection) Disconnect() {
 	c.whileCurrent(func() {
 		delete(c.store.connections, c.pod.UID)
 		delete(c.store.connected, c.pod.UID)
@@ -110,5 +110,5 @@ func (c *Connection) whileCurrent(change func()) {
 	}
 }
 
-// ExpectedUntil is Store.ExpectedUntil.
-func (c *Connection) ExpectedUntil() time.Time { return c.store.ExpectedUntil() }
+// GraceUntil is Store.GraceUntil.
+func (c *Connection) GraceUntil() time.Time { return c.store.GraceUntil() }

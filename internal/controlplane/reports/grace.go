@@ -21,39 +21,39 @@ func (s *Store) ServingSince() time.Time {
 	return s.servingSince
 }
 
-// Expect records that sidecars are queueing to connect, so that until then none should be called disconnected.
-func (s *Store) Expect(until time.Time) {
+// ExtendGrace records that sidecars are queueing to connect, so that until then none should be called disconnected.
+func (s *Store) ExtendGrace(until time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.expectedUntil = until
+	s.graceUntil = until
 }
 
-// ExpectedUntil returns the time that Expect was last given.
-func (s *Store) ExpectedUntil() time.Time {
+// GraceUntil returns the time that ExtendGrace was last given.
+func (s *Store) GraceUntil() time.Time {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return s.expectedUntil
+	return s.graceUntil
 }
 
 // maxFailoverGrace bounds how long after a failover the admission queue may still hold the previous leader's sidecars.
 const maxFailoverGrace = 2 * time.Minute
 
-// ReturningUntil is ExpectedUntil, but only just after a failover. Any pod can cause a queue, so a later queue
+// FailoverGraceUntil is GraceUntil, but only just after a failover. Any pod can cause a queue, so a later queue
 // must not make an established leader doubt what it knows of every other pod.
-func (s *Store) ReturningUntil() time.Time {
+func (s *Store) FailoverGraceUntil() time.Time {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	if latest := s.servingSince.Add(maxFailoverGrace); latest.Before(s.expectedUntil) {
+	if latest := s.servingSince.Add(maxFailoverGrace); latest.Before(s.graceUntil) {
 		return latest
 	}
-	return s.expectedUntil
+	return s.graceUntil
 }
 
 // minFailoverGrace is how long sidecars have to find a new leader, if there is no queue.
 const minFailoverGrace = 2 * spec.MaxReconnectDelay
 
-// InGrace reports whether the previous leader's sidecars may still be reconnecting, so that their absence means nothing.
-func (s *Store) InGrace(now time.Time) bool {
+// InFailoverGrace reports whether the previous leader's sidecars may still be reconnecting, so that their absence means nothing.
+func (s *Store) InFailoverGrace(now time.Time) bool {
 	since := s.ServingSince()
-	return since.IsZero() || now.Sub(since) < minFailoverGrace || now.Before(s.ReturningUntil())
+	return since.IsZero() || now.Sub(since) < minFailoverGrace || now.Before(s.FailoverGraceUntil())
 }

@@ -49,7 +49,7 @@ func (s *Store) Transitions(policy *spec.Policy) []Transition {
 }
 
 // recordTransitions records how a sidecar's circuits differ from those of its previous report.
-func (s *Store) recordTransitions(policy types.NamespacedName, earlier *spec.PolicyReport, sidecar *Standing) {
+func (s *Store) recordTransitions(policy types.NamespacedName, earlier *spec.PolicyReport, sidecar *BoundSidecar) {
 	before, after := earlier.Circuits, sidecar.Report.Circuits
 	if earlier.UID != sidecar.Report.UID {
 		before = nil

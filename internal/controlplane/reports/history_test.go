@@ -27,7 +27,7 @@ func TestALongOutageKeepsTheTripThatBeganIt(t *testing.T) {
 
 func TestOnlyAChangeOfStateIsATransition(t *testing.T) {
 	store := NewStore()
-	connect(store, scopeOf(payments), reportOf(open(service))).Lose()
+	connect(store, scopeOf(payments), reportOf(open(service))).Disconnect()
 	c := connect(store, scopeOf(payments), reportOf(open(service)))
 	elsewhere := Scope{}
 	elsewhere.AddAddress(payments, spec.Binding{Service: "shop/other"})

@@ -8,28 +8,28 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-// Standing is a Sidecar with what it is bound to.
-type Standing struct {
+// BoundSidecar is a Sidecar with what it is bound to.
+type BoundSidecar struct {
 	Sidecar
 	grant *grant
 }
 
 // Sent returns the policy as the sidecar was last sent it.
-func (s *Standing) Sent() *spec.Policy { return s.grant.policy }
+func (s *BoundSidecar) Sent() *spec.Policy { return s.grant.policy }
 
 // Services yields the Services that the sidecar calls, or serves, under the policy.
-func (s *Standing) Services() iter.Seq[string] { return maps.Keys(s.grant.services) }
+func (s *BoundSidecar) Services() iter.Seq[string] { return maps.Keys(s.grant.services) }
 
 // OwnerOf names the Service's own policy, if that forces the sidecar's calls to it open in this one's place.
-func (s *Standing) OwnerOf(service string) string {
+func (s *BoundSidecar) OwnerOf(service string) string {
 	if granted := s.grant.services[service]; granted != nil {
 		return granted.owner
 	}
 	return ""
 }
 
-// AppendStandings adds the sidecars that have some generation of a policy in force, in no order.
-func (s *Store) AppendStandings(to []Standing, policy *spec.Policy) []Standing {
+// AppendBoundSidecars adds the sidecars that have some generation of a policy in force, in no order.
+func (s *Store) AppendBoundSidecars(to []BoundSidecar, policy *spec.Policy) []BoundSidecar {
 	name := parseName(policy.Name)
 	s.mu.RLock()
 	defer s.mu.RUnlock()
@@ -69,8 +69,8 @@ type Stream struct {
 // maxReleaseLength is that of an image's tag.
 const maxReleaseLength = 128
 
-// Introduce lists the connection among Streams, until it is lost or left.
-func (c *Connection) Introduce(release string, unbound func() []netip.AddrPort) {
+// Register lists the connection among Streams, until it is lost or left.
+func (c *Connection) Register(release string, unbound func() []netip.AddrPort) {
 	c.whileCurrent(func() { c.release, c.unbound = plainText(release, maxReleaseLength), unbound })
 }
 
@@ -87,8 +87,8 @@ func (s *Store) Streams() []Stream {
 	return streams
 }
 
-// Census counts the sidecars that have a stream, and those that had a policy and are disconnected.
-func (s *Store) Census() (streams, disconnected int) {
+// CountStreams counts the sidecars that have a stream, and those that had a policy and are disconnected.
+func (s *Store) CountStreams() (streams, disconnected int) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	for uid := range s.byPod {

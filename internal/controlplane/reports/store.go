@@ -33,18 +33,18 @@ type Sidecar struct {
 
 // Store holds the last report of every sidecar. It is safe for concurrent use.
 type Store struct {
-	mu                          sync.RWMutex
-	connections                 map[types.UID]*Connection
-	connected                   map[types.UID]struct{}
-	byPod                       map[types.UID]podEntries
-	byPolicy                    resolve.MultiMap[types.NamespacedName, *Standing]
-	histories                   map[types.NamespacedName]*history
-	listeners                   []func(policy types.NamespacedName)
-	servingSince, expectedUntil time.Time
+	mu                       sync.RWMutex
+	connections              map[types.UID]*Connection
+	connected                map[types.UID]struct{}
+	byPod                    map[types.UID]podEntries
+	byPolicy                 resolve.MultiMap[types.NamespacedName, *BoundSidecar]
+	histories                map[types.NamespacedName]*history
+	listeners                []func(policy types.NamespacedName)
+	servingSince, graceUntil time.Time
 }
 
 // podEntries is one pod's entries, by policy. The store's byPolicy points to the same ones, so reading a policy needs no lookup for each pod.
-type podEntries map[types.NamespacedName]*Standing
+type podEntries map[types.NamespacedName]*BoundSidecar
 
 // NewStore returns an empty store.
 func NewStore() *Store {
@@ -52,7 +52,7 @@ func NewStore() *Store {
 		connections: map[types.UID]*Connection{},
 		connected:   map[types.UID]struct{}{},
 		byPod:       map[types.UID]podEntries{},
-		byPolicy:    resolve.MultiMap[types.NamespacedName, *Standing]{},
+		byPolicy:    resolve.MultiMap[types.NamespacedName, *BoundSidecar]{},
 		histories:   map[types.NamespacedName]*history{},
 	}
 }
@@ -113,7 +113,7 @@ func (s *Store) replace(pod types.UID, next podEntries) {
 	for policy, entry := range next {
 		kept := previous[policy]
 		if kept == nil {
-			kept = new(Standing)
+			kept = new(BoundSidecar)
 			s.byPolicy.Add(policy, kept)
 		}
 		if !reflect.DeepEqual(&kept.Sidecar, &entry.Sidecar) {

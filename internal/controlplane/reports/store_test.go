@@ -71,7 +71,7 @@ func TestAnOwnersPolicyStandsUntilTheSidecarDropsIt(t *testing.T) {
 func TestAReconnectNeverHidesAnOpenCircuit(t *testing.T) {
 	store, tripped := NewStore(), reportOf(open(service))
 	old := connect(store, scopeOf(payments), tripped)
-	old.Lose()
+	old.Disconnect()
 	expect(t, store, "lost", Sidecar{Pod: checkout, Report: tripped})
 
 	next := store.Connect(checkout)
@@ -81,7 +81,7 @@ func TestAReconnectNeverHidesAnOpenCircuit(t *testing.T) {
 
 	next.Report(spec.Report{Policies: []spec.PolicyReport{tripped}})
 	old.Report(spec.Report{})
-	old.Lose()
+	old.Disconnect()
 	old.Leave()
 	expect(t, store, "after the old stream's late end", Sidecar{Pod: checkout, Connected: true, Report: tripped})
 }
@@ -91,7 +91,7 @@ func TestAForgottenPodLeavesNothing(t *testing.T) {
 	c := connect(store, scopeOf(payments, ledger), reportOf())
 	store.Forget(checkout.UID)
 	c.Report(spec.Report{})
-	c.Lose()
+	c.Disconnect()
 	if !reflect.DeepEqual(store, NewStore()) {
 		t.Errorf("the store still holds %+v", store)
 	}

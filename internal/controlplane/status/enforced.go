@@ -57,7 +57,7 @@ func enforcing(facts *Facts, fleet fleet) verdict {
 	if !hasBreaker(policy) {
 		v.message += " The policy has no breaker, so Closed means that its other rules are in force, whether or not they refuse calls."
 	}
-	if facts.Reach.Closer != "" {
+	if facts.Reach.MoreSpecific != "" {
 		v.message += " " + outranked(facts)
 	}
 	if facts.NoEntrance > 0 {

@@ -157,8 +157,8 @@ func unserved(facts *Facts, exposed *exposure) verdict {
 		return exposed.verdict()
 	case exposed.total > 0:
 		return no(reason, "no target pod has started", "No target pod has started and taken the rules yet. Each is protected from its first call.")
-	case facts.Reach.Closer != "":
-		return no(reason, "policy "+facts.Reach.Closer+" takes its pods", outranked(facts))
+	case facts.Reach.MoreSpecific != "":
+		return no(reason, "policy "+facts.Reach.MoreSpecific+" takes its pods", outranked(facts))
 	case !slices.ContainsFunc(facts.Services, selects):
 		return no(reason, "the Service has no selector",
 			"A Server policy applies in the pods that its Service selects. Give the Service a selector, or remove enforceAt.")
@@ -168,5 +168,5 @@ func unserved(facts *Facts, exposed *exposure) verdict {
 }
 
 func outranked(facts *Facts) string {
-	return fmt.Sprintf("Policy %s takes precedence at a port of its target pods, and none of this one's rules apply there. Policies never merge.", facts.Reach.Closer)
+	return fmt.Sprintf("Policy %s takes precedence at a port of its target pods, and none of this one's rules apply there. Policies never merge.", facts.Reach.MoreSpecific)
 }

@@ -94,7 +94,7 @@ func TestServerRows(t *testing.T) {
 			"Closed 0/1 TTFFF Enforcing fallback Service shop/payments is the Server policy's own target", ""},
 		{"no pods", atServer, targeting(), "Idle 0/0 TFFFF NoTargetPods the Service has no pods", ""},
 		{"no selector", atServer, func(f *Facts) { f.Services[0].Selector = nil }, "Idle 0/0 TFFFF NoTargetPods the Service has no selector", ""},
-		{"outranked", atServer, func(f *Facts) { f.Reach.Closer = "q" }, "Idle 0/0 TFFFF NoTargetPods policy q takes its pods", "never merge"},
+		{"outranked", atServer, func(f *Facts) { f.Reach.MoreSpecific = "q" }, "Idle 0/0 TFFFF NoTargetPods policy q takes its pods", "never merge"},
 	})
 }
 

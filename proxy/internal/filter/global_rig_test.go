@@ -35,7 +35,7 @@ type namespace struct {
 	policy *spec.Policy
 	random *rand.Rand
 	pods   []*pod
-	pool   *globallimit.Pool
+	pool   *globallimit.Coordinator
 	// stopOperator ends the pool's Run.
 	stopOperator func()
 }
@@ -85,7 +85,7 @@ func sleep(ctx context.Context, d time.Duration) (slept bool) {
 }
 
 func (n *namespace) startOperator() {
-	n.pool = globallimit.New(reports.NewStore().ReturningUntil)
+	n.pool = globallimit.New(reports.NewStore().FailoverGraceUntil)
 	n.stopOperator = background(n.pool.Run)
 }
 
@@ -128,7 +128,7 @@ func (p *pod) connect() {
 	}
 }
 
-func (p *pod) report(ctx context.Context, member *globallimit.Member, phase time.Duration) {
+func (p *pod) report(ctx context.Context, member *globallimit.Session, phase time.Duration) {
 	var last spec.GlobalUsage
 	for wait := phase; sleep(ctx, wait); wait = spec.GlobalInterval - latency {
 		use := spec.GlobalUsage{Demands: p.limits.Demands(), Windows: p.breakers.Windows()}
@@ -141,7 +141,7 @@ func (p *pod) report(ctx context.Context, member *globallimit.Member, phase time
 	}
 }
 
-func (p *pod) obey(ctx context.Context, member *globallimit.Member, woken <-chan struct{}) {
+func (p *pod) obey(ctx context.Context, member *globallimit.Session, woken <-chan struct{}) {
 	for {
 		select {
 		case <-ctx.Done():
