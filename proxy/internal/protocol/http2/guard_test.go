@@ -325,3 +325,16 @@ func TestAPanicEndsADialAndAReaderThatWaitsForHandlers(t *testing.T) {
 		expectEqual(t, "Serve returned", r.ended(), true)
 	})
 }
+
+func TestAHandlerMayPanicAfterItsClientHasGone(t *testing.T) {
+	run(t, setup{onPanic: func(any, []byte) {}}, func(t *testing.T, r *fixture) {
+		trigger := make(chan struct{})
+		r.serveWith(func(protocol.Exchange) { <-trigger; panic("a bug") })
+		r.client.headers(1, get+" END")
+		r.client.must(r.client.conn.Close())
+		expectEqual(t, "Serve returned before its handler", r.ended(), false)
+		close(trigger)
+		expectEqual(t, "Serve returned", r.ended(), true)
+		r.server.expect("CLOSED")
+	})
+}
