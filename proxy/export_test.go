@@ -53,13 +53,18 @@ func (l *Loopback) ListenPanicking(ctx context.Context, to netip.AddrPort, while
 
 // ListenPanickingFor listens with the real relays, and a router that panics on a call to host.
 func (l *Loopback) ListenPanickingFor(ctx context.Context, to netip.AddrPort, host string) (string, error) {
-	buggy := l.server.outboundAcceptor(func(int, netip.AddrPort) (netip.AddrPort, error) { return to, nil })
-	buggy.serve = func(pair *connpair.Pair, _ accepted) {
+	return l.listenWithRouter(ctx, to, func(r router) router { return panickingRouter{r, host} })
+}
+
+// listenWithRouter listens with the real relays, and wraps each connection's router.
+func (l *Loopback) listenWithRouter(ctx context.Context, to netip.AddrPort, wrap func(router) router) (string, error) {
+	acceptor := l.server.outboundAcceptor(func(int, netip.AddrPort) (netip.AddrPort, error) { return to, nil })
+	acceptor.serve = func(pair *connpair.Pair, _ accepted) {
 		destination := l.server.table.Open(to)
 		defer destination.Close()
-		(&connection{server: l.server, pair: pair, router: panickingRouter{destination, host}}).serve()
+		(&connection{server: l.server, pair: pair, router: wrap(destination)}).serve()
 	}
-	return l.listen(ctx, "127.0.0.1:0", buggy)
+	return l.listen(ctx, "127.0.0.1:0", acceptor)
 }
 
 type panickingRouter struct {
@@ -76,13 +81,7 @@ func (r panickingRouter) Route(host []byte) protocol.Handler {
 
 // ListenWithHandler listens with the real relays, and gives every call to handler in a policy's place.
 func (l *Loopback) ListenWithHandler(ctx context.Context, to netip.AddrPort, handler protocol.Handler) (string, error) {
-	acceptor := l.server.outboundAcceptor(func(int, netip.AddrPort) (netip.AddrPort, error) { return to, nil })
-	acceptor.serve = func(pair *connpair.Pair, _ accepted) {
-		destination := l.server.table.Open(to)
-		defer destination.Close()
-		(&connection{server: l.server, pair: pair, router: fixedRouter{destination, handler}}).serve()
-	}
-	return l.listen(ctx, "127.0.0.1:0", acceptor)
+	return l.listenWithRouter(ctx, to, func(r router) router { return fixedRouter{r, handler} })
 }
 
 type fixedRouter struct {

@@ -94,7 +94,7 @@ func NewEffectivePolicy(policy *spec.Policy, now time.Time, before *EffectivePol
 		passive:    policy.Observe || policy.OverrideAt(now).Is(spec.Bypass),
 		cacheEpoch: cacheEpochs.Add(1),
 		timedOut:   protocol.NewMessage(protocol.Timeout, policy.Name, "", "no response came in time"),
-		faults:     protocol.FaultMessages(policy.Name),
+		faults:     protocol.ErrorMessages(policy.Name),
 	}
 	e.faults[protocol.ErrPending] = e.timedOut
 	if before != nil && before.storesResponses {

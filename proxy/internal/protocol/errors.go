@@ -8,18 +8,18 @@ var (
 	ErrPending = errors.New("the upstream has not answered yet")
 	// ErrCallerLeft is a caller that closed, cancelled or ran out of its own gRPC deadline.
 	ErrCallerLeft = errors.New("the caller left")
-	// ErrBrokenRequest is an upload that is not valid. The relay answers it.
-	ErrBrokenRequest = errors.New("the request is malformed")
-	// ErrNotTaken is a call that met a reused connection as the server closed it, or a stream that the server
+	// ErrMalformedRequest is an upload that is not valid. The relay answers it.
+	ErrMalformedRequest = errors.New("the request is malformed")
+	// ErrNotProcessed is a call that met a reused connection as the server closed it, or a stream that the server
 	// declined unprocessed. The relay passes that on, so that the caller's own retry works as it would have.
-	ErrNotTaken = errors.New("the upstream closed an idle connection")
+	ErrNotProcessed = errors.New("the upstream closed an idle connection")
 	// ErrNoResources is a connection that the sidecar could not make for want of descriptors, ports or memory.
 	ErrNoResources = errors.New("the sidecar is out of file descriptors, ports or memory")
 	// ErrTooLarge is a body that does not fit the copy, under Delivery.CopyOnly.
 	ErrTooLarge = errors.New("the upstream's response is too large to hold")
 
-	ErrConnectFailed  = errors.New("the connection was refused, or the address is unreachable")
-	ErrConnectTimeout = errors.New("the connection was not accepted within connectTimeout")
-	ErrCut            = errors.New("the upstream closed the connection before its response was complete")
-	ErrBrokenResponse = errors.New("the upstream's response is malformed, or its framing is ambiguous")
+	ErrConnectFailed     = errors.New("the connection was refused, or the address is unreachable")
+	ErrConnectTimeout    = errors.New("the connection was not accepted within connectTimeout")
+	ErrUpstreamClosed    = errors.New("the upstream closed the connection before its response was complete")
+	ErrMalformedResponse = errors.New("the upstream's response is malformed, or its framing is ambiguous")
 )

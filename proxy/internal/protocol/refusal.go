@@ -101,10 +101,10 @@ func NewMessage(reason Reason, policy string, rule spec.TripRule, detail string)
 	return &Message{Reason: reason, Policy: policy, Rule: rule, Detail: detail, Problem: append(problem, '\n')}
 }
 
-// FaultMessages returns a policy's answer to each error of Await and Relay that leaves a caller with no response.
-func FaultMessages(policy string) map[error]*Message {
-	messages := map[error]*Message{ErrBrokenResponse: NewMessage(MalformedResponse, policy, "", ErrBrokenResponse.Error())}
-	for _, err := range []error{ErrConnectFailed, ErrConnectTimeout, ErrCut, ErrNoResources} {
+// ErrorMessages returns a policy's answer to each error of Await and Relay that leaves a caller with no response.
+func ErrorMessages(policy string) map[error]*Message {
+	messages := map[error]*Message{ErrMalformedResponse: NewMessage(MalformedResponse, policy, "", ErrMalformedResponse.Error())}
+	for _, err := range []error{ErrConnectFailed, ErrConnectTimeout, ErrUpstreamClosed, ErrNoResources} {
 		messages[err] = NewMessage(UpstreamUnreachable, policy, "", err.Error())
 	}
 	messages[ErrTooLarge] = NewMessage(MalformedResponse, policy, "", ErrTooLarge.Error())

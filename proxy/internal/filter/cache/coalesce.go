@@ -84,5 +84,5 @@ func (c *coalesce) lead(call *sharedCall, x protocol.Exchange, rc filter.Context
 // Abandoned reports whether a call ended unanswered through no fault of the target: its caller left, or it was never taken.
 func Abandoned(result *filter.Result) bool {
 	return !result.Committed && result.Response == nil &&
-		(errors.Is(result.Err, protocol.ErrCallerLeft) || errors.Is(result.Err, protocol.ErrNotTaken))
+		(errors.Is(result.Err, protocol.ErrCallerLeft) || errors.Is(result.Err, protocol.ErrNotProcessed))
 }

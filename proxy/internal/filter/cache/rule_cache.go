@@ -28,7 +28,7 @@ func (c *ruleCache) newLookup(x protocol.Exchange, from *filter.Origin, r *proto
 
 // find returns the response to q, or nil. It goes by the rule as it is now, which may be stricter than it was.
 func (c *ruleCache) find(q lookup, now time.Duration) *storedResponse {
-	if !protocol.MayLend() {
+	if !protocol.CanShare() {
 		return nil
 	}
 	tooOld := min(c.ttl, oldestAccepted(q.request))

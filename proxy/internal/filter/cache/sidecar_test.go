@@ -47,7 +47,7 @@ func TestCallersWhoDoNotReadCannotPinTheCache(t *testing.T) {
 	} {
 		Eventually(t, "a hit before "+name, hit)
 		var stalled []func()
-		for range 2 * protocol.MaxLent / protocol.MaxShared {
+		for range 2 * protocol.MaxSharedInFlight / protocol.MaxShared {
 			stalled = append(stalled, stall())
 		}
 		Eventually(t, "a miss while "+name+" stalls", func() bool { return !hit() })

@@ -56,7 +56,7 @@ func (f *fallback) callService(x protocol.Exchange, request *protocol.Request, o
 	switch result := f.Upstream.Serve(x, rc); {
 	case result.Committed:
 		return served
-	case errors.Is(result.Err, protocol.ErrCallerLeft), errors.Is(result.Err, protocol.ErrBrokenRequest):
+	case errors.Is(result.Err, protocol.ErrCallerLeft), errors.Is(result.Err, protocol.ErrMalformedRequest):
 		return callerGone
 	case result.Err == nil && result.Verdict != filter.Failure:
 		// An ignored status is an answer all the same. Nothing judges the Service, so how it ends is not needed.

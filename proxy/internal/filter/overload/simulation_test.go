@@ -83,7 +83,7 @@ func (s *server) Serve(_ protocol.Exchange, rc filter.Context) filter.Result {
 	var hang chan struct{}
 	if s.change(func() { hang = s.hang }); hang != nil {
 		<-hang
-		return filter.Result{Err: protocol.ErrCut}
+		return filter.Result{Err: protocol.ErrUpstreamClosed}
 	}
 	takes := s.enqueue()
 	waited := min(takes, s.callerTimeout)

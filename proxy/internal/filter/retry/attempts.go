@@ -90,7 +90,7 @@ func (a *attempts) prepare(result *filter.Result, number int) bool {
 		a.rc.SlowAfter = protocol.Forever // The next endpoint is not to blame.
 	}
 	// Dial afresh if the kept connection leads to the same pod, as it does unless ejection chooses, or if it was stale.
-	a.rc.Fresh = a.rc.Fresh || !result.To.IsValid() || errors.Is(result.Err, protocol.ErrNotTaken)
+	a.rc.Fresh = a.rc.Fresh || !result.To.IsValid() || errors.Is(result.Err, protocol.ErrNotProcessed)
 	a.rc.Avoid = result.To
 	return timedOut || a.pause(result, backoff(a.filter.Rules.Backoff.Std(), number))
 }

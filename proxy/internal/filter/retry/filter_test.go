@@ -62,7 +62,7 @@ func equal[T comparable](t *testing.T, got, want T) {
 
 var (
 	ok, busy, slowOK = protocoltest.Responds(200, 0), protocoltest.Responds(503, 0), protocoltest.Responds(200, time.Second)
-	cut, refused     = step{Err: protocol.ErrCut}, step{Err: protocol.ErrConnectFailed}
+	cut, refused     = step{Err: protocol.ErrUpstreamClosed}, step{Err: protocol.ErrConnectFailed}
 )
 
 func TestWhatIsRetried(t *testing.T) {
@@ -95,9 +95,9 @@ func TestWhatIsRetried(t *testing.T) {
 		{"a listed status that is no failure", "GET", []step{protocoltest.Responds(429, 0), ok}, nil, end{2, 200, good, nil}},
 		{"another status", "GET", []step{protocoltest.Responds(500, 0)}, nil, end{1, 500, bad, nil}},
 		{"to maxAttempts", "GET", []step{busy, cut, protocoltest.Responds(504, 0)}, nil, end{3, 504, bad, nil}},
-		{"a stale connection", "GET", []step{{Err: protocol.ErrNotTaken}, ok}, nil, end{2, 200, good, nil}},
+		{"a stale connection", "GET", []step{{Err: protocol.ErrNotProcessed}, ok}, nil, end{2, 200, good, nil}},
 		{"a POST that was answered", "POST", []step{busy}, nil, end{1, 503, bad, nil}},
-		{"a POST that was cut", "POST", []step{cut}, nil, end{1, 0, bad, protocol.ErrCut}},
+		{"a POST that was cut", "POST", []step{cut}, nil, end{1, 0, bad, protocol.ErrUpstreamClosed}},
 		{"a POST that was not sent", "POST", []step{refused, busy}, nil, end{2, 503, bad, nil}},
 		{"a POST declared idempotent", "POST", []step{busy, ok}, func(s setting) { s.Idempotent = new(true) }, end{2, 200, good, nil}},
 		{"a GET declared not to be", "GET", []step{busy}, func(s setting) { s.Idempotent = new(false) }, end{1, 503, bad, nil}},

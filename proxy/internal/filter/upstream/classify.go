@@ -30,8 +30,8 @@ func (f *Filter) classifyStatus(status protocol.Status) filter.Verdict {
 func (f *Filter) classifyError(err error, waited time.Duration) filter.Verdict {
 	switch {
 	case errors.Is(err, protocol.ErrCallerLeft) && !f.abandoned(waited),
-		errors.Is(err, protocol.ErrBrokenRequest),
-		errors.Is(err, protocol.ErrNotTaken),
+		errors.Is(err, protocol.ErrMalformedRequest),
+		errors.Is(err, protocol.ErrNotProcessed),
 		errors.Is(err, protocol.ErrNoResources):
 		return filter.Ignored
 	}

@@ -96,7 +96,7 @@ func await(x protocol.Exchange, rc *filter.Context) (protocol.Outcome, error) {
 
 func (f *Filter) commit(x protocol.Exchange, rc *filter.Context, result *filter.Result) {
 	var kept *protocol.Response
-	if rc.Keep && rc.ExtraHeaders == nil && protocol.MayLend() {
+	if rc.Keep && rc.ExtraHeaders == nil && protocol.CanShare() {
 		if head := x.Response(); head.Shareable() && (head.Length <= protocol.MaxShared || string(x.Request().Method) == "HEAD") {
 			kept = head
 		}

@@ -24,7 +24,7 @@ func refusal(message *protocol.Message) protocol.Answer {
 func (r *relay) answer(a protocol.Answer) (reusable bool) {
 	pair := r.pair
 	canSkipBody := !r.bodyWithheld() && r.upload.remaining <= maxDrain
-	mustClose := !r.request.persistent() || pair.Draining() || errors.Is(r.err, protocol.ErrBrokenResponse)
+	mustClose := !r.request.persistent() || pair.Draining() || errors.Is(r.err, protocol.ErrMalformedResponse)
 	reusable = canSkipBody && !mustClose
 	dialFailed := errors.Is(r.err, protocol.ErrConnectFailed) || errors.Is(r.err, protocol.ErrConnectTimeout)
 	if r.proxied && dialFailed {
@@ -78,8 +78,8 @@ func (r *relay) writeAnswer(a protocol.Answer, reusable bool) {
 	if p = append(p, "\r\n"...); r.request.isHEAD {
 		body = nil
 	}
-	protocol.Lend(len(body))
-	defer protocol.Lend(-len(body))
+	protocol.TrackSharedBytes(len(body))
+	defer protocol.TrackSharedBytes(-len(body))
 	together := min(len(body), cap(p)-len(p))
 	r.pair.WriteToClient(append(p, body[:together]...))
 	r.pair.WriteToClient(body[together:])

@@ -32,7 +32,7 @@ func (x *exchange) readResponseHead() (changed bool) {
 			err = x.frameResponse(upstream.Held())
 		}
 		if err != nil {
-			x.err = protocol.ErrBrokenResponse
+			x.err = protocol.ErrMalformedResponse
 			return changed
 		}
 		x.gotHead = true
@@ -153,13 +153,13 @@ func (x *exchange) pumpDownload(into *protocol.Copy) (changed bool) {
 	}
 	switch {
 	case err != nil:
-		x.err = protocol.ErrBrokenResponse
+		x.err = protocol.ErrMalformedResponse
 	case x.download.done() || !upstream.Ended():
 		// The body is either complete or still arriving.
 	case x.download.framing == byClose && !upstream.ReadFailed():
 		x.download.closed = true
 	case x.outlive || x.leavingReported || !x.clientHalfClosed(): // Otherwise the client's leaving came first.
-		x.err = protocol.ErrCut
+		x.err = protocol.ErrUpstreamClosed
 	}
 	return changed
 }

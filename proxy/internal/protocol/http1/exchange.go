@@ -139,9 +139,9 @@ func (x *exchange) awaitHead(limit time.Duration, watcher protocol.UploadWatcher
 		case x.callerLeft(): // This comes first, because the upstream may have closed in answer to the client's FIN.
 			return protocol.Status{}, protocol.ErrCallerLeft
 		case pair.Upstream.Ended() && pair.Reused() && !x.responseBegun:
-			x.err = protocol.ErrNotTaken
+			x.err = protocol.ErrNotProcessed
 		case pair.Upstream.Ended():
-			x.err = protocol.ErrCut
+			x.err = protocol.ErrUpstreamClosed
 		case x.waited >= limit:
 			return protocol.Status{}, protocol.ErrPending
 		case x.clockRunning:

@@ -111,7 +111,9 @@ func FuzzResponse(f *testing.F) {
 
 func FuzzChunks(f *testing.F) {
 	const head = "POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n"
-	for _, seed := range []string{"0\r\n\r\n", "1;x\r\na\r\n000\r\nA: b\r\n\r\nmore", "1 \r\na\r\n0\r\n\r\n", "1\r\nab\r\n", "0\r\nA\r\n\r\n"} {
+	for _, seed := range []string{
+		"0\r\n\r\n", "1;x\r\na\r\n000\r\nA: b\r\n\r\nmore", "1 \r\na\r\n0\r\n\r\n", "1\r\nab\r\n", "0\r\nA\r\n\r\n",
+	} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {

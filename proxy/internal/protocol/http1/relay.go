@@ -149,7 +149,7 @@ func (r *relay) completeRequest() bool {
 		return true
 	case errors.Is(err, protocol.ErrCallerLeft), errors.Is(err, protocol.ErrPending):
 		// Nobody is waiting for an answer.
-	case errors.Is(err, protocol.ErrBrokenRequest):
+	case errors.Is(err, protocol.ErrMalformedRequest):
 		r.rejectRequest(errChunk)
 	default:
 		return r.failResponse(err)
@@ -224,13 +224,13 @@ func (r *relay) failResponse(err error) (reusable bool) {
 	switch {
 	case r.maySplice():
 		r.pair.Splice()
-	case errors.Is(err, protocol.ErrNotTaken):
+	case errors.Is(err, protocol.ErrNotProcessed):
 		r.forwardClose()
 	case r.committed:
 		r.endEarly()
 	default:
 		// The handler gave up when the client half-closed, but the client is still reading and needs an answer.
-		return r.answer(refusal(protocol.FaultMessages(r.policy)[err]))
+		return r.answer(refusal(protocol.ErrorMessages(r.policy)[err]))
 	}
 	return false
 }

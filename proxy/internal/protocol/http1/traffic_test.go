@@ -30,16 +30,19 @@ func gzipped(text string) string {
 
 func exchanges() map[string][2]string {
 	packed := gzipped("hello")
-	chunked := "Transfer-Encoding: chunked\r\n\r\n5;name=\"a;b\"\r\nhello\r\n00A \r\n0123456789\r\n0;last\r\nX-Sum:  abc \r\nx-sum: def\r\n\r\n"
+	chunked := "Transfer-Encoding: chunked\r\n\r\n5;name=\"a;b\"\r\nhello\r\n00A \r\n0123456789\r\n" +
+		"0;last\r\nX-Sum:  abc \r\nx-sum: def\r\n\r\n"
 	return map[string][2]string{
 		"odd spelling and repeated headers": {
-			"GET / HTTP/1.1\r\nhOsT:payments\r\nx_b:  2\t\r\nX-A: 1\r\nx_b: 3\r\nEmpty:\r\nlist[]: é\r\nConnection: keep-alive, X-A\r\nTE: trailers\r\n\r\n",
+			"GET / HTTP/1.1\r\nhOsT:payments\r\nx_b:  2\t\r\nX-A: 1\r\nx_b: 3\r\nEmpty:\r\nlist[]: é\r\n" +
+				"Connection: keep-alive, X-A\r\nTE: trailers\r\n\r\n",
 			"HTTP/1.1 299 \r\nset-cookie: a\r\nCONTENT-length:  2 \r\nSet-Cookie: b\r\nKeep-Alive: timeout=5\r\n\r\nok"},
-		"odd target":          {"GET //a/../%2e%2F;x?q=%zz&é|{}#f HTTP/1.1\r\nHost: payments\r\n\r\n", PlainOK},
-		"absolute target":     {"GET http://other.example/a HTTP/1.1\r\nHost: other.example\r\n\r\n", PlainOK},
-		"asterisk":            {"OPTIONS * HTTP/1.1\r\n\r\n", "HTTP/1.1 200\r\nContent-Length: 0\r\n\r\n"},
-		"unusual method":      {"PROPFIND / HTTP/1.1\r\nContent-Length: 1\r\nContent-Length: 1\r\n\r\nx", PlainOK},
-		"gzip":                {PlainGET, fmt.Sprintf("HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\nContent-Length: %d\r\n\r\n%s", len(packed), packed)},
+		"odd target":      {"GET //a/../%2e%2F;x?q=%zz&é|{}#f HTTP/1.1\r\nHost: payments\r\n\r\n", PlainOK},
+		"absolute target": {"GET http://other.example/a HTTP/1.1\r\nHost: other.example\r\n\r\n", PlainOK},
+		"asterisk":        {"OPTIONS * HTTP/1.1\r\n\r\n", "HTTP/1.1 200\r\nContent-Length: 0\r\n\r\n"},
+		"unusual method":  {"PROPFIND / HTTP/1.1\r\nContent-Length: 1\r\nContent-Length: 1\r\n\r\nx", PlainOK},
+		"gzip": {PlainGET,
+			fmt.Sprintf("HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\nContent-Length: %d\r\n\r\n%s", len(packed), packed)},
 		"chunks and trailers": {"POST / HTTP/1.1\r\n" + chunked, "HTTP/1.1 200 OK\r\n" + chunked},
 		"two codings":         {PlainGET, "HTTP/1.1 200 OK\r\nTransfer-Encoding: gzip, Chunked\r\n\r\n0\r\n\r\n"},
 		"HEAD":                {"HEAD / HTTP/1.1\r\n\r\n", "HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n"},
@@ -47,7 +50,8 @@ func exchanges() map[string][2]string {
 		"204":                 {PlainGET, "HTTP/1.1 204 No Content\r\n\r\n"},
 		"304":                 {PlainGET, "HTTP/1.1 304 Not Modified\r\nContent-Length: 99\r\n\r\n"},
 		"1xx":                 {PlainGET, "HTTP/1.1 102 Processing\r\n\r\nHTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n" + PlainOK},
-		"HTTP/1.0 kept alive": {"GET / HTTP/1.0\r\nConnection: Keep-Alive\r\n\r\n", "HTTP/1.0 200 OK\r\nConnection: keep-alive\r\nContent-Length: 0\r\n\r\n"},
+		"HTTP/1.0 kept alive": {"GET / HTTP/1.0\r\nConnection: Keep-Alive\r\n\r\n",
+			"HTTP/1.0 200 OK\r\nConnection: keep-alive\r\nContent-Length: 0\r\n\r\n"},
 		"upgrade declined":    {"GET / HTTP/1.1\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n", PlainOK},
 		"leading blank line":  {"\r\n" + PlainGET, "\r\n" + PlainOK},
 		"body like a request": {fmt.Sprintf("POST / HTTP/1.1\r\nContent-Length: %d\r\n\r\n%s", len(PlainGET), PlainGET), PlainOK},

@@ -11,7 +11,8 @@ import (
 )
 
 func postOffering(upgrade string) string {
-	return "POST / HTTP/1.1\r\nConnection: Upgrade, HTTP2-Settings\r\n" + upgrade + "Host: payments\r\nHTTP2-Settings: AAMAAABk\r\nContent-Length: 4\r\n\r\nbody"
+	return "POST / HTTP/1.1\r\nConnection: Upgrade, HTTP2-Settings\r\n" + upgrade +
+		"Host: payments\r\nHTTP2-Settings: AAMAAABk\r\nContent-Length: 4\r\n\r\nbody"
 }
 
 func TestAnUpgradeToH2CIsNoWayRoundTheRules(t *testing.T) {

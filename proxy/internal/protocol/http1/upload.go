@@ -42,7 +42,7 @@ func (x *exchange) replayable() bool {
 		return true
 	}
 	_, whole := x.retained.Bytes()
-	return x.retaining && whole && !errors.Is(x.err, protocol.ErrBrokenRequest)
+	return x.retaining && whole && !errors.Is(x.err, protocol.ErrMalformedRequest)
 }
 
 func (x *exchange) Send(attempt protocol.Attempt) {
@@ -98,7 +98,7 @@ func (x *exchange) pumpUpload() (changed bool) {
 		client.Forward(n)
 		x.uploadBegun = x.uploadBegun || n > 0
 		if err != nil {
-			x.err = protocol.ErrBrokenRequest
+			x.err = protocol.ErrMalformedRequest
 		}
 	}
 	if x.upload.done() && len(client.Held()) > 0 {
@@ -121,7 +121,7 @@ func (x *exchange) handleExtraBytes() {
 		// No other response can follow, so these bytes are no longer HTTP.
 		client.ForwardAll()
 	case x.maySplice() && !isBlank(client.Held()) && Recognize(client.Held()) == NotRequest:
-		x.err = protocol.ErrBrokenRequest
+		x.err = protocol.ErrMalformedRequest
 	}
 }
 

@@ -163,9 +163,9 @@ func TestARefusedStreamIsUntouched(t *testing.T) {
 			err       error
 			untouched bool
 		}{
-			{1, h2.ErrCodeRefusedStream, protocol.ErrNotTaken, true},
-			{3, h2.ErrCodeInternal, protocol.ErrCut, false},
-			{5, h2.ErrCodeRefusedStream, protocol.ErrNotTaken, false},
+			{1, h2.ErrCodeRefusedStream, protocol.ErrNotProcessed, true},
+			{3, h2.ErrCodeInternal, protocol.ErrUpstreamClosed, false},
+			{5, h2.ErrCodeRefusedStream, protocol.ErrNotProcessed, false},
 		} {
 			x.Send(protocol.Attempt{Retain: true})
 			r.server.take()
@@ -255,8 +255,8 @@ func TestTheEndOfAnUploadIsReplayedWheneverItCame(t *testing.T) {
 
 func TestAnUploadThatBreaksBetweenAttemptsIsNotSentAgain(t *testing.T) {
 	for want, breakIt := range map[error]func(*rawPeer){
-		protocol.ErrBrokenRequest: func(w *rawPeer) { w.data(1, "too long") },
-		protocol.ErrCallerLeft:    func(w *rawPeer) { w.must(w.WriteRSTStream(1, h2.ErrCodeCancel)) },
+		protocol.ErrMalformedRequest: func(w *rawPeer) { w.data(1, "too long") },
+		protocol.ErrCallerLeft:       func(w *rawPeer) { w.must(w.WriteRSTStream(1, h2.ErrCodeCancel)) },
 	} {
 		run(t, setup{}, func(t *testing.T, r *fixture) {
 			x := r.startManualCall(1, post+" content-length=2")

@@ -56,9 +56,9 @@ func TestOutcomesOfResponses(t *testing.T) {
 		"gRPC meets 503":   {rpc, []string{":status=503", "busy END"}, outcome{status: protocol.Status{HTTP: 503}}},
 		"gRPC-Web":         {rpc + "-web", []string{grpcHead, "body END"}, outcome{status: protocol.Status{HTTP: 200}}},
 		"right length":     {get, []string{sized, "body END"}, outcome{status: protocol.Status{HTTP: 200}}},
-		"short body":       {get, []string{sized, "bo END"}, outcome{status: protocol.Status{HTTP: 200}, err: protocol.ErrCut}},
+		"short body":       {get, []string{sized, "bo END"}, outcome{status: protocol.Status{HTTP: 200}, err: protocol.ErrUpstreamClosed}},
 		"long body": {get, []string{sized, "bodies END"},
-			outcome{status: protocol.Status{HTTP: 200}, err: protocol.ErrBrokenResponse}},
+			outcome{status: protocol.Status{HTTP: 200}, err: protocol.ErrMalformedResponse}},
 		"empty last frame":  {get, []string{":status=200", " END"}, outcome{status: protocol.Status{HTTP: 200}}},
 		"304 with a length": {get, []string{":status=304 content-length=4 END"}, outcome{status: protocol.Status{HTTP: 304}}},
 		"HEAD": {strings.Replace(get, "GET", "HEAD", 1), []string{sized + " END"},
@@ -110,9 +110,9 @@ func TestResetCodesPassBothWays(t *testing.T) {
 			r.server.must(r.server.WriteRSTStream(3, code))
 			r.client.expect(fmt.Sprint("RST 3 ", code))
 			if code == h2.ErrCodeRefusedStream {
-				r.expectOutcomes(outcome{err: protocol.ErrNotTaken})
+				r.expectOutcomes(outcome{err: protocol.ErrNotProcessed})
 			} else {
-				r.expectOutcomes(outcome{err: protocol.ErrCut})
+				r.expectOutcomes(outcome{err: protocol.ErrUpstreamClosed})
 			}
 
 			r.begin(5, get)
@@ -120,7 +120,7 @@ func TestResetCodesPassBothWays(t *testing.T) {
 			r.server.data(5, "part")
 			r.server.must(r.server.WriteRSTStream(5, code))
 			r.client.expect("HEADERS 5 :status=200", "DATA 5 part", fmt.Sprint("RST 5 ", code))
-			r.expectOutcomes(outcome{status: protocol.Status{HTTP: 200}, err: protocol.ErrCut})
+			r.expectOutcomes(outcome{status: protocol.Status{HTTP: 200}, err: protocol.ErrUpstreamClosed})
 		})
 	}
 }

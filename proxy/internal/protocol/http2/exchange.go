@@ -32,7 +32,7 @@ func (c *call) Send(a protocol.Attempt) {
 		c.prepareRetry()
 		c.startAttempt(a)
 	case c.upload == uploadRejected:
-		c.err = protocol.ErrBrokenRequest
+		c.err = protocol.ErrMalformedRequest
 	case c.callerLeft():
 		c.err = protocol.ErrCallerLeft
 	}
@@ -83,7 +83,7 @@ func (c *call) awaitHead(limit time.Duration, watcher protocol.UploadWatcher) (p
 		}
 	}
 	// A failure of the upstream after its head is for Relay to report, but the caller's own is reported now.
-	callerFailed := errors.Is(c.err, protocol.ErrCallerLeft) || errors.Is(c.err, protocol.ErrBrokenRequest)
+	callerFailed := errors.Is(c.err, protocol.ErrCallerLeft) || errors.Is(c.err, protocol.ErrMalformedRequest)
 	if callerFailed || !c.answered() {
 		return protocol.Status{}, c.err
 	}

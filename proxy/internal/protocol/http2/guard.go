@@ -89,7 +89,7 @@ func (s *session) abort() {
 		w.stop()
 	}
 	s.handlerEnded.Broadcast()
-	protocol.Lend(-s.lent)
+	protocol.TrackSharedBytes(-s.lent)
 }
 
 func resetSocket(conn net.Conn) {

@@ -296,9 +296,9 @@ func (v *victim) startCalls() (expectEnd func()) {
 // expectSharedBudgetsUnused checks that the whole of each budget can be taken.
 func expectSharedBudgetsUnused(t *testing.T) {
 	t.Helper()
-	protocol.Lend(protocol.MaxLent - 1)
-	defer protocol.Lend(1 - protocol.MaxLent)
-	expectEqual(t, "nothing is lent", protocol.MayLend(), true)
+	protocol.TrackSharedBytes(protocol.MaxSharedInFlight - 1)
+	defer protocol.TrackSharedBytes(1 - protocol.MaxSharedInFlight)
+	expectEqual(t, "nothing is lent", protocol.CanShare(), true)
 
 	all := protocol.Copy{Max: protocol.MaxCopying}
 	defer all.Release()

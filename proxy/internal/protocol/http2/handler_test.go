@@ -22,7 +22,7 @@ const (
 )
 
 var (
-	faultMessages = protocol.FaultMessages(testPolicy)
+	faultMessages = protocol.ErrorMessages(testPolicy)
 	circuitOpen   = protocol.Refusal{
 		Message:    protocol.NewMessage(protocol.CircuitOpen, testPolicy, spec.RuleFailurePercent, "50% of calls failed\r\n失"),
 		RetryAfter: 1500*time.Millisecond + 1,

@@ -60,7 +60,7 @@ func TestAFailureAtAnotherAddressDoesNotSendTheClientAway(t *testing.T) {
 		time.Sleep(reconnectAfter)
 		r.sendTo(1, elsewhere)
 		r.client.must(r.newServer().conn.Close())
-		r.client.expect(unavailable(1, protocol.ErrCut))
+		r.client.expect(unavailable(1, protocol.ErrUpstreamClosed))
 
 		r.sendTo(3, elsewhere)
 		r.client.must(r.newServer().WriteGoAway(0, h2.ErrCodeNo, nil))
@@ -72,7 +72,7 @@ func TestAFailureAtAnotherAddressDoesNotSendTheClientAway(t *testing.T) {
 		r.client.expect("PONG is alive")
 		silent.expect("HEADERS 1 "+rpc+" END", "PING is alive")
 		time.Sleep(pingTimeout)
-		r.client.expect(unavailable(5, protocol.ErrCut))
+		r.client.expect(unavailable(5, protocol.ErrUpstreamClosed))
 
 		r.onDial(func(context.Context) error { return protocol.ErrConnectFailed })
 		r.sendTo(7, elsewhere)

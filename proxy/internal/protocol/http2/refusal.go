@@ -25,7 +25,7 @@ var (
 // rejectRequest answers a request that is not valid, or resets it if its response has begun.
 func (c *call) rejectRequest(reason protocol.Reason, detail string) {
 	c.markRejected()
-	c.endAttempt(protocol.ErrBrokenRequest)
+	c.endAttempt(protocol.ErrMalformedRequest)
 	if c.client.sentHead {
 		c.server.reset(h2.ErrCodeCancel)
 		c.client.resetWhenSent(h2.ErrCodeProtocol)

@@ -93,9 +93,9 @@ func (c *call) onResponseEnd(last responseInfo) {
 	case !server.violatesLength():
 		c.endAttempt(nil)
 	case server.received < server.length:
-		c.endAttempt(protocol.ErrCut)
+		c.endAttempt(protocol.ErrUpstreamClosed)
 	default:
-		c.endAttempt(protocol.ErrBrokenResponse)
+		c.endAttempt(protocol.ErrMalformedResponse)
 	}
 }
 
@@ -112,13 +112,13 @@ func (c *call) readGRPCStatus(last responseInfo) {
 func (c *call) onServerReset(code h2.ErrCode) {
 	refused := code == h2.ErrCodeRefusedStream && !c.answered()
 	if refused {
-		c.endAttempt(protocol.ErrNotTaken)
+		c.endAttempt(protocol.ErrNotProcessed)
 	}
 	if code == h2.ErrCodeRefusedStream && c.touchedBefore {
-		c.onUpstreamLost(protocol.ErrCut) // That code would tell the client that no server has acted on the call.
+		c.onUpstreamLost(protocol.ErrUpstreamClosed) // That code would tell the client that no server has acted on the call.
 		return
 	}
-	c.endAttempt(protocol.ErrCut)
+	c.endAttempt(protocol.ErrUpstreamClosed)
 	c.markResetByServer(refused)
 	c.server.close()
 	c.client.resetWhenSent(code)
@@ -128,7 +128,7 @@ func (c *call) onServerReset(code h2.ErrCode) {
 func (c *call) refuseUnprocessed() { c.onServerReset(h2.ErrCodeRefusedStream) }
 
 func (c *call) rejectResponse() {
-	c.endAttempt(protocol.ErrBrokenResponse)
+	c.endAttempt(protocol.ErrMalformedResponse)
 	c.server.reset(h2.ErrCodeProtocol)
 	c.client.resetWhenSent(h2.ErrCodeProtocol)
 }

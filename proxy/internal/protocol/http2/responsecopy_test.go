@@ -199,7 +199,7 @@ func TestCollect(t *testing.T) {
 		"whole":     {func(w *rawPeer) { w.fillUpTo(1, 200_000); w.data(1, " END") }, nil},
 		"too large": {func(w *rawPeer) { w.sendFiller(1, 200_001) }, protocol.ErrTooLarge},
 		"stalled":   {func(*rawPeer) {}, protocol.ErrPending},
-		"cut":       {func(w *rawPeer) { w.must(w.WriteRSTStream(1, h2.ErrCodeInternal)) }, protocol.ErrCut},
+		"cut":       {func(w *rawPeer) { w.must(w.WriteRSTStream(1, h2.ErrCodeInternal)) }, protocol.ErrUpstreamClosed},
 	} {
 		t.Run(name, func(t *testing.T) {
 			run(t, setup{clientSettings: windowSetting(100)}, func(t *testing.T, r *fixture) {

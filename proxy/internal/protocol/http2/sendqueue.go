@@ -68,7 +68,7 @@ func (st *stream) queueBorrowed(data []byte) {
 
 func (s *session) lend(n int) {
 	s.lent += n
-	protocol.Lend(n)
+	protocol.TrackSharedBytes(n)
 }
 
 func (st *stream) dropData(n int) {

@@ -98,7 +98,7 @@ type session struct {
 	// mu guards all that follows, and every connection, call and stream. It is released only by unlock and unlocked.
 	mu    sync.Mutex
 	state sessionState
-	// sockets, workers and lent are what an abort must release. lent is the session's share of protocol.MaxLent.
+	// sockets, workers and lent are what an abort must release. lent is the session's share of protocol.MaxSharedInFlight.
 	sockets map[net.Conn]struct{}
 	workers map[*worker]struct{}
 	lent    int

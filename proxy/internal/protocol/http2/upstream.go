@@ -151,9 +151,9 @@ func (u *upstream) retire(code h2.ErrCode, debug []byte) {
 // end fails the calls of a connection whose reading ended with err.
 func (u *upstream) end(err error) {
 	s := u.session
-	outcome := protocol.ErrCut
+	outcome := protocol.ErrUpstreamClosed
 	if code, ok := errors.AsType[h2.ConnectionError](err); ok {
-		outcome = protocol.ErrBrokenResponse
+		outcome = protocol.ErrMalformedResponse
 		u.writeGoAway(0, h2.ErrCode(code), nil)
 	}
 	u.close()

@@ -52,7 +52,7 @@ func TestACallThatWaitsForASlotMayBeSentAgainWhenItsServerLeaves(t *testing.T) {
 		r.client.headers(3, rpc)
 		r.server.must(r.server.WriteGoAway(1, h2.ErrCodeNo, nil))
 		r.client.expect(firstGoAway, "PING draining", "RST 3 REFUSED_STREAM")
-		r.expectOutcomes(outcome{err: protocol.ErrNotTaken})
+		r.expectOutcomes(outcome{err: protocol.ErrNotProcessed})
 	})
 }
 
@@ -106,7 +106,7 @@ func TestConnectTimeoutOnAnOldSessionAlsoSendsTheClientAway(t *testing.T) {
 }
 
 func TestAServerThatNeverSendsSettingsFailsTheCall(t *testing.T) {
-	for reply, want := range map[string]error{"": protocol.ErrCut, "HTTP/1.1 400 Bad Request\r\n\r\n": protocol.ErrBrokenResponse} {
+	for reply, want := range map[string]error{"": protocol.ErrUpstreamClosed, "HTTP/1.1 400 Bad Request\r\n\r\n": protocol.ErrMalformedResponse} {
 		run(t, setup{serverSendsNoSettings: true}, func(_ *testing.T, r *fixture) {
 			r.client.headers(1, get+" END")
 			_, _ = r.server.conn.Write([]byte(reply))
@@ -137,7 +137,7 @@ func TestFreshCallsGetANewConnection(t *testing.T) {
 
 func TestALostConnectionIsPassedOn(t *testing.T) {
 	for head, want := range map[string]string{
-		rpc: "HEADERS 1 grpc-status=14 grpc-message=" + protocol.ErrCut.Error() + " END",
+		rpc: "HEADERS 1 grpc-status=14 grpc-message=" + protocol.ErrUpstreamClosed.Error() + " END",
 		get: "RST 1 INTERNAL_ERROR",
 	} {
 		run(t, setup{}, func(_ *testing.T, r *fixture) {
@@ -145,7 +145,7 @@ func TestALostConnectionIsPassedOn(t *testing.T) {
 			r.server.headers(1, grpcHead)
 			r.server.conn.Close()
 			r.client.expect("HEADERS 1 "+grpcHead, firstGoAway, "PING draining", want)
-			r.expectOutcomes(outcome{status: protocol.Status{HTTP: 200}, err: protocol.ErrCut})
+			r.expectOutcomes(outcome{status: protocol.Status{HTTP: 200}, err: protocol.ErrUpstreamClosed})
 		})
 	}
 }
@@ -156,13 +156,13 @@ func TestAServersGoAwayIsPassedOn(t *testing.T) {
 		r.begin(3, get+" END")
 		r.server.must(r.server.WriteGoAway(1, h2.ErrCodeEnhanceYourCalm, []byte("too_many_pings")))
 		r.client.expect("GOAWAY 2147483647 ENHANCE_YOUR_CALM too_many_pings", "PING draining", "RST 3 REFUSED_STREAM")
-		r.expectOutcomes(outcome{err: protocol.ErrNotTaken})
+		r.expectOutcomes(outcome{err: protocol.ErrNotProcessed})
 
 		// Calls that crossed the GOAWAY get a new connection, or else the chance to go elsewhere.
 		r.onDial(func(context.Context) error { return protocol.ErrConnectFailed })
 		r.client.headers(5, get+" END")
 		r.client.expect("RST 5 REFUSED_STREAM")
-		r.expectOutcomes(outcome{err: protocol.ErrNotTaken})
+		r.expectOutcomes(outcome{err: protocol.ErrNotProcessed})
 		r.onDial(nil)
 		r.client.headers(7, get+" END")
 		r.newServer().headers(1, ":status=204 END")

@@ -230,8 +230,8 @@ func TestACallThatCouldNotConnectIsUntouchedAndMayBeSentAgain(t *testing.T) {
 
 func TestACallThatReachedAServerStaysTouched(t *testing.T) {
 	forEach(t, requests, func(t *testing.T, i implementation) {
-		c := i.start(t, "order", protocoltest.Step{Err: protocol.ErrCut}, refused)
-		for _, want := range []error{protocol.ErrCut, protocol.ErrConnectFailed} {
+		c := i.start(t, "order", protocoltest.Step{Err: protocol.ErrUpstreamClosed}, refused)
+		for _, want := range []error{protocol.ErrUpstreamClosed, protocol.ErrConnectFailed} {
 			c.Send(protocol.Attempt{Retain: true})
 			c.await(want)
 			Equal(t, c.Suspend(), protocol.Replay{Replayable: true, Untouched: false})
@@ -316,11 +316,11 @@ func TestRelayForwardsTheResponseWhateverBecomesOfItsCopy(t *testing.T) {
 func TestRelayReportsATruncatedBody(t *testing.T) {
 	forEach(t, requests, func(t *testing.T, i implementation) {
 		step := i.serves("half")
-		step.BodyErr = protocol.ErrCut
+		step.BodyErr = protocol.ErrUpstreamClosed
 		c := i.start(t, "", step)
 		c.Send(protocol.Attempt{})
 		c.await(nil)
-		c.relay(protocol.Delivery{}, protocol.ErrCut)
+		c.relay(protocol.Delivery{}, protocol.ErrUpstreamClosed)
 		Equal(t, c.finish().broken, true)
 	})
 }
