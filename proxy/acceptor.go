@@ -26,22 +26,3 @@ type accepted struct {
 
 // destinationFinder says where an accepted socket was going.
 type destinationFinder func(fd int, listener netip.AddrPort) (netip.AddrPort, error)
-
-// outboundAcceptor takes the application's own connections.
-func (s *Server) outboundAcceptor(destinationOf destinationFinder) acceptor {
-	return acceptor{
-		inspect: func(fd int, listener netip.AddrPort) (accepted, error) {
-			to, err := destinationOf(fd, listener)
-			return accepted{to: to}, err
-		},
-		serve:   func(pair *connpair.Pair, _ accepted) { s.serveOutbound(pair) },
-		limiter: s.outbound,
-	}
-}
-
-// serveOutbound relays a connection under the policy of its destination.
-func (s *Server) serveOutbound(pair *connpair.Pair) {
-	destination := s.table.Open(pair.Destination())
-	defer destination.Close()
-	(&connection{server: s, pair: pair, router: destination}).serve()
-}

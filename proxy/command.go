@@ -25,7 +25,7 @@ With no cluster, in front of one upstream:
   fusebox-proxy --config RULES.json --listen ADDR --upstream ADDR [--admin ADDR]
 
 In a pod, as the operator injects it:
-  fusebox-proxy --feed ADDR --token-file FILE --state-dir DIR [--inbound-ports PORTS] [--probe PROBE]...
+  fusebox-proxy --feed ADDR --token-file FILE --state-dir DIR [--capture-ports PORTS] [--inbound-ports PORTS] [--probe PROBE]...
   fusebox-proxy --feed ADDR --token-file FILE --state-dir DIR --forward [--skip-ports PORTS] [--skip-cidrs NETWORKS]
   fusebox-proxy capture ...
 
@@ -51,7 +51,11 @@ func Run(ctx context.Context, version string, args []string) error {
 	flags.StringVar(&feed.TokenFile, "token-file", "", "the `file` with the pod's token for the feed")
 	flags.StringVar(&feed.StateDir, "state-dir", "", "the `folder` where the last rules are kept")
 	flags.Func("inbound-ports", "the pod's own `ports` that are captured, such as 8080,9090", func(list string) (err error) {
-		sidecar.InboundPorts, err = parseInboundPorts(list)
+		sidecar.InboundPorts, err = parsePorts(list)
+		return err
+	})
+	flags.Func("capture-ports", "those of the `ports` that are skipped by default to treat like any other", func(list string) (err error) {
+		sidecar.CapturePorts, err = parsePorts(list)
 		return err
 	})
 	flags.Func("probe", "a kubelet `probe` that passes every rule: PORT/PATH, tls:PORT, or PORT for a bare connection. It may be repeated", sidecar.Probes.Add)
@@ -103,7 +107,7 @@ func Run(ctx context.Context, version string, args []string) error {
 	return standalone.Run(ctx)
 }
 
-func parseInboundPorts(list string) (ports []uint16, err error) {
+func parsePorts(list string) (ports []uint16, err error) {
 	for item := range strings.SplitSeq(list, ",") {
 		port, err := strconv.ParseUint(strings.TrimSpace(item), 10, 16)
 		switch {

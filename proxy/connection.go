@@ -35,6 +35,8 @@ type connection struct {
 	server *Server
 	pair   *connpair.Pair
 	router router
+	// onDetected, unless nil, is told whether the connection carries HTTP, once that is known.
+	onDetected func(http bool)
 }
 
 func (c *connection) serve() {
@@ -62,6 +64,9 @@ func (c *connection) serve() {
 		if !options.SeesRequests && !isHTTP {
 			detected = detect.Undecided // The connection has been counted once already.
 		}
+	}
+	if c.onDetected != nil && detected != detect.Undecided {
+		c.onDetected(detected == detect.HTTP1 || detected == detect.HTTP2)
 	}
 	switch detected {
 	case detect.HTTP1:
@@ -182,11 +187,11 @@ func (c *connection) serveHTTP2() {
 	}
 	defer context.AfterFunc(c.server.aborting, func() { _ = client.Close() })()
 	http2.Serve(c.server.draining, http2.Config{
-		Client: client, Upstream: upstream, Destination: pair.Destination(), Dial: dialFor, Router: router, OnPanic: c.server.reportPanic,
+		Client: client, Upstream: upstream, Destination: pair.Destination(), Dial: c.server.dial, Router: router, OnPanic: c.server.reportPanic,
 	})
 }
 
-func dialFor(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
+func (s *Server) dial(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", to.String())
 	switch {
 	case err == nil:
@@ -194,5 +199,6 @@ func dialFor(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	}
+	s.onDialFailure(to)
 	return nil, connpair.DialError(err)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"net"
+	"net/netip"
 	"runtime/debug"
 	"sync"
 	"time"
@@ -50,6 +51,9 @@ type Server struct {
 	detectionTimeout time.Duration
 	// hasFeed is set where the rules come from an operator.
 	hasFeed bool
+	// In a pod, these let capture know at once of a server that is down, and that the sidecar is under pressure.
+	onDialFailure func(netip.AddrPort)
+	onPressure    func()
 
 	draining, aborting context.Context
 	drain, abort       context.CancelFunc
@@ -72,6 +76,7 @@ func newServer(options Options, table *targets.Table) (*Server, error) {
 	}
 	s := &Server{
 		options: options, table: table, poller: poller,
+		onDialFailure: func(netip.AddrPort) {}, onPressure: func() {},
 		detectionTimeout: 250 * time.Millisecond,
 		warnings:         rate.Sometimes{Interval: 10 * time.Second},
 		panics:           rate.Sometimes{Interval: 10 * time.Second},
@@ -135,6 +140,9 @@ func (s *Server) admit(fd int, at listener) {
 		s.warn("refused a connection", err)
 		at.limiter.saturate()
 		return
+	}
+	if at.limiter == s.outbound && s.underPressure() {
+		s.onPressure()
 	}
 	s.serving.Go(func() {
 		defer at.limiter.remove(pair)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/netip"
+	"slices"
 	"sync"
 	"time"
 
@@ -18,8 +19,6 @@ import (
 const (
 	// firstFeedWait is the most that capture, and so a new pod's start, waits for the operator.
 	firstFeedWait = 2 * time.Second
-	// saturationPause is how long new connections go direct after one was turned away.
-	saturationPause = 5 * time.Second
 	// The kubelet stops a sidecar after the application, so a client that has closed by then is gone.
 	halfClosedAtExit = 2 * time.Second
 )
@@ -31,6 +30,8 @@ type Sidecar struct {
 	// InboundPorts is the pod's own ports that are captured, and Probes what the kubelet sends to them.
 	InboundPorts []uint16
 	Probes       targets.Probes
+	// CapturePorts is those of spec.DefaultSkipPorts that are treated like any other.
+	CapturePorts []uint16
 	// Forward makes the outbound port a forward proxy, for env capture. No policy applies there to Skips.
 	Forward bool
 	Skips   capture.Skips
@@ -50,7 +51,7 @@ func (c Sidecar) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if len(table.Rules().Policies) > 0 {
+	if saved := table.Rules(); len(saved.Policies) > 0 || saved.Capture != nil {
 		table.settle() // A restart: the saved rules will do.
 	}
 	s, err := newServer(c.Options, table.Table)
@@ -70,17 +71,20 @@ func (c Sidecar) Run(ctx context.Context) error {
 	if err := s.listen(ctx, fmt.Sprintf("[::1]:%d", port), outbound); err != nil {
 		c.Log.Info("not listening on IPv6", "error", err)
 	}
-	hold := func(context.Context) {
-		select {
-		case <-table.settled:
-		case <-time.After(firstFeedWait):
-		case <-ctx.Done():
-		}
-		s.holdCapture(ctx, s.outbound, capture.Heartbeat)
+	control, err := capture.NewControl()
+	if err != nil {
+		s.close()
+		return err
 	}
+	defer control.Close()
 	tasks := []func(context.Context){feed.Run}
-	if c.OutboundPort == 0 { // In a pod even env capture waits for a beat. On another port there is no pod.
-		tasks = append(tasks, hold)
+	if c.OutboundPort == 0 { // In a pod even env capture waits for a heartbeat. On another port there is no pod.
+		s.onDialFailure, s.onPressure = control.MarkDown, control.StopWatching
+		beat := &heartbeat{
+			server: s, outbound: capture.Outbound{Control: control, SkippedPorts: c.skippedPorts()},
+			hosts: newHostResolver(forward.SystemResolver(), s.table), attempts: attemptCounter{server: s, control: control},
+		}
+		tasks = append(tasks, beat.hosts.run, func(context.Context) { beat.run(ctx, table.settled) })
 	}
 	if len(c.InboundPorts) > 0 {
 		// One socket takes both families.
@@ -89,8 +93,7 @@ func (c Sidecar) Run(ctx context.Context) error {
 			s.close()
 			return err
 		}
-		beat := capture.Inbound{Ports: c.InboundPorts, HasAccessList: table.HasAccessList}.Heartbeat
-		tasks = append(tasks, func(context.Context) { s.holdCapture(ctx, s.inbound, beat) })
+		tasks = append(tasks, func(context.Context) { s.inboundHeartbeat(ctx, control, c.InboundPorts) })
 	}
 	return s.run(ctx, shutdown{acceptFor: capture.HeartbeatTimeout, halfClosedFor: halfClosedAtExit}, tasks...)
 }
@@ -99,30 +102,8 @@ func originalDestination(fd int, listener netip.AddrPort) (netip.AddrPort, error
 	return capture.OriginalDestination(fd, !listener.Addr().Unmap().Is4())
 }
 
-// holdCapture keeps the redirect alive until ctx ends. It lets go for a while when the sidecar has
-// no capacity for more connections, so that they go direct instead of failing.
-func (s *Server) holdCapture(ctx context.Context, r *connLimiter, beat func(context.Context) error) {
-	for ctx.Err() == nil {
-		beating, stop := context.WithCancel(ctx)
-		ended := make(chan error, 1)
-		go func() { ended <- beat(beating) }()
-		select {
-		case err := <-ended:
-			if ctx.Err() == nil {
-				s.warn("the heartbeat stopped, so new connections go direct for now", err)
-			}
-		case <-r.saturated:
-		}
-		stop()
-		select {
-		case <-ctx.Done():
-		case <-time.After(saturationPause):
-		}
-		select {
-		case <-r.saturated: // Left from before the redirect lapsed.
-		default:
-		}
-	}
+func (c Sidecar) skippedPorts() []uint16 {
+	return slices.DeleteFunc(spec.DefaultSkipPorts(), func(port uint16) bool { return slices.Contains(c.CapturePorts, port) })
 }
 
 // settlingTable notes when the first attempt to reach the operator has ended, one way or the other.

@@ -1,39 +1,39 @@
 package proxy
 
 import (
-	"context"
 	"log/slog"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/transport/capture"
+	"github.com/fusebox-operator/fusebox/proxy/internal/transport/connpair"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-func TestASaturatedSidecarLetsGoOfCaptureForAWhile(t *testing.T) {
+func TestCaptureGivesWayBeforeAConnectionIsRefused(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s, r := &Server{options: Options{Log: slog.New(slog.DiscardHandler)}}, newConnLimiter(1, func() bool { return true })
-		var beating atomic.Bool
-		ctx, stop := context.WithCancel(t.Context())
-		go s.holdCapture(ctx, r, func(ctx context.Context) error {
-			beating.Store(true)
-			<-ctx.Done()
-			beating.Store(false)
-			return ctx.Err()
-		})
-		after := func(d time.Duration, want bool) {
+		s := &Server{options: Options{Log: slog.New(slog.DiscardHandler)}, outbound: newConnLimiter(4, func() bool { return true })}
+		h := &heartbeat{server: s, pause: pause{until: -1 << 62}}
+		after := func(d time.Duration, want capture.Level) {
 			t.Helper()
 			time.Sleep(d)
-			synctest.Wait()
-			if got := beating.Load(); got != want {
-				t.Fatalf("the heartbeat runs: %v, want %v", got, want)
+			if got := h.level(); got != want {
+				t.Fatalf("the level is %d, want %d", got, want)
 			}
 		}
-		after(0, true)
-		r.saturate()
-		after(0, false)
-		r.saturate() // Still full, before the redirect has lapsed.
-		after(saturationPause, true)
-		stop()
-		after(0, false)
+		s.outbound.add(new(connpair.Pair), false)
+		after(0, capture.Everything)
+		s.outbound.add(new(connpair.Pair), false)
+		after(0, capture.Policies)
+
+		h.pause.start()
+		after(saturationPause/2, capture.Nothing)
+		h.pause.start() // Still full, from a connection that was on its way.
+		after(saturationPause/2, capture.Policies)
+
+		h.plan.Bypass = &spec.Override{State: spec.Bypass, Until: time.Now().Add(time.Minute)}
+		after(0, capture.Nothing)
+		after(time.Minute, capture.Policies)
 	})
 }

@@ -21,6 +21,8 @@ type Rules struct {
 	Hosts []HostBinding `json:"hosts,omitzero"`
 	// Inbound, unless nil, replaces all of the sidecar's inbound bindings. The answer to Hello always has it.
 	Inbound []InboundBinding `json:"inbound,omitzero"`
+	// Capture, unless nil, edits the lists of what the sidecar captures. The answer to Hello always has it.
+	Capture *Capture `json:"capture,omitempty"`
 }
 
 // Binding says which policy applies to the calls that this sidecar makes to one address.

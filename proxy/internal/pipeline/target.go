@@ -134,6 +134,22 @@ func (t *Target) Closed() bool {
 	return true
 }
 
+// RefusesConnections reports whether an open circuit now refuses every call that is a whole connection.
+func (t *Target) RefusesConnections() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	r, state := t.current.Load().route(spec.DefaultRoute), t.routes[spec.DefaultRoute]
+	switch {
+	case r.passive:
+		return false
+	case r.Override.Is(spec.ForceOpen):
+		return true
+	case state.breakers == nil, r.Breaker == nil, r.breakerForcedClosed():
+		return false
+	}
+	return state.breakers.State() == spec.Open
+}
+
 // ServeFrom judges an inbound call. If the target has been retired it may do nothing, and then reports false.
 func (t *Target) ServeFrom(x protocol.Exchange, client *identity.Client) (judged bool) {
 	return t.current.Load().serve(x, client)

@@ -27,6 +27,9 @@ type Destination struct {
 	target   atomic.Pointer[Target]
 	asked    time.Duration
 	answered chan struct{}
+	// What its connections have carried, and the first name under a host policy that they gave.
+	sawHTTP, sawOpaque atomic.Bool
+	hostName           atomic.Pointer[string]
 
 	// Guarded by the table's lock. inForce differs from binding while that names a policy which cannot be used.
 	binding, inForce spec.Binding
@@ -69,7 +72,11 @@ func (d *Destination) Target(host []byte) *Target {
 	if target := d.target.Load(); target != nil {
 		return target
 	}
-	return d.table.hostTarget(host, d.port)
+	target := d.table.hostTarget(host, d.port)
+	if target != nil {
+		d.noteHost(target)
+	}
+	return target
 }
 
 // ConnOptions says how to treat a connection that names host, which may be empty.

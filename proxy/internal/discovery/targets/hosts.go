@@ -15,21 +15,19 @@ type hostRule struct {
 }
 
 func (t *Table) hostTarget(host []byte, port uint16) *Target {
-	rules := *t.hosts.Load()
-	if len(rules) == 0 {
+	if len(*t.hosts.Load()) == 0 {
 		return nil
 	}
 	var buffer [spec.MaxHostName]byte
 	name := spec.AppendHostName(buffer[:0], host)
-	for i := range rules {
-		if rule := &rules[i]; rule.Covers(port) && rule.Matches(name) {
-			if target := rule.known(name); target != nil {
-				return target
-			}
-			return t.addHost(rule, string(name))
-		}
+	rule := t.hostRuleFor(name, port)
+	if rule == nil {
+		return nil
 	}
-	return nil
+	if target := rule.known(name); target != nil {
+		return target
+	}
+	return t.addHost(rule, string(name))
 }
 
 func (r *hostRule) known(name []byte) *Target {

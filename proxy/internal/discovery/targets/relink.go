@@ -43,6 +43,7 @@ func (t *Table) relink() {
 	t.relinkEntrances()
 	t.awaitExpiry(now)
 	signal(t.reportChanged)
+	signal(t.captureChanged)
 }
 
 // targetsOf returns the target under a binding's policy, and the one that applies: the owner's while that is forced open,

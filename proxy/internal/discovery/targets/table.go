@@ -41,18 +41,20 @@ type Table struct {
 	// dropped holds the addresses unsubscribed since Subscriptions was last called.
 	dropped      map[netip.AddrPort]bool
 	hostBindings []spec.HostBinding
+	capture      captureLists
 	// inboundKnown is set once there have been inbound bindings, even if none.
 	connected, inboundKnown bool
 	stats                   counters.Report
 	// connections counts the times that the feed has come up.
 	connections uint64
 
-	hosts atomic.Pointer[[]hostRule]
+	hosts          atomic.Pointer[[]hostRule]
+	hostsByAddress atomic.Pointer[map[netip.Addr]*Host]
 	// wantsEntrances is set while a Caller policy could make use of them.
 	wantsEntrances atomic.Bool
 
-	subscriptionsChanged, reportChanged, rulesChanged chan struct{}
-	transitions                                       chan breaker.Change
+	subscriptionsChanged, reportChanged, rulesChanged, captureChanged chan struct{}
+	transitions                                                       chan breaker.Change
 }
 
 // NewTable returns a table with no rules. Run keeps it tidy.
@@ -69,9 +71,11 @@ func NewTable(log *slog.Logger) *Table {
 		subscriptionsChanged: make(chan struct{}, 1),
 		reportChanged:        make(chan struct{}, 1),
 		rulesChanged:         make(chan struct{}, 1),
+		captureChanged:       make(chan struct{}, 1),
 		transitions:          make(chan breaker.Change, pendingLogLines),
 	}
 	t.hosts.Store(new([]hostRule))
+	t.hostsByAddress.Store(new(map[netip.Addr]*Host))
 	return t
 }
 
@@ -111,6 +115,9 @@ func (t *Table) Apply(rules spec.Rules) {
 			defer d.markAnswered() // Only once relink has put the answer in force.
 		}
 	}
+	if rules.Capture != nil {
+		t.capture.apply(rules.Capture)
+	}
 	if rules.Hosts != nil {
 		t.hostBindings = rules.Hosts
 	}
@@ -127,7 +134,7 @@ func (t *Table) Apply(rules spec.Rules) {
 func (t *Table) Rules() spec.Rules {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	rules := spec.Rules{Hosts: []spec.HostBinding{}, Inbound: t.inboundRules()}
+	rules := spec.Rules{Hosts: []spec.HostBinding{}, Inbound: t.inboundRules(), Capture: t.capture.saved()}
 	for _, p := range t.sortedPolicies() {
 		if p.rules != nil {
 			rules.Policies = append(rules.Policies, *p.rules)
@@ -174,6 +181,7 @@ func (t *Table) RulesChanged() <-chan struct{} { return t.rulesChanged }
 
 func (t *Table) circuitChanged(change breaker.Change) {
 	signal(t.reportChanged)
+	signal(t.captureChanged)
 	if change.Circuit.State != "" {
 		select {
 		case t.transitions <- change:

@@ -6,14 +6,18 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/google/nftables"
 	"golang.org/x/sys/unix"
+
+	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
 const (
@@ -34,21 +38,70 @@ func installWith(t *testing.T, args ...string) *table {
 	return installed
 }
 
-// holdAlive stands in for a heartbeat that never misses, however loaded the machine.
-func holdAlive(t *testing.T, installed *table) {
+func newControl(t *testing.T) *Control {
 	t.Helper()
-	must(t, installed.conn.SetAddElements(installed.alive, []nftables.SetElement{{Key: portKey(0), Timeout: time.Hour}}))
+	control, err := NewControl()
+	must(t, err)
+	t.Cleanup(control.Close)
+	return control
+}
+
+// obeyTheTest makes the test's own commands count, as well as the exempt group's. A user namespace has only one group.
+func obeyTheTest(t *testing.T, installed *table) {
+	t.Helper()
+	installed.obey(0)
 	must(t, installed.conn.Flush())
 }
 
-func startBeating(t *testing.T) (stop func()) {
+type destinations = map[netip.AddrPort]spec.CaptureNeed
+
+func wanting(need spec.CaptureNeed, addresses ...string) destinations {
+	wanted := destinations{}
+	for _, address := range addresses {
+		wanted[netip.MustParseAddrPort(address)] = need
+	}
+	return wanted
+}
+
+var everyDestination = wanting(spec.NeedConnections, "0.0.0.0:0", "[::]:0")
+
+// hold stands in for a sidecar whose heartbeat never misses, however loaded the machine.
+func hold(t *testing.T, installed *table, wanted destinations) *Outbound {
+	t.Helper()
+	obeyTheTest(t, installed)
+	outbound := &Outbound{Control: newControl(t), SkippedPorts: []uint16{9101}}
+	outbound.Set(wanted)
+	for _, flag := range []*nftables.Set{installed.alive, installed.watching} {
+		must(t, installed.conn.SetAddElements(flag, []nftables.SetElement{{Key: portKey(0), Timeout: time.Hour}}))
+	}
+	must(t, installed.conn.Flush())
+	return outbound
+}
+
+func holdAlive(t *testing.T, installed *table) {
+	t.Helper()
+	hold(t, installed, everyDestination)
+}
+
+// repeatedly calls heartbeat until it is stopped.
+func repeatedly(t *testing.T, heartbeat func()) (stop func()) {
 	ctx, cancel := context.WithCancel(t.Context())
-	ended := make(chan error, 1)
-	go func() { ended <- Heartbeat(ctx) }()
+	var running sync.WaitGroup
+	running.Go(func() {
+		for ; ctx.Err() == nil; time.Sleep(HeartbeatInterval / 10) {
+			heartbeat()
+		}
+	})
 	return func() {
 		cancel()
-		must(t, <-ended)
+		running.Wait()
 	}
+}
+
+func startBeating(t *testing.T) (stop func()) {
+	outbound := &Outbound{Control: newControl(t)}
+	outbound.Set(everyDestination)
+	return repeatedly(t, func() { outbound.Heartbeat(Everything) })
 }
 
 func expectAnswers(t *testing.T, want string, addresses ...string) {
@@ -179,9 +232,7 @@ func TestFailsOpenAndRecovers(t *testing.T) {
 	}
 	buildPod(t, families{ipv4: true})
 	installed := installWith(t, otherGroup)
-	// A user namespace has one group, so the test's own beats have to count.
-	installed.acceptBeatsFrom(0)
-	must(t, installed.conn.Flush())
+	obeyTheTest(t, installed)
 	for range 2 {
 		stop := startBeating(t)
 		eventually(t, remote, "sidecar for "+remote)

@@ -2,7 +2,6 @@ package capture
 
 import (
 	"encoding/binary"
-	"net/netip"
 	"slices"
 
 	"github.com/google/nftables"
@@ -17,17 +16,19 @@ const (
 	register = unix.NFT_REG_1
 
 	tcpSYN = 0x02
+	tcpRST = 0x04
 	tcpACK = 0x10
+
+	// The library writes a direction as four bytes, of which the kernel reads the first.
+	replyDirection = 1 << 24
+	statusDNAT     = 0x20 // IPS_DST_NAT
 
 	dynsetDelete = 2 // NFT_DYNSET_OP_DELETE, which x/sys lacks
 )
 
 var (
-	ipv4Destination  = header(expr.PayloadBaseNetworkHeader, 16, 4)
-	ipv6Destination  = header(expr.PayloadBaseNetworkHeader, 24, 16)
-	destinationPort  = header(expr.PayloadBaseTransportHeader, 2, 2)
-	tcpFlags         = header(expr.PayloadBaseTransportHeader, 13, 1)
-	beatPort         = header(expr.PayloadBaseTransportHeader, 8, 2)
+	destinationPort  = header(expr.PayloadBaseTransportHeader, destinationPortAt, 2)
+	tcpFlags         = header(expr.PayloadBaseTransportHeader, tcpFlagsAt, 1)
 	inputDeviceType  = meta(expr.MetaKeyIIFTYPE)
 	outputDeviceType = meta(expr.MetaKeyOIFTYPE)
 
@@ -43,9 +44,15 @@ var (
 		&expr.Cmp{Op: expr.CmpOpLte, Register: register, Data: []byte{1}},
 	}
 
-	// aliveKey is the constant 0, written as "dport & 0" so that `nft list ruleset` can print it.
-	aliveKey   = slices.Concat(destinationPort, mask(0, 0))
+	// dialledPort is the port that the client asked for, before any redirect.
+	dialledPort   = clause{&expr.Ct{Register: register, Key: expr.CtKeyPROTODST}}
+	wasRedirected = slices.Concat(clause{&expr.Ct{Register: register, Key: expr.CtKeySTATUS}},
+		mask(binary.NativeEndian.AppendUint32(nil, statusDNAT)...), equals(binary.NativeEndian.AppendUint32(nil, statusDNAT)))
+
+	// flagKey is the constant 0, written as "dport & 0" so that `nft list ruleset` can print it.
+	flagKey    = slices.Concat(destinationPort, mask(0, 0))
 	leaveAlone = clause{&expr.Verdict{Kind: expr.VerdictReturn}}
+	drop       = clause{&expr.Verdict{Kind: expr.VerdictDrop}}
 	refuse     = clause{&expr.Reject{Type: unix.NFT_REJECT_TCP_RST}}
 )
 
@@ -88,11 +95,6 @@ func isNotIn(set *nftables.Set) clause {
 	return clause{&expr.Lookup{SourceRegister: register, SetName: set.Name, SetID: set.ID, Invert: true}}
 }
 
-func isBeat(group uint32, to netip.AddrPort) clause {
-	return slices.Concat(protocolIs(unix.IPPROTO_UDP), groupIs(group),
-		familyIs(unix.NFPROTO_IPV4), ipv4Destination, equals(to.Addr().AsSlice()), destinationPort, equals(portKey(to.Port())))
-}
-
 func removeFrom(set *nftables.Set) clause {
 	return clause{&expr.Dynset{SrcRegKey: register, SetName: set.Name, SetID: set.ID, Operation: dynsetDelete}}
 }
@@ -103,4 +105,45 @@ func refresh(set *nftables.Set) clause {
 
 func redirectTo(port uint16) clause {
 	return clause{&expr.Immediate{Register: register, Data: portKey(port)}, &expr.Redir{RegisterProtoMin: register}}
+}
+
+func goTo(chain *nftables.Chain) clause {
+	return clause{&expr.Verdict{Kind: expr.VerdictGoto, Chain: chain.Name}}
+}
+
+// hasTCPFlags holds if all of the given flags are set.
+func hasTCPFlags(flags byte) clause {
+	return slices.Concat(tcpFlags, mask(flags), equals([]byte{flags}))
+}
+
+// isRefusalFrom holds for the reset with which the kernel answers a SYN to a port where nothing listens.
+func isRefusalFrom(port uint16) clause {
+	return slices.Concat(protocolIs(unix.IPPROTO_TCP), hasTCPFlags(tcpRST|tcpACK), key(portAt(sourcePortAt)), equals(portKey(port)),
+		header(expr.PayloadBaseTransportHeader, sequenceAt, 4), equals(make([]byte, 4)))
+}
+
+// answeredFromPort looks at the port that really answers, whatever the client is shown.
+func answeredFromPort(port uint16) clause {
+	return slices.Concat(clause{&expr.Ct{Register: register, Key: expr.CtKeyPROTOSRC, Direction: replyDirection}}, equals(portKey(port)))
+}
+
+// flipTopBit puts a sequence number as far as it can be from the true one, or brings it back.
+func flipTopBit(offset uint32) clause {
+	return append(header(expr.PayloadBaseTransportHeader, offset, 4),
+		&expr.Bitwise{SourceRegister: register, DestRegister: register, Len: 4, Mask: []byte{0xff, 0xff, 0xff, 0xff}, Xor: []byte{0x80, 0, 0, 0}},
+		&expr.Payload{
+			OperationType: expr.PayloadWrite, SourceRegister: register, Base: expr.PayloadBaseTransportHeader, Offset: offset, Len: 4,
+			CsumType: expr.CsumTypeInet, CsumOffset: checksumAt,
+		})
+}
+
+// refusalToACK clears a refusal's RST flag. The kernel corrects a checksum only for pairs of bytes, and guards the byte that pairs
+// with the flags. So the bit moves to the unused urgent pointer, which leaves the checksum as it was.
+func refusalToACK() clause {
+	write := func(offset uint32, value ...byte) clause {
+		return clause{&expr.Immediate{Register: register, Data: value}, &expr.Payload{
+			OperationType: expr.PayloadWrite, SourceRegister: register, Base: expr.PayloadBaseTransportHeader, Offset: offset, Len: uint32(len(value)),
+		}}
+	}
+	return slices.Concat(write(tcpFlagsAt, tcpACK), write(urgentPointerAt, 0, tcpRST))
 }

@@ -1,9 +1,11 @@
-// Package capture sends a pod's outbound TCP connections, and those to its inbound ports, to the sidecar, and fails open.
+// Package capture sends the TCP connections that need the sidecar to it, leaves all others alone, and fails open.
 //
-// Run, in an init container with NET_ADMIN, installs one nftables table. Its redirect holds only
-// while the set "alive" has an element, and the element expires unless the unprivileged sidecar
-// keeps calling Heartbeat. OriginalDestination tells the sidecar where a redirected connection was going.
+// Run, in an init container with NET_ADMIN, installs one nftables table. The sidecar has no privilege, so it edits the table's
+// sets with datagrams that never leave the pod (Control). Its redirect holds only while the set "alive" has an element, which
+// expires unless the sidecar keeps sending heartbeats. OriginalDestination says where a redirected connection was going.
 //
-// The inbound redirect lapses in the same way, but only for the ports that had no access list at the last Inbound.Heartbeat.
-// The others fail closed.
+//	table_outbound.go  which new connections are redirected
+//	table_verify.go    how a connect succeeds only if the real server answers
+//	table_control.go   the rules that obey the sidecar's datagrams
+//	table_inbound.go   the pod's own ports; those with an access list fail closed
 package capture

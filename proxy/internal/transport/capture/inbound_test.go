@@ -1,7 +1,6 @@
 package capture
 
 import (
-	"context"
 	"errors"
 	"net"
 	"net/netip"
@@ -76,17 +75,20 @@ func (s server) awaitSize(set *nftables.Set, size int) {
 	})
 }
 
-// beatUntilHeard leaves the table as a sidecar does that has since died.
-func (s server) beatUntilHeard(guarded bool) {
-	s.Helper()
-	ctx, stop := context.WithCancel(s.Context())
-	var beating sync.WaitGroup
-	beating.Go(func() {
-		_ = Inbound{Ports: []uint16{80, 82}, HasAccessList: func(uint16) bool { return guarded }}.Heartbeat(ctx)
+func (s server) startBeating(mode InboundMode) (stop func()) {
+	control := newControl(s.T)
+	return repeatedly(s.T, func() {
+		control.InboundHeartbeat(80, mode)
+		control.InboundHeartbeat(82, mode)
 	})
+}
+
+// beatUntilHeard leaves the table as a sidecar does that has since died.
+func (s server) beatUntilHeard(mode InboundMode) {
+	s.Helper()
+	stop := s.startBeating(mode)
 	s.awaitSize(s.table.inbound.serving, 2)
 	stop()
-	beating.Wait()
 	s.awaitSize(s.table.inbound.serving, 0)
 }
 
@@ -107,17 +109,17 @@ func TestInboundIsRedirectedInEachFamily(t *testing.T) {
 	}
 }
 
-func TestOnlyUnguardedPortsFailOpen(t *testing.T) {
+func TestOnlyPortsWithNoAccessListFailOpen(t *testing.T) {
 	if !isolated(t) {
 		return
 	}
 	s := buildServer(t, dualStack)
 	s.expect(refused, podPort80...) // No rules have come.
 	for range 2 {
-		s.beatUntilHeard(false)
+		s.beatUntilHeard(FailOpen)
 		s.expect("local", podPort80...)
 		s.expect("local", "[fe80::1%far]:80")
-		s.beatUntilHeard(true)
+		s.beatUntilHeard(FailClosed)
 		s.expect(refused, podPort80...)
 		s.expect(refused, "[fe80::1%far]:80")
 	}
@@ -128,31 +130,28 @@ func TestOnlyUnguardedPortsFailOpen(t *testing.T) {
 	}
 }
 
-func TestAnUnguardedPortIsRedirectedWhileTheSidecarBeats(t *testing.T) {
+func TestAFailOpenPortIsRedirectedWhileTheSidecarBeats(t *testing.T) {
 	if !isolated(t) {
 		return
 	}
 	s := buildServer(t, dualStack)
 	s.startSidecar()
-	s.beatUntilHeard(false)
+	s.beatUntilHeard(FailOpen)
 	s.expect("local", podPort80...)
-	go func() {
-		_ = Inbound{Ports: []uint16{80, 82}, HasAccessList: func(uint16) bool { return false }}.Heartbeat(t.Context())
-	}()
+	defer s.startBeating(FailOpen)()
 	for _, address := range podPort80 {
 		s.await("the sidecar took "+address, func() bool { return s.whoAnswers(address) == "sidecar" })
 	}
 	s.expect(refused, "192.0.2.1:82", "[2001:db8::1]:82")
 }
 
-func TestBeatsOfAnotherGroupUnguardNothing(t *testing.T) {
+func TestBeatsOfAnotherGroupOpenNothing(t *testing.T) {
 	if !isolated(t) {
 		return
 	}
 	s := buildServer(t, families{ipv4: true})
 	installWith(t, otherGroup, inboundPorts)
-	ctx, stop := context.WithCancel(t.Context())
-	must(t, Inbound{Ports: []uint16{80}, HasAccessList: func(uint16) bool { stop(); return false }}.Heartbeat(ctx))
+	newControl(t).InboundHeartbeat(80, FailOpen)
 	s.expect(refused, podPort80[0])
 }
 
@@ -245,5 +244,29 @@ func TestNodeAddresses(t *testing.T) {
 	}
 	if got := NodeAddresses(); !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestADirectPortSkipsALiveSidecar(t *testing.T) {
+	if !isolated(t) {
+		return
+	}
+	s := buildServer(t, dualStack)
+	s.startSidecar()
+	s.expect("sidecar", podPort80...)
+	newControl(t).InboundHeartbeat(80, Direct)
+	s.expect("local", podPort80...)
+}
+
+func TestNoInboundConnectionFailsWhenTheSidecarIsKilled(t *testing.T) {
+	if !isolated(t) {
+		return
+	}
+	s := buildServer(t, dualStack)
+	newControl(t).InboundHeartbeat(80, FailOpen)
+	for _, address := range podPort80 {
+		must(t, s.table.conn.SetAddElements(s.table.inbound.serving, []nftables.SetElement{{Key: portKey(80), Timeout: time.Hour}}))
+		must(t, s.table.conn.Flush())
+		s.expect("local", address)
 	}
 }

@@ -107,13 +107,19 @@ func buildPod(t *testing.T, has families) (other far) {
 
 	must(t, serve(t, ":80", named("local")))
 	for _, address := range has.pick([]string{"127.0.0.1:14140"}, []string{"[::1]:14140"}) {
-		must(t, serve(t, address, sidecarGreeting))
+		listener, err := listen(t, address, sidecarGreeting)
+		must(t, err)
+		other.sidecar = append(other.sidecar, listener)
 	}
 	return other
 }
 
 // far is the other end of the pod's link.
-type far struct{ namespace *os.File }
+type far struct {
+	namespace *os.File
+	// sidecar is the listeners in the pod, for a test to close.
+	sidecar []net.Listener
+}
 
 func (f far) run(do func()) error {
 	return onThread(func() error {
@@ -186,9 +192,14 @@ func sidecarGreeting(conn *net.TCPConn) string {
 }
 
 func serve(t *testing.T, address string, greeting func(*net.TCPConn) string) error {
+	_, err := listen(t, address, greeting)
+	return err
+}
+
+func listen(t *testing.T, address string, greeting func(*net.TCPConn) string) (net.Listener, error) {
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	t.Cleanup(func() { _ = listener.Close() })
 	go func() {
@@ -206,7 +217,7 @@ func serve(t *testing.T, address string, greeting func(*net.TCPConn) string) err
 			}()
 		}
 	}()
-	return nil
+	return listener, nil
 }
 
 // dial returns the connection and the greeting of whoever accepted it.

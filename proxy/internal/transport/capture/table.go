@@ -1,120 +1,108 @@
 package capture
 
 import (
+	"errors"
 	"slices"
 	"time"
 
 	"github.com/google/nftables"
 	"github.com/mdlayher/netlink"
-	"golang.org/x/sys/unix"
-
-	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
 // netlinkTimeout exists because a kernel without nf_tables answers a batch once, while the library
 // waits for one answer to each message.
 const netlinkTimeout = 10 * time.Second
 
+// maxSetSize is far above what the sidecar adds, since removed and expired elements count until the kernel collects them.
+const maxSetSize = 65535
+
 // A table is Fusebox's nftables table in this network namespace.
 type table struct {
-	conn    *nftables.Conn
-	alive   *nftables.Set
-	beat    *nftables.Chain
-	inbound inboundSets
+	conn *nftables.Conn
+	nft  *nftables.Table
+	// verifies says that the table has the rules of table_verify.go.
+	verifies bool
+	// control is the chain that the sidecar's datagrams go through.
+	control *nftables.Chain
+	// Each flag holds one element or none. alive enables the redirect, and watching extends it to destinations with no policy.
+	// synced says that the sidecar has filled this table's sets, and attempted that some connect may have failed.
+	alive, watching, synced, attempted *nftables.Set
+
+	outbound []*outboundSets
+	inbound  inboundSets
+	// err collects what went wrong in building the table.
+	err error
 }
 
 // install replaces the table in one transaction, so no packet meets half of it.
 func install(o options) (*table, error) {
+	if kernelRetriesQuickly() {
+		// The kernel refuses these rules in a user namespace.
+		if t, err := installTable(o, true); err == nil {
+			return t, nil
+		}
+	}
+	return installTable(o, false)
+}
+
+func installTable(o options, verifies bool) (*table, error) {
 	conn, err := nftables.New(nftables.WithSockOptions(func(c *netlink.Conn) error {
 		return c.SetDeadline(time.Now().Add(netlinkTimeout))
 	}))
 	if err != nil {
 		return nil, err
 	}
-	fusebox := &nftables.Table{Name: "fusebox", Family: nftables.TableFamilyINet}
-	conn.AddTable(fusebox) // deleting a table that is not there would fail the transaction
-	conn.DelTable(fusebox)
-	conn.AddTable(fusebox)
+	t := &table{conn: conn, nft: &nftables.Table{Name: "fusebox", Family: nftables.TableFamilyINet}, verifies: verifies}
+	conn.AddTable(t.nft) // deleting a table that is not there would fail the transaction
+	conn.DelTable(t.nft)
+	conn.AddTable(t.nft)
 
-	t := &table{
-		conn: conn,
-		// Expired elements count towards the size until the kernel collects them.
-		alive: &nftables.Set{
-			Table: fusebox, Name: "alive", KeyType: nftables.TypeInetService,
-			Dynamic: true, HasTimeout: true, Timeout: HeartbeatTimeout, Size: 64,
-		},
-		beat: conn.AddChain(&nftables.Chain{
-			Table: fusebox, Name: "beat", Type: nftables.ChainTypeFilter,
-			Hooknum: nftables.ChainHookOutput, Priority: nftables.ChainPriorityFilter,
-		}),
-	}
-	if err := conn.AddSet(t.alive, nil); err != nil {
-		return nil, err
-	}
-	t.acceptBeatsFrom(o.group)
-	if err := t.addRedirect(o); err != nil {
-		return nil, err
-	}
+	t.alive = t.addDynamicSet("alive", HeartbeatTimeout, nftables.TypeInetService)
+	t.watching = t.addDynamicSet("watching", HeartbeatTimeout, nftables.TypeInetService)
+	t.synced = t.addDynamicSet("synced", 0, nftables.TypeInetService)
+	t.attempted = t.addDynamicSet("attempted", attemptTimeout, nftables.TypeInetService)
+	t.addOutbound(o)
+	t.addControl(o.group)
 	if len(o.inboundPorts) > 0 {
-		if err := t.addInbound(o); err != nil {
-			return nil, err
-		}
+		t.addInbound(o)
+	}
+	if t.err != nil {
+		return nil, t.err
 	}
 	return t, conn.Flush()
 }
 
-// acceptBeatsFrom counts only the exempt group's beats: a sidecar running as any other group
-// would have its own connections redirected to itself.
-func (t *table) acceptBeatsFrom(group uint32) {
-	t.addRule(t.beat, isBeat(group, heartbeatAddress), aliveKey, refresh(t.alive))
+// addDynamicSet adds a set that rules fill. With a timeout of 0 its elements stay.
+func (t *table) addDynamicSet(name string, timeout time.Duration, keyTypes ...nftables.SetDatatype) *nftables.Set {
+	set := &nftables.Set{Table: t.nft, Name: name, KeyType: keyTypes[0], Dynamic: true, HasTimeout: true, Timeout: timeout, Size: maxSetSize}
+	if len(keyTypes) > 1 {
+		set.KeyType = nftables.MustConcatSetType(keyTypes...)
+	}
+	t.err = errors.Join(t.err, t.conn.AddSet(set, nil))
+	return set
 }
 
-func (t *table) addRedirect(o options) error {
-	out := t.conn.AddChain(&nftables.Chain{
-		Table: t.alive.Table, Name: "out", Type: nftables.ChainTypeNAT,
-		Hooknum: nftables.ChainHookOutput, Priority: nftables.ChainPriorityNATDest,
-	})
-	t.addRule(out, groupIs(o.group), leaveAlone)
-	// Every local address is routed over loopback. "fib" says the same, but some kernels lack it.
-	t.addRule(out, outputDeviceType, isLoopback, leaveAlone)
+func (t *table) addRangeSet(name string, keyType nftables.SetDatatype, ranges []keyRange) *nftables.Set {
+	set := &nftables.Set{Table: t.nft, Name: name, KeyType: keyType, Interval: true}
+	t.err = errors.Join(t.err, t.conn.AddSet(set, intervalElements(ranges)))
+	return set
+}
 
-	var ipv4, ipv6 []keyRange
-	for _, network := range slices.Concat(linkLocal, o.skips.networks) {
-		if network.Addr().Is4() {
-			ipv4 = append(ipv4, networkRange(network))
-		} else {
-			ipv6 = append(ipv6, networkRange(network))
-		}
-	}
-	for _, skip := range []struct {
-		name    string
-		keyType nftables.SetDatatype
-		ranges  []keyRange
-		key     clause
-	}{
-		{"skip_ipv4", nftables.TypeIPAddr, ipv4, slices.Concat(familyIs(unix.NFPROTO_IPV4), ipv4Destination)},
-		{"skip_ipv6", nftables.TypeIP6Addr, ipv6, slices.Concat(familyIs(unix.NFPROTO_IPV6), ipv6Destination)},
-		{"skip_ports", nftables.TypeInetService, o.skips.ports, slices.Concat(protocolIs(unix.IPPROTO_TCP), destinationPort)},
-	} {
-		set := &nftables.Set{Table: out.Table, Name: skip.name, KeyType: skip.keyType, Interval: true}
-		if err := t.conn.AddSet(set, intervalElements(skip.ranges)); err != nil {
-			return err
-		}
-		t.addRule(out, skip.key, isIn(set), leaveAlone)
-	}
+// addChain adds a chain that only a jump enters.
+func (t *table) addChain(name string) *nftables.Chain {
+	return t.conn.AddChain(&nftables.Chain{Table: t.nft, Name: name})
+}
 
-	// Connection tracking starts with this table, so the next packet of a connection that is
-	// already open looks new. Redirecting that packet would reset the connection.
-	t.addRule(out, protocolIs(unix.IPPROTO_TCP), isOpeningSYN, aliveKey, isIn(t.alive), redirectTo(spec.OutboundPort))
-	return nil
+func (t *table) addBaseChain(name string, kind nftables.ChainType, hook *nftables.ChainHook, priority nftables.ChainPriority) *nftables.Chain {
+	return t.conn.AddChain(&nftables.Chain{Table: t.nft, Name: name, Type: kind, Hooknum: hook, Priority: &priority})
 }
 
 func (t *table) addRule(chain *nftables.Chain, clauses ...clause) {
-	t.conn.AddRule(&nftables.Rule{Table: chain.Table, Chain: chain, Exprs: slices.Concat(clauses...)})
+	t.conn.AddRule(&nftables.Rule{Table: t.nft, Chain: chain, Exprs: slices.Concat(clauses...)})
 }
 
-// live reports whether connections are being redirected now.
+// live reports whether the sidecar has filled the sets.
 func (t *table) live() (bool, error) {
-	elements, err := t.conn.GetSetElements(t.alive)
+	elements, err := t.conn.GetSetElements(t.synced)
 	return len(elements) > 0, err
 }

@@ -29,6 +29,9 @@ type dial struct {
 	reused            bool
 }
 
+// OnDialFailure has notify called with each address that refuses a dial or lets it time out.
+func (p *Pair) OnDialFailure(notify func(netip.AddrPort)) { p.onDialFailure = notify }
+
 // Dial starts connecting, unless that has been done.
 func (p *Pair) Dial() {
 	d := &p.dial
@@ -75,6 +78,9 @@ func (p *Pair) Connected() (bool, error) {
 			d.fail(DialError(err))
 		case uptime.Now() >= d.deadline:
 			d.fail(protocol.ErrConnectTimeout)
+		}
+		if d.state == dialFailed && p.onDialFailure != nil {
+			p.onDialFailure(d.to)
 		}
 	}
 	return d.state == connected, d.err

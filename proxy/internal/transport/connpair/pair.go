@@ -31,6 +31,8 @@ type Pair struct {
 	// holdsFIN keeps the client's FIN from the upstream.
 	holdsFIN bool
 	releases []func()
+	// onDialFailure may be nil.
+	onDialFailure func(netip.AddrPort)
 
 	draining, aborting, abortsIfClosed, endsWithUpstream atomic.Bool
 }

@@ -1,0 +1,117 @@
+package proxy
+
+import (
+	"context"
+	"time"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/discovery/targets"
+	"github.com/fusebox-operator/fusebox/proxy/internal/transport/capture"
+	"github.com/fusebox-operator/fusebox/proxy/internal/uptime"
+)
+
+const (
+	// saturationPause is how long new connections go direct after one was turned away.
+	saturationPause = 5 * time.Second
+	// replanInterval is the least time between two plans, each of which reads every destination.
+	replanInterval = 20 * time.Millisecond
+)
+
+// heartbeat keeps the pod's capture in step with the rules, for as long as the sidecar can take connections.
+type heartbeat struct {
+	server   *Server
+	outbound capture.Outbound
+	hosts    *hostResolver
+	attempts attemptCounter
+
+	plan  targets.CapturePlan
+	pause pause
+}
+
+// run returns when ctx ends, and new connections then go direct. It waits for ready first, unless that takes firstFeedWait.
+func (h *heartbeat) run(ctx context.Context, ready <-chan struct{}) {
+	defer h.outbound.Control.StopRedirecting()
+	defer h.attempts.running.Wait()
+	awaitAtMost(ctx, ready, firstFeedWait)
+	h.replan()
+	awaitAtMost(ctx, h.hosts.resolved, firstLookupWait)
+
+	ticker := time.NewTicker(capture.HeartbeatInterval)
+	defer ticker.Stop()
+	for h.replan(); ctx.Err() == nil; {
+		h.outbound.Heartbeat(h.level())
+		select {
+		case <-ctx.Done():
+		case <-ticker.C:
+			if h.attempts.count(ctx, h.plan.Counted) {
+				h.hosts.refresh()
+			}
+		case <-h.server.outbound.saturated:
+			h.pause.start()
+		case <-h.server.table.CaptureChanged():
+			h.replan()
+			h.outbound.Heartbeat(h.level())
+			awaitAtMost(ctx, nil, replanInterval)
+		}
+	}
+}
+
+func (h *heartbeat) replan() {
+	h.plan = h.server.table.CapturePlan(h.outbound.SkippedPorts)
+	h.outbound.Set(h.plan.Needs)
+	h.hosts.setNames(h.plan.HostNames)
+}
+
+// level gives up the destinations with no policy first, and all of them rather than refuse a connection.
+func (h *heartbeat) level() capture.Level {
+	switch {
+	case h.pause.active(), h.plan.Bypass.InForce(time.Now()):
+		return capture.Nothing
+	case h.server.underPressure():
+		return capture.Policies
+	}
+	return capture.Everything
+}
+
+// inboundHeartbeat keeps the pod's own ports redirected until ctx ends. A port with an access list always is.
+func (s *Server) inboundHeartbeat(ctx context.Context, control *capture.Control, ports []uint16) {
+	ticker := time.NewTicker(capture.HeartbeatInterval)
+	defer ticker.Stop()
+	for paused := (pause{}); ctx.Err() == nil; {
+		direct := paused.active() || s.table.ClusterBypassed()
+		for _, port := range ports {
+			switch {
+			case s.table.HasAccessList(port):
+				control.InboundHeartbeat(port, capture.FailClosed)
+			case direct:
+				control.InboundHeartbeat(port, capture.Direct)
+			default:
+				control.InboundHeartbeat(port, capture.FailOpen)
+			}
+		}
+		select {
+		case <-ctx.Done():
+		case <-ticker.C:
+		case <-s.inbound.saturated:
+			paused.start()
+		}
+	}
+}
+
+// pause is a time in which the sidecar takes no new connections. Those that were already on their way do not prolong it.
+type pause struct{ until time.Duration }
+
+func (p *pause) active() bool { return uptime.Now() < p.until }
+
+func (p *pause) start() {
+	if !p.active() {
+		p.until = uptime.Now() + saturationPause
+	}
+}
+
+func awaitAtMost(ctx context.Context, done <-chan struct{}, limit time.Duration) {
+	select {
+	case <-done:
+	case <-time.After(limit):
+	case <-ctx.Done():
+	}
+}

@@ -1,0 +1,183 @@
+package targets
+
+import (
+	"maps"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+const httpPort, httpsPort = 80, 443
+
+var everyAddress = []netip.Addr{netip.IPv4Unspecified(), netip.IPv6Unspecified()}
+
+// captureLists is what the operator has said of capture. It is guarded by the table's lock.
+type captureLists struct {
+	// known is false until the operator, or the saved rules, have given the lists.
+	known       bool
+	shared, own captureList
+	bypass      *spec.Override
+}
+
+type captureList map[spec.CaptureEntry]struct{}
+
+func (l *captureLists) apply(capture *spec.Capture) {
+	l.known, l.bypass = true, capture.Bypass
+	l.shared.apply(capture.Shared)
+	l.own.apply(capture.Own)
+}
+
+func (l *captureList) apply(change spec.CaptureChange) {
+	if change.Clear || *l == nil {
+		*l = captureList{}
+	}
+	for _, entry := range change.Remove {
+		delete(*l, entry)
+	}
+	for _, entry := range change.Add {
+		if len(*l) < spec.MaxCaptureEntries {
+			(*l)[entry] = struct{}{}
+		}
+	}
+}
+
+// saved returns the lists as the change that makes them from nothing.
+func (l *captureLists) saved() *spec.Capture {
+	if !l.known {
+		return nil
+	}
+	whole := func(list captureList) spec.CaptureChange {
+		return spec.CaptureChange{Clear: true, Add: slices.SortedFunc(maps.Keys(list), spec.CaptureEntry.Compare)}
+	}
+	return &spec.Capture{Shared: whole(l.shared), Own: whole(l.own), Bypass: l.bypass}
+}
+
+// CapturePlan is what the pod's capture should hold at one moment.
+type CapturePlan struct {
+	// Needs is by address, in which an unspecified address is every address, and port 0 every port that is not skipped.
+	Needs map[netip.AddrPort]spec.CaptureNeed
+	// Counted is the exact addresses whose policy must hear of the connects that fail without reaching the sidecar.
+	Counted []netip.AddrPort
+	// HostNames is the names whose addresses SetHostAddresses should be given.
+	HostNames []string
+	// Bypass is the cluster-wide bypass, or nil.
+	Bypass *spec.Override
+
+	skippedPorts []uint16
+}
+
+// ClusterBypassed reports whether the cluster-wide bypass is in force.
+func (t *Table) ClusterBypassed() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.capture.bypass.InForce(time.Now())
+}
+
+// CaptureChanged signals that CapturePlan may have changed.
+func (t *Table) CaptureChanged() <-chan struct{} { return t.captureChanged }
+
+// CapturePlan joins the operator's lists with what the sidecar has learned of each destination.
+// On skippedPorts, only a policy that names its Service or host captures anything.
+func (t *Table) CapturePlan(skippedPorts []uint16) CapturePlan {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	plan := CapturePlan{Needs: map[netip.AddrPort]spec.CaptureNeed{}, Bypass: t.capture.bypass, skippedPorts: skippedPorts}
+	if !t.capture.known {
+		// With no word from the operator, any destination may turn out to have a policy.
+		plan.addPort(0, spec.NeedWatch)
+	}
+	for _, list := range []captureList{t.capture.shared, t.capture.own} {
+		for entry := range list {
+			if entry.Named || !plan.skips(entry.Address) {
+				plan.add(entry.Address, entry.Need)
+			}
+		}
+	}
+	t.planHosts(&plan)
+	for address, d := range t.destinations {
+		plan.refine(address, d)
+	}
+	for address, need := range plan.Needs {
+		isExact := address.Port() != 0 && address != spec.CaptureNetwork(address)
+		if isExact && (need == spec.NeedConnections || need == spec.NeedRefusal) {
+			plan.Counted = append(plan.Counted, address)
+		}
+	}
+	return plan
+}
+
+func (p *CapturePlan) skips(address netip.AddrPort) bool {
+	return slices.Contains(p.skippedPorts, address.Port())
+}
+
+func (p *CapturePlan) add(address netip.AddrPort, need spec.CaptureNeed) {
+	if need == spec.NeedRequests && usuallyOpaque(address.Port()) {
+		need = spec.NeedConnections
+	}
+	p.Needs[address] = max(p.Needs[address], need)
+}
+
+func (p *CapturePlan) addPort(port uint16, need spec.CaptureNeed) {
+	for _, ip := range everyAddress {
+		p.add(netip.AddrPortFrom(ip, port), need)
+	}
+}
+
+// has reports whether an entry with this very port takes the address.
+func (p *CapturePlan) has(address netip.AddrPort) bool {
+	_, exactly := p.Needs[address]
+	_, byNetwork := p.Needs[spec.CaptureNetwork(address)]
+	_, byPort := p.Needs[netip.AddrPortFrom(netip.IPv4Unspecified(), address.Port())]
+	return exactly || byNetwork || byPort
+}
+
+// refine replaces the operator's guess about a destination, which knows neither its protocol nor its circuit.
+func (p *CapturePlan) refine(address netip.AddrPort, d *Destination) {
+	if p.skips(address) && !p.has(address) {
+		return
+	}
+	target := d.target.Load()
+	switch {
+	case target != nil:
+		p.Needs[address] = d.captureNeed(target)
+		if p.Needs[address] == spec.NeedConnections && d.carriesNoRequests(target) && target.RefusesConnections() {
+			p.Needs[address] = spec.NeedRefusal
+		}
+	case d.lastHostTarget() != nil:
+		// Other names may share the address, so it is never refused.
+		p.Needs[address] = d.captureNeed(d.lastHostTarget())
+	case d.inForce.Service != "":
+		p.add(address, spec.NeedWatch)
+	}
+}
+
+func (d *Destination) captureNeed(target *Target) spec.CaptureNeed {
+	if target.Handler().Passive() || d.carriesNoRequests(target) {
+		return spec.NeedConnections
+	}
+	return spec.NeedRequests
+}
+
+func (d *Destination) carriesNoRequests(target *Target) bool {
+	if target.PerConnection() {
+		return true
+	}
+	return !d.sawHTTP.Load() && (d.sawOpaque.Load() || usuallyOpaque(d.port))
+}
+
+// usuallyOpaque reports whether a port is known for TLS or a database, so that no request is expected until one is seen.
+func usuallyOpaque(port uint16) bool { return slices.Contains(spec.DefaultSkipPorts(), port) }
+
+// Saw notes what a connection to the destination turned out to carry.
+func (d *Destination) Saw(http bool) {
+	seen := &d.sawOpaque
+	if http {
+		seen = &d.sawHTTP
+	}
+	if !seen.Load() {
+		seen.Store(true)
+		signal(d.table.captureChanged)
+	}
+}
