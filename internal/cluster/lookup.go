@@ -41,6 +41,10 @@ func (s *Store) Bind(caller resolve.Caller, address netip.AddrPort) Bound {
 	if bound.Binding.Policy != "" {
 		bound.Policy = &s.published[bound.Binding.Policy].rules
 	}
+	if bound.Policy == nil {
+		service, _ := s.index.Called(address)
+		bound.Binding.Watched = service != nil && service.Namespace != caller.Namespace
+	}
 	if bound.Binding.Owner != "" {
 		bound.Owner = &s.published[bound.Binding.Owner].rules
 	}

@@ -18,6 +18,9 @@ type Change struct {
 	Caller types.UID
 	// Bypass says that the cluster-wide bypass changed, and with it every policy.
 	Bypass bool
+	// SharedCapture says that Capture may differ for every caller, and CaptureIn for those of some namespaces.
+	SharedCapture bool
+	CaptureIn     []string
 
 	// CallersIn is the namespace of a pod that appeared, ended, or changed in its labels, its sidecar or what it captures.
 	// Uncaptured says that the pod is, or was, one of UncapturedCallers.
@@ -29,7 +32,8 @@ type Change struct {
 
 func (c *Change) empty() bool {
 	noPod := c.Caller == "" && c.CallersIn == ""
-	return c.Change.Empty() && noPod && !c.Bypass && len(c.ServiceUsers) == 0
+	noCapture := !c.SharedCapture && len(c.CaptureIn) == 0
+	return c.Change.Empty() && noCapture && noPod && !c.Bypass && len(c.ServiceUsers) == 0
 }
 
 // Store holds the published policies and all that they can target. It is safe for concurrent use.
@@ -42,6 +46,7 @@ type Store struct {
 	// ipExpiries holds a timer for each pod that is being deleted.
 	ipExpiries map[types.UID]*time.Timer
 	bypass     Bypass
+	capture    captureLists
 	listeners  []func(Change)
 
 	// seen holds the policies that have been published or withdrawn so far. It is nil once the store has loaded.
@@ -56,6 +61,7 @@ func NewStore() *Store {
 		index:      resolve.NewIndex(),
 		published:  map[string]*publication{},
 		ipExpiries: map[types.UID]*time.Timer{},
+		capture:    captureLists{of: map[string]*namespaceCapture{}, stale: map[string]struct{}{}},
 		seen:       map[string]struct{}{},
 		seenMore:   make(chan struct{}, 1),
 	}
@@ -111,6 +117,7 @@ func (s *Store) awaitPolicies(ctx context.Context, policies []types.NamespacedNa
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.seen = nil
+	s.rebuildCapture() // No stream is open yet, so there is nobody to tell.
 	return nil
 }
 
@@ -124,6 +131,7 @@ func (s *Store) isSeen(policy types.NamespacedName) bool {
 func (s *Store) update(apply func() Change) {
 	s.mu.Lock()
 	change := apply()
+	s.markCaptureStale(change.ServicesIn)
 	listeners := s.listeners
 	s.mu.Unlock()
 	if change.empty() {

@@ -32,6 +32,8 @@ type Binding struct {
 	Policy string `json:"policy,omitempty"`
 	// Service is "namespace/name". The addresses of one Service share a circuit.
 	Service string `json:"service,omitempty"`
+	// Watched marks a Service of another namespace that has no policy. The sidecar captures it as it does those of its own.
+	Watched bool `json:"watched,omitempty"`
 	// Endpoint marks a pod's own address, which has a circuit to itself.
 	Endpoint bool `json:"endpoint,omitempty"`
 	// Endpoints is where the Service's ready pods take this address's calls, when Policy has Ejection. It is sorted.

@@ -33,6 +33,9 @@ type CaptureChange struct {
 	Add    []CaptureEntry `json:"add,omitempty"`
 }
 
+// IsZero reports whether the change leaves the list as it is.
+func (c CaptureChange) IsZero() bool { return !c.Clear && len(c.Remove)+len(c.Add) == 0 }
+
 // CaptureEntry is one reason to capture a destination. On the wire it is text, such as "10.96.0.7:5432 connections named".
 type CaptureEntry struct {
 	// Address is an exact one, or one that CaptureNetwork gave. In a network, port 0 is every port.

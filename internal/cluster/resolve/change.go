@@ -13,6 +13,8 @@ type Change struct {
 	IPs, Clients []netip.Addr
 	// HostsIn are the callers' namespaces for which Hosts may.
 	HostsIn []string
+	// ServicesIn are the namespaces for which WatchedIn or CapturedBy may.
+	ServicesIn []string
 	// Servers are the pods for which Inbound may, and ServerPolicies the Server policies for which Reach may.
 	Servers        []types.UID
 	ServerPolicies []types.NamespacedName
@@ -23,6 +25,7 @@ func (c *Change) Add(other Change) {
 	c.IPs = append(c.IPs, other.IPs...)
 	c.Clients = append(c.Clients, other.Clients...)
 	c.HostsIn = append(c.HostsIn, other.HostsIn...)
+	c.ServicesIn = append(c.ServicesIn, other.ServicesIn...)
 	c.Servers = append(c.Servers, other.Servers...)
 	c.ServerPolicies = append(c.ServerPolicies, other.ServerPolicies...)
 }
@@ -38,17 +41,20 @@ func (x *Index) policyChanged(policy *Policy, service *Service) Change {
 	if policy.Server {
 		return x.serverPoliciesChanged(service)
 	}
-	return Change{IPs: x.ipsOf(service)}
+	return Change{IPs: x.ipsOf(service), ServicesIn: []string{service.Namespace}}
 }
 
 func (x *Index) serviceChanged(service *Service) Change {
 	change := x.serverPoliciesChanged(service)
-	change.IPs = x.ipsOf(service)
+	change.IPs, change.ServicesIn = x.ipsOf(service), []string{service.Namespace}
 	return change
 }
 
 func (x *Index) podChanged(pod *Pod) Change {
 	change := Change{IPs: x.dependingOn(pod), Clients: slices.Clone(pod.IPs), ServerPolicies: x.serverPoliciesOf(x.servicesOf[pod])}
+	if len(x.servicesOf[pod]) > 0 {
+		change.ServicesIn = []string{pod.Namespace}
+	}
 	if len(pod.Inbound) > 0 {
 		change.Servers = []types.UID{pod.UID}
 	}

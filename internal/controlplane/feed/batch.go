@@ -11,10 +11,11 @@ import (
 // A sidecar drops a stream on an oversized message, and would be sent the same one on every reconnect.
 // So messages are packed by these upper bounds on the JSON of their parts.
 const (
-	envelopeBytes = 1 << 10
-	bindingBytes  = 1 << 10
-	endpointBytes = 64
-	identityBytes = 1 << 9
+	envelopeBytes     = 1 << 10
+	bindingBytes      = 1 << 10
+	endpointBytes     = 64
+	identityBytes     = 1 << 9
+	captureEntryBytes = 72
 
 	identitiesPerMessage = (spec.MaxMessageBytes - envelopeBytes) / identityBytes
 )

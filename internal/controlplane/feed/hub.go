@@ -39,8 +39,8 @@ type subscriber struct {
 // staleSet is what a stream must look up again. It can be no larger than the stream's topics.
 type staleSet struct {
 	// everything covers every rule, but not the identities of clients.
-	everything, hosts, inbound bool
-	topics                     map[topic]struct{}
+	everything, hosts, inbound, capture bool
+	topics                              map[topic]struct{}
 }
 
 func newHub() *hub {
@@ -100,6 +100,18 @@ func (h *hub) mark(change cluster.Change) {
 	for _, namespace := range change.HostsIn {
 		for sub := range h.byNamespace[namespace] {
 			sub.stale.hosts = true
+			sub.notify()
+		}
+	}
+	for _, namespace := range change.CaptureIn {
+		for sub := range h.byNamespace[namespace] {
+			sub.stale.capture = true
+			sub.notify()
+		}
+	}
+	if change.SharedCapture {
+		for _, sub := range h.byPod {
+			sub.stale.capture = true
 			sub.notify()
 		}
 	}

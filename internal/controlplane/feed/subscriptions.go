@@ -25,6 +25,7 @@ type subscriptionState struct {
 
 	hosts   []cluster.BoundHost
 	inbound []cluster.BoundPort
+	capture sentCapture
 	// clients holds the identity last sent for each client address that the sidecar has asked about.
 	clients map[netip.Addr]spec.Caller
 	// mu lets unbound read addresses from another goroutine. The stream holds it to change them, but never across a write.
@@ -139,23 +140,31 @@ func (v *subscriptionState) refresh(caller resolve.Caller, stale staleSet) (upda
 			}
 		}
 	}
-	return append(updates, addressRules(changed)...), v.reidentify(clients)
+	updates = append(updates, addressRules(changed)...)
+	if stale.capture || stale.everything {
+		if change := v.captureChange(caller); change != nil {
+			updates = append(updates, spec.Rules{Capture: change})
+		}
+	}
+	return updates, v.reidentify(clients)
 }
 
-// firstRules returns the Server and host policies, which need no subscription. They take two messages if one cannot hold them.
+// firstRules returns what needs no subscription: the Server and host policies, and the capture lists.
+// Each takes a message of its own if one cannot hold them all.
 func (v *subscriptionState) firstRules(caller resolve.Caller) []spec.Rules {
 	v.refreshInbound(caller)
 	v.refreshHosts(caller)
 	inbound, hosts := v.inboundRules(), v.hostRules()
-	both := spec.Rules{Policies: slices.Concat(inbound.Policies, hosts.Policies), Hosts: hosts.Hosts, Inbound: inbound.Inbound}
-	bytes := 0
-	for i := range both.Policies {
-		bytes += cluster.Size(&both.Policies[i])
+	all := spec.Rules{Policies: slices.Concat(inbound.Policies, hosts.Policies), Hosts: hosts.Hosts, Inbound: inbound.Inbound}
+	all.Capture = v.wholeCapture(caller)
+	bytes := captureEntryBytes * (len(v.capture.shared) + len(v.capture.own))
+	for i := range all.Policies {
+		bytes += cluster.Size(&all.Policies[i])
 	}
 	if bytes > cluster.MaxHostBytes {
-		return []spec.Rules{inbound, hosts}
+		return []spec.Rules{inbound, hosts, {Capture: all.Capture}}
 	}
-	return []spec.Rules{both}
+	return []spec.Rules{all}
 }
 
 func (v *subscriptionState) refreshHosts(caller resolve.Caller) (changed bool) {

@@ -148,7 +148,7 @@ func (p *CapturePlan) refine(address netip.AddrPort, d *Destination) {
 	case d.lastHostTarget() != nil:
 		// Other names may share the address, so it is never refused.
 		p.Needs[address] = d.captureNeed(d.lastHostTarget())
-	case d.inForce.Service != "":
+	case d.inForce.Watched:
 		p.add(address, spec.NeedWatch)
 	}
 }

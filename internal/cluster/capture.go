@@ -1,0 +1,189 @@
+package cluster
+
+import (
+	"slices"
+	"time"
+
+	"github.com/fusebox-operator/fusebox/internal/cluster/resolve"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+const (
+	// Changes to the capture lists are gathered for at least captureDelay, and for longer if building
+	// the lists would otherwise take more than one part in captureShare of the time.
+	captureDelay = 5 * time.Millisecond
+	captureShare = 20
+)
+
+// CaptureList is sorted and has no repeats. It is shared and never changes.
+type CaptureList []spec.CaptureEntry
+
+// captureLists caches what sidecars are to capture. The store's lock guards it.
+type captureLists struct {
+	// of is by the namespace of the Services, and targetsOf gives those in which a namespace's own policies have targets.
+	of        map[string]*namespaceCapture
+	targetsOf resolve.MultiMap[string, string]
+	shared    CaptureList
+
+	// stale is the namespaces that are to be built again when timer fires.
+	stale    map[string]struct{}
+	timer    *time.Timer
+	lastCost time.Duration
+}
+
+// namespaceCapture is what one namespace's Services add to the lists.
+type namespaceCapture struct {
+	// watched is for the namespace's own pods, shared for all, and each of local for some pods of its policy's namespace.
+	watched, shared CaptureList
+	local           []policyCapture
+}
+
+type policyCapture struct {
+	policy  *resolve.Policy
+	entries CaptureList
+}
+
+// Capture returns what a caller's sidecar is to capture: the list that all sidecars share, and the rest.
+func (s *Store) Capture(caller resolve.Caller) (shared, own CaptureList) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if home := s.capture.of[caller.Namespace]; home != nil {
+		own = home.watched
+	}
+	var more []spec.CaptureEntry
+	for namespace := range s.capture.targetsOf[caller.Namespace] {
+		for _, local := range s.capture.of[namespace].local {
+			if local.policy.AppliesTo(caller) {
+				more = append(more, local.entries...)
+			}
+		}
+	}
+	if len(more) > 0 {
+		own = newCaptureList(append(more, own...))
+	}
+	return s.capture.shared, own
+}
+
+// markCaptureStale must be called with the lock held. Until the store has loaded, it builds nothing.
+func (s *Store) markCaptureStale(namespaces []string) {
+	c := &s.capture
+	for _, namespace := range namespaces {
+		c.stale[namespace] = struct{}{}
+	}
+	if len(c.stale) > 0 && c.timer == nil && s.seen == nil {
+		c.timer = time.AfterFunc(max(captureDelay, captureShare*c.lastCost), func() { s.update(s.rebuildCapture) })
+	}
+}
+
+func (s *Store) rebuildCapture() (change Change) {
+	c, start := &s.capture, time.Now()
+	for namespace := range c.stale {
+		before, after := c.of[namespace], s.captureOf(namespace)
+		if before == nil {
+			before = &namespaceCapture{}
+		}
+		change.SharedCapture = change.SharedCapture || !slices.Equal(before.shared, after.shared)
+		if slices.Equal(before.watched, after.watched) {
+			after.watched = before.watched // Streams hold it, and need not hold two.
+		} else {
+			change.CaptureIn = append(change.CaptureIn, namespace)
+		}
+		for _, local := range before.local {
+			c.targetsOf.Remove(local.policy.Namespace, namespace)
+		}
+		for _, local := range after.local {
+			c.targetsOf.Add(local.policy.Namespace, namespace)
+		}
+		change.CaptureIn = slices.Concat(change.CaptureIn, callersNotIn(before.local, after.local), callersNotIn(after.local, before.local))
+		c.of[namespace] = after
+		if len(after.watched)+len(after.shared)+len(after.local) == 0 {
+			delete(c.of, namespace)
+		}
+	}
+	if change.SharedCapture {
+		var all []spec.CaptureEntry
+		for _, namespace := range c.of {
+			all = append(all, namespace.shared...)
+		}
+		c.shared = newCaptureList(all)
+	}
+	clear(c.stale)
+	c.timer, c.lastCost = nil, time.Since(start)
+	return change
+}
+
+// callersNotIn returns the callers' namespaces of those in some that others does not have unchanged.
+func callersNotIn(some, others []policyCapture) (namespaces []string) {
+	entriesOf := make(map[*resolve.Policy]CaptureList, len(others))
+	for _, other := range others {
+		entriesOf[other.policy] = other.entries
+	}
+	for _, local := range some {
+		if !slices.Equal(local.entries, entriesOf[local.policy]) {
+			namespaces = append(namespaces, local.policy.Namespace)
+		}
+	}
+	return namespaces
+}
+
+func (s *Store) captureOf(namespace string) *namespaceCapture {
+	built := &namespaceCapture{watched: newCaptureList(s.index.WatchedIn(namespace))}
+	var shared []spec.CaptureEntry
+	for policy := range s.index.PoliciesTargeting(namespace) {
+		if policy.Server {
+			continue
+		}
+		entries := s.index.CapturedBy(policy, captureNeed(&s.published[policy.Key()].rules))
+		if policy.ClusterWide() {
+			shared = append(shared, entries...)
+		} else if len(entries) > 0 {
+			built.local = append(built.local, policyCapture{policy, newCaptureList(entries)})
+		}
+	}
+	built.shared = newCaptureList(shared)
+	return built
+}
+
+func captureNeed(policy *spec.Policy) spec.CaptureNeed {
+	if policy.Observe || policy.Protocol == spec.ProtocolTCP {
+		return spec.NeedConnections
+	}
+	return spec.NeedRequests
+}
+
+// newCaptureList sorts entries in place. Past the bound, it captures whole networks instead.
+func newCaptureList(entries []spec.CaptureEntry) CaptureList {
+	slices.SortFunc(entries, spec.CaptureEntry.Compare)
+	entries = slices.Compact(entries)
+	if len(entries) > spec.MaxCaptureEntries {
+		for i := range entries {
+			entries[i].Address, entries[i].Need = spec.CaptureNetwork(entries[i].Address), min(entries[i].Need, spec.NeedConnections)
+		}
+		slices.SortFunc(entries, spec.CaptureEntry.Compare)
+		entries = slices.Compact(entries)
+	}
+	return slices.Clone(entries[:min(len(entries), spec.MaxCaptureEntries)])
+}
+
+// ChangeTo returns the edit that turns l into next.
+func (l CaptureList) ChangeTo(next CaptureList) (change spec.CaptureChange) {
+	if len(l) == len(next) && (len(l) == 0 || &l[0] == &next[0]) {
+		return change
+	}
+	whole := next
+	for len(l) > 0 && len(next) > 0 {
+		switch order := l[0].Compare(next[0]); {
+		case order < 0:
+			change.Remove, l = append(change.Remove, l[0]), l[1:]
+		case order > 0:
+			change.Add, next = append(change.Add, next[0]), next[1:]
+		default:
+			l, next = l[1:], next[1:]
+		}
+	}
+	change.Remove, change.Add = append(change.Remove, l...), append(change.Add, next...)
+	if len(change.Remove)+len(change.Add) > len(whole) {
+		return spec.CaptureChange{Clear: true, Add: whole}
+	}
+	return change
+}

@@ -1,0 +1,139 @@
+package cluster
+
+import (
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"pgregory.net/rapid"
+
+	"github.com/fusebox-operator/fusebox/internal/cluster/resolve"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+// captureStore is a loaded store with a Service and a database in namespace shop, each with one pod.
+func captureStore(t *testing.T) *Store {
+	store := NewStore()
+	for i, service := range []struct {
+		name         string
+		port, target int32
+	}{{"payments", 80, 8080}, {"db", 5432, 5432}} {
+		app := map[string]string{"app": service.name}
+		store.setService(&corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: service.name}, Spec: corev1.ServiceSpec{
+			ClusterIPs: []string{fmt.Sprint("10.96.0.", i+1)}, Selector: app,
+			Ports: []corev1.ServicePort{{Port: service.port, Protocol: corev1.ProtocolTCP, TargetPort: intstr.FromInt32(service.target)}},
+		}})
+		store.setPod(podAt(service.name, fmt.Sprint("10.244.1.", i+1)))
+	}
+	if err := store.awaitPolicies(t.Context(), nil); err != nil {
+		t.Fatal(err)
+	}
+	return store
+}
+
+func podAt(app, ip string) *corev1.Pod {
+	return &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: app + ip, UID: types.UID(ip), Labels: map[string]string{"app": app}},
+		Status:     corev1.PodStatus{PodIPs: []corev1.PodIP{{IP: ip}}},
+	}
+}
+
+func expectList(t *testing.T, list CaptureList, want ...string) {
+	t.Helper()
+	var got []string
+	for _, entry := range list {
+		text, _ := entry.MarshalText()
+		got = append(got, string(text))
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("the list is %q, want %q", got, want)
+	}
+}
+
+func TestWhatEachSidecarCaptures(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := captureStore(t)
+		home, other := resolve.Caller{Namespace: "shop"}, resolve.Caller{Namespace: "other", Labels: map[string]string{"app": "reports"}}
+		shared, own := store.Capture(home)
+		expectList(t, shared)
+		expectList(t, own, "10.96.0.1:80 watch", "10.96.0.2:5432 watch", "10.244.0.0:5432 watch", "10.244.0.0:8080 watch")
+
+		publish(store)
+		store.Publish(resolve.Policy{
+			Namespace: "other", Name: "db", Target: resolve.Target{Namespace: "shop", Service: "db"}, Callers: labels.SelectorFromSet(other.Labels),
+		}, spec.Policy{Name: "other/db", Protocol: spec.ProtocolTCP})
+		time.Sleep(time.Second)
+		shared, own = store.Capture(other)
+		expectList(t, shared, "10.96.0.1:80 requests", "10.244.0.0:8080 connections")
+		expectList(t, own, "10.96.0.2:5432 connections named", "10.244.1.2:5432 connections named")
+		_, own = store.Capture(resolve.Caller{Namespace: "other"})
+		expectList(t, own)
+
+		store.Withdraw(types.NamespacedName{Namespace: "shop", Name: "payments"})
+		store.Withdraw(types.NamespacedName{Namespace: "other", Name: "db"})
+		time.Sleep(time.Second)
+		shared, own = store.Capture(other)
+		expectList(t, shared)
+		expectList(t, own)
+	})
+}
+
+func TestARolloutChangesNoCaptureList(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := captureStore(t)
+		var told []Change
+		store.OnChange(func(change Change) {
+			if change.SharedCapture || len(change.CaptureIn) > 0 {
+				told = append(told, change)
+			}
+		})
+		publish(store)
+		time.Sleep(time.Second)
+		store.setPod(podAt("payments", "10.244.9.9"))
+		store.deletePod(podAt("payments", "10.244.1.1"))
+		time.Sleep(time.Second)
+		if len(told) != 1 || !told[0].SharedCapture {
+			t.Errorf("sidecars were told of %+v, want only the policy", told)
+		}
+	})
+}
+
+func TestAListPastItsBoundCapturesNetworks(t *testing.T) {
+	var entries []spec.CaptureEntry
+	for i := range spec.MaxCaptureEntries + 1 {
+		address := netip.AddrPortFrom(netip.AddrFrom4([4]byte{10, 96, byte(i >> 8), byte(i)}), 80)
+		entries = append(entries, spec.CaptureEntry{Address: address, Need: spec.NeedRequests})
+	}
+	expectList(t, newCaptureList(entries), "10.96.0.0:80 connections")
+}
+
+func TestAChangeTurnsOneListIntoTheNext(t *testing.T) {
+	lists := rapid.Map(rapid.SliceOf(rapid.Custom(func(t *rapid.T) spec.CaptureEntry {
+		address := netip.AddrPortFrom(netip.IPv4Unspecified(), rapid.Uint16Range(1, 8).Draw(t, "port"))
+		return spec.CaptureEntry{Address: address, Named: rapid.Bool().Draw(t, "named")}
+	})), newCaptureList)
+	rapid.Check(t, func(t *rapid.T) {
+		before, next := lists.Draw(t, "before"), lists.Draw(t, "next")
+		change, held := before.ChangeTo(next), map[spec.CaptureEntry]bool{}
+		for _, entry := range before {
+			if !change.Clear && !slices.Contains(change.Remove, entry) {
+				held[entry] = true
+			}
+		}
+		for _, entry := range change.Add {
+			held[entry] = true
+		}
+		if got := slices.SortedFunc(maps.Keys(held), spec.CaptureEntry.Compare); !slices.Equal(got, next) {
+			t.Fatalf("%+v gives %v", change, got)
+		}
+	})
+}

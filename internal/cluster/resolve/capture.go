@@ -1,0 +1,79 @@
+package resolve
+
+import (
+	"iter"
+	"maps"
+	"net/netip"
+	"slices"
+
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+// PoliciesTargeting yields the Service policies whose target is in a namespace.
+func (x *Index) PoliciesTargeting(namespace string) iter.Seq[*Policy] {
+	return maps.Keys(x.targeting[namespace])
+}
+
+// WatchedIn returns the capture entries of all of a namespace's Services. They may repeat.
+func (x *Index) WatchedIn(namespace string) (entries []spec.CaptureEntry) {
+	for service := range x.servicesIn[namespace] {
+		entries = x.appendCapture(entries, service, Port{}, spec.CaptureEntry{Need: spec.NeedWatch})
+	}
+	return entries
+}
+
+// CapturedBy returns the capture entries of a Service policy's target. They may repeat.
+func (x *Index) CapturedBy(policy *Policy, need spec.CaptureNeed) (entries []spec.CaptureEntry) {
+	if service := x.services[policy.Target.Namespace+"/"+policy.Target.Service]; service != nil {
+		return x.appendCapture(nil, service, policy.Target.Port, spec.CaptureEntry{Need: need, Named: true})
+	}
+	if policy.Target.Services == nil {
+		return nil
+	}
+	for service := range x.servicesIn[policy.Target.Namespace] {
+		if policy.Names(service) {
+			entries = x.appendCapture(entries, service, policy.Target.Port, spec.CaptureEntry{Need: need})
+		}
+	}
+	return entries
+}
+
+// appendCapture adds one entry like like for each address at which the Service's wanted ports are called.
+func (x *Index) appendCapture(entries []spec.CaptureEntry, service *Service, wanted Port, like spec.CaptureEntry) []spec.CaptureEntry {
+	skipped := spec.DefaultSkipPorts()
+	add := func(address netip.AddrPort, need spec.CaptureNeed) {
+		// Named is left out where it changes nothing, so that the entries of two policies are one.
+		entry := spec.CaptureEntry{Address: address, Need: need, Named: like.Named && slices.Contains(skipped, address.Port())}
+		if len(entries) == 0 || entries[len(entries)-1] != entry {
+			entries = append(entries, entry)
+		}
+	}
+	for _, port := range service.Ports {
+		for _, ip := range service.ClusterIPs {
+			if wanted.Includes(port) {
+				add(netip.AddrPortFrom(ip, port.Number), like.Need)
+			}
+		}
+	}
+	for pod := range x.podsOf[service] {
+		for _, port := range service.dialledPorts(pod, wanted) {
+			for _, ip := range pod.IPs {
+				address := netip.AddrPortFrom(ip, port)
+				// A database's network would draw in the other databases too, and its pods seldom change.
+				if !like.Named || !slices.Contains(skipped, port) {
+					address = spec.CaptureNetwork(address)
+				}
+				add(address, min(like.Need, spec.NeedConnections))
+			}
+		}
+	}
+	return entries
+}
+
+// dialledPorts is targetPorts as a caller sees them, where 0 is every port.
+func (s *Service) dialledPorts(pod *Pod, wanted Port) []uint16 {
+	if s.AnyPort && wanted.Name == "" {
+		return []uint16{wanted.Number}
+	}
+	return s.targetPorts(pod, wanted)
+}

@@ -1,0 +1,38 @@
+package feed
+
+import (
+	"github.com/fusebox-operator/fusebox/internal/cluster"
+	"github.com/fusebox-operator/fusebox/internal/cluster/resolve"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+// sentCapture is the capture lists that a sidecar has been sent.
+type sentCapture struct {
+	shared, own cluster.CaptureList
+	bypass      *spec.Override
+}
+
+// wholeCapture replaces the lists that the sidecar may have from an earlier stream.
+func (v *subscriptionState) wholeCapture(caller resolve.Caller) *spec.Capture {
+	sent := v.lookUpCapture(caller)
+	v.capture = sent
+	return &spec.Capture{
+		Shared: spec.CaptureChange{Clear: true, Add: sent.shared}, Own: spec.CaptureChange{Clear: true, Add: sent.own}, Bypass: sent.bypass,
+	}
+}
+
+// captureChange returns nil if the sidecar is up to date.
+func (v *subscriptionState) captureChange(caller resolve.Caller) *spec.Capture {
+	before, next := v.capture, v.lookUpCapture(caller)
+	v.capture = next
+	change := &spec.Capture{Shared: before.shared.ChangeTo(next.shared), Own: before.own.ChangeTo(next.own), Bypass: next.bypass}
+	if change.Shared.IsZero() && change.Own.IsZero() && before.bypass == next.bypass {
+		return nil
+	}
+	return change
+}
+
+func (v *subscriptionState) lookUpCapture(caller resolve.Caller) sentCapture {
+	shared, own := v.store.Capture(caller)
+	return sentCapture{shared: shared, own: own, bypass: v.store.Bypass().Override}
+}
