@@ -25,7 +25,8 @@ With no cluster, in front of one upstream:
   fusebox-proxy --config RULES.json --listen ADDR --upstream ADDR [--admin ADDR]
 
 In a pod, as the operator injects it:
-  fusebox-proxy --feed ADDR --token-file FILE --state-dir DIR [--capture-ports PORTS] [--inbound-ports PORTS] [--probe PROBE]...
+  fusebox-proxy --feed ADDR --token-file FILE --state-dir DIR [--capture-ports PORTS] [--skip-ports PORTS] [--skip-cidrs NETWORKS]
+                [--inbound-ports PORTS] [--probe PROBE]...
   fusebox-proxy --feed ADDR --token-file FILE --state-dir DIR --forward [--skip-ports PORTS] [--skip-cidrs NETWORKS]
   fusebox-proxy capture ...
 
@@ -55,7 +56,9 @@ func Run(ctx context.Context, version string, args []string) error {
 		return err
 	})
 	flags.Func("capture-ports", "those of the `ports` that are skipped by default to treat like any other", func(list string) (err error) {
-		sidecar.CapturePorts, err = parsePorts(list)
+		if list != "" {
+			sidecar.CapturePorts, err = parsePorts(list)
+		}
 		return err
 	})
 	flags.Func("probe", "a kubelet `probe` that passes every rule: PORT/PATH, tls:PORT, or PORT for a bare connection. It may be repeated", sidecar.Probes.Add)
@@ -88,8 +91,10 @@ func Run(ctx context.Context, version string, args []string) error {
 		return fmt.Errorf("%q is not a flag: see --help", flags.Arg(0))
 	case options.MaxConnections < 1 || options.DrainTimeout < 0:
 		return errors.New("--max-connections must be 1 or more, and --drain-timeout 0s or more")
-	case sidecar.Forward && feed.Address == "", !sidecar.Forward && (!sidecar.Skips.Empty() || sidecar.OutboundPort != 0):
-		return errors.New("--forward-port, --skip-ports and --skip-cidrs need --forward, which needs --feed: see --help")
+	case !sidecar.Forward && sidecar.OutboundPort != 0:
+		return errors.New("--forward-port needs --forward: see --help")
+	case feed.Address == "" && (sidecar.Forward || !sidecar.Skips.Empty() || len(sidecar.CapturePorts) > 0):
+		return errors.New("--forward, --capture-ports, --skip-ports and --skip-cidrs need --feed: see --help")
 	case feed.Address != "" && standalone != Standalone{}:
 		return errors.New("--feed cannot be used with --config, --listen or --upstream: see --help")
 	case feed.Address != "":

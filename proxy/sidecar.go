@@ -32,9 +32,10 @@ type Sidecar struct {
 	Probes       targets.Probes
 	// CapturePorts is those of spec.DefaultSkipPorts that are treated like any other.
 	CapturePorts []uint16
-	// Forward makes the outbound port a forward proxy, for env capture. No policy applies there to Skips.
+	// Skips is the destinations to which no policy applies.
+	Skips capture.Skips
+	// Forward makes the outbound port a forward proxy, for env capture.
 	Forward bool
-	Skips   capture.Skips
 	// OutboundPort, unless it is 0, replaces spec.OutboundPort, so that several forward proxies can share a network.
 	OutboundPort uint16
 }

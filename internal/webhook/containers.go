@@ -93,15 +93,15 @@ func (c sidecarConfig) containers(
 		Resources:    resources.capture,
 		VolumeMounts: []corev1.VolumeMount{noAPIToken},
 	}
-	skips := []string{"--skip-ports=" + s.skippedPorts()}
-	if len(s.skipCIDRs) > 0 {
-		skips = append(skips, "--skip-cidrs="+s.skippedCIDRs())
-	}
 	if m == captureByEnv {
-		proxy.Args = slices.Concat(proxy.Args, []string{forwardFlag}, skips)
+		proxy.Args = slices.Concat(proxy.Args, []string{forwardFlag}, s.skipFlags(spec.DefaultSkipPorts()))
 		capture.Args, capture.SecurityContext = append(capture.Args, "--env", "--wait=1m"), securityContext(proxyUser, group)
 		return proxy, capture
 	}
+	// The sidecar applies the default list itself, since a policy can lift it. It gets --capture-ports even if
+	// that is empty: the flag is what tells this sidecar from an older one, for which no policy lifts the list.
+	skips := s.skipFlags(nil)
+	proxy.Args = slices.Concat(proxy.Args, []string{"--capture-ports=" + s.capturedPorts()}, skips)
 	capture.Args = slices.Concat(capture.Args, []string{fmt.Sprintf("--group=%d", group)}, skips)
 	capture.SecurityContext = securityContext(0, 0, "NET_ADMIN")
 	if len(s.inboundPorts) > 0 {

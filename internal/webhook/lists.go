@@ -34,10 +34,29 @@ func parseCIDRs(text string) ([]netip.Prefix, error) {
 	return networks, nil
 }
 
-// skippedPorts returns the default list, less capture-ports, plus skip-ports, as capture's flag takes it.
-func (s settings) skippedPorts() string {
-	var skipped [math.MaxUint16 + 2]bool
+// capturedPorts returns the ports that the pod took off the default list, as the sidecar's flag takes them.
+func (s settings) capturedPorts() string {
+	var list []string
 	for _, port := range spec.DefaultSkipPorts() {
+		if s.capturePorts.Has(port) && !s.skipPorts.Has(port) {
+			list = append(list, strconv.Itoa(int(port)))
+		}
+	}
+	return strings.Join(list, ",")
+}
+
+// skipFlags returns the flags for what the pod skips, counting those of byDefault that are not in capture-ports.
+func (s settings) skipFlags(byDefault []uint16) []string {
+	flags := []string{"--skip-ports=" + s.skippedPorts(byDefault)}
+	if len(s.skipCIDRs) > 0 {
+		flags = append(flags, "--skip-cidrs="+s.skippedCIDRs())
+	}
+	return flags
+}
+
+func (s settings) skippedPorts(byDefault []uint16) string {
+	var skipped [math.MaxUint16 + 2]bool
+	for _, port := range byDefault {
 		skipped[port] = !s.capturePorts.Has(port)
 	}
 	for _, r := range s.skipPorts {

@@ -29,7 +29,9 @@ func TestCaptureAcceptsTheLongestArguments(t *testing.T) {
 	}
 	pod, _ := mutated(t, newPod(annotated("skip-ports", ports.String()), annotated("skip-cidrs", networks.String())), namespaceRules{})
 	// With --help last, Run parses every flag and installs nothing.
-	if err := program.Run(t.Context(), "", append(pod.Spec.InitContainers[1].Args, "--help")); err != nil {
-		t.Error(err)
+	for _, container := range pod.Spec.InitContainers[:2] {
+		if err := program.Run(t.Context(), "", append(container.Args, "--help")); err != nil {
+			t.Errorf("%s: %v", container.Name, err)
+		}
 	}
 }

@@ -151,13 +151,14 @@ func TestSettingsAsPeopleTypeThem(t *testing.T) {
 		annotations []string
 		want        []string
 	}{
-		{nil, []string{"--skip-ports=" + defaults, "GOMEMLIMIT=96MiB", "cpu=10m memory=16Mi/128Mi"}},
-		{[]string{"skip-ports", " 30000 - 30010, 30011;65535,\r\n"}, []string{"--skip-ports=" + defaults + ",30000-30011,65535"}},
-		{[]string{"skip-ports", `["30000", 30002]`}, []string{"--skip-ports=" + defaults + ",30000,30002"}},
-		{[]string{"skip-ports", ""}, []string{"--skip-ports=" + defaults}},
-		{[]string{"capture-ports", "1-6379 9092"}, []string{"--skip-ports=6443,9042,11211,27017"}},
-		{[]string{"capture-ports", "1-65535"}, []string{"--skip-ports="}},
-		{[]string{"capture-ports", "1-65535", "skip-ports", "443"}, []string{"--skip-ports=443"}},
+		{nil, []string{"--skip-ports=", "sidecar --capture-ports=", "GOMEMLIMIT=96MiB", "cpu=10m memory=16Mi/128Mi"}},
+		{[]string{"skip-ports", " 30000 - 30010, 30011;65535,\r\n"}, []string{"--skip-ports=30000-30011,65535"}},
+		{[]string{"skip-ports", `["30000", 30002]`}, []string{"--skip-ports=30000,30002", "sidecar --skip-ports=30000,30002"}},
+		{[]string{"skip-ports", ""}, []string{"--skip-ports="}},
+		{[]string{"capture-ports", "1-443 9092"}, []string{"--skip-ports=", "sidecar --capture-ports=22,25,53,443,9092"}},
+		{[]string{"capture-ports", "443,465", "skip-ports", "443"}, []string{"--skip-ports=443", "sidecar --capture-ports=465"}},
+		{[]string{"capture", "env", "skip-ports", "30000"}, []string{"sidecar --skip-ports=" + defaults + ",30000"}},
+		{[]string{"capture", "env", "capture-ports", "1-6379 9092"}, []string{"sidecar --skip-ports=6443,9042,11211,27017"}},
 		{
 			[]string{"skip-cidrs", "10.1.2.3/8, 192.0.2.7 FD00::/8,::ffff:172.16.0.0/108,"},
 			[]string{"--skip-cidrs=10.0.0.0/8,192.0.2.7/32,fd00::/8,172.16.0.0/12"},
@@ -180,6 +181,9 @@ func TestSettingsAsPeopleTypeThem(t *testing.T) {
 			}
 			proxy := pod.Spec.InitContainers[0]
 			got := slices.Concat(pod.Spec.InitContainers[1].Args, []string{describe(proxy.Resources)})
+			for _, arg := range proxy.Args {
+				got = append(got, "sidecar "+arg)
+			}
 			for _, variable := range proxy.Env {
 				got = append(got, variable.Name+"="+variable.Value)
 			}
