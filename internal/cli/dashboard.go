@@ -59,7 +59,7 @@ func (o *dashboardOptions) run(command *cobra.Command, cl *kube.Cluster) error {
 	if err != nil {
 		return err
 	}
-	// A fault is better told here than in the browser.
+	// Ask once now, because an error is clearer in the terminal than in the browser.
 	if _, err := leader.Sidecars(command.Context(), kube.OperatorNamespace); err != nil {
 		return err
 	}
@@ -69,7 +69,7 @@ func (o *dashboardOptions) run(command *cobra.Command, cl *kube.Cluster) error {
 	}
 	ctx, stop := untilInterrupted(command.Context())
 	defer stop()
-	relay := leader.Relay(ctx, func(news string) { command.PrintErrln(output.Line(news)) })
+	relay := leader.Relay(ctx, func(message string) { command.PrintErrln(output.Line(message)) })
 	server := &http.Server{Handler: relay, ReadHeaderTimeout: dashboardHeaderTimeout}
 	context.AfterFunc(ctx, func() { _ = server.Close() })
 
@@ -85,9 +85,9 @@ func (o *dashboardOptions) run(command *cobra.Command, cl *kube.Cluster) error {
 }
 
 // listen binds loopback alone: whoever reaches the port sees every namespace.
-func (o *dashboardOptions) listen(insist bool) (net.Listener, error) {
+func (o *dashboardOptions) listen(portGiven bool) (net.Listener, error) {
 	listener, err := net.Listen("tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(int(o.port))))
-	if err != nil && !insist {
+	if err != nil && !portGiven {
 		listener, err = net.Listen("tcp", "127.0.0.1:0")
 	}
 	if err != nil {
@@ -96,7 +96,7 @@ func (o *dashboardOptions) listen(insist bool) (net.Listener, error) {
 	return listener, nil
 }
 
-// openBrowser may fail, since the address has been printed.
+// openBrowser ignores failures, since the address has been printed.
 func openBrowser(address string) {
 	switch {
 	case runtime.GOOS == "darwin":

@@ -77,7 +77,8 @@ func newOverrideCommand(cl *kube.Cluster, state spec.OverrideState, command *cob
 	flags.BoolVar(&o.shouldWait, "wait", true, "wait until the sidecars have the change")
 	flags.DurationVar(&o.timeout, "timeout", 30*time.Second, "how long to wait for them")
 	if state != "" {
-		flags.DurationVar(&o.lasts, "for", 0, "end by itself after this long, such as 10m, even if the operator is down (default: until resume)")
+		flags.DurationVar(&o.lasts, "for", 0,
+			"end by itself after this long, such as 10m, even if the operator is down (default: until resume)")
 		flags.StringVar(&o.reason, "reason", "", "why, for status, Events and refusals; up to 256 characters")
 	}
 	if state == "" || state == spec.Bypass {

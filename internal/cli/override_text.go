@@ -12,7 +12,8 @@ import (
 // maxShownLacking is how many sidecars text names. JSON has them all.
 const maxShownLacking = 20
 
-var overrideVerbs = map[spec.OverrideState]string{spec.ForceOpen: "forced open", spec.ForceClosed: "forced closed", spec.Bypass: "bypassed"}
+var overrideVerbs = map[spec.OverrideState]string{spec.ForceOpen: "forced open", spec.ForceClosed: "forced closed",
+	spec.Bypass: "bypassed"}
 
 func describeChange(change *override.Change) string {
 	subject, resume := "policy "+change.Policy, "kubectl fusebox resume "+change.Policy

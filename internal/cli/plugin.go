@@ -1,7 +1,7 @@
 // Package cli holds the commands of kubectl-fusebox.
 //
 // A manifest is checked offline by the API server's own libraries against the embedded CRD, so the
-// plugin and a cluster accept and refuse the same policies. The other commands reach a cluster through package cluster.
+// plugin and a cluster accept and refuse the same policies. The other commands reach a cluster through package kube.
 package cli
 
 import (
@@ -66,7 +66,7 @@ func Run(ctx context.Context, version string, line []string, stdout, stderr io.W
 	if command == root && strings.HasPrefix(err.Error(), "unknown command") {
 		err = unknownCommand(root, err)
 	}
-	_, _ = fmt.Fprintln(stderr, "error:", output.Line(kube.WithCure(err).Error()))
+	_, _ = fmt.Fprintln(stderr, "error:", output.Line(kube.WithAdvice(err).Error()))
 	return 1
 }
 

@@ -67,7 +67,8 @@ func (o *topOptions) run(command *cobra.Command, cl *kube.Cluster) (err error) {
 			return err
 		}
 		if o.name != "" {
-			return fmt.Errorf("no circuit %s has %q in its policy, target or route: check the name, or run `kubectl fusebox top -A`", within(o.namespace), o.name)
+			return fmt.Errorf("no circuit %s has %q in its policy, target or route: check the name, or run `kubectl fusebox top -A`",
+				within(o.namespace), o.name)
 		}
 	}
 	if screen := output.ScreenOf(out); screen != nil && o.format == output.Text && !o.once && !o.noHeaders {
@@ -78,7 +79,7 @@ func (o *topOptions) run(command *cobra.Command, cl *kube.Cluster) (err error) {
 	case o.format != output.Text:
 		return o.format.Print(out, board)
 	case len(board.Circuits) == 0:
-		command.PrintErrln(o.emptiness())
+		command.PrintErrln(o.noCircuitsMessage())
 		return nil
 	}
 	return o.table(board).Print(out)
@@ -89,7 +90,7 @@ func (o *topOptions) fetch(ctx context.Context) (*overview.Board, error) {
 	return board, o.leader.Get(ctx, "/api/circuits", url.Values{"namespace": {o.namespace}, "name": {o.name}, "curves": {"false"}}, board)
 }
 
-func (o *topOptions) emptiness() string {
+func (o *topOptions) noCircuitsMessage() string {
 	return fmt.Sprintf("No circuits %s. One appears when an injected pod calls a policy's target.", within(o.namespace))
 }
 
@@ -102,14 +103,15 @@ func (o *topOptions) table(board *overview.Board) *output.Table {
 		table.Row(slices.Concat(cells...)...)
 	}
 	if !o.noHeaders {
-		row("NAMESPACE", []string{"POLICY", "TARGET", "ROUTE", "STATE", "PODS", "OPEN"}, figureHeadings, []string{"CAUSE"})
+		row("NAMESPACE", []string{"POLICY", "TARGET", "ROUTE", "STATE", "PODS", "OPEN"}, metricHeadings, []string{"CAUSE"})
 	}
 	for i := range board.Circuits {
 		c := &board.Circuits[i]
 		owner, _, _ := strings.Cut(c.Policy, "/")
 		namespace := cmp.Or(o.namespace, owner)
-		names := []string{relative(c.Policy, namespace), relative(c.Target, namespace), c.Route, string(c.State), strconv.Itoa(c.Hosts), strconv.Itoa(c.Open)}
-		row(owner, names, figureCells(&c.Metrics), []string{c.Cause})
+		names := []string{relative(c.Policy, namespace), relative(c.Target, namespace), c.Route, string(c.State), strconv.Itoa(c.Hosts),
+			strconv.Itoa(c.Open)}
+		row(owner, names, metricCells(&c.Metrics), []string{c.Cause})
 	}
 	return table
 }

@@ -26,27 +26,27 @@ func untilInterrupted(ctx context.Context) (context.Context, context.CancelFunc)
 	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 }
 
-// reading is the last board that came, and why none has since.
-type reading struct {
-	board *overview.Board
-	came  time.Time
-	err   error
+// snapshot is the last board that came, and why none has since.
+type snapshot struct {
+	board    *overview.Board
+	received time.Time
+	err      error
 }
 
 func (o *topOptions) live(ctx context.Context, screen *output.Screen, first *overview.Board) error {
 	ctx, stop := untilInterrupted(ctx)
 	defer stop()
 	defer screen.Leave()
-	last := reading{board: first, came: time.Now()}
+	last := snapshot{board: first, received: time.Now()}
 	// Fetching apart from drawing lets the table say that it is stale while a request hangs.
-	readings := make(chan reading)
-	go o.poll(ctx, last, readings)
+	snapshots := make(chan snapshot)
+	go o.poll(ctx, last, snapshots)
 	for {
 		if err := screen.Draw(o.frame(last, time.Now())); err != nil {
 			return err
 		}
 		select {
-		case last = <-readings:
+		case last = <-snapshots:
 		case <-time.After(2 * refreshInterval):
 		case <-ctx.Done():
 			return nil
@@ -54,7 +54,7 @@ func (o *topOptions) live(ctx context.Context, screen *output.Screen, first *ove
 	}
 }
 
-func (o *topOptions) poll(ctx context.Context, last reading, readings chan<- reading) {
+func (o *topOptions) poll(ctx context.Context, last snapshot, snapshots chan<- snapshot) {
 	for ticks := time.Tick(refreshInterval); ; {
 		select {
 		case <-ticks:
@@ -63,33 +63,34 @@ func (o *topOptions) poll(ctx context.Context, last reading, readings chan<- rea
 		}
 		var board *overview.Board
 		if board, last.err = o.fetch(ctx); last.err == nil {
-			last.board, last.came = board, time.Now()
+			last.board, last.received = board, time.Now()
 		}
 		select {
-		case readings <- last:
+		case snapshots <- last:
 		case <-ctx.Done():
 			return
 		}
 	}
 }
 
-func (o *topOptions) frame(r reading, now time.Time) []output.StyledLine {
-	board, age := r.board, now.Sub(r.came).Round(time.Second)
+func (o *topOptions) frame(r snapshot, now time.Time) []output.StyledLine {
+	board, age := r.board, now.Sub(r.received).Round(time.Second)
 	var status output.StyledLine
 	switch {
 	case r.err != nil:
-		status = output.StyledLine{Text: fmt.Sprintf("STALE, %s old: %s", age, output.Line(kube.WithCure(r.err).Error())), Style: output.Bad}
+		status = output.StyledLine{Text: fmt.Sprintf("STALE, %s old: %s", age, output.Line(kube.WithAdvice(r.err).Error())), Style: output.Bad}
 	case age > staleAfter:
 		status = output.StyledLine{Text: fmt.Sprintf("STALE, %s old: the operator is slow to answer", age), Style: output.Bad}
 	case board.Time.Sub(board.Since) < time.Duration(board.WindowSeconds)*time.Second:
-		status = output.StyledLine{Text: "The leader has just started, so its figures are still low.", Style: output.Doubtful}
+		status = output.StyledLine{Text: "The leader has just started, so its figures are still low.", Style: output.Warning}
 	case board.Dropped > 0:
-		status = output.StyledLine{Text: "The operator's statistics have been full: some calls may be missing.", Style: output.Doubtful}
+		status = output.StyledLine{Text: "The operator's statistics have been full: some calls may be missing.", Style: output.Warning}
 	}
-	title := fmt.Sprintf("%s   Circuits %s: %d   Figures cover %d s   Ctrl-C quits", r.came.Format(time.TimeOnly), within(o.namespace), len(board.Circuits), board.WindowSeconds)
+	title := fmt.Sprintf("%s   Circuits %s: %d   Figures cover %d s   Ctrl-C quits", r.received.Format(time.TimeOnly),
+		within(o.namespace), len(board.Circuits), board.WindowSeconds)
 	frame := []output.StyledLine{{Text: title}, status}
 	if len(board.Circuits) == 0 {
-		return append(frame, output.StyledLine{Text: o.emptiness()})
+		return append(frame, output.StyledLine{Text: o.noCircuitsMessage()})
 	}
 	lines := o.table(board).Lines()
 	frame = append(frame, output.StyledLine{Text: lines[0], Style: output.Heading})
@@ -104,7 +105,7 @@ func styleOf(state v1alpha1.State) output.Style {
 	case circuitstate.RefusesAll(state):
 		return output.Bad
 	case circuitstate.Unusual(state):
-		return output.Doubtful
+		return output.Warning
 	}
 	return output.Plain
 }

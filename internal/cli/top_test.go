@@ -35,7 +35,8 @@ func busyShop() *shop {
 	calls.Outcomes[spec.OutcomeSuccess], calls.Outcomes[spec.OutcomeFailure] = 3, 1
 	refused := spec.Stats{StatsID: spec.StatsID{Policy: rules.Name, Target: target, Route: "refund"}}
 	refused.Outcomes[spec.OutcomeCircuitOpen] = 1
-	taken := spec.Stats{StatsID: spec.StatsID{Policy: s.words("SHOP/guard"), Target: target, Route: spec.DefaultRoute, Inbound: true, Caller: "shop/web"}}
+	taken := spec.Stats{StatsID: spec.StatsID{Policy: s.words("SHOP/guard"), Target: target, Route: spec.DefaultRoute, Inbound: true,
+		Caller: "shop/web"}}
 	taken.Outcomes[spec.OutcomeSuccess] = 1
 	done := make(chan struct{})
 	DeferCleanup(func() { close(done) })

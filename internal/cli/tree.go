@@ -54,7 +54,8 @@ func showTree(command *cobra.Command, cl *kube.Cluster, workload string, format 
 			return err
 		}
 		if workload != "" {
-			return fmt.Errorf("no workload named %q %s has recent calls under a policy: check the name, or run `kubectl fusebox tree -A`", name, within(namespace))
+			return fmt.Errorf("no workload named %q %s has recent calls under a policy: check the name, or run `kubectl fusebox tree -A`",
+				name, within(namespace))
 		}
 	}
 	warnOfDropped(command, tree.Dropped)
@@ -66,7 +67,7 @@ func showTree(command *cobra.Command, cl *kube.Cluster, workload string, format 
 		return nil
 	}
 	var table output.Table
-	table.Row(slices.Concat([]string{"CALLS", "POLICY", "PODS", "IN-FLIGHT"}, figureHeadings)...)
+	table.Row(slices.Concat([]string{"CALLS", "POLICY", "PODS", "IN-FLIGHT"}, metricHeadings)...)
 	for i := range tree.Workloads {
 		workloadBranch(&tree.Workloads[i], namespace).addTo(&table, "", "")
 	}
@@ -76,22 +77,22 @@ func showTree(command *cobra.Command, cl *kube.Cluster, workload string, format 
 // branch is one row of the tree, and those below it.
 type branch struct {
 	label, policy string
-	// figures is nil for a row that only groups others.
-	figures  *stats.Metrics
+	// metrics is nil for a row that only groups others.
+	metrics  *stats.Metrics
 	branches []branch
 }
 
 func workloadBranch(workload *stats.WorkloadNode, namespace string) branch {
 	root := branch{label: relative(workload.Namespace+"/"+workload.Name, namespace) + " (" + workload.Kind + ")"}
 	if len(workload.Entrances) > 0 {
-		root.figures = &workload.Metrics
+		root.metrics = &workload.Metrics
 	}
 	routeBranch := func(direction string, route *stats.RouteNode) branch {
 		label := fmt.Sprintf("%s %s, route %s", direction, relative(route.Target, workload.Namespace), route.Route)
-		return branch{label: label, policy: relative(route.Policy, workload.Namespace), figures: &route.Metrics}
+		return branch{label: label, policy: relative(route.Policy, workload.Namespace), metrics: &route.Metrics}
 	}
 	for _, entrance := range workload.Entrances {
-		b := branch{label: cmp.Or(entrance.Entrance, "(no entrance)"), figures: &entrance.Metrics}
+		b := branch{label: cmp.Or(entrance.Entrance, "(no entrance)"), metrics: &entrance.Metrics}
 		for _, route := range entrance.Routes {
 			b.branches = append(b.branches, routeBranch("to", &route))
 		}
@@ -100,7 +101,7 @@ func workloadBranch(workload *stats.WorkloadNode, namespace string) branch {
 	for _, route := range workload.Inbound {
 		b := routeBranch("inbound", &route)
 		for _, caller := range route.Callers {
-			b.branches = append(b.branches, branch{label: "from " + cmp.Or(caller.Caller, "(unknown)"), figures: &caller.Metrics})
+			b.branches = append(b.branches, branch{label: "from " + cmp.Or(caller.Caller, "(unknown)"), metrics: &caller.Metrics})
 		}
 		root.branches = append(root.branches, b)
 	}
@@ -109,9 +110,9 @@ func workloadBranch(workload *stats.WorkloadNode, namespace string) branch {
 
 // addTo puts lead before the branch's own label, and indent before all those below.
 func (b branch) addTo(table *output.Table, lead, indent string) {
-	cells := slices.Repeat([]string{none}, 2+len(figureHeadings))
-	if f := b.figures; f != nil {
-		cells = append([]string{strconv.Itoa(f.Pods), strconv.FormatUint(f.InFlight, 10)}, figureCells(f)...)
+	cells := slices.Repeat([]string{none}, 2+len(metricHeadings))
+	if f := b.metrics; f != nil {
+		cells = append([]string{strconv.Itoa(f.Pods), strconv.FormatUint(f.InFlight, 10)}, metricCells(f)...)
 	}
 	table.Row(append([]string{lead + b.label, cmp.Or(b.policy, none)}, cells...)...)
 	for i, below := range b.branches {

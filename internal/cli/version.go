@@ -62,12 +62,12 @@ func (v *versions) ask(command *cobra.Command, cl *kube.Cluster) error {
 	if err := checkNamespace(command.Context(), cl, namespace); err != nil {
 		return err
 	}
-	fleet, err := leader.Sidecars(command.Context(), namespace)
+	connected, err := leader.Sidecars(command.Context(), namespace)
 	if err != nil {
 		return err
 	}
-	v.Operator, v.Sidecars = cmp.Or(fleet.Version, "unknown"), map[string]int{}
-	for _, sidecar := range fleet.Sidecars {
+	v.Operator, v.Sidecars = cmp.Or(connected.Version, "unknown"), map[string]int{}
+	for _, sidecar := range connected.Sidecars {
 		v.Sidecars[cmp.Or(sidecar.Version, "unknown")]++
 	}
 	return nil

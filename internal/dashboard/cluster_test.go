@@ -84,10 +84,12 @@ func startCluster(namespaces ...string) *cluster {
 		c.create(&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: name, Name: "default"}})
 	}
 	// It has no rules, and so is never called. It is where the operator publishes its CA.
-	webhook := &admissionv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: certs.WebhookName}, Webhooks: []admissionv1.MutatingWebhook{{
-		Name: "inject.fusebox.dev", AdmissionReviewVersions: []string{"v1"}, SideEffects: new(admissionv1.SideEffectClassNone),
-		ClientConfig: admissionv1.WebhookClientConfig{Service: &admissionv1.ServiceReference{Namespace: operator.Namespace, Name: operator.Name}},
-	}}}
+	webhook := &admissionv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: certs.WebhookName},
+		Webhooks: []admissionv1.MutatingWebhook{{
+			Name: "inject.fusebox.dev", AdmissionReviewVersions: []string{"v1"}, SideEffects: new(admissionv1.SideEffectClassNone),
+			ClientConfig: admissionv1.WebhookClientConfig{Service: &admissionv1.ServiceReference{Namespace: operator.Namespace,
+				Name: operator.Name}},
+		}}}
 	c.create(webhook)
 	c.leader = c.startReplica()
 	Eventually(func() ([]byte, error) {
@@ -152,7 +154,8 @@ func (c *cluster) startPod(namespace, deployment, suffix string) (*http.Client, 
 	pod := &corev1.Pod{Spec: corev1.PodSpec{ServiceAccountName: "default", Containers: []corev1.Container{{Name: "app", Image: "app"}}}}
 	pod.Namespace, pod.Name = namespace, deployment+"-"+hash+"-"+suffix
 	pod.Labels = map[string]string{"app": deployment, "pod-template-hash": hash}
-	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: deployment + "-" + hash, UID: hash, Controller: new(true)}}
+	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: deployment + "-" + hash, UID: hash,
+		Controller: new(true)}}
 	c.create(pod)
 	token := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{
 		Audiences:      []string{spec.TokenAudience},

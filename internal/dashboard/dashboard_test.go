@@ -26,7 +26,8 @@ func TestServesItsFilesReadOnlyUnderItsPolicy(t *testing.T) {
 		if got := answer.Header().Get("Content-Type"); answer.Code != c.status || !strings.HasPrefix(got, c.contentType) {
 			t.Errorf("%s %s is %d %s, want %d %s", c.method, c.path, answer.Code, got, c.status, c.contentType)
 		}
-		if policy := answer.Header().Get("Content-Security-Policy"); !strings.HasPrefix(policy, "default-src 'none';") || strings.Contains(policy, "unsafe") {
+		if policy := answer.Header().Get("Content-Security-Policy"); !strings.HasPrefix(policy,
+			"default-src 'none';") || strings.Contains(policy, "unsafe") {
 			t.Errorf("%s %s has the policy %q", c.method, c.path, policy)
 		}
 	}

@@ -38,7 +38,8 @@ type fixture struct {
 func serveFixture(circuits ...overview.Circuit) *fixture {
 	now := time.Now()
 	f := &fixture{answers: answers{
-		board: overview.Board{Time: now, Since: now.Add(-time.Hour), WindowSeconds: 10, CurveStepSeconds: 5, Circuits: append([]overview.Circuit{}, circuits...)},
+		board: overview.Board{Time: now, Since: now.Add(-time.Hour), WindowSeconds: 10, CurveStepSeconds: 5,
+			Circuits: append([]overview.Circuit{}, circuits...)},
 	}}
 	mux := http.NewServeMux()
 	mux.Handle("/", dashboard.Handler())
@@ -76,7 +77,8 @@ func (f *fixture) change(edit func(*answers)) {
 }
 
 func circuit(target string, perSecond float64) overview.Circuit {
-	c := overview.Circuit{CircuitID: overview.CircuitID{Policy: target, Target: target, Route: "default"}, State: "Closed", Hosts: 4, Callers: []string{"shop/web"}}
+	c := overview.Circuit{CircuitID: overview.CircuitID{Policy: target, Target: target, Route: "default"}, State: "Closed", Hosts: 4,
+		Callers: []string{"shop/web"}}
 	c.PerSecond.Passed, c.Outcomes = perSecond, map[string]uint64{"success": uint64(10 * perSecond)}
 	c.Latency = &stats.Latency{Mean: 12.4, P50: 8.25, P90: 31, P99: 999.7, P995: 12000}
 	for i := range 24 {
@@ -103,5 +105,6 @@ func apps(n int) (circuits []overview.Circuit) {
 // callOf is from one app's Deployment, which its Service selects.
 func callOf(from int, target string, state v1alpha1.State) overview.Call {
 	workload := stats.Workload{Namespace: fmt.Sprintf("team-%02d", from/50), Kind: "Deployment", Name: fmt.Sprint("app-", from)}
-	return overview.Call{From: workload, Serves: []string{app(from)}, Target: target, Policy: target, State: state, PerSecond: stats.Rates{Passed: 20}}
+	return overview.Call{From: workload, Serves: []string{app(from)}, Target: target, Policy: target, State: state,
+		PerSecond: stats.Rates{Passed: 20}}
 }

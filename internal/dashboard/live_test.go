@@ -59,7 +59,8 @@ var _ = Describe("The dashboard on real traffic", Ordered, func() {
 		t.picture("dashboard")
 
 		t.click(tileOf(charges))
-		Eventually(t.texts(`[data-key="Pods"] tbody tr`)).Should(And(HaveLen(4), HaveEach(MatchRegexp(`^shop/\w+-7d9f8c6b5-\w+ Open \w+ .*failed`))))
+		Eventually(t.texts(`[data-key="Pods"] tbody tr`)).Should(And(HaveLen(4),
+			HaveEach(MatchRegexp(`^shop/\w+-7d9f8c6b5-\w+ Open \w+ .*failed`))))
 		Expect(t.texts(`[data-key="Recent transitions"] tbody tr`)()).To(And(HaveLen(4), HaveEach(MatchRegexp(`ago shop/\S+ Open .*failed`))))
 		Expect(t.texts(`[data-key="Effective rules"] tbody tr`)()).To(ContainElements(
 			MatchRegexp(`^breaker .*consecutiveFailures 5 openFor 10m0s .* route$`), MatchRegexp(`^failures httpStatuses 5\d\d.* policy$`)))

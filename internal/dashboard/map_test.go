@@ -23,7 +23,8 @@ var _ = Describe("The map", func() {
 		})
 		t := open(f.url + "?view=map")
 		Eventually(t.text("figcaption")).Should(HavePrefix("499 links are too many to draw, so this shows those in trouble"))
-		Expect(t.texts(".node .name")()).To(Equal([]string{"app-0 team-00", "app-3 team-00", "app-17 team-00", "app-87 team-01", "app-437 team-08"}))
+		Expect(t.texts(".node .name")()).To(Equal([]string{"app-0 team-00", "app-3 team-00", "app-17 team-00", "app-87 team-01",
+			"app-437 team-08"}))
 		Expect(t.text(`[data-key="In trouble"] li`)()).To(HavePrefix(app(437)))
 		Expect(t.copy(`[data-key="Called with no policy"] .copy`)).To(Equal("kind: CircuitBreakerPolicy\n"))
 		t.picture("hundreds")

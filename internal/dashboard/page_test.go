@@ -49,7 +49,8 @@ var _ = Describe("The page", func() {
 					{Name: spec.NameOverride, Origin: spec.OriginRoute, Settings: []byte(`{"state": "Open", "reason": "` + markup + `"}`)},
 				},
 			}
-			a.calls.Calls = []overview.Call{{From: stats.Workload{Namespace: "shop", Kind: markup, Name: markup}, Target: c.Target, State: "Unprotected"}}
+			a.calls.Calls = []overview.Call{{From: stats.Workload{Namespace: "shop", Kind: markup, Name: markup}, Target: c.Target,
+				State: "Unprotected"}}
 			a.calls.Starters = map[string]string{c.Target: markup}
 		})
 		t := open(f.url)
@@ -62,7 +63,8 @@ var _ = Describe("The page", func() {
 		}
 		shows(".tile .route", ".tile .cause", ".tile .callers", ".verdict p")
 		t.click(".tile")
-		shows("#detail-name", ".situation .cause", `[data-key="Pods"] .badge`, `[data-key="Limits"]`, `[data-key="Recent transitions"]`, `[data-key="Effective rules"]`)
+		shows("#detail-name", ".situation .cause", `[data-key="Pods"] .badge`, `[data-key="Limits"]`, `[data-key="Recent transitions"]`,
+			`[data-key="Effective rules"]`)
 		Expect(t.text(".action code")()).To(ContainSubstring(`--route '<b id=made>'\''x'\'''`))
 		t.click(".situation a")
 		shows(".node .status", "aside h2", ".starter pre", `[data-key="Called by"]`)
@@ -72,14 +74,16 @@ var _ = Describe("The page", func() {
 
 	It("tells every state by word and shape, in both themes and on a phone", func() {
 		var circuits []overview.Circuit
-		for i, state := range []v1alpha1.State{"ForcedOpen", "Open", "HalfOpen", "WouldOpen", "Unknown", "Bypassed", "ForcedClosed", "Closed", "Idle"} {
+		for i, state := range []v1alpha1.State{"ForcedOpen", "Open", "HalfOpen", "WouldOpen", "Unknown", "Bypassed", "ForcedClosed",
+			"Closed", "Idle"} {
 			c := circuit(app(i)+"-with-a-name-that-goes-on-and-on-and-on", 12345)
 			c.State, c.Cause, c.Open, c.Silent, c.Since = state, "cause", i%2, i%3, time.Now().Add(-time.Hour)
 			c.Bulkhead = &overview.Bulkhead{Running: uint64(i), Limit: 8}
 			circuits = append(circuits, c)
 		}
 		t := open(serveFixture(circuits...).url)
-		Eventually(t.texts(".tile .badge")).Should(Equal([]string{"Forced open", "Open", "Half-open", "Would open", "Unknown", "Bypassed", "Forced closed", "Closed", "Idle"}))
+		Eventually(t.texts(".tile .badge")).Should(Equal([]string{"Forced open", "Open", "Half-open", "Would open", "Unknown", "Bypassed",
+			"Forced closed", "Closed", "Idle"}))
 		Expect(ask[int](t, `new Set([...document.querySelectorAll('.tile .badge path')].map((path) => path.getAttribute('d'))).size`)()).To(Equal(9))
 		Eventually(t.count(".figures")).Should(Equal(9))
 		t.picture("states")

@@ -27,9 +27,11 @@ var shopServices = []struct {
 	{"shop", "checkout", 30 * time.Millisecond, 0, `timeout: 30s`},
 	{"shop", "catalog", 4 * time.Millisecond, 0, `timeout: 30s`},
 	{"shop", "cart", 8 * time.Millisecond, 0.02, `timeout: 30s`},
-	{"shop", "payments", 45 * time.Millisecond, 0, `routes: [{name: charge, matches: [{pathPrefix: /charge}], breaker: {consecutiveFailures: 5, openFor: 10m}}]`},
+	{"shop", "payments", 45 * time.Millisecond, 0,
+		`routes: [{name: charge, matches: [{pathPrefix: /charge}], breaker: {consecutiveFailures: 5, openFor: 10m}}]`},
 	{"shop", "search", 20 * time.Millisecond, 0, `rateLimits: [{name: per-pod, requests: 4}]`},
-	{"shop", "reviews", 60 * time.Millisecond, 0.3, `breaker: {failurePercent: 95}, fallback: {response: {status: 200, contentType: application/json, body: "[]"}}`},
+	{"shop", "reviews", 60 * time.Millisecond, 0.3,
+		`breaker: {failurePercent: 95}, fallback: {response: {status: 200, contentType: application/json, body: "[]"}}`},
 	{"warehouse", "stock", 250 * time.Millisecond, 0, `bulkhead: {maxConcurrent: 4, maxQueued: 8, maxWait: 5s}`},
 	{"warehouse", "shipping", 15 * time.Millisecond, 0, ""},
 	{"shop", "mail", 10 * time.Millisecond, 0, ""},
@@ -61,7 +63,8 @@ func (s *shop) open() {
 			}
 		}))
 		if service.rules != "" {
-			s.apply(fmt.Sprintf(`{metadata: {namespace: %s, name: %s}, spec: {target: {service: %[2]s}, %s}}`, service.namespace, service.name, service.rules))
+			s.apply(fmt.Sprintf(`{metadata: {namespace: %s, name: %s}, spec: {target: {service: %[2]s}, %s}}`, service.namespace, service.name,
+				service.rules))
 		}
 	}
 	var tasks []func(context.Context) error

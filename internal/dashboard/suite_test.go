@@ -16,11 +16,12 @@ import (
 	. "github.com/onsi/gomega"
 )
 
-// patience bounds every wait. It is long because a loaded machine must not fail a test.
-const patience = 90 * time.Second
+// waitTimeout bounds every wait. It is long because a loaded machine must not fail a test.
+const waitTimeout = 90 * time.Second
 
 var (
-	pictures = flag.String("pictures", "", "a `folder` for screenshots. The real traffic then runs for two minutes first, to fill its curves")
+	pictures = flag.String("pictures", "",
+		"a `folder` for screenshots. The real traffic then runs for two minutes first, to fill its curves")
 
 	ctx = context.Background()
 	// browser is the context of its first tab.
@@ -40,18 +41,18 @@ func findChromium() (string, bool) {
 // operator, and on made-up answers for what real traffic cannot quickly be made to show.
 func TestDashboard(t *testing.T) {
 	if _, found := findChromium(); !found {
-		const cure = "chromium is not on PATH: install it, as with `apt-get install chromium`"
+		const advice = "chromium is not on PATH: install it, as with `apt-get install chromium`"
 		if os.Getenv("CI") == "true" {
-			t.Fatal(cure)
+			t.Fatal(advice)
 		}
-		t.Skip(cure)
+		t.Skip(advice)
 	}
 	RegisterFailHandler(Fail)
 	RunSpecs(t, "Dashboard")
 }
 
 var _ = BeforeSuite(func() {
-	SetDefaultEventuallyTimeout(patience)
+	SetDefaultEventuallyTimeout(waitTimeout)
 	SetDefaultEventuallyPollingInterval(50 * time.Millisecond)
 	path, _ := findChromium()
 	allocator, stop := chromedp.NewExecAllocator(ctx, append(chromedp.DefaultExecAllocatorOptions[:],

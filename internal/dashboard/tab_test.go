@@ -47,7 +47,8 @@ func open(url string) tab {
 		Expect(string(complaints.Contents())).To(BeEmpty())
 	})
 	// A tab that is not in front would otherwise have no focus, and poll seldom.
-	Expect(chromedp.Call(t, emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true})).Error().NotTo(HaveOccurred())
+	Expect(chromedp.Call(t, emulation.SetFocusEmulationEnabled,
+		emulation.SetFocusEmulationEnabledParams{Enabled: true})).Error().NotTo(HaveOccurred())
 	t.prefer("light")
 	t.do(chromedp.EmulateViewport(wide, tall), chromedp.Navigate(url))
 	return t
@@ -55,7 +56,7 @@ func open(url string) tab {
 
 func (t tab) do(steps ...chromedp.Action[chromedp.Void]) {
 	GinkgoHelper()
-	bounded, cancel := context.WithTimeout(t, patience)
+	bounded, cancel := context.WithTimeout(t, waitTimeout)
 	defer cancel()
 	Expect(chromedp.Do(bounded, steps...)).To(Succeed())
 }
@@ -64,7 +65,7 @@ func (t tab) do(steps ...chromedp.Action[chromedp.Void]) {
 func ask[T any](t tab, format string, args ...any) func() T {
 	return func() T {
 		GinkgoHelper()
-		bounded, cancel := context.WithTimeout(t, patience)
+		bounded, cancel := context.WithTimeout(t, waitTimeout)
 		defer cancel()
 		value, err := chromedp.Run(bounded, chromedp.Evaluate[T](fmt.Sprintf(format, args...), chromedp.EvalAwaitPromise))
 		Expect(err).NotTo(HaveOccurred())

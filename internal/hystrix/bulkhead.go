@@ -8,7 +8,7 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-// Bulkhead is what Hystrix calls a thread pool. Its figures are plain sums over its hosts.
+// Bulkhead is what Hystrix calls a thread pool. Its counts are plain sums over its hosts.
 type Bulkhead struct {
 	Policy *spec.Policy
 	// Route is the one that BulkheadOwner returns.
@@ -38,6 +38,6 @@ func (b Bulkhead) encode(to *json.Encoder, now time.Time) error {
 }
 
 // executed counts the calls that were sent.
-func executed(ended *spec.ByOutcome) uint64 {
-	return ended[spec.OutcomeSuccess] + ended[spec.OutcomeIgnored] + ended[spec.OutcomeFailure] + ended[spec.OutcomeTimeout]
+func executed(outcomes *spec.ByOutcome) uint64 {
+	return outcomes[spec.OutcomeSuccess] + outcomes[spec.OutcomeIgnored] + outcomes[spec.OutcomeFailure] + outcomes[spec.OutcomeTimeout]
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-// Circuit is one route to one target, which Hystrix calls a command. Its figures are plain sums over its hosts.
+// Circuit is one route to one target, which Hystrix calls a command. Its counts are plain sums over its hosts.
 type Circuit struct {
 	Policy        *spec.Policy
 	Target, Route string
@@ -25,11 +25,11 @@ type Circuit struct {
 
 func (c Circuit) encode(to *json.Encoder, now time.Time) error {
 	// The dashboard divides the error percentage and the latencies by the hosts, as it expects Turbine's sums.
-	hosts, ended := max(1, c.Hosts), &c.Outcomes
-	rejected := ended[spec.OutcomeBulkheadFull] + ended[spec.OutcomeRateLimited] + ended[spec.OutcomeOverloaded]
-	errors := ended[spec.OutcomeFailure] + ended[spec.OutcomeTimeout] + rejected
-	requests, troubled := errors+ended[spec.OutcomeSuccess], errors+ended[spec.OutcomeCircuitOpen]
-	unanswered := troubled - min(troubled, c.Fallbacks)
+	hosts, outcomes := max(1, c.Hosts), &c.Outcomes
+	rejected := outcomes[spec.OutcomeBulkheadFull] + outcomes[spec.OutcomeRateLimited] + outcomes[spec.OutcomeOverloaded]
+	errors := outcomes[spec.OutcomeFailure] + outcomes[spec.OutcomeTimeout] + rejected
+	requests, unserved := errors+outcomes[spec.OutcomeSuccess], errors+outcomes[spec.OutcomeCircuitOpen]
+	unanswered := unserved - min(unserved, c.Fallbacks)
 	mean, spread := milliseconds(c.Latency.Mean())*int64(hosts), percentilesOf(&c.Latency, hosts)
 	rules := c.Policy.RulesOf(written(c.Policy, c.Route), now)
 	event := command{
@@ -39,15 +39,17 @@ func (c Circuit) encode(to *json.Encoder, now time.Time) error {
 		Open:       openness(c.Open, hosts),
 
 		ErrorPercentage: errors * 100 / max(1, requests) * uint64(hosts), Errors: errors, Requests: requests,
-		Success: ended[spec.OutcomeSuccess], Failure: ended[spec.OutcomeFailure], Timeout: ended[spec.OutcomeTimeout],
-		ShortCircuited: ended[spec.OutcomeCircuitOpen], SemaphoreRejected: rejected,
-		BadRequests: ended[spec.OutcomeIgnored] + ended[spec.OutcomeDenied], FromCache: ended[spec.OutcomeShared],
+		Success: outcomes[spec.OutcomeSuccess], Failure: outcomes[spec.OutcomeFailure], Timeout: outcomes[spec.OutcomeTimeout],
+		ShortCircuited: outcomes[spec.OutcomeCircuitOpen], SemaphoreRejected: rejected,
+		BadRequests: outcomes[spec.OutcomeIgnored] + outcomes[spec.OutcomeDenied], FromCache: outcomes[spec.OutcomeShared],
 		FallbackSuccess: c.Fallbacks, ExceptionsThrown: unanswered,
 		Concurrent: c.InFlight, MaxConcurrent: max(c.InFlight, c.MaxInFlight),
 		ExecuteMean: mean, Execute: spread, TotalMean: mean, Total: spread,
 	}
-	if event.FallbackMissing = unanswered; rules.Fallback != nil {
-		event.FallbackMissing, event.FallbackFailure = 0, unanswered
+	if rules.Fallback != nil {
+		event.FallbackFailure = unanswered
+	} else {
+		event.FallbackMissing = unanswered
 	}
 	event.ThreadPool = name(c.Policy.Name, c.Target, cmp.Or(BulkheadOwner(c.Policy, c.Route), c.Route))
 	return to.Encode(&event)

@@ -110,7 +110,8 @@ func TestASumIsWhatTheDashboardExpectsOfTurbine(t *testing.T) {
 		circuit.Open = open
 		holds(t, circuit, "isCircuitBreakerOpen="+want)
 	}
-	holds(t, Bulkhead{Policy: &policy, Hosts: 4, BulkheadUse: spec.BulkheadUse{Running: 7, Queued: 2, Limit: 31}, Outcomes: circuit.Outcomes},
+	holds(t, Bulkhead{Policy: &policy, Hosts: 4, BulkheadUse: spec.BulkheadUse{Running: 7, Queued: 2, Limit: 31},
+		Outcomes: circuit.Outcomes},
 		`currentActiveCount=7 currentQueueSize=2 currentPoolSize=31 currentMaximumPoolSize=40 rollingCountThreadsExecuted=100 currentTaskCount=109
 		propertyValue_queueSizeRejectionThreshold=12 propertyValue_metricsRollingStatisticalWindowInMilliseconds=40000`)
 }
@@ -120,7 +121,8 @@ func TestPropertiesAreTheRoutesOwn(t *testing.T) {
 	policy.Bulkhead, policy.Timeout = &spec.Bulkhead{MaxConcurrent: 10}, spec.Duration(time.Second)
 	policy.Routes = []spec.Route{
 		{Name: "own", RuleSet: spec.RuleSet{Bulkhead: &spec.Bulkhead{MaxConcurrent: 2}, Override: &spec.Override{State: spec.ForceOpen}}},
-		{Name: "heir", Disable: []spec.RuleName{spec.NameBreaker}, RuleSet: spec.RuleSet{Override: &spec.Override{State: spec.ForceOpen, Until: now}}},
+		{Name: "heir", Disable: []spec.RuleName{spec.NameBreaker},
+			RuleSet: spec.RuleSet{Override: &spec.Override{State: spec.ForceOpen, Until: now}}},
 	}
 	own := Circuit{Policy: &policy, Target: "shop/ledger", Route: "own"}
 	holds(t, own, `threadPool="shop/payments:shop/ledger:own" propertyValue_executionIsolationSemaphoreMaxConcurrentRequests=2

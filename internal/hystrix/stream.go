@@ -17,8 +17,8 @@ const (
 	Interval = 500 * time.Millisecond
 	// MaxReaders bounds the readers of one stream. Further ones get 503.
 	MaxReaders = 5
-	// patience is how long a reader may take over one event before it is cut off.
-	patience = 10 * time.Second
+	// writeTimeout is how long a reader may take over one event before it is cut off.
+	writeTimeout = 10 * time.Second
 )
 
 // Event is a Circuit or a Bulkhead.
@@ -62,7 +62,7 @@ func writeRound(w http.ResponseWriter, source Source) error {
 	control, encoder := http.NewResponseController(w), json.NewEncoder(w)
 	// Each line moves the deadline on, since the server's own is for a whole response.
 	begin := func(text string) error {
-		if err := control.SetWriteDeadline(time.Now().Add(patience)); err != nil {
+		if err := control.SetWriteDeadline(time.Now().Add(writeTimeout)); err != nil {
 			return err
 		}
 		_, err := io.WriteString(w, text)

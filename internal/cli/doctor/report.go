@@ -85,7 +85,7 @@ func (check *Check) succeeded(step string, err error) bool {
 	case apierrors.IsForbidden(err):
 		check.forbidden(step)
 	default:
-		check.add(Fault, "", fmt.Sprintf("could not %s: %v", step, kube.WithCure(err)), "mend that, or try again")
+		check.add(Fault, "", fmt.Sprintf("could not %s: %v", step, kube.WithAdvice(err)), "mend that, or try again")
 	}
 	return false
 }

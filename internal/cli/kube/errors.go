@@ -21,14 +21,14 @@ const (
 	firstAnswerTimeout = 8 * time.Second
 )
 
-// advisedError already says what to do, so WithCure leaves alone any error that wraps it.
+// advisedError already says what to do, so WithAdvice leaves alone any error that wraps it.
 type advisedError struct{ error }
 
 func (e advisedError) Unwrap() error { return e.error }
 
-// WithCure adds what to do about an error of Kubernetes' client. It returns any other with its text unchanged.
+// WithAdvice adds what to do about an error of Kubernetes' client. It returns any other with its text unchanged.
 // A caller may wrap the result, and its words survive a later call.
-func WithCure(err error) error {
+func WithAdvice(err error) error {
 	if _, advised := errors.AsType[advisedError](err); advised || err == nil {
 		return err
 	}

@@ -34,7 +34,7 @@ func TestOnlyAClusterThatHasNeverAnsweredIsGivenUpOn(t *testing.T) {
 			got := "answered"
 			delay = step.delay
 			if response, err := client.Get("https://cluster.example/api"); err != nil {
-				got = WithCure(err).Error()
+				got = WithAdvice(err).Error()
 			} else {
 				_ = response.Body.Close()
 			}
@@ -47,8 +47,8 @@ func TestOnlyAClusterThatHasNeverAnsweredIsGivenUpOn(t *testing.T) {
 
 func TestAdviceIsAddedOnceAndKeepsTheCause(t *testing.T) {
 	unreachable := &url.Error{URL: "https://cluster.example/api", Err: io.EOF}
-	for _, wrapped := range []error{fmt.Errorf("not confirmed: %w", WithCure(unreachable)), noLeader(unreachable)} {
-		if got := WithCure(wrapped); got.Error() != wrapped.Error() || !errors.Is(got, io.EOF) {
+	for _, wrapped := range []error{fmt.Errorf("not confirmed: %w", WithAdvice(unreachable)), noLeader(unreachable)} {
+		if got := WithAdvice(wrapped); got.Error() != wrapped.Error() || !errors.Is(got, io.EOF) {
 			t.Errorf("got %q, want %q with its cause", got, wrapped)
 		}
 	}

@@ -111,9 +111,9 @@ func (l *Leader) Get(ctx context.Context, path string, query url.Values, into an
 }
 
 // Sidecars returns the connected sidecars of a namespace, or with "" of all.
-func (l *Leader) Sidecars(ctx context.Context, namespace string) (fleet overview.Sidecars, err error) {
-	err = l.Get(ctx, "/api/sidecars", url.Values{"namespace": {namespace}}, &fleet)
-	return fleet, err
+func (l *Leader) Sidecars(ctx context.Context, namespace string) (sidecars overview.Sidecars, err error) {
+	err = l.Get(ctx, "/api/sidecars", url.Values{"namespace": {namespace}}, &sidecars)
+	return sidecars, err
 }
 
 func (l *Leader) get(ctx context.Context, target string, into any) error {

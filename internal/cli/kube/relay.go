@@ -14,7 +14,7 @@ import (
 const followInterval = 2 * time.Second
 
 // Relay passes reads on to the leader until ctx ends, and tells of each change of leader. While there is none it answers 503.
-func (l *Leader) Relay(ctx context.Context, tell func(news string)) http.Handler {
+func (l *Leader) Relay(ctx context.Context, notify func(message string)) http.Handler {
 	proxy := &httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {
 			// The Host header stays, so that the operator refuses a web page that points its own name at this port.
@@ -25,12 +25,12 @@ func (l *Leader) Relay(ctx context.Context, tell func(news string)) http.Handler
 		Transport: l.Transport,
 		ErrorLog:  log.New(io.Discard, "", 0),
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
-			http.Error(w, WithCure(err).Error(), http.StatusServiceUnavailable)
+			http.Error(w, WithAdvice(err).Error(), http.StatusServiceUnavailable)
 		},
 	}
 	var current atomic.Pointer[term]
 	current.Store(newTerm(ctx))
-	go l.follow(ctx, tell, func() {
+	go l.follow(ctx, notify, func() {
 		// A lost node closes nothing, so a stream from the last leader would only fall silent.
 		current.Swap(newTerm(ctx)).end()
 		l.Transport.CloseIdleConnections()
@@ -42,7 +42,7 @@ func (l *Leader) Relay(ctx context.Context, tell func(news string)) http.Handler
 	mux.HandleFunc("GET /", func(w http.ResponseWriter, r *http.Request) {
 		request, cancel := context.WithCancel(r.Context())
 		defer cancel()
-		defer context.AfterFunc(current.Load().lasting, cancel)()
+		defer context.AfterFunc(current.Load().ctx, cancel)()
 		proxy.ServeHTTP(w, r.WithContext(request))
 	})
 	return mux
@@ -50,30 +50,30 @@ func (l *Leader) Relay(ctx context.Context, tell func(news string)) http.Handler
 
 // term is one pod's time as leader.
 type term struct {
-	lasting context.Context
-	end     context.CancelFunc
+	ctx context.Context
+	end context.CancelFunc
 }
 
 func newTerm(ctx context.Context) *term {
-	lasting, end := context.WithCancel(ctx)
-	return &term{lasting, end}
+	ctx, end := context.WithCancel(ctx)
+	return &term{ctx, end}
 }
 
-func (l *Leader) follow(ctx context.Context, tell func(string), changed func()) {
-	var leader, told string
+func (l *Leader) follow(ctx context.Context, notify func(string), changed func()) {
+	var leader, lastError string
 	for ticks := time.Tick(followInterval); ; <-ticks {
 		switch pod, err := l.Pod(ctx); {
 		case ctx.Err() != nil:
 			return
-		case err != nil && told != err.Error():
-			told = err.Error()
-			tell("Waiting: " + WithCure(err).Error())
-		case err == nil && (pod.Name != leader || told != ""):
+		case err != nil && lastError != err.Error():
+			lastError = err.Error()
+			notify("Waiting: " + WithAdvice(err).Error())
+		case err == nil && (pod.Name != leader || lastError != ""):
 			if pod.Name != leader && leader != "" {
 				changed()
 			}
-			leader, told = pod.Name, ""
-			tell("Following the leader, " + leader)
+			leader, lastError = pod.Name, ""
+			notify("Following the leader, " + leader)
 		}
 	}
 }

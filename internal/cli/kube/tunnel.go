@@ -11,8 +11,8 @@ import (
 	"k8s.io/streaming/pkg/httpstream"
 )
 
-// complaintWait is how long after its data a forward's error may come.
-const complaintWait = time.Second
+// errorWait is how long after its data a forward's error may come.
+const errorWait = time.Second
 
 // connectThrough opens the pair of streams that stands for one connection to the leader's port.
 func connectThrough(tunnel httpstream.Connection) (net.Conn, error) {
@@ -23,22 +23,22 @@ func connectThrough(tunnel httpstream.Connection) (net.Conn, error) {
 		headers.Set(corev1.PortForwardRequestIDHeader, "0")
 		return tunnel.CreateStream(headers)
 	}
-	complaints, err := open(corev1.StreamTypeError)
+	errorStream, err := open(corev1.StreamTypeError)
 	if err != nil {
 		return nil, err
 	}
-	_ = complaints.Close() // Only the kubelet writes to it.
+	_ = errorStream.Close() // Only the kubelet writes to it.
 	data, err := open(corev1.StreamTypeData)
 	if err != nil {
 		return nil, err
 	}
 	// The pipe supplies the deadlines and addresses that a stream lacks.
 	near, far := net.Pipe()
-	conn := &forwarded{Conn: near, complaint: make(chan string, 1)}
+	conn := &forwarded{Conn: near, errorText: make(chan string, 1)}
 	go func() {
-		text, _ := io.ReadAll(io.LimitReader(complaints, maxRefusalBytes))
-		conn.complaint <- string(text)
-		close(conn.complaint)
+		text, _ := io.ReadAll(io.LimitReader(errorStream, maxRefusalBytes))
+		conn.errorText <- string(text)
+		close(conn.errorText)
 		if len(text) > 0 {
 			_ = far.Close()
 		}
@@ -49,7 +49,7 @@ func connectThrough(tunnel httpstream.Connection) (net.Conn, error) {
 	}()
 	go func() {
 		_, _ = io.Copy(data, far)
-		time.AfterFunc(complaintWait, func() { _ = tunnel.Close() })
+		time.AfterFunc(errorWait, func() { _ = tunnel.Close() })
 	}()
 	return conn, nil
 }
@@ -57,18 +57,18 @@ func connectThrough(tunnel httpstream.Connection) (net.Conn, error) {
 // forwarded ends with the kubelet's reason, if it gives one.
 type forwarded struct {
 	net.Conn
-	complaint chan string
+	errorText chan string
 }
 
 func (f *forwarded) Read(p []byte) (int, error) {
 	n, err := f.Conn.Read(p)
 	if errors.Is(err, io.EOF) {
 		select {
-		case text := <-f.complaint:
+		case text := <-f.errorText:
 			if text != "" {
 				err = errors.New(text)
 			}
-		case <-time.After(complaintWait):
+		case <-time.After(errorWait):
 		}
 	}
 	return n, err

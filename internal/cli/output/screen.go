@@ -13,12 +13,12 @@ import (
 // Style is the parameter of an SGR sequence.
 type Style string
 
-// No style says what the text does not.
+// A style only repeats what the text says, because a terminal may have no colour.
 const (
-	Plain    Style = ""
-	Heading  Style = "1"
-	Bad      Style = "31"
-	Doubtful Style = "33"
+	Plain   Style = ""
+	Heading Style = "1"
+	Bad     Style = "31"
+	Warning Style = "33"
 )
 
 // StyledLine is one line of a screen.
@@ -45,8 +45,9 @@ type Screen struct {
 // ScreenOf returns nil unless w is a terminal that knows escape sequences.
 func ScreenOf(w io.Writer) *Screen {
 	file, isFile := w.(*os.File)
-	// As for kubectl's colours, of Windows' consoles only Windows Terminal is trusted with them.
-	if !isFile || !term.IsTerminal(int(file.Fd())) || os.Getenv("TERM") == "dumb" || runtime.GOOS == "windows" && os.Getenv("WT_SESSION") == "" {
+	// As in kubectl, Windows Terminal is the only Windows console that is trusted with escape sequences.
+	legacyConsole := runtime.GOOS == "windows" && os.Getenv("WT_SESSION") == ""
+	if !isFile || !term.IsTerminal(int(file.Fd())) || os.Getenv("TERM") == "dumb" || legacyConsole {
 		return nil
 	}
 	return &Screen{file: file}

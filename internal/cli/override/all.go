@@ -22,7 +22,7 @@ import (
 // SetOnCluster starts the cluster-wide bypass, in place of any earlier one. A nil override ends it.
 func SetOnCluster(ctx context.Context, api client.Client, leader *kube.Leader, override *v1alpha1.Override) (*Change, error) {
 	wait := &clusterWait{Change: &Change{Override: override}, api: api, leader: leader}
-	wait.Change.look = wait.look
+	wait.Change.poll = wait.poll
 	config := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: cluster.BypassKey.Namespace, Name: cluster.BypassKey.Name}}
 	if override == nil {
 		err := api.Delete(ctx, config)
@@ -59,43 +59,44 @@ type clusterWait struct {
 	wanted *spec.Override
 }
 
-func (w *clusterWait) look(ctx context.Context, late bool) error {
+func (w *clusterWait) poll(ctx context.Context, late bool) error {
 	answer, err := delivery(ctx, w.leader, nil)
 	if errors.Is(err, kube.ErrNotInstalled) {
-		return hopeless{err}
+		return permanentError{err}
 	} else if err != nil {
 		return err
 	}
 	if answer.Bypass.Fingerprint() != w.wanted.Fingerprint() {
 		return fmt.Errorf("the operator has not seen it, or somebody has changed ConfigMap %s since; %s", cluster.BypassKey, seeDoctor)
 	}
-	if w.Sidecars = tally(answer.Sidecars); !late && w.Sidecars.Have < w.Sidecars.Total {
+	if w.Sidecars = countReceipts(answer.Sidecars); !late && w.Sidecars.Have < w.Sidecars.Total {
 		return w.Sidecars.shortfall()
 	}
 	w.Warnings = nil
-	unheard, err := w.unheardOf(ctx, answer.Sidecars)
+	unknown, err := w.unknownSidecars(ctx, answer.Sidecars)
 	if apierrors.IsForbidden(err) {
 		w.Warnings = []string{"you may not list pods in every namespace, so a sidecar that has never reached this leader is not counted"}
 	} else if err != nil {
 		return err
 	}
-	w.Sidecars = tally(append(answer.Sidecars, unheard...))
+	w.Sidecars = countReceipts(append(answer.Sidecars, unknown...))
 	return w.Sidecars.shortfall()
 }
 
-// unheardOf finds the running sidecars that this leader knows nothing of. They may enforce rules from an earlier one.
-func (w *clusterWait) unheardOf(ctx context.Context, receipts []overview.Receipt) (unheard []overview.Receipt, err error) {
+// unknownSidecars finds the running sidecars that this leader knows nothing of. They may enforce rules from an earlier one.
+func (w *clusterWait) unknownSidecars(ctx context.Context, receipts []overview.Receipt) (unknown []overview.Receipt, err error) {
 	known := make(map[string]bool, len(receipts))
 	for _, receipt := range receipts {
 		known[receipt.Pod] = true
 	}
 	var pods metav1.PartialObjectMetadataList
 	pods.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("PodList"))
-	err = w.api.List(ctx, &pods, client.MatchingLabels{v1alpha1.LabelInjected: "true"}, client.MatchingFields{"status.phase": string(corev1.PodRunning)})
+	err = w.api.List(ctx, &pods, client.MatchingLabels{v1alpha1.LabelInjected: "true"},
+		client.MatchingFields{"status.phase": string(corev1.PodRunning)})
 	for _, pod := range pods.Items {
 		if name := pod.Namespace + "/" + pod.Name; !known[name] && pod.DeletionTimestamp == nil {
-			unheard = append(unheard, overview.Receipt{Pod: name, Lacks: overview.Disconnected})
+			unknown = append(unknown, overview.Receipt{Pod: name, Lacks: overview.Disconnected})
 		}
 	}
-	return unheard, err
+	return unknown, err
 }

@@ -22,13 +22,13 @@ const (
 	fieldOwner = client.FieldOwner("kubectl-fusebox")
 
 	firstPause, longestPause = 50 * time.Millisecond, 500 * time.Millisecond
-	// lastLook is how far past its timeout a wait may run, to learn which sidecars are behind.
-	lastLook = 5 * time.Second
+	// finalPollTimeout is how far past its timeout a wait may run, to learn which sidecars are behind.
+	finalPollTimeout = 5 * time.Second
 
 	seeDoctor = "`kubectl fusebox doctor` says why"
 )
 
-// Change is one that has been written, and what is known of its way to the sidecars.
+// Change is an override that has been written or cleared, and how far it has reached the sidecars.
 type Change struct {
 	// Policy is "namespace/name", and empty for the cluster-wide bypass.
 	Policy string `json:"policy,omitempty"`
@@ -46,8 +46,8 @@ type Change struct {
 	// Warnings are reasons why calls may not behave as was meant.
 	Warnings []string `json:"warnings,omitempty"`
 
-	// look updates the fields above. It returns nil once they are final, and otherwise what is still awaited.
-	look func(ctx context.Context, late bool) error
+	// poll updates the fields above. It returns nil once they are final, and otherwise what is still awaited.
+	poll func(ctx context.Context, late bool) error
 }
 
 // Sidecars counts those that a change concerns.
@@ -58,21 +58,21 @@ type Sidecars struct {
 	Lacking []overview.Receipt `json:"lacking,omitempty"`
 }
 
-// hopeless marks an error that waiting will not cure.
-type hopeless struct{ error }
+// permanentError marks an error that waiting will not fix.
+type permanentError struct{ error }
 
-func (h hopeless) Unwrap() error { return h.error }
+func (h permanentError) Unwrap() error { return h.error }
 
 // Await returns nil once every sidecar has the change. The change stands whatever it returns.
 func (c *Change) Await(ctx context.Context, timeout time.Duration) error {
 	const lateAfter = 2 * time.Second
 	began := time.Now()
-	ctx, cancel := context.WithTimeout(ctx, timeout+lastLook)
+	ctx, cancel := context.WithTimeout(ctx, timeout+finalPollTimeout)
 	defer cancel()
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
 		waited := time.Since(began)
-		err := c.look(ctx, waited >= min(timeout, lateAfter))
-		_, final := errors.AsType[hopeless](err)
+		err := c.poll(ctx, waited >= min(timeout, lateAfter))
+		_, final := errors.AsType[permanentError](err)
 		switch {
 		case err == nil:
 			c.Confirmed = true
@@ -83,7 +83,7 @@ func (c *Change) Await(ctx context.Context, timeout time.Duration) error {
 			return fmt.Errorf("the change is written, but you may not see whether it arrived (--wait=false does not try): %w", err)
 		case waited >= timeout || ctx.Err() != nil:
 			waited = time.Since(began).Round(time.Second)
-			return fmt.Errorf("the change is written, but after %s it is not confirmed: %w", waited, kube.WithCure(err))
+			return fmt.Errorf("the change is written, but after %s it is not confirmed: %w", waited, kube.WithAdvice(err))
 		}
 		select {
 		case <-time.After(pause):
@@ -98,7 +98,7 @@ func delivery(ctx context.Context, leader *kube.Leader, query url.Values) (overv
 	return answer, err
 }
 
-func tally(receipts []overview.Receipt) *Sidecars {
+func countReceipts(receipts []overview.Receipt) *Sidecars {
 	sidecars := &Sidecars{Total: len(receipts)}
 	for _, receipt := range receipts {
 		if receipt.Lacks == "" {

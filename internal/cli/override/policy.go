@@ -19,7 +19,8 @@ import (
 )
 
 // SetOnPolicy writes an override on a policy, or on its route if one is named. A nil override clears it.
-func SetOnPolicy(ctx context.Context, api client.Client, leader *kube.Leader, key client.ObjectKey, route string, override *v1alpha1.Override) (*Change, error) {
+func SetOnPolicy(ctx context.Context, api client.Client, leader *kube.Leader, key client.ObjectKey, route string,
+	override *v1alpha1.Override) (*Change, error) {
 	change := &Change{Policy: key.String(), Route: route, Override: override}
 	var policy *v1alpha1.CircuitBreakerPolicy
 	// The API server calls a failed test Invalid.
@@ -35,7 +36,7 @@ func SetOnPolicy(ctx context.Context, api client.Client, leader *kube.Leader, ke
 			return err
 		}
 		// Written now, it would come into force unasked on the day that somebody mends the policy.
-		if fault := invalidity(policy); fault != "" && override != nil {
+		if fault := validationMessage(policy); fault != "" && override != nil {
 			return fmt.Errorf("nothing was written, because policy %s is invalid and no edit of it reaches a sidecar. %s", key, fault)
 		}
 		if change.Changed = !reflect.DeepEqual(current, override); !change.Changed {
@@ -46,13 +47,14 @@ func SetOnPolicy(ctx context.Context, api client.Client, leader *kube.Leader, ke
 	if err != nil {
 		return nil, err
 	}
-	change.look = (&policyWait{Change: change, api: api, leader: leader, written: policy}).look
+	change.poll = (&policyWait{Change: change, api: api, leader: leader, written: policy}).poll
 	return change, nil
 }
 
 // patch touches one field, so it keeps those that this release does not know. It tests the generation, which
 // changes if routes move, and not the resourceVersion, which a busy status changes every second.
-func patch(ctx context.Context, api client.Client, policy *v1alpha1.CircuitBreakerPolicy, path string, override *v1alpha1.Override) error {
+func patch(ctx context.Context, api client.Client, policy *v1alpha1.CircuitBreakerPolicy, path string,
+	override *v1alpha1.Override) error {
 	edit := jsonpatch.NewOperation("remove", path, nil)
 	if override != nil {
 		edit = jsonpatch.NewOperation("add", path, override)
@@ -77,7 +79,7 @@ func locate(policy *v1alpha1.CircuitBreakerPolicy, route string) (*v1alpha1.Over
 		return nil, "", fmt.Errorf("policy %s has no routes: leave out --route", client.ObjectKeyFromObject(policy))
 	}
 	return nil, "", fmt.Errorf("policy %s has no route %q that takes an override: use one of %s, or leave out --route",
-		client.ObjectKeyFromObject(policy), route, some(names))
+		client.ObjectKeyFromObject(policy), route, abbreviate(names))
 }
 
 // RouteNames lists the routes that can take an override.
@@ -90,19 +92,19 @@ func RouteNames(policy *v1alpha1.CircuitBreakerPolicy) (names []string) {
 
 func noSuchPolicy(ctx context.Context, api client.Client, key client.ObjectKey) error {
 	var policies v1alpha1.CircuitBreakerPolicyList
-	_ = api.List(ctx, &policies, client.InNamespace(key.Namespace)) // Without the list, the cure is only less exact.
+	_ = api.List(ctx, &policies, client.InNamespace(key.Namespace)) // Without the list, the advice is only less exact.
 	var names []string
 	for i := range policies.Items {
 		names = append(names, policies.Items[i].Name)
 	}
-	cure := "`kubectl get cb -A` lists them, and -n chooses the namespace"
+	advice := "`kubectl get cb -A` lists them, and -n chooses the namespace"
 	if len(names) > 0 {
-		cure = "use one of " + some(names) + ", or choose another namespace with -n"
+		advice = "use one of " + abbreviate(names) + ", or choose another namespace with -n"
 	}
-	return fmt.Errorf("there is no policy %q in namespace %s: %s", key.Name, key.Namespace, cure)
+	return fmt.Errorf("there is no policy %q in namespace %s: %s", key.Name, key.Namespace, advice)
 }
 
-func some(names []string) string {
+func abbreviate(names []string) string {
 	const few = 10
 	if len(names) > few {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:few], ", "), len(names)-few)

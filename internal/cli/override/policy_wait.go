@@ -19,10 +19,10 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-// recount is how long the next status may take: the operator writes a policy's at most once a second.
-const recount = 2 * time.Second
+// statusWriteDelay is how long the next status may take: the operator writes a policy's at most once a second.
+const statusWriteDelay = 2 * time.Second
 
-// policyWait goes by the policy's status, which whoever may edit it may read. It asks the leader only about latecomers.
+// policyWait goes by the policy's status, which whoever may edit it may read. It asks the leader only about sidecars that lag.
 type policyWait struct {
 	*Change
 	api     client.Client
@@ -32,36 +32,38 @@ type policyWait struct {
 	observed time.Time
 }
 
-func (w *policyWait) look(ctx context.Context, late bool) error {
+func (w *policyWait) poll(ctx context.Context, late bool) error {
 	policy := &v1alpha1.CircuitBreakerPolicy{}
 	err := w.api.Get(ctx, client.ObjectKeyFromObject(w.written), policy)
-	if apierrors.IsNotFound(err) || err == nil && policy.UID != w.written.UID {
-		return hopeless{fmt.Errorf("policy %s was deleted meanwhile, and the change with it", w.Policy)}
+	recreated := err == nil && policy.UID != w.written.UID
+	if apierrors.IsNotFound(err) || recreated {
+		return permanentError{fmt.Errorf("policy %s was deleted meanwhile, and the change with it", w.Policy)}
 	} else if err != nil {
 		return err
 	}
 	if current, _, err := locate(policy, w.Route); err != nil || !reflect.DeepEqual(current, w.Override) {
-		return hopeless{fmt.Errorf("another edit of policy %s has undone the change: if a tool keeps it in step with Git, pause that and try again", w.Policy)}
+		return permanentError{fmt.Errorf("another edit of policy %s has undone the change: if a tool keeps it in step with Git, pause that and try again", w.Policy)}
 	}
 	proxies := policy.Status.Proxies
 	if policy.Status.ObservedGeneration < w.written.Generation || proxies == nil {
 		return errors.New("the operator has not seen it; " + seeDoctor)
 	}
-	if fault := invalidity(policy); fault != "" {
-		return hopeless{fmt.Errorf("the change is written, but policy %s is invalid and no edit of it reaches a sidecar. %s", w.Policy, fault)}
+	if fault := validationMessage(policy); fault != "" {
+		return permanentError{fmt.Errorf("the change is written, but policy %s is invalid and no edit of it reaches a sidecar. %s",
+			w.Policy, fault)}
 	}
-	w.State, w.Warnings = policy.Status.State, w.caveats(policy)
+	w.State, w.Warnings = policy.Status.State, w.warnings(policy)
 	w.Sidecars = &Sidecars{Total: int(proxies.Total + proxies.Disconnected), Have: int(proxies.UpToDate)}
 	if w.Sidecars.Total == 0 && condition(policy, v1alpha1.ConditionEnforced).Reason == v1alpha1.ReasonSidecarsDisconnected {
 		return errors.New("no sidecar in the policy's namespace is connected to the operator; " + seeDoctor)
 	}
 	if late && w.Sidecars.Have < w.Sidecars.Total {
-		w.nameLatecomers(ctx)
+		w.nameLagging(ctx)
 	}
 	if w.observed.IsZero() {
 		w.observed = time.Now()
 	}
-	if w.Sidecars.Have == w.Sidecars.Total && w.reachesOthers() && time.Since(w.observed) < recount {
+	if w.Sidecars.Have == w.Sidecars.Total && w.reachesOthers() && time.Since(w.observed) < statusWriteDelay {
 		return errors.New("callers that have a policy of their own are not counted yet; run the command again")
 	}
 	return w.Sidecars.shortfall()
@@ -70,23 +72,25 @@ func (w *policyWait) look(ctx context.Context, late bool) error {
 // reachesOthers reports whether the change may go to sidecars that did not have the policy, as a Service owner's Open does.
 // The first status after it is written before they have reported.
 func (w *policyWait) reachesOthers() bool {
-	return w.Changed && w.Route == "" && w.Override != nil && w.Override.State == string(spec.ForceOpen) && w.written.Spec.Target.Host == ""
+	opensWholePolicy := w.Route == "" && w.Override != nil && w.Override.State == string(spec.ForceOpen)
+	return w.Changed && opensWholePolicy && w.written.Spec.Target.Host == ""
 }
 
-// nameLatecomers also corrects the count: status leaves out a sidecar that has the override but is too old for another field.
-func (w *policyWait) nameLatecomers(ctx context.Context) {
+// nameLagging also corrects the count: status leaves out a sidecar that has the override but is too old for
+// another field, or has rejected the rest of the edit.
+func (w *policyWait) nameLagging(ctx context.Context) {
 	answer, err := delivery(ctx, w.leader, url.Values{"policy": {w.Policy}, "generation": {strconv.FormatInt(w.written.Generation, 10)}})
 	if err != nil {
-		w.Warnings = append(w.Warnings, "the sidecars that lack it cannot be named: "+kube.WithCure(err).Error())
+		w.Warnings = append(w.Warnings, "the sidecars that lack it cannot be named: "+kube.WithAdvice(err).Error())
 		return
 	}
 	// Status also remembers those that a new leader has not heard from.
 	total := w.Sidecars.Total
-	w.Sidecars = tally(answer.Sidecars)
+	w.Sidecars = countReceipts(answer.Sidecars)
 	w.Sidecars.Total = max(w.Sidecars.Total, total)
 }
 
-func (w *policyWait) caveats(policy *v1alpha1.CircuitBreakerPolicy) (warnings []string) {
+func (w *policyWait) warnings(policy *v1alpha1.CircuitBreakerPolicy) (warnings []string) {
 	status, enforced := &policy.Status, condition(policy, v1alpha1.ConditionEnforced)
 	warn := func(applies bool, format string, args ...any) {
 		if applies {
@@ -110,15 +114,18 @@ func (w *policyWait) caveats(policy *v1alpha1.CircuitBreakerPolicy) (warnings []
 	}
 	warn(!listed && !beaten, "by the operator's clock it has already ended: give a longer --for, or correct this machine's clock")
 	warn(policy.Spec.Mode == v1alpha1.ModeObserve, "the policy is in Observe mode, so the override changes no call")
-	warn(w.Route != "" && enforced.Reason == v1alpha1.ReasonConnectionsOnly, "the traffic is TLS or not HTTP, so no call matches a route: leave out --route")
-	warn(status.Proxies.Unprotected > 0, "it cannot act in %d of the target's pods, which do not capture the port; %s", status.Proxies.Unprotected, seeDoctor)
+	warn(w.Route != "" && enforced.Reason == v1alpha1.ReasonConnectionsOnly,
+		"the traffic is TLS or not HTTP, so no call matches a route: leave out --route")
+	warn(status.Proxies.Unprotected > 0, "it cannot act in %d of the target's pods, which do not capture the port; %s",
+		status.Proxies.Unprotected, seeDoctor)
 	warn(status.Proxies.Total+status.Proxies.Disconnected == 0, "no sidecar applies the policy now. %s", enforced.Message)
 	return warnings
 }
 
-// invalidity returns what the operator has found wrong with the policy's present spec, with the cure.
-func invalidity(policy *v1alpha1.CircuitBreakerPolicy) string {
-	if ready := condition(policy, v1alpha1.ConditionReady); ready.Reason == v1alpha1.ReasonInvalid && ready.ObservedGeneration == policy.Generation {
+// validationMessage returns what the operator has found wrong with the policy's present spec, with the advice.
+func validationMessage(policy *v1alpha1.CircuitBreakerPolicy) string {
+	ready := condition(policy, v1alpha1.ConditionReady)
+	if ready.Reason == v1alpha1.ReasonInvalid && ready.ObservedGeneration == policy.Generation {
 		return ready.Message
 	}
 	return ""

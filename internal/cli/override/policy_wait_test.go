@@ -42,7 +42,7 @@ func TestAnOwnersOpenCountsCallersWithPoliciesOfTheirOwn(t *testing.T) {
 				policy.Spec.Target.Host, policy.Spec.Override = c.host, &v1alpha1.Override{State: c.state}
 				policy.Status.Proxies = &v1alpha1.Proxies{Total: 1, UpToDate: 1}
 				change := &Change{Override: policy.Spec.Override, Changed: true}
-				change.look = (&policyWait{Change: change, api: recounted{policy: policy, at: time.Now().Add(time.Second)}, written: policy}).look
+				change.poll = (&policyWait{Change: change, api: recounted{policy: policy, at: time.Now().Add(time.Second)}, written: policy}).poll
 				if err := change.Await(t.Context(), time.Minute); err != nil || change.Sidecars.Have != c.want {
 					t.Errorf("got %+v and error %v, want %d sidecars", change.Sidecars, err, c.want)
 				}

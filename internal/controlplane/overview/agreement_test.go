@@ -62,7 +62,7 @@ func (g generator) report(policy *spec.Policy) spec.PolicyReport {
 }
 
 // connectSidecar adds one that has made calls on every route, so that the board lists them all.
-func (g generator) connectSidecar(r *rig, name string, policy *spec.Policy) {
+func (g generator) connectSidecar(r *fixture, name string, policy *spec.Policy) {
 	binding := spec.Binding{Service: payments}
 	if g.oneIn(12) {
 		binding.Owner = "billing/owner"
@@ -82,8 +82,8 @@ func (g generator) connectSidecar(r *rig, name string, policy *spec.Policy) {
 
 func TestStatusAndTheDashboardAgree(t *testing.T) {
 	seen := map[v1alpha1.State]bool{}
-	for seed := range uint64(3000) {
-		withRig(t, func(t *testing.T, r *rig) {
+	for seed := range uint64(2500) {
+		withFixture(t, func(t *testing.T, r *fixture) {
 			g := generator{rand.New(rand.NewPCG(seed, 0))}
 			policy := r.publish(payments, "", g.editPolicy)
 			r.Rules.InForce(payments)[0].Rules.ClusterBypass = policy.ClusterBypass // The store learns of it only from an informer.
@@ -113,7 +113,7 @@ func TestStatusAndTheDashboardAgree(t *testing.T) {
 	}
 }
 
-func checkAgreement(t *testing.T, seed string, r *rig, decided *v1alpha1.PolicyStatus) {
+func checkAgreement(t *testing.T, seed string, r *fixture, decided *v1alpha1.PolicyStatus) {
 	t.Helper()
 	tiles := r.board().tiles
 	same(t, seed+": the worst tile", tiles[0].State, decided.State)

@@ -31,13 +31,13 @@ type board struct {
 // tile is a Circuit, with what the filters and Turbine's stream need beside it.
 type tile struct {
 	Circuit
-	// namespaces is those of its policy, its target and its pods.
+	// namespaces holds the namespaces of its policy, its target and its pods.
 	namespaces []string
 	rules      *spec.Policy
-	ended      spec.ByOutcome
+	outcomes   spec.ByOutcome
 	latency    spec.Histogram
-	// doubted counts those of Silent whose circuits were not closed.
-	doubted int
+	// silentTripped counts those of Silent whose circuits were not closed.
+	silentTripped int
 }
 
 func (s *Sources) board() *board {
@@ -47,17 +47,17 @@ func (s *Sources) board() *board {
 		WindowSeconds: int(spec.StatsWindow / time.Second), CurveStepSeconds: stats.CurveStepSeconds,
 	}}
 	_, b.head.Dropped = s.Stats.Size()
-	for c := range s.survey("", now) {
+	for c := range s.eachCircuit("", now) {
 		b.tiles = append(b.tiles, s.tileOf(c, maxBoardCallers))
 	}
 	slices.SortFunc(b.tiles, func(a, b *tile) int {
-		return cmp.Or(circuitstate.Compare(a.State, b.State), moreHurt(a.PerSecond, b.PerSecond),
+		return cmp.Or(circuitstate.Compare(a.State, b.State), byLostCalls(a.PerSecond, b.PerSecond),
 			cmp.Compare(a.Policy, b.Policy), cmp.Compare(a.Target, b.Target), cmp.Compare(a.Route, b.Route))
 	})
 	return b
 }
 
-func moreHurt(a, b stats.Rates) int {
+func byLostCalls(a, b stats.Rates) int {
 	return cmp.Or(cmp.Compare(b.Refused+b.Failed, a.Refused+a.Failed), cmp.Compare(b.Passed, a.Passed))
 }
 
@@ -68,9 +68,11 @@ func (b *board) view(f filter, curves bool) Board {
 		if !f.keeps(t) {
 			continue
 		}
-		if view.Circuits = append(view.Circuits, t.Circuit); !curves {
-			view.Circuits[len(view.Circuits)-1].Curve = nil
+		shown := t.Circuit
+		if !curves {
+			shown.Curve = nil
 		}
+		view.Circuits = append(view.Circuits, shown)
 	}
 	return view
 }
@@ -79,8 +81,9 @@ func (b *board) view(f filter, curves bool) Board {
 type filter struct{ namespace, name string }
 
 func (f filter) keeps(t *tile) bool {
-	return (f.namespace == "" || slices.Contains(t.namespaces, f.namespace)) &&
-		(strings.Contains(t.Policy, f.name) || strings.Contains(t.Target, f.name) || strings.Contains(t.Route, f.name))
+	inNamespace := f.namespace == "" || slices.Contains(t.namespaces, f.namespace)
+	hasName := strings.Contains(t.Policy, f.name) || strings.Contains(t.Target, f.name) || strings.Contains(t.Route, f.name)
+	return inNamespace && hasName
 }
 
 func (s *Sources) tileOf(c *circuit, maxCallers int) *tile {
@@ -89,36 +92,36 @@ func (s *Sources) tileOf(c *circuit, maxCallers int) *tile {
 	t := &tile{rules: c.rules, Circuit: Circuit{
 		CircuitID: c.CircuitID, Inbound: c.rules.Server, Observe: c.rules.Observe, Metrics: calls.Metrics(), Curve: curve[:],
 	}}
-	t.ended, t.latency = calls.Counts()
-	if failed := t.ended[spec.OutcomeFailure] + t.ended[spec.OutcomeTimeout]; failed > 0 {
-		t.ErrorPercent = math.Round(1000*float64(failed)/float64(failed+t.ended[spec.OutcomeSuccess])) / 10
+	t.outcomes, t.latency = calls.Counts()
+	if failed := t.outcomes[spec.OutcomeFailure] + t.outcomes[spec.OutcomeTimeout]; failed > 0 {
+		t.ErrorPercent = math.Round(1000*float64(failed)/float64(failed+t.outcomes[spec.OutcomeSuccess])) / 10
 	}
 	if owner := hystrix.BulkheadOwner(c.rules, c.Route); owner != "" {
 		if use := c.callsOn(owner).Bulkhead; use.Limit > 0 {
 			t.Bulkhead = &Bulkhead{Running: use.Running, Queued: use.Queued, Limit: use.Limit}
 		}
 	}
-	t.countHosts(c)
+	t.countPods(c)
 	t.Callers = s.callersOf(c)
 	t.MoreCallers = max(0, len(t.Callers)-maxCallers)
 	t.Callers = slices.Clone(t.Callers[:len(t.Callers)-t.MoreCallers])
 	return t
 }
 
-func (t *tile) countHosts(c *circuit) {
+func (t *tile) countPods(c *circuit) {
 	var summary circuitstate.Summary
 	c.addTo(&summary)
 	t.State, t.Cause, t.Since = summary.Worst.State, summary.Describe(), summary.Worst.Since().UTC()
 	t.Open, t.HalfOpen = summary.Open, summary.HalfOpen
-	t.Hosts, t.Silent, t.doubted = len(c.hosts)+c.absent, c.absent, c.absent
+	t.Hosts, t.Silent, t.silentTripped = len(c.pods)+c.absent, c.absent, c.absent
 
 	namespaces := map[string]bool{namespaceOf(c.Policy): true, namespaceOf(c.Target): true}
 	ejected := map[netip.AddrPort]bool{}
-	for i := range c.hosts {
-		h := &c.hosts[i]
+	for i := range c.pods {
+		h := &c.pods[i]
 		namespaces[h.Namespace] = true
 		if h.verdict.Cause == circuitstate.CauseSilentWhileTripped {
-			t.doubted++
+			t.silentTripped++
 		}
 		if !h.Connected {
 			t.Silent++
@@ -140,7 +143,8 @@ func namespaceOf(name string) string {
 	return ""
 }
 
-// callersOf puts the most hurt first. A workload that has stopped calling a circuit which is not closed is among them.
+// callersOf puts first the callers that lose the most calls. A workload that has stopped calling a circuit which is
+// not closed is among them.
 func (s *Sources) callersOf(c *circuit) []string {
 	rates := map[string]stats.Rates{}
 	add := func(caller stats.Workload, more stats.Rates) {
@@ -151,11 +155,11 @@ func (s *Sources) callersOf(c *circuit) []string {
 	for caller, more := range c.callsOn(c.Route).Callers {
 		add(caller, more)
 	}
-	for i := range c.hosts {
-		if h := &c.hosts[i]; h.verdict.State != v1alpha1.StateClosed && !c.rules.Server {
+	for i := range c.pods {
+		if h := &c.pods[i]; h.verdict.State != v1alpha1.StateClosed && !c.rules.Server {
 			workload, _ := s.Rules.Workload(h.UID)
 			add(workload, stats.Rates{})
 		}
 	}
-	return slices.SortedFunc(maps.Keys(rates), func(a, b string) int { return cmp.Or(moreHurt(rates[a], rates[b]), cmp.Compare(a, b)) })
+	return slices.SortedFunc(maps.Keys(rates), func(a, b string) int { return cmp.Or(byLostCalls(rates[a], rates[b]), cmp.Compare(a, b)) })
 }

@@ -18,7 +18,7 @@ import (
 )
 
 func TestATileAddsUpItsPods(t *testing.T) {
-	withRig(t, func(t *testing.T, r *rig) {
+	withFixture(t, func(t *testing.T, r *fixture) {
 		policy := r.publish(payments, "", func(p *spec.Policy) { p.Bulkhead = &spec.Bulkhead{MaxConcurrent: 10} })
 		pool := made("default", 0, spec.OutcomeSuccess, 0)
 		pool.Bulkhead = spec.BulkheadUse{Running: 4, Queued: 1, Limit: 10}
@@ -27,7 +27,7 @@ func TestATileAddsUpItsPods(t *testing.T) {
 		ejected.Endpoint = endpoint
 		r.connectWith("bank/batch-1", policy, func(scope reports.Scope) {
 			scope.AddAddress(policy, spec.Binding{Service: payments, Endpoints: []netip.AddrPort{endpoint}})
-		}).says(spec.PolicyReport{Ejected: []spec.Circuit{ejected}}).
+		}).sendsReport(spec.PolicyReport{Ejected: []spec.Circuit{ejected}}).
 			counts(made("charge", 20, spec.OutcomeTimeout, time.Second), made("charge", 50, spec.OutcomeRateLimited, 0), pool)
 		time.Sleep(5 * time.Second)
 
@@ -53,12 +53,12 @@ func TestATileAddsUpItsPods(t *testing.T) {
 		time.Sleep(time.Minute)
 		same(t, "a bulkhead that is no longer reported", r.board().tiles[0].Bulkhead, nil)
 		r.Rules.Withdraw(types.NamespacedName{Namespace: "shop", Name: "payments"})
-		same(t, "a deleted policy's", r.states(), "")
+		r.checkBoard(t, "a deleted policy's", nil)
 	})
 }
 
 func TestTheDetailOfARoute(t *testing.T) {
-	withRig(t, func(t *testing.T, r *rig) {
+	withFixture(t, func(t *testing.T, r *fixture) {
 		policy := r.publish(payments, "", func(p *spec.Policy) {
 			p.RateLimits, p.Routes[0].RateLimits = []spec.RateLimit{{Name: "all"}, {Name: "unused"}}, []spec.RateLimit{{Name: "own"}}
 			p.Routes[0].Matches = []spec.Match{{
@@ -87,7 +87,7 @@ func TestTheDetailOfARoute(t *testing.T) {
 		same(t, "the token is shown", strings.Contains(string(shown), "secret"), false)
 		same(t, "the value in force", policy.Routes[0].Matches[0].Headers[0].Value, "secret")
 
-		p.says(spec.PolicyReport{LastProbe: &spec.Probe{Time: time.Now(), Succeeded: true}})
+		p.sendsReport(spec.PolicyReport{LastProbe: &spec.Probe{Time: time.Now(), Succeeded: true}})
 		var history []string
 		for _, transition := range r.detail(id).Transitions {
 			history = append(history, fmt.Sprint(transition.Time.Second(), " ", transition.To, ": ", transition.Cause))
@@ -99,7 +99,7 @@ func TestTheDetailOfARoute(t *testing.T) {
 
 // BenchmarkBoard has 1,000 circuits, a tenth of them open, and 5,000 sidecars in 1,000 workloads that call three each.
 func BenchmarkBoard(b *testing.B) {
-	r, policies := newRig(), make([]*spec.Policy, 1000)
+	r, policies := newFixture(), make([]*spec.Policy, 1000)
 	for i := range policies {
 		policies[i] = r.publish(fmt.Sprint("shop/service-", i), "", nil)
 	}
@@ -114,7 +114,8 @@ func BenchmarkBoard(b *testing.B) {
 				for bucket := range 20 {
 					counted.Latency.Add(16+bucket, 12)
 				}
-				stats, report.Policies = append(stats, counted), append(report.Policies, spec.PolicyReport{Name: policy.Name, UID: "u", Generation: 1})
+				stats, report.Policies = append(stats, counted), append(report.Policies,
+					spec.PolicyReport{Name: policy.Name, UID: "u", Generation: 1})
 				if (i/5+n)%10 == 0 {
 					report.Policies[n].Circuits = []spec.Circuit{open}
 				}

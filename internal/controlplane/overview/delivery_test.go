@@ -12,14 +12,14 @@ import (
 )
 
 func TestDeliveryGoesByWhatSidecarsReport(t *testing.T) {
-	r := newRig()
+	r := newFixture()
 	policy := r.publish(payments, "", nil)
 	r.connect("shop/current", policy)
 	r.connect("shop/ended", policy).Leave()
 	r.connectWith("shop/idle", policy, func(reports.Scope) {})
-	r.connect("shop/old", policy).says(spec.PolicyReport{Rejected: "too new"})
+	r.connect("shop/old", policy).sendsReport(spec.PolicyReport{Rejected: "too new"})
 	r.connect("shop/silent", policy).Disconnect()
-	r.connect("shop/still-bypassed", policy).says(spec.PolicyReport{Bypass: (&spec.Override{State: spec.Bypass}).Fingerprint()})
+	r.connect("shop/still-bypassed", policy).sendsReport(spec.PolicyReport{Bypass: (&spec.Override{State: spec.Bypass}).Fingerprint()})
 
 	ask := func(query string) *httptest.ResponseRecorder {
 		response := httptest.NewRecorder()

@@ -15,7 +15,7 @@ const maxDetailPods = 200
 // detail returns nil if the board has no such circuit.
 func (s *Sources) detail(id CircuitID) *Detail {
 	now := time.Now()
-	for c := range s.survey(id.Policy, now) {
+	for c := range s.eachCircuit(id.Policy, now) {
 		if c.CircuitID == id {
 			pods := podsOf(c)
 			listed := min(len(pods), maxDetailPods)
@@ -37,8 +37,8 @@ func overrideOrigin(c *circuit) spec.Origin {
 }
 
 func podsOf(c *circuit) []PodState {
-	pods := make([]PodState, len(c.hosts))
-	for i, h := range c.hosts {
+	pods := make([]PodState, len(c.pods))
+	for i, h := range c.pods {
 		var alone circuitstate.Summary
 		alone.Add(h.verdict)
 		pods[i] = PodState{

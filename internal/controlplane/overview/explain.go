@@ -17,7 +17,8 @@ func ExplainHandler(store *cluster.Store) http.Handler {
 		query := r.URL.Query()
 		port, err := strconv.ParseUint(query.Get("port"), 10, 16)
 		question := cluster.Query{
-			Pod: query.Get("pod"), Host: query.Get("host"), Port: uint16(port), Dialled: strings.ToLower(cmp.Or(query.Get("address"), query.Get("host"))),
+			Pod: query.Get("pod"), Host: query.Get("host"), Port: uint16(port),
+			Dialled: strings.ToLower(cmp.Or(query.Get("address"), query.Get("host"))),
 		}
 		if err != nil || port == 0 || question.Pod == "" || question.Dialled == "" {
 			http.Error(w, "give pod as namespace/name, host, and port from 1 to 65535", http.StatusBadRequest)
@@ -31,8 +32,8 @@ func ExplainHandler(store *cluster.Store) http.Handler {
 		if explanation.Policy != nil {
 			explanation.Policy = Redacted(explanation.Policy)
 		}
-		for i, guard := range explanation.ServerPolicies {
-			explanation.ServerPolicies[i].Policy = Redacted(guard.Policy)
+		for i, serverPolicy := range explanation.ServerPolicies {
+			explanation.ServerPolicies[i].Policy = Redacted(serverPolicy.Policy)
 		}
 		reply(w, explanation)
 	})

@@ -17,7 +17,7 @@ import (
 
 // Handler serves /api/ and /turbine.stream. It has no authentication, and is for a leader whose rules are loaded.
 func Handler(s Sources) http.Handler {
-	board, callMap, mux := share(s.board), share(s.drawMap), http.NewServeMux()
+	board, callMap, mux := cached(s.board), cached(s.buildMap), http.NewServeMux()
 	route := func(path string, handle http.HandlerFunc, parameters ...string) {
 		mux.HandleFunc("GET "+path, func(w http.ResponseWriter, r *http.Request) {
 			if err := checkQuery(r.URL.RawQuery, parameters); err != nil {
@@ -37,10 +37,10 @@ func Handler(s Sources) http.Handler {
 	}, "namespace", "name", "curves")
 	route("/api/circuit", s.serveDetail, "policy", "target", "route")
 	route("/api/map", func(w http.ResponseWriter, r *http.Request) { reply(w, callMap().in(r.FormValue("namespace"))) }, "namespace")
-	route("/api/sidecars", func(w http.ResponseWriter, r *http.Request) { reply(w, s.fleet(r.FormValue("namespace"))) }, "namespace")
+	route("/api/sidecars", func(w http.ResponseWriter, r *http.Request) { reply(w, s.sidecars(r.FormValue("namespace"))) }, "namespace")
 	route("/api/tree", func(w http.ResponseWriter, r *http.Request) {
 		markJSON(w)
-		_ = s.Stats.WriteTree(w, r.FormValue("namespace"), r.FormValue("workload")) // Only a reader's leaving fails it.
+		_ = s.Stats.WriteTree(w, r.FormValue("namespace"), r.FormValue("workload")) // It fails only if the reader has left.
 	}, "namespace", "workload")
 	route("/api/explain", ExplainHandler(s.Rules).ServeHTTP, "pod", "host", "address", "port")
 	mux.Handle("GET /api/delivery", DeliveryHandler(s.Rules, s.Reports))
@@ -74,7 +74,7 @@ func markJSON(w http.ResponseWriter) {
 
 func reply[Body Board | *Detail | *Map | Sidecars | Delivery | cluster.Explanation](w http.ResponseWriter, body Body) {
 	markJSON(w)
-	_ = json.NewEncoder(w).Encode(body) // Only a reader's leaving fails it.
+	_ = json.NewEncoder(w).Encode(body) // It fails only if the reader has left.
 }
 
 func (s *Sources) serveDetail(w http.ResponseWriter, r *http.Request) {
@@ -89,15 +89,15 @@ func (s *Sources) serveDetail(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (s *Sources) fleet(namespace string) Sidecars {
-	fleet := Sidecars{Time: time.Now().UTC(), Version: s.Version, Sidecars: []Sidecar{}}
+func (s *Sources) sidecars(namespace string) Sidecars {
+	sidecars := Sidecars{Time: time.Now().UTC(), Version: s.Version, Sidecars: []Sidecar{}}
 	for _, stream := range s.Reports.Streams() {
 		if namespace == "" || stream.Namespace == namespace {
-			fleet.Sidecars = append(fleet.Sidecars, Sidecar{Namespace: stream.Namespace, Name: stream.Name, Version: stream.Release})
+			sidecars.Sidecars = append(sidecars.Sidecars, Sidecar{Namespace: stream.Namespace, Name: stream.Name, Version: stream.Release})
 		}
 	}
-	slices.SortFunc(fleet.Sidecars, func(a, b Sidecar) int {
+	slices.SortFunc(sidecars.Sidecars, func(a, b Sidecar) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
-	return fleet
+	return sidecars
 }

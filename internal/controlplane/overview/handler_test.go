@@ -17,7 +17,7 @@ import (
 )
 
 func TestRoutesAndTheirParameters(t *testing.T) {
-	r := newRig()
+	r := newFixture()
 	p := r.connect("shop/web-1", r.publish(payments, "", nil)).counts(made("default", 1, spec.OutcomeSuccess, 0))
 	p.Register("v1\x1b[2J", func() []netip.AddrPort { return nil })
 	handler := Handler(r.Sources)
@@ -57,7 +57,7 @@ func TestRoutesAndTheirParameters(t *testing.T) {
 func TestReadersShareOneBuildForUnderASecond(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		builds := 0
-		get := share(func() int { time.Sleep(10 * time.Millisecond); builds++; return builds })
+		get := cached(func() int { time.Sleep(10 * time.Millisecond); builds++; return builds })
 		var readers sync.WaitGroup
 		for i := range 80 {
 			readers.Go(func() { time.Sleep(time.Duration(i) * 10 * time.Millisecond); same(t, "build", get(), 1) })
@@ -69,7 +69,7 @@ func TestReadersShareOneBuildForUnderASecond(t *testing.T) {
 }
 
 func TestTurbinesSums(t *testing.T) {
-	withRig(t, func(t *testing.T, r *rig) {
+	withFixture(t, func(t *testing.T, r *fixture) {
 		policy := r.publish(payments, "", func(p *spec.Policy) { p.Bulkhead = &spec.Bulkhead{MaxConcurrent: 10} })
 		pool := made("default", 0, spec.OutcomeSuccess, 0)
 		pool.Bulkhead = spec.BulkheadUse{Running: 4, Limit: 10}
@@ -110,7 +110,7 @@ func (*deadlined) SetWriteDeadline(time.Time) error { return nil }
 func (*deadlined) FlushError() error                { return http.ErrAbortHandler }
 
 func TestTurbineOutlastsTheWriteTimeout(t *testing.T) {
-	server := httptest.NewUnstartedServer(Handler(newRig().Sources))
+	server := httptest.NewUnstartedServer(Handler(newFixture().Sources))
 	server.Config.WriteTimeout = time.Millisecond
 	server.Start()
 	defer server.Close()

@@ -28,34 +28,34 @@ type edge struct {
 	inbound bool
 }
 
-// drawing is a Map in the making.
-type drawing struct {
+// mapBuilder collects the edges of a Map.
+type mapBuilder struct {
 	*Sources
 	edges   map[edgeID]*edge
 	partial bool
-	// guards holds the state of each Server policy at each Service, under an ID with no caller.
-	guards  map[edgeID]*circuitstate.Summary
-	callers map[types.UID]caller
-	serves  map[stats.Workload][]string
+	// serverStates holds the state of each Server policy at each Service, under an ID with no caller.
+	serverStates map[edgeID]*circuitstate.Summary
+	callers      map[types.UID]caller
+	serves       map[stats.Workload][]string
 }
 
 // caller is a pod's workload and its ServiceAccount. Both are zero if it has ended.
 type caller struct{ workload, account stats.Workload }
 
-func (s *Sources) drawMap() *Map {
+func (s *Sources) buildMap() *Map {
 	now := time.Now()
-	d := drawing{
-		Sources: s, edges: map[edgeID]*edge{}, guards: map[edgeID]*circuitstate.Summary{},
+	d := mapBuilder{
+		Sources: s, edges: map[edgeID]*edge{}, serverStates: map[edgeID]*circuitstate.Summary{},
 		callers: map[types.UID]caller{}, serves: map[stats.Workload][]string{},
 	}
-	for c := range s.survey("", now) {
+	for c := range s.eachCircuit("", now) {
 		d.addCircuit(c)
 	}
 	d.addUnbound()
 	return d.finish(now)
 }
 
-func (d *drawing) edge(id edgeID) *edge {
+func (d *mapBuilder) edge(id edgeID) *edge {
 	if e := d.edges[id]; e != nil {
 		return e
 	}
@@ -68,7 +68,7 @@ func (d *drawing) edge(id edgeID) *edge {
 	return e
 }
 
-func (d *drawing) callerOf(pod reports.Pod) caller {
+func (d *mapBuilder) callerOf(pod reports.Pod) caller {
 	c, known := d.callers[pod.UID]
 	if known {
 		return c
@@ -84,37 +84,38 @@ func (d *drawing) callerOf(pod reports.Pod) caller {
 	return c
 }
 
-func (d *drawing) addCircuit(c *circuit) {
+func (d *mapBuilder) addCircuit(c *circuit) {
 	for from, rates := range c.callsOn(c.Route).Callers {
 		e := d.edge(edgeID{from, c.Target, c.Policy})
 		e.rates, e.inbound = e.rates.Plus(rates), c.rules.Server
 		e.states.Add(circuitstate.WithNoSidecar(c.rules, c.now))
 	}
 	if !c.rules.Server {
-		for i := range c.hosts {
-			d.edge(edgeID{d.callerOf(c.hosts[i].Pod).workload, c.Target, c.Policy}).states.Add(c.hosts[i].verdict)
+		for i := range c.pods {
+			d.edge(edgeID{d.callerOf(c.pods[i].Pod).workload, c.Target, c.Policy}).states.Add(c.pods[i].verdict)
 		}
 		return
 	}
 	id := edgeID{target: c.Target, policy: c.Policy}
-	d.guards[id] = cmp.Or(d.guards[id], &circuitstate.Summary{})
-	c.addTo(d.guards[id])
+	d.serverStates[id] = cmp.Or(d.serverStates[id], &circuitstate.Summary{})
+	c.addTo(d.serverStates[id])
 }
 
 // addUnbound draws the calls that their callers have no policy for. A Server policy knows its callers
 // only by ServiceAccount, so where one workload accounts for such a caller it takes that one's place.
-func (d *drawing) addUnbound() {
+func (d *mapBuilder) addUnbound() {
 	runningAs := map[edgeID]map[*edge]bool{}
 	for _, stream := range d.Reports.Streams() {
 		for _, address := range stream.Unbound() {
-			service, guard := d.Rules.Called(address)
+			service, serverPolicy := d.Rules.Called(address)
 			if service == "" {
 				continue
 			}
 			from := d.callerOf(stream.Pod)
-			e := d.edge(edgeID{from.workload, service, guard})
-			if id := (edgeID{from.account, service, guard}); guard != "" {
-				if e.inbound = true; runningAs[id] == nil {
+			e := d.edge(edgeID{from.workload, service, serverPolicy})
+			if id := (edgeID{from.account, service, serverPolicy}); serverPolicy != "" {
+				e.inbound = true
+				if runningAs[id] == nil {
 					runningAs[id] = map[*edge]bool{}
 				}
 				runningAs[id][e] = true
@@ -131,7 +132,7 @@ func (d *drawing) addUnbound() {
 	}
 }
 
-func (d *drawing) finish(now time.Time) *Map {
+func (d *mapBuilder) finish(now time.Time) *Map {
 	m := &Map{Time: now.UTC(), Calls: make([]Call, 0, len(d.edges)), Partial: d.partial, Starters: map[string]string{}}
 	for _, id := range slices.SortedFunc(maps.Keys(d.edges), compareEdges) {
 		e := d.edges[id]
@@ -144,7 +145,7 @@ func (d *drawing) finish(now time.Time) *Map {
 			}
 		case e.inbound:
 			call.State = v1alpha1.StateIdle // The policy has no circuit at this Service yet.
-			if states := d.guards[edgeID{target: id.target, policy: id.policy}]; states != nil {
+			if states := d.serverStates[edgeID{target: id.target, policy: id.policy}]; states != nil {
 				call.State = states.Worst.State
 			}
 		default:
@@ -156,7 +157,8 @@ func (d *drawing) finish(now time.Time) *Map {
 }
 
 func compareEdges(a, b edgeID) int {
-	return cmp.Or(cmp.Compare(a.from.Namespace, b.from.Namespace), cmp.Compare(a.from.Name, b.from.Name), cmp.Compare(a.from.Kind, b.from.Kind),
+	return cmp.Or(cmp.Compare(a.from.Namespace, b.from.Namespace), cmp.Compare(a.from.Name, b.from.Name),
+		cmp.Compare(a.from.Kind, b.from.Kind),
 		cmp.Compare(a.target, b.target), cmp.Compare(a.policy, b.policy))
 }
 
@@ -170,7 +172,8 @@ func (m *Map) in(namespace string) *Map {
 		if call.From.Namespace != namespace && namespaceOf(call.Target) != namespace {
 			continue
 		}
-		if part.Calls = append(part.Calls, call); call.State == circuitstate.Unprotected {
+		part.Calls = append(part.Calls, call)
+		if call.State == circuitstate.Unprotected {
 			part.Starters[call.Target] = m.Starters[call.Target]
 		}
 	}

@@ -1,7 +1,7 @@
 package overview
 
 import (
-	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -11,14 +11,23 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-// states gives each circuit as "route state open+halfOpen+silent/hosts cause".
-func (r *rig) states() string {
-	var lines []string
+// shown is what a tile says of a circuit's state. target is empty for payments.
+type shown struct {
+	target, route                string
+	state                        v1alpha1.State
+	pods, open, halfOpen, silent int
+	cause                        string
+}
+
+func (r *fixture) checkBoard(t *testing.T, when string, want []shown) {
+	t.Helper()
+	var got []shown
 	for _, c := range r.board().tiles {
-		name := strings.TrimPrefix(c.Target+" "+c.Route, payments+" ")
-		lines = append(lines, strings.TrimSpace(fmt.Sprintf("%s %s %d+%d+%d/%d %s", name, c.State, c.Open, c.HalfOpen, c.Silent, c.Hosts, c.Cause)))
+		got = append(got, shown{strings.TrimPrefix(c.Target, payments), c.Route, c.State, c.Hosts, c.Open, c.HalfOpen, c.Silent, c.Cause})
 	}
-	return strings.Join(lines, "; ")
+	if !slices.Equal(got, want) {
+		t.Errorf("%s:\n got %+v\nwant %+v", when, got, want)
+	}
 }
 
 func overridden(state spec.OverrideState) func(*spec.Policy) {
@@ -31,42 +40,73 @@ func TestStatesOfTwoPods(t *testing.T) {
 	for name, c := range map[string]struct {
 		edit func(*spec.Policy)
 		then func(a, b *pod)
-		want string
+		want []shown
 	}{
-		"idle and closed": {nil, func(_, _ *pod) {}, "default Closed 0+0+0/2"},
+		"idle and closed": {nil, func(_, _ *pod) {}, []shown{
+			{route: "default", state: "Closed", pods: 2},
+		}},
 		"open with no calls": {nil, func(a, b *pod) {
 			a.has(tripped("charge", spec.HalfOpen))
 			b.has(tripped("charge", spec.Open))
-		}, "charge Open 1+1+0/2 " + cause},
+		}, []shown{
+			{route: "charge", state: "Open", pods: 2, open: 1, halfOpen: 1, cause: cause},
+		}},
 		"one key is open": {nil, func(a, _ *pod) {
 			keyed := tripped("", spec.Open)
 			keyed.Key = spec.OverflowKey
 			a.has(keyed)
-		}, "default Open 1+0+0/2 key overflow: " + cause},
-		"observed":      {func(p *spec.Policy) { p.Observe = true }, opens, "default WouldOpen 1+0+0/2 " + cause},
-		"forced open":   {overridden(spec.ForceOpen), opens, "default ForcedOpen 2+0+0/2 forced open: INC-7 now"},
-		"forced closed": {overridden(spec.ForceClosed), opens, "default ForcedClosed 0+0+0/2 forced closed: INC-7 now"},
-		"bypassed":      {overridden(spec.Bypass), opens, "default Bypassed 0+0+0/2 bypassed: INC-7 now"},
+		}, []shown{
+			{route: "default", state: "Open", pods: 2, open: 1, cause: "key overflow: " + cause},
+		}},
+		"observed": {func(p *spec.Policy) { p.Observe = true }, opens, []shown{
+			{route: "default", state: "WouldOpen", pods: 2, open: 1, cause: cause},
+		}},
+		"forced open": {overridden(spec.ForceOpen), opens, []shown{
+			{route: "default", state: "ForcedOpen", pods: 2, open: 2, cause: "forced open: INC-7 now"},
+		}},
+		"forced closed": {overridden(spec.ForceClosed), opens, []shown{
+			{route: "default", state: "ForcedClosed", pods: 2, cause: "forced closed: INC-7 now"},
+		}},
+		"bypassed": {overridden(spec.Bypass), opens, []shown{
+			{route: "default", state: "Bypassed", pods: 2, cause: "bypassed: INC-7 now"},
+		}},
 		"forced open, but observed": {func(p *spec.Policy) {
 			p.Observe, p.Override = true, &spec.Override{State: spec.ForceOpen}
-		}, opens, "default WouldOpen 2+0+0/2 would be forced open"},
+		}, opens, []shown{
+			{route: "default", state: "WouldOpen", pods: 2, open: 2, cause: "would be forced open"},
+		}},
 		"the cluster's bypass beats an override": {func(p *spec.Policy) {
 			p.Override, p.ClusterBypass = &spec.Override{State: spec.ForceOpen}, &spec.Override{State: spec.Bypass}
-		}, opens, "default Bypassed 0+0+0/2 cluster-wide bypass"},
+		}, opens, []shown{
+			{route: "default", state: "Bypassed", pods: 2, cause: "cluster-wide bypass"},
+		}},
 		"an override has expired": {func(p *spec.Policy) {
 			p.Override = &spec.Override{State: spec.Bypass, Until: time.Now()}
-		}, opens, "default Open 1+0+0/2 " + cause},
+		}, opens, []shown{
+			{route: "default", state: "Open", pods: 2, open: 1, cause: cause},
+		}},
 		"a route is forced open, and one pod sees only connections": {func(p *spec.Policy) {
 			p.Routes[1].Override = &spec.Override{State: spec.ForceOpen, Until: time.Now().Add(time.Hour).UTC()}
-		}, func(a, _ *pod) { a.says(spec.PolicyReport{Connections: true}) },
-			"refund ForcedOpen 1+0+0/2 forced open (until 2000-01-01T01:00:00Z); default Closed 0+0+0/2"},
+		}, func(a, _ *pod) { a.sendsReport(spec.PolicyReport{Connections: true}) },
+			[]shown{
+				{route: "refund", state: "ForcedOpen", pods: 2, open: 1, cause: "forced open (until 2000-01-01T01:00:00Z)"},
+				{route: "default", state: "Closed", pods: 2},
+			}},
 		"a pod has rejected the bypass": {overridden(spec.Bypass), func(a, _ *pod) {
-			a.says(spec.PolicyReport{Rejected: "too new", Circuits: []spec.Circuit{tripped("", spec.Open)}})
-		}, "default Open 1+0+0/2 " + cause + "; 1 sidecar rejected an edit and has not confirmed the override"},
-		"one is silent":  {nil, func(a, _ *pod) { a.Disconnect() }, "default Closed 0+0+1/2"},
-		"all are silent": {nil, func(a, b *pod) { a.Disconnect(); b.Disconnect() }, "default Unknown 0+0+2/2 the sidecars that could say went silent"},
+			a.sendsReport(spec.PolicyReport{Rejected: "too new", Circuits: []spec.Circuit{tripped("", spec.Open)}})
+		}, []shown{
+			{route: "default", state: "Open", pods: 2, open: 1, cause: cause + "; 1 sidecar rejected an edit and has not confirmed the override"},
+		}},
+		"one is silent": {nil, func(a, _ *pod) { a.Disconnect() }, []shown{
+			{route: "default", state: "Closed", pods: 2, silent: 1},
+		}},
+		"all are silent": {nil, func(a, b *pod) { a.Disconnect(); b.Disconnect() }, []shown{
+			{route: "default", state: "Unknown", pods: 2, silent: 2, cause: "the sidecars that could say went silent"},
+		}},
 		"one went silent while open": {nil, func(a, _ *pod) { a.has(tripped("", spec.Open)).Disconnect() },
-			"default Unknown 0+0+1/2 a sidecar went silent while its circuit was not closed: " + cause},
+			[]shown{
+				{route: "default", state: "Unknown", pods: 2, silent: 1, cause: "a sidecar went silent while its circuit was not closed: " + cause},
+			}},
 		"a report is full": {nil, func(a, _ *pod) {
 			var full []spec.Circuit
 			for key := range spec.KeyHash(spec.MaxReportedCircuits) {
@@ -74,74 +114,94 @@ func TestStatesOfTwoPods(t *testing.T) {
 				full[key].Key = key.String()
 			}
 			a.has(full...).counts(made("refund", 1, spec.OutcomeSuccess, 0))
-		}, "charge Open 1+0+0/2 key 0000000000000000: " + cause + "; refund Unknown 0+0+0/2 a sidecar reports only the worst 32 of the policy's circuits"},
+		}, []shown{
+			{route: "charge", state: "Open", pods: 2, open: 1, cause: "key 0000000000000000: " + cause},
+			{route: "refund", state: "Unknown", pods: 2, cause: "a sidecar reports only the worst 32 of the policy's circuits"},
+		}},
 		"the pods have gone": {nil, func(a, b *pod) {
 			a.counts(made("charge", 1, spec.OutcomeSuccess, 0)).Leave()
 			b.Leave()
-		}, "charge Idle 0+0+0/0 no pod has it any more"},
+		}, []shown{
+			{route: "charge", state: "Idle", pods: 0, cause: "no pod has it any more"},
+		}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			withRig(t, func(t *testing.T, r *rig) {
+			withFixture(t, func(t *testing.T, r *fixture) {
 				policy := r.publish(payments, "", c.edit)
 				c.then(r.connect("shop/web-1", policy), r.connect("shop/web-2", policy))
-				same(t, "board", r.states(), c.want)
+				r.checkBoard(t, "board", c.want)
 			})
 		})
 	}
 }
 
 func TestAnOwnerForcesOnlyItsOwnServiceOpenAndCountsTheRefusals(t *testing.T) {
-	withRig(t, func(t *testing.T, r *rig) {
+	withFixture(t, func(t *testing.T, r *fixture) {
 		owner, own := r.publish(payments, "", overridden(spec.ForceOpen)), r.publish("web/all", "", nil)
 		p := r.connectWith("web/front-1", own, func(scope reports.Scope) {
 			scope.AddAddress(own, spec.Binding{Service: payments, Owner: payments})
 			scope.AddAddress(own, spec.Binding{Service: "shop/stock"})
 			scope.AddOwner(owner, spec.Binding{Service: payments})
 		})
-		p.Report(spec.Report{Policies: []spec.PolicyReport{{Name: own.Name, UID: "u", Generation: 1}, {Name: payments, UID: "u", Generation: 1}}})
+		p.Report(spec.Report{Policies: []spec.PolicyReport{{Name: own.Name, UID: "u", Generation: 1},
+			{Name: payments, UID: "u", Generation: 1}}})
 		p.counts(made("default", 30, spec.OutcomeCircuitOpen, 0))
 		time.Sleep(time.Second)
-		same(t, "board", r.states(), "default ForcedOpen 1+0+0/1 forced open: INC-7 now; "+
-			"default ForcedOpen 1+0+0/1 forced open by the Service's own policy shop/payments; shop/stock default Closed 0+0+0/1")
+		r.checkBoard(t, "board", []shown{
+			{route: "default", state: "ForcedOpen", pods: 1, open: 1, cause: "forced open: INC-7 now"},
+			{route: "default", state: "ForcedOpen", pods: 1, open: 1, cause: "forced open by the Service's own policy shop/payments"},
+			{target: "shop/stock", route: "default", state: "Closed", pods: 1},
+		})
 		same(t, "refused", r.board().tiles[0].PerSecond.Refused, 3)
 	})
 }
 
 func TestAHostsCircuitIsOnlyInThePodsThatCallIt(t *testing.T) {
-	withRig(t, func(t *testing.T, r *rig) {
+	withFixture(t, func(t *testing.T, r *fixture) {
 		policy := r.publish(payments, "*.example.com", nil)
 		connect := func(name string) *pod {
 			return r.connectWith(name, policy, func(scope reports.Scope) { scope.AddHost(policy, spec.HostBinding{Host: "*.example.com"}) })
 		}
 		a, b := connect("shop/web-1"), connect("shop/web-2")
 		connect("shop/bystander-1")
-		same(t, "before any call", r.states(), "")
+		r.checkBoard(t, "before any call", nil)
 
 		stats, open := made("default", 1, spec.OutcomeSuccess, 0), tripped("", spec.Open)
 		stats.Target, open.CircuitID = "a.example.com", spec.CircuitID{Host: "b.example.com"}
-		a.says(spec.PolicyReport{Requests: true}).counts(stats)
+		a.sendsReport(spec.PolicyReport{Requests: true}).counts(stats)
 		b.has(open).counts(stats)
-		same(t, "board", r.states(), "b.example.com default Open 1+0+0/1 17 of 20 calls failed; a.example.com default Closed 0+0+0/2")
+		r.checkBoard(t, "board", []shown{
+			{target: "b.example.com", route: "default", state: "Open", pods: 1, open: 1, cause: "17 of 20 calls failed"},
+			{target: "a.example.com", route: "default", state: "Closed", pods: 2},
+		})
 	})
 }
 
 func TestANewLeaderDoubtsWhatHasNotBeenToldAgain(t *testing.T) {
-	withRig(t, func(t *testing.T, r *rig) {
+	withFixture(t, func(t *testing.T, r *fixture) {
 		policy, status := r.publish(payments, "", nil), &v1alpha1.PolicyStatus{Proxies: &v1alpha1.Proxies{Total: 2}}
 		r.statuses[payments] = status
 		const away = "sidecars have not returned since the leader changed"
-		same(t, "with none back", r.states(), "default Unknown 0+0+2/2 "+away)
+		r.checkBoard(t, "with none back", []shown{
+			{route: "default", state: "Unknown", pods: 2, silent: 2, cause: away},
+		})
 
 		status.Circuits = []v1alpha1.Circuit{{Target: payments + "@10.0.0.1:80", State: v1alpha1.StateOpen, Cause: "slow", OtherPods: 1}}
 		r.connect("shop/web-1", policy)
-		const doubted = "default Unknown 0+0+1/2 " + away + ", and the circuit was not closed: slow"
-		same(t, "with the closed one back", r.states(), doubted)
+		unknownWhileOpen := []shown{
+			{route: "default", state: "Unknown", pods: 2, silent: 1, cause: away + ", and the circuit was not closed: slow"},
+		}
+		r.checkBoard(t, "with the closed one back", unknownWhileOpen)
 
 		time.Sleep(time.Minute)
-		same(t, "when status only lags behind a pod's end", r.states(), "default Closed 0+0+0/1")
+		r.checkBoard(t, "when status only lags behind a pod's end", []shown{
+			{route: "default", state: "Closed", pods: 1},
+		})
 		status.Proxies = &v1alpha1.Proxies{Total: 1, Disconnected: 1}
-		same(t, "when status has given it up", r.states(), doubted)
+		r.checkBoard(t, "when status has given it up", unknownWhileOpen)
 		r.connect("shop/web-2", policy)
-		same(t, "with both back", r.states(), "default Closed 0+0+0/2")
+		r.checkBoard(t, "with both back", []shown{
+			{route: "default", state: "Closed", pods: 2},
+		})
 	})
 }

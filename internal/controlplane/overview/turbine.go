@@ -14,10 +14,10 @@ func (b *board) events(f filter, yield func(hystrix.Event) bool) {
 		if !f.keeps(t) || t.Hosts == t.Silent {
 			continue
 		}
-		hosts := t.Hosts - t.Silent + t.doubted
+		hosts := t.Hosts - t.Silent + t.silentTripped
 		if !yield(hystrix.Circuit{
-			Policy: t.rules, Target: t.Target, Route: t.Route, Hosts: hosts, Open: t.Open + t.HalfOpen + t.doubted,
-			Outcomes: t.ended, Fallbacks: t.Fallbacks, Latency: t.latency, InFlight: t.InFlight,
+			Policy: t.rules, Target: t.Target, Route: t.Route, Hosts: hosts, Open: t.Open + t.HalfOpen + t.silentTripped,
+			Outcomes: t.outcomes, Fallbacks: t.Fallbacks, Latency: t.latency, InFlight: t.InFlight,
 		}) {
 			return
 		}
@@ -32,7 +32,7 @@ func (b *board) events(f filter, yield func(hystrix.Event) bool) {
 		if t.Bulkhead != nil {
 			byOwner[owner].BulkheadUse = spec.BulkheadUse(*t.Bulkhead)
 		}
-		for e, n := range t.ended {
+		for e, n := range t.outcomes {
 			byOwner[owner].Outcomes[e] += n
 		}
 	}

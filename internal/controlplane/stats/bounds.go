@@ -8,16 +8,16 @@ const (
 	// MaxRows bounds the rows of all workloads. A namespace with FairRows or more may fill only four fifths of it.
 	MaxRows  = 25_000
 	FairRows = 500
-	// MaxRowsPerPod bounds the rows that one pod adds to, and MaxLevels the sum of that over all pods.
+	// MaxRowsPerPod bounds the rows that one pod adds to, and MaxGauges the sum of that over all pods.
 	MaxRowsPerPod = 512
-	MaxLevels     = 250_000
+	MaxGauges     = 250_000
 )
 
 // row returns the row for id with a place in it for the pod, or nil if there is no room.
 func (s *Store) row(p *pod, id spec.StatsID) *row {
 	w, namespace := s.workloads[p.workload], p.workload.Namespace
 	r := w.rows[id]
-	if _, joined := p.levels[r]; joined {
+	if _, joined := p.gauges[r]; joined {
 		return r
 	}
 	quarters, maxRows := 4, MaxRows
@@ -27,7 +27,10 @@ func (s *Store) row(p *pod, id spec.StatsID) *row {
 	if s.rowsIn[namespace] >= FairRows {
 		maxRows = MaxRows * 4 / 5
 	}
-	if len(p.levels) >= MaxRowsPerPod*quarters/4 || s.levels >= MaxLevels*quarters/4 || r == nil && s.rows >= maxRows*quarters/4 {
+	podFull := len(p.gauges) >= MaxRowsPerPod*quarters/4
+	gaugesFull := s.gauges >= MaxGauges*quarters/4
+	rowsFull := r == nil && s.rows >= maxRows*quarters/4
+	if podFull || gaugesFull || rowsFull {
 		return nil
 	}
 	if r == nil {
@@ -36,7 +39,7 @@ func (s *Store) row(p *pod, id spec.StatsID) *row {
 		s.rows++
 		s.rowsIn[namespace]++
 	}
-	s.levels++
+	s.gauges++
 	return r
 }
 

@@ -55,7 +55,8 @@ func heap() int {
 func TestAFullStoreIsSmallAndHasRoomForEachNamespace(t *testing.T) {
 	before, s := heap(), NewStore()
 	add := func(namespace string, workload, pod, targets int) {
-		s.Add(types.UID(fmt.Sprint(namespace, workload, "-", pod)), Workload{namespace, "Deployment", fmt.Sprint(workload)}, toTargets(targets), bound)
+		s.Add(types.UID(fmt.Sprint(namespace, workload, "-", pod)), Workload{namespace, "Deployment", fmt.Sprint(workload)},
+			toTargets(targets), bound)
 	}
 	for workload := range 600 {
 		add("greedy", workload, 0, 50)
@@ -68,7 +69,7 @@ func TestAFullStoreIsSmallAndHasRoomForEachNamespace(t *testing.T) {
 	for pod := range 5000 {
 		add("greedy", pod%400, 1+pod, 50)
 	}
-	equal(t, "levels", s.levels, MaxLevels)
+	equal(t, "levels", s.gauges, MaxGauges)
 	size := heap() - before
 	if t.Logf("%d MiB", size>>20); size > 64<<20 {
 		t.Errorf("a full store takes %d MiB", size>>20)

@@ -31,10 +31,10 @@ type Circuit struct {
 }
 
 // Metrics returns the circuit's rates and percentiles.
-func (c *Circuit) Metrics() Metrics { return c.sum.figures() }
+func (c *Circuit) Metrics() Metrics { return c.sum.metrics() }
 
 // Counts returns what Metrics is made from.
-func (c *Circuit) Counts() (spec.ByOutcome, spec.Histogram) { return c.sum.ended, c.sum.latency }
+func (c *Circuit) Counts() (spec.ByOutcome, spec.Histogram) { return c.sum.outcomes, c.sum.latency }
 
 // Curve returns the rate of all calls, refused ones included.
 func (c *Circuit) Curve() Curve { return curveOf(&c.calls) }
@@ -81,13 +81,13 @@ func (s *Store) addCircuits(all map[string]map[Route]*Circuit, partOf map[*row]r
 		return
 	}
 	for uid, p := range w.pods {
-		for r, l := range p.levels {
+		for r, l := range p.gauges {
 			c, wanted := partOf[r]
 			if c.toHost {
 				c.Pods[uid] = true
 			}
-			if wanted && now-l.heard <= levelsLast {
-				c.sum.addLevel(p, l)
+			if wanted && now-l.updated <= gaugeTTL {
+				c.sum.addGauges(p, l)
 				c.Bulkhead.Running += uint64(l.running)
 				c.Bulkhead.Queued += uint64(l.queued)
 				c.Bulkhead.Limit += uint64(l.permits)
@@ -97,13 +97,14 @@ func (s *Store) addCircuits(all map[string]map[Route]*Circuit, partOf map[*row]r
 }
 
 func (c *Circuit) addRow(r *row, caller Workload, now second) {
-	if c.Limits = r.addLimitsTo(c.Limits, now); !r.called(now) {
+	c.Limits = r.addLimitsTo(c.Limits, now)
+	if !r.called(now) {
 		return
 	}
-	before := c.sum.ended
+	before := c.sum.outcomes
 	r.addTo(&c.sum, now)
-	r.steps.addTo(&c.calls, r.heard, now)
-	added := c.sum.ended
+	r.steps.addTo(&c.calls, r.updated, now)
+	added := c.sum.outcomes
 	for e := range added {
 		added[e] -= before[e]
 	}

@@ -61,7 +61,8 @@ func TestOnlyAPolicysOwnLimitsAreKeptAndOldNamesGiveWay(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := NewStore()
 		count := func(name, written string) {
-			s.Add("a", web, []spec.Stats{{StatsID: outbound(spec.DefaultRoute, ""), Limits: []spec.LimitUse{{Name: name, Passed: 1}}}}, limited(written))
+			s.Add("a", web, []spec.Stats{{StatsID: outbound(spec.DefaultRoute, ""), Limits: []spec.LimitUse{{Name: name, Passed: 1}}}},
+				limited(written))
 		}
 		count("invented", "all")
 		equal(t, "limits", len(defaultCircuit(s).Limits), 0)

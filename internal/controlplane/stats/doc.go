@@ -4,6 +4,7 @@
 // A pod holds only its calls in flight, so memory grows with workloads far more than with replicas. Any view,
 // such as a node of the tree or a circuit, is a sum of rows.
 //
-// A sidecar is believed only about what it is bound to, and only writes its own workload's rows.
+// A sidecar's report is accepted only for the policies that it is bound to, and
+// only writes its own workload's rows.
 // The store lives in the leader's memory, and a new leader starts with none.
 package stats

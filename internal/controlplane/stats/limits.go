@@ -9,10 +9,10 @@ import (
 // limit is what one rate limit did. Its ring moves with its row's.
 type limit struct {
 	name    string
-	seconds [window + 1]verdicts
+	seconds [window + 1]limitCounts
 }
 
-type verdicts struct{ passed, refused uint32 }
+type limitCounts struct{ passed, refused uint32 }
 
 func (r *row) addLimit(now second, use spec.LimitUse) {
 	i := slices.IndexFunc(r.limits, func(l limit) bool { return l.name == use.Name })
@@ -25,8 +25,8 @@ func (r *row) addLimit(now second, use spec.LimitUse) {
 		r.limits = append(r.limits, limit{name: use.Name})
 	}
 	v := &r.limits[i].seconds[now%(window+1)]
-	raise(&v.passed, use.Passed)
-	raise(&v.refused, use.Refused)
+	saturatingAdd(&v.passed, use.Passed)
+	saturatingAdd(&v.refused, use.Refused)
 }
 
 // addLimitsTo adds the window's counts to those of the same names.
@@ -37,7 +37,7 @@ func (r *row) addLimitsTo(sums []spec.LimitUse, now second) []spec.LimitUse {
 		if i < 0 {
 			i, sums = len(sums), append(sums, spec.LimitUse{Name: name})
 		}
-		for at := max(0, now-window); at < now && at <= r.heard; at++ {
+		for at := max(0, now-window); at < now && at <= r.updated; at++ {
 			v := r.limits[l].seconds[at%(window+1)]
 			sums[i].Passed += uint64(v.passed)
 			sums[i].Refused += uint64(v.refused)

@@ -13,7 +13,7 @@ type Metrics struct {
 	Pods      int    `json:"pods"`
 	InFlight  uint64 `json:"inFlight"`
 	PerSecond Rates  `json:"perSecond"`
-	// Outcomes counts the window's calls by the name of their spec.Ending, and leaves out those with none.
+	// Outcomes counts the window's calls by the name of their spec.Outcome, and leaves out those with none.
 	Outcomes map[string]uint64 `json:"ended,omitempty"`
 	// Fallbacks is how many of those a fallback answered.
 	Fallbacks uint64 `json:"fallbacks,omitempty"`
@@ -46,37 +46,39 @@ type Latency struct {
 
 // sum is any number of rows, added up.
 type sum struct {
-	ended               spec.ByOutcome
+	outcomes            spec.ByOutcome
 	fallbacks, inFlight uint64
 	latency             spec.Histogram
 	pods                int
 	lastPod             *pod
 }
 
-// addLevel must be given all the levels of one pod before those of the next.
-func (s *sum) addLevel(p *pod, l level) {
-	if s.inFlight += uint64(l.inFlight); s.lastPod != p {
+// addGauges must be given all of one pod's gauges before the next pod's, so that it counts each pod once.
+func (s *sum) addGauges(p *pod, l podGauges) {
+	s.inFlight += uint64(l.inFlight)
+	if s.lastPod != p {
 		s.pods, s.lastPod = s.pods+1, p
 	}
 }
 
-func (s *sum) figures() Metrics {
-	f := Metrics{Pods: s.pods, InFlight: s.inFlight, PerSecond: ratesOf(&s.ended), Outcomes: map[string]uint64{}, Fallbacks: s.fallbacks}
+func (s *sum) metrics() Metrics {
+	f := Metrics{Pods: s.pods, InFlight: s.inFlight, PerSecond: ratesOf(&s.outcomes), Outcomes: map[string]uint64{}, Fallbacks: s.fallbacks}
 	for e := range spec.NumOutcomes {
-		if n := s.ended[e]; n > 0 {
+		if n := s.outcomes[e]; n > 0 {
 			f.Outcomes[e.String()] = n
 		}
 	}
 	if h := &s.latency; h.Count() > 0 {
-		f.Latency = &Latency{millis(h.Mean()), millis(h.Percentile(50)), millis(h.Percentile(90)), millis(h.Percentile(99)), millis(h.Percentile(99.5))}
+		f.Latency = &Latency{millis(h.Mean()), millis(h.Percentile(50)), millis(h.Percentile(90)), millis(h.Percentile(99)),
+			millis(h.Percentile(99.5))}
 	}
 	return f
 }
 
-func ratesOf(ended *spec.ByOutcome) Rates {
+func ratesOf(outcomes *spec.ByOutcome) Rates {
 	var passed, refused, failed uint64
 	for e := range spec.NumOutcomes {
-		n := ended[e]
+		n := outcomes[e]
 		if e.Refused() {
 			refused += n
 		} else {

@@ -11,20 +11,21 @@ import (
 type second int32
 
 const (
-	// window is how many whole seconds the counts cover. The one under way is left out.
+	// window is how many whole seconds the counts cover. The current second is left out.
 	window = second(spec.StatsWindow / time.Second)
-	// levelsLast is how long a pod's calls in flight are believed without being repeated.
-	levelsLast = second(3 * spec.StatsRefresh / time.Second)
-	// rowsLast is how long a kind of call stays in the tree after the last of it.
-	rowsLast second = 120
+	// gaugeTTL is how long a pod's calls in flight are believed without being repeated.
+	gaugeTTL = second(3 * spec.StatsRefresh / time.Second)
+	// rowTTL is how long a kind of call stays in the tree after the last of it.
+	rowTTL second = 120
 )
 
 // row is one kind of call of one workload. Its counts are narrow, since rows are most of the store's memory.
 type row struct {
-	heard second
-	// calledUntil is when its last call is forgotten. It may be heard of for longer, if other routes draw on its bulkhead or limits.
+	// updated is when a report last added to the row.
+	updated second
+	// calledUntil is when its last call is forgotten. The row may be updated for longer, if other routes share its bulkhead or limits.
 	calledUntil second
-	// seconds is a ring, whose newest is heard.
+	// seconds is a ring, whose newest slot is that of updated.
 	seconds [window + 1]counts
 	// periods is a ring too, of one window each, so latency covers one to two windows.
 	periods [2]latencies
@@ -33,7 +34,7 @@ type row struct {
 }
 
 type counts struct {
-	ended     [spec.NumOutcomes]uint32
+	outcomes  [spec.NumOutcomes]uint32
 	fallbacks uint32
 }
 
@@ -46,41 +47,42 @@ type latencies struct {
 const maxMicros = uint64(time.Hour / time.Microsecond)
 
 func (r *row) add(now second, stats *spec.Stats) {
-	for s := max(r.heard+1, now-window); s <= now; s++ {
+	for s := max(r.updated+1, now-window); s <= now; s++ {
 		r.seconds[s%(window+1)] = counts{}
 		for i := range r.limits {
-			r.limits[i].seconds[s%(window+1)] = verdicts{}
+			r.limits[i].seconds[s%(window+1)] = limitCounts{}
 		}
 	}
-	for p := max(r.heard/window+1, now/window-1); p <= now/window; p++ {
+	for p := max(r.updated/window+1, now/window-1); p <= now/window; p++ {
 		r.periods[p%2] = latencies{}
 	}
-	r.steps.advance(r.heard, now)
-	if r.heard = now; stats.Outcomes != (spec.ByOutcome{}) || stats.InFlight > 0 {
-		r.calledUntil = now + rowsLast + 1
+	r.steps.advance(r.updated, now)
+	r.updated = now
+	if stats.Outcomes != (spec.ByOutcome{}) || stats.InFlight > 0 {
+		r.calledUntil = now + rowTTL + 1
 	}
 
 	c, l := &r.seconds[now%(window+1)], &r.periods[now/window%2]
-	var ended uint64
+	var outcomes uint64
 	for e, n := range stats.Outcomes {
-		ended += raise(&c.ended[e], n)
+		outcomes += saturatingAdd(&c.outcomes[e], n)
 	}
-	raise(r.steps.at(now), ended)
+	saturatingAdd(r.steps.at(now), outcomes)
 	for _, use := range stats.Limits {
 		r.addLimit(now, use)
 	}
-	raise(&c.fallbacks, stats.Fallbacks)
+	saturatingAdd(&c.fallbacks, stats.Fallbacks)
 	var timed uint64
 	for i, n := range stats.Latency.Counts {
-		timed += raise(&l.buckets[stats.Latency.First+i], n)
+		timed += saturatingAdd(&l.buckets[stats.Latency.First+i], n)
 	}
 	l.micros += min(stats.Latency.Micros, min(timed, math.MaxInt32)*maxMicros, math.MaxUint64-l.micros)
 }
 
 func (r *row) called(now second) bool { return now < r.calledUntil }
 
-// raise stops at the largest count, and returns how much it added.
-func raise(count *uint32, by uint64) uint64 {
+// saturatingAdd stops at the largest count, and returns how much it added.
+func saturatingAdd(count *uint32, by uint64) uint64 {
 	by = min(by, uint64(math.MaxUint32-*count))
 	*count += uint32(by)
 	return by
@@ -88,14 +90,14 @@ func raise(count *uint32, by uint64) uint64 {
 
 // addTo adds the row's recent calls to a sum.
 func (r *row) addTo(s *sum, now second) {
-	for at := max(0, now-window); at < now && at <= r.heard; at++ {
+	for at := max(0, now-window); at < now && at <= r.updated; at++ {
 		c := &r.seconds[at%(window+1)]
-		for e, n := range c.ended {
-			s.ended[e] += uint64(n)
+		for e, n := range c.outcomes {
+			s.outcomes[e] += uint64(n)
 		}
 		s.fallbacks += uint64(c.fallbacks)
 	}
-	for p := max(0, now/window-1); p <= r.heard/window; p++ {
+	for p := max(0, now/window-1); p <= r.updated/window; p++ {
 		l := &r.periods[p%2]
 		for b, n := range l.buckets {
 			s.latency.Add(b, uint64(n))

@@ -21,7 +21,7 @@ type Store struct {
 	pods      map[types.UID]*pod
 	// rowsIn is by namespace.
 	rowsIn       map[string]int
-	rows, levels int
+	rows, gauges int
 	dropped      uint64
 }
 
@@ -32,14 +32,14 @@ type workload struct {
 
 type pod struct {
 	workload Workload
-	levels   map[*row]level
+	gauges   map[*row]podGauges
 }
 
-// level is one pod's part in a row.
-type level struct {
+// podGauges is one pod's calls in flight, in one row.
+type podGauges struct {
 	inFlight uint32
-	heard    second
-	// These are its bulkhead's.
+	updated  second
+	// These describe the pod's bulkhead.
 	running, queued, permits uint32
 }
 
@@ -65,13 +65,13 @@ func (s *Store) names() []Workload {
 
 // Add counts the part of a pod's report that policyFor allows, and may overwrite the report. It calls policyFor with no lock held.
 func (s *Store) Add(uid types.UID, of Workload, report []spec.Stats, policyFor PolicyFor) {
-	if report = admit(report, policyFor); len(report) == 0 {
+	if report = sanitize(report, policyFor); len(report) == 0 {
 		return
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now, p := s.now(), s.pod(uid, of)
-	// Several of a report's Stats may come to one overflow row, whose level is then their sum.
+	// Several of a report's Stats may come to one overflow row, whose gauge is then their sum.
 	inFlight := map[*row]uint32{}
 	for i := range report {
 		stats := &report[i]
@@ -84,12 +84,12 @@ func (s *Store) Add(uid types.UID, of Workload, report []spec.Stats, policyFor P
 			continue
 		}
 		r.add(now, stats)
-		l := level{inFlight: inFlight[r], heard: now}
-		raise(&l.inFlight, stats.InFlight)
-		raise(&l.running, stats.Bulkhead.Running)
-		raise(&l.queued, stats.Bulkhead.Queued)
-		raise(&l.permits, stats.Bulkhead.Limit)
-		p.levels[r], inFlight[r] = l, l.inFlight
+		l := podGauges{inFlight: inFlight[r], updated: now}
+		saturatingAdd(&l.inFlight, stats.InFlight)
+		saturatingAdd(&l.running, stats.Bulkhead.Running)
+		saturatingAdd(&l.queued, stats.Bulkhead.Queued)
+		saturatingAdd(&l.permits, stats.Bulkhead.Limit)
+		p.gauges[r], inFlight[r] = l, l.inFlight
 	}
 }
 
@@ -101,7 +101,7 @@ func (s *Store) pod(uid types.UID, of Workload) *pod {
 	if s.workloads[of] == nil {
 		s.workloads[of] = &workload{rows: map[spec.StatsID]*row{}, pods: map[types.UID]*pod{}}
 	}
-	p := &pod{workload: of, levels: map[*row]level{}}
+	p := &pod{workload: of, gauges: map[*row]podGauges{}}
 	s.pods[uid], s.workloads[of].pods[uid] = p, p
 	return p
 }
@@ -115,7 +115,7 @@ func (s *Store) Forget(uid types.UID) {
 
 func (s *Store) forget(uid types.UID) {
 	if p := s.pods[uid]; p != nil {
-		s.levels -= len(p.levels)
+		s.gauges -= len(p.gauges)
 		delete(s.pods, uid)
 		delete(s.workloads[p.workload].pods, uid)
 	}
@@ -138,17 +138,17 @@ func (s *Store) Run(ctx context.Context) {
 func (s *Store) sweep() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	oldest := s.now() - rowsLast
+	oldest := s.now() - rowTTL
 	for uid, p := range s.pods {
-		before := len(p.levels)
-		maps.DeleteFunc(p.levels, func(_ *row, l level) bool { return l.heard < oldest })
-		if s.levels -= before - len(p.levels); len(p.levels) == 0 {
+		before := len(p.gauges)
+		maps.DeleteFunc(p.gauges, func(_ *row, l podGauges) bool { return l.updated < oldest })
+		if s.gauges -= before - len(p.gauges); len(p.gauges) == 0 {
 			s.forget(uid)
 		}
 	}
 	for name, w := range s.workloads {
 		before := len(w.rows)
-		maps.DeleteFunc(w.rows, func(_ spec.StatsID, r *row) bool { return r.heard < oldest })
+		maps.DeleteFunc(w.rows, func(_ spec.StatsID, r *row) bool { return r.updated < oldest })
 		s.rows -= before - len(w.rows)
 		if s.rowsIn[name.Namespace] -= before - len(w.rows); s.rowsIn[name.Namespace] == 0 {
 			delete(s.rowsIn, name.Namespace)

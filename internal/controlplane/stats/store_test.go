@@ -17,15 +17,15 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-// heard is one row of a report, as a model that keeps everything has it.
-type heard struct {
+// updated is one row of a report, as a model that keeps everything has it.
+type updated struct {
 	spec.Stats
 	at     second
 	pod    types.UID
 	latest bool
 }
 
-func modelled(log []heard, now second, matches func(spec.StatsID) bool) Metrics {
+func modelled(log []updated, now second, matches func(spec.StatsID) bool) Metrics {
 	var s sum
 	pods := map[types.UID]bool{}
 	for _, h := range log {
@@ -34,7 +34,7 @@ func modelled(log []heard, now second, matches func(spec.StatsID) bool) Metrics 
 		}
 		for e, n := range h.Outcomes {
 			if now-10 <= h.at && h.at < now {
-				s.ended[e] += n
+				s.outcomes[e] += n
 			}
 		}
 		if h.at >= now/10*10-10 && h.Latency.Counts != nil {
@@ -46,7 +46,7 @@ func modelled(log []heard, now second, matches func(spec.StatsID) bool) Metrics 
 		}
 	}
 	s.pods = len(pods)
-	return s.figures()
+	return s.metrics()
 }
 
 func TestEveryNodeIsTheSumOfItsRecentReports(t *testing.T) {
@@ -55,7 +55,7 @@ func TestEveryNodeIsTheSumOfItsRecentReports(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		rapid.SyncTest(t, func(t *rapid.T) {
 			s := NewStore()
-			var log []heard
+			var log []updated
 			check := func(got Metrics, matches func(spec.StatsID) bool) {
 				if want := modelled(log, s.now(), matches); !reflect.DeepEqual(got, want) {
 					t.Fatalf("got %+v %+v\nwant %+v %+v", got, got.Latency, want, want.Latency)
@@ -64,14 +64,15 @@ func TestEveryNodeIsTheSumOfItsRecentReports(t *testing.T) {
 			t.Repeat(map[string]func(*rapid.T){
 				"report": func(t *rapid.T) {
 					stats := calls(rapid.SampledFrom(ids).Draw(t, "id"), rapid.Uint64Range(1, 1000).Draw(t, "calls"),
-						spec.Outcome(rapid.IntRange(0, int(spec.NumOutcomes)-1).Draw(t, "ending")), time.Duration(rapid.IntRange(0, 5000).Draw(t, "ms"))*time.Millisecond)
+						spec.Outcome(rapid.IntRange(0, int(spec.NumOutcomes)-1).Draw(t, "ending")), time.Duration(rapid.IntRange(0, 5000).Draw(t,
+							"ms"))*time.Millisecond)
 					stats.InFlight = rapid.Uint64Max(5).Draw(t, "in flight")
 					pod := pods.Draw(t, "pod")
 					s.Add(pod, web, []spec.Stats{stats}, bound)
 					for i, h := range log {
 						log[i].latest = h.latest && (h.pod != pod || h.StatsID != stats.StatsID)
 					}
-					log = append(log, heard{stats, s.now(), pod, true})
+					log = append(log, updated{stats, s.now(), pod, true})
 				},
 				"forget": func(t *rapid.T) {
 					pod := pods.Draw(t, "pod")
@@ -102,7 +103,8 @@ func TestEveryNodeIsTheSumOfItsRecentReports(t *testing.T) {
 						}
 					}
 					for _, id := range ids {
-						if recent := slices.ContainsFunc(log, func(h heard) bool { return h.StatsID == id && s.now()-h.at <= 120 }); leaves[id] != recent {
+						if recent := slices.ContainsFunc(log,
+							func(h updated) bool { return h.StatsID == id && s.now()-h.at <= 120 }); leaves[id] != recent {
 							t.Fatalf("%+v is in the tree: %v", id, leaves[id])
 						}
 					}
@@ -145,7 +147,8 @@ func TestASidecarIsBelievedOnlyAboutWhatItIsBoundTo(t *testing.T) {
 
 func TestNamesThatAreUnfitToShowCountAsOverflow(t *testing.T) {
 	s := NewStore()
-	for _, id := range []spec.StatsID{outbound("default", "/\x1b[2J"), outbound("default", "a"), outbound("default", strings.Repeat("/a", 300)), inbound("a\nb")} {
+	for _, id := range []spec.StatsID{outbound("default", "/\x1b[2J"), outbound("default", "a"),
+		outbound("default", strings.Repeat("/a", 300)), inbound("a\nb")} {
 		s.Add("a", web, []spec.Stats{calls(id, 1, spec.OutcomeSuccess, 0)}, bound)
 	}
 	tree := treeOf(s, web)
@@ -176,7 +179,7 @@ func TestRunLeavesNothingOfPodsThatFellSilent(t *testing.T) {
 		equal(t, "the workload that the pod left", treeOf(s, web).Inbound[0].Pods, 0)
 		time.Sleep(3 * time.Minute)
 		synctest.Wait()
-		equal(t, "left", fmt.Sprint(s.rows, s.levels, len(s.pods), len(s.workloads), len(s.rowsIn)), "0 0 0 0 0")
+		equal(t, "left", fmt.Sprint(s.rows, s.gauges, len(s.pods), len(s.workloads), len(s.rowsIn)), "0 0 0 0 0")
 	})
 }
 

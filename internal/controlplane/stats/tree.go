@@ -101,12 +101,12 @@ func (s *Store) sums(of Workload) *sums {
 		}
 	}
 	for _, p := range w.pods {
-		for r, l := range p.levels {
-			if now-l.heard > levelsLast {
+		for r, l := range p.gauges {
+			if now-l.updated > gaugeTTL {
 				continue
 			}
 			for _, node := range partOf[r] {
-				node.addLevel(p, l)
+				node.addGauges(p, l)
 			}
 		}
 	}
@@ -114,25 +114,25 @@ func (s *Store) sums(of Workload) *sums {
 }
 
 func (s *sums) tree(of Workload) WorkloadNode {
-	tree := WorkloadNode{Workload: of, Metrics: s.outbound.figures()}
+	tree := WorkloadNode{Workload: of, Metrics: s.outbound.metrics()}
 	for _, id := range slices.SortedFunc(maps.Keys(s.rows), compareIDs) {
-		figures := s.rows[id].figures()
+		metrics := s.rows[id].metrics()
 		// The order puts a parent's rows together, and it is taken out of parents at the first.
 		parent := s.parents[parentOf(id)]
 		delete(s.parents, parentOf(id))
 		if id.Inbound {
 			if parent != nil {
-				tree.Inbound = append(tree.Inbound, RouteNode{Policy: id.Policy, Target: id.Target, Route: id.Route, Metrics: parent.figures()})
+				tree.Inbound = append(tree.Inbound, RouteNode{Policy: id.Policy, Target: id.Target, Route: id.Route, Metrics: parent.metrics()})
 			}
 			route := &tree.Inbound[len(tree.Inbound)-1]
-			route.Callers = append(route.Callers, CallerNode{id.Caller, figures})
+			route.Callers = append(route.Callers, CallerNode{id.Caller, metrics})
 			continue
 		}
 		if parent != nil {
-			tree.Entrances = append(tree.Entrances, EntranceNode{Entrance: id.Entrance, Metrics: parent.figures()})
+			tree.Entrances = append(tree.Entrances, EntranceNode{Entrance: id.Entrance, Metrics: parent.metrics()})
 		}
 		entrance := &tree.Entrances[len(tree.Entrances)-1]
-		entrance.Routes = append(entrance.Routes, RouteNode{Policy: id.Policy, Target: id.Target, Route: id.Route, Metrics: figures})
+		entrance.Routes = append(entrance.Routes, RouteNode{Policy: id.Policy, Target: id.Target, Route: id.Route, Metrics: metrics})
 	}
 	return tree
 }

@@ -20,10 +20,11 @@ func TestTheFormOfTheTree(t *testing.T) {
 		const out = `"pods":1,"inFlight":3,"perSecond":{"passed":2,"refused":0,"failed":2},"ended":{"timeout":20},"fallbacks":7,` +
 			`"latencyMs":{"mean":1000,"p50":979.763,"p90":1032.192,"p99":1043.988,"p99.5":1044.644}`
 		const in = `"pods":1,"inFlight":0,"perSecond":{"passed":0,"refused":0.5,"failed":0},"ended":{"rate-limited":5}`
-		equal(t, "JSON", strings.ReplaceAll(got.String(), "\n", ""), `{"time":"2000-01-01T00:00:01Z","windowSeconds":10,"dropped":0,"workloads":[`+
-			`{"namespace":"shop","kind":"Deployment","name":"web",`+
-			`"entrances":[{"entrance":"/cart",`+out+`,"routes":[{"policy":"shop/payments","target":"shop/payments","route":"charge",`+out+`}]}],`+
-			`"inbound":[{"policy":"shop/guard","target":"shop/web","route":"default",`+in+`,"callers":[{"caller":"shop/gateway",`+in+`}]}],`+out+`}]}`)
+		equal(t, "JSON", strings.ReplaceAll(got.String(), "\n", ""),
+			`{"time":"2000-01-01T00:00:01Z","windowSeconds":10,"dropped":0,"workloads":[`+
+				`{"namespace":"shop","kind":"Deployment","name":"web",`+
+				`"entrances":[{"entrance":"/cart",`+out+`,"routes":[{"policy":"shop/payments","target":"shop/payments","route":"charge",`+out+`}]}],`+
+				`"inbound":[{"policy":"shop/guard","target":"shop/web","route":"default",`+in+`,"callers":[{"caller":"shop/gateway",`+in+`}]}],`+out+`}]}`)
 	})
 }
 

@@ -8,8 +8,8 @@ import (
 	"github.com/fusebox-operator/fusebox/internal/cluster"
 )
 
-// asSent returns the facts with the policy as sidecars have it: carrying the cluster-wide bypass.
-func asSent(facts *Facts) *Facts {
+// withClusterBypass returns the facts with the policy as sidecars have it: carrying the cluster-wide bypass.
+func withClusterBypass(facts *Facts) *Facts {
 	if facts.Published == nil || facts.Bypass.Override == nil {
 		return facts
 	}
@@ -20,17 +20,18 @@ func asSent(facts *Facts) *Facts {
 
 func (f *Facts) bypassed(now time.Time) bool { return f.Bypass.Override.InForce(now) }
 
-// bypassedEnforcement keeps the reason of a policy that would not be enforced anyway.
-func bypassedEnforcement(facts *Facts, fleet fleet, v verdict) verdict {
-	if v.holds() && fleet.states.Ignoring < int(fleet.enforcing) {
+// bypassedEnforcement amends the Enforced condition for the cluster-wide bypass. A policy that would not be enforced
+// anyway keeps its own reason.
+func bypassedEnforcement(facts *Facts, counts sidecarCounts, v condition) condition {
+	if v.isTrue() && counts.states.Ignoring < int(counts.enforcing) {
 		v.reason = v1alpha1.ReasonClusterBypass
 		if facts.Published.Rules.Access == nil {
 			v = no(v.reason, v.brief, "")
 		}
 	}
 	notice := fmt.Sprintf("Every rule but access is off, by the %s. To end it, run `%s`.", facts.Bypass, cluster.BypassEndCommand())
-	if fleet.states.Ignoring > 0 {
-		notice += " But " + fleet.states.DescribeIgnoring() + "."
+	if counts.states.Ignoring > 0 {
+		notice += " But " + counts.states.DescribeIgnoring() + "."
 	}
 	if v.message != "" {
 		notice += " " + v.message

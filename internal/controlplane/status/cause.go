@@ -28,18 +28,18 @@ func stateCause(worst circuitstate.Verdict, circuits []v1alpha1.Circuit) string 
 // causes is what competes for kubectl's one CAUSE column.
 type causes struct {
 	state           string
-	ready, enforced verdict
+	ready, enforced condition
 }
 
 // causeColumn joins what a reader of that column must not miss: an invalid edit, the state's cause,
 // sidecars that ignore an override, and the cluster-wide bypass.
-func causeColumn(facts *Facts, fleet fleet, next *v1alpha1.PolicyStatus, of causes, now time.Time) string {
-	worst := fleet.states.Worst
+func causeColumn(facts *Facts, counts sidecarCounts, next *v1alpha1.PolicyStatus, of causes, now time.Time) string {
+	worst := counts.states.Worst
 	bypassIsCause := worst.State == v1alpha1.StateBypassed && worst.Override.Origin == spec.OriginCluster
 	if bypassIsCause {
 		of.state = facts.Bypass.String()
 	}
-	readinessIsCause := of.state == "" && next.State != v1alpha1.StateUnknown && !of.ready.holds()
+	readinessIsCause := of.state == "" && next.State != v1alpha1.StateUnknown && !of.ready.isTrue()
 
 	var parts []string
 	if facts.Invalid != nil && !readinessIsCause {
@@ -51,8 +51,8 @@ func causeColumn(facts *Facts, fleet fleet, next *v1alpha1.PolicyStatus, of caus
 		parts = append(parts, of.ready.brief)
 	case of.state == "":
 		parts = append(parts, cmp.Or(of.enforced.brief, describeEjected(next.Circuits), of.ready.brief))
-	case fleet.states.Ignoring > 0:
-		parts = append(parts, of.state, fleet.states.DescribeIgnoring())
+	case counts.states.Ignoring > 0:
+		parts = append(parts, of.state, counts.states.DescribeIgnoring())
 	default:
 		parts = append(parts, of.state)
 	}

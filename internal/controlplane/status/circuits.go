@@ -11,7 +11,7 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-// maxClockSkew is how far ahead a sidecar's time may be. A later one would stay the latest for good.
+// maxClockSkew is how far ahead a sidecar's clock may be. A trip dated later would hide every real one that follows.
 const maxClockSkew = time.Minute
 
 // tripped are the states of a circuit that refuses calls, or did when it was last heard of.
@@ -40,7 +40,7 @@ func (m *merger) add(sidecar *reports.Sidecar, reported *spec.Circuit, state v1a
 	if state == v1alpha1.StateEjected {
 		circuit.EjectedPod = m.facts.EjectedPods[reported.Endpoint.Addr()]
 	}
-	if opened := stamp(reported.Trip.Time); !known || opened.Before(&circuit.Since) {
+	if opened := statusTime(reported.Trip.Time); !known || opened.Before(&circuit.Since) {
 		circuit.Since, circuit.Rule, circuit.Cause = opened, string(reported.Trip.Rule), reported.Trip.Cause
 	}
 	// Whoever reads this policy need not be allowed to list another namespace's pods.
@@ -72,7 +72,7 @@ func mergeCircuits(facts *Facts, now time.Time) []v1alpha1.Circuit {
 	}
 	circuits := m.circuits
 	if facts.Missing > 0 {
-		circuits = appendUnheard(circuits, facts, now)
+		circuits = appendUnreported(circuits, facts, now)
 	}
 	slices.SortFunc(circuits, func(a, b v1alpha1.Circuit) int {
 		return cmp.Or(
@@ -94,12 +94,12 @@ func listedAs(verdict circuitstate.Verdict) (state v1alpha1.State, listed bool) 
 	return verdict.State, verdict.Circuit != nil
 }
 
-// appendUnheard keeps the previous circuits that nobody reports now, since a missing sidecar may hold them open.
-func appendUnheard(circuits []v1alpha1.Circuit, facts *Facts, now time.Time) []v1alpha1.Circuit {
+// appendUnreported keeps the previous circuits that nobody reports now, since a missing sidecar may hold them open.
+func appendUnreported(circuits []v1alpha1.Circuit, facts *Facts, now time.Time) []v1alpha1.Circuit {
 	for _, circuit := range inStates(facts.Policy.Status.Circuits, tripped...) {
 		circuit.State = v1alpha1.StateUnknown
 		overridden := circuitstate.OverrideOn(facts.rules(), circuit.Route, now).Exists()
-		if !overridden && !lists(inStates(circuits, tripped...), &circuit) {
+		if !overridden && !containsCircuit(inStates(circuits, tripped...), &circuit) {
 			circuits = append(circuits, circuit)
 		}
 	}
@@ -110,8 +110,8 @@ func inStates(circuits []v1alpha1.Circuit, states ...v1alpha1.State) []v1alpha1.
 	return slices.DeleteFunc(slices.Clone(circuits), func(c v1alpha1.Circuit) bool { return !slices.Contains(states, c.State) })
 }
 
-// lists reports whether the circuit is among circuits, in any state.
-func lists(circuits []v1alpha1.Circuit, circuit *v1alpha1.Circuit) bool {
+// containsCircuit reports whether the circuit is among circuits, in any state.
+func containsCircuit(circuits []v1alpha1.Circuit, circuit *v1alpha1.Circuit) bool {
 	return slices.ContainsFunc(circuits, func(c v1alpha1.Circuit) bool {
 		return c.Target == circuit.Target && c.Route == circuit.Route && c.Key == circuit.Key
 	})
@@ -130,7 +130,7 @@ func lastTrip(facts *Facts, now time.Time) *v1alpha1.Trip {
 	if latest.Time.IsZero() || previous != nil && latest.Time.Before(previous.Time.Time) {
 		return previous
 	}
-	return &v1alpha1.Trip{Time: stamp(latest.Time), Rule: string(latest.Rule), Cause: latest.Cause}
+	return &v1alpha1.Trip{Time: statusTime(latest.Time), Rule: string(latest.Rule), Cause: latest.Cause}
 }
 
 func lastProbe(facts *Facts, now time.Time) *v1alpha1.Probe {
@@ -145,9 +145,9 @@ func lastProbe(facts *Facts, now time.Time) *v1alpha1.Probe {
 		return previous
 	}
 	if latest.Succeeded {
-		return &v1alpha1.Probe{Time: stamp(latest.Time), Result: v1alpha1.ProbeSucceeded}
+		return &v1alpha1.Probe{Time: statusTime(latest.Time), Result: v1alpha1.ProbeSucceeded}
 	}
-	return &v1alpha1.Probe{Time: stamp(latest.Time), Result: v1alpha1.ProbeFailed}
+	return &v1alpha1.Probe{Time: statusTime(latest.Time), Result: v1alpha1.ProbeFailed}
 }
 
 func supersedes(reported, latest, now time.Time) bool {

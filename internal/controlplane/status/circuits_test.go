@@ -42,7 +42,10 @@ func TestLastTripOutlastsItsSidecarAndIgnoresAWrongClock(t *testing.T) {
 	facts.Sidecars = []reports.Sidecar{sidecar(open)}
 	decide(t, facts)
 	for _, offset := range []time.Duration{-time.Hour, 24 * time.Hour} {
-		facts.Sidecars = []reports.Sidecar{sidecar(func(s *reports.Sidecar) { s.Report.LastTrip = &spec.Trip{Time: now.Add(offset), Cause: "other"} })}
+		facts.Sidecars = []reports.Sidecar{sidecar(func(s *reports.Sidecar) {
+			s.Report.LastTrip = &spec.Trip{Time: now.Add(offset),
+				Cause: "other"}
+		})}
 		if got := decide(t, facts).Status.LastTrip; got.Cause != "9 of 9 slow" {
 			t.Errorf("a trip at %+v replaced it: %+v", offset, got)
 		}

@@ -22,53 +22,53 @@ type Decision struct {
 
 // Decide works out the status that the facts call for.
 func Decide(facts *Facts, now time.Time) Decision {
-	facts = asSent(facts)
+	facts = withClusterBypass(facts)
 	previous := &facts.Policy.Status
 	circuits := mergeCircuits(facts, now)
-	fleet := survey(facts, circuits, now)
-	state, cause := fleet.states.Worst.State, stateCause(fleet.states.Worst, circuits)
+	counts := countSidecars(facts, circuits, now)
+	state, cause := counts.states.Worst.State, stateCause(counts.states.Worst, circuits)
 	probe := lastProbe(facts, now)
 	missedProbe := state == v1alpha1.StateClosed && !facts.bypassed(now) && closedByProbe(previous, probe)
 	if missedProbe {
 		circuits = slices.Concat(asHalfOpen(previous.Circuits), circuits)
 		state, cause = v1alpha1.StateHalfOpen, describeCause(&circuits[0])
-		fleet.states.HalfOpen = int(min(fleet.connected, previous.Proxies.Open+previous.Proxies.HalfOpen))
+		counts.states.HalfOpen = int(min(counts.connected, previous.Proxies.Open+previous.Proxies.HalfOpen))
 	}
 	ready := readiness(facts)
-	enforced := enforcement(facts, fleet, ready)
+	enforced := enforcement(facts, counts, ready)
 
 	next := v1alpha1.PolicyStatus{
 		ObservedGeneration: facts.Policy.Generation,
-		Target:             clip(describeTarget(facts.Policy), v1alpha1.MaxStatusText),
+		Target:             truncate(describeTarget(facts.Policy), v1alpha1.MaxStatusText),
 		State:              state,
 		Overrides:          activeOverrides(facts, now),
 		LastGood:           lastGood(facts),
 		Since:              previous.Since,
-		Proxies:            fleet.proxies(),
+		Proxies:            counts.proxies(),
 		Circuits:           circuits[:min(len(circuits), v1alpha1.MaxStatusCircuits)],
 		LastTrip:           lastTrip(facts, now),
 		LastProbe:          probe,
 		Conditions:         slices.Clone(previous.Conditions),
 	}
-	next.Cause = clip(causeColumn(facts, fleet, &next, causes{cause, ready, enforced}, now), v1alpha1.MaxStatusText)
+	next.Cause = truncate(causeColumn(facts, counts, &next, causes{cause, ready, enforced}, now), v1alpha1.MaxStatusText)
 	if facts.bypassed(now) {
-		enforced = bypassedEnforcement(facts, fleet, enforced)
-		next.ClusterBypass = clip(facts.Bypass.String(), v1alpha1.MaxStatusText)
+		enforced = bypassedEnforcement(facts, counts, enforced)
+		next.ClusterBypass = truncate(facts.Bypass.String(), v1alpha1.MaxStatusText)
 	}
 	if next.State != previous.State {
-		next.Since = stamp(now)
+		next.Since = statusTime(now)
 	}
 
-	set := func(conditionType string, v verdict) {
+	set := func(conditionType string, v condition) {
 		meta.SetStatusCondition(&next.Conditions, metav1.Condition{
-			Type: conditionType, Status: v.status, Reason: v.reason, Message: clip(v.message, maxMessage),
-			ObservedGeneration: facts.Policy.Generation, LastTransitionTime: stamp(now),
+			Type: conditionType, Status: v.status, Reason: v.reason, Message: truncate(v.message, maxMessage),
+			ObservedGeneration: facts.Policy.Generation, LastTransitionTime: statusTime(now),
 		})
 	}
 	set(v1alpha1.ConditionReady, ready)
 	set(v1alpha1.ConditionEnforced, enforced)
 	open := anyCircuit(circuits, facts, state, "open", v1alpha1.StateOpen)
-	if state == v1alpha1.StateForcedOpen && !open.holds() {
+	if state == v1alpha1.StateForcedOpen && !open.isTrue() {
 		open = yes(string(spec.RuleOverride), "An override refuses calls: "+cause)
 	}
 	set(v1alpha1.ConditionOpen, open)
@@ -94,7 +94,7 @@ func closedByProbe(previous *v1alpha1.PolicyStatus, probe *v1alpha1.Probe) bool 
 func asHalfOpen(circuits []v1alpha1.Circuit) []v1alpha1.Circuit {
 	var probed []v1alpha1.Circuit
 	for _, circuit := range inStates(circuits, v1alpha1.StateOpen, v1alpha1.StateHalfOpen) {
-		if circuit.State = v1alpha1.StateHalfOpen; !lists(probed, &circuit) {
+		if circuit.State = v1alpha1.StateHalfOpen; !containsCircuit(probed, &circuit) {
 			probed = append(probed, circuit)
 		}
 	}
@@ -103,13 +103,13 @@ func asHalfOpen(circuits []v1alpha1.Circuit) []v1alpha1.Circuit {
 
 func lastGood(facts *Facts) *v1alpha1.LastGood {
 	if facts.Published == nil {
-		return facts.Policy.Status.LastGood // It may be of use to the release that wrote it.
+		return facts.Policy.Status.LastGood // After a rollback, the release that wrote it may need it again.
 	}
 	return &v1alpha1.LastGood{Generation: facts.Published.Rules.Generation, Spec: facts.Published.Source}
 }
 
 // anyCircuit is the condition that some circuit is in one of the states.
-func anyCircuit(circuits []v1alpha1.Circuit, facts *Facts, state v1alpha1.State, adjective string, states ...v1alpha1.State) verdict {
+func anyCircuit(circuits []v1alpha1.Circuit, facts *Facts, state v1alpha1.State, adjective string, states ...v1alpha1.State) condition {
 	if facts.Published != nil && facts.Published.Rules.Observe {
 		return no(string(state), "", "In Observe mode no circuit is "+adjective+": see state for what would be.")
 	}
@@ -119,7 +119,7 @@ func anyCircuit(circuits []v1alpha1.Circuit, facts *Facts, state v1alpha1.State,
 		}
 	}
 	if state == v1alpha1.StateUnknown {
-		return verdict{
+		return condition{
 			status:  metav1.ConditionUnknown,
 			reason:  v1alpha1.ReasonSidecarsDisconnected,
 			message: "The sidecars that could say went silent: see the Enforced condition.",
@@ -131,5 +131,5 @@ func anyCircuit(circuits []v1alpha1.Circuit, facts *Facts, state v1alpha1.State,
 	return no(string(state), "", "No circuit is "+adjective+".")
 }
 
-// stamp drops what the API server would, so that a stored status equals the one that was decided.
-func stamp(t time.Time) metav1.Time { return metav1.NewTime(t.Truncate(time.Second)) }
+// statusTime drops fractions of a second as the API server does, so that a stored status equals the one that was decided.
+func statusTime(t time.Time) metav1.Time { return metav1.NewTime(t.Truncate(time.Second)) }

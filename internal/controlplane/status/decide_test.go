@@ -2,7 +2,6 @@ package status
 
 import (
 	"errors"
-	"fmt"
 	"net/netip"
 	"strings"
 	"testing"
@@ -37,7 +36,8 @@ func factsOf(t *testing.T, fields string) *Facts {
 	}
 	return &Facts{Policy: policy, Published: published, Services: []resolve.Service{{
 		Namespace: "shop", Name: "payments", Selector: map[string]string{"app": "payments"},
-		ClusterIPs: []netip.Addr{netip.MustParseAddr("10.96.0.1")}, Ports: []resolve.ServicePort{{Number: 80, Target: resolve.Port{Number: 6379}}},
+		ClusterIPs: []netip.Addr{netip.MustParseAddr("10.96.0.1")},
+		Ports:      []resolve.ServicePort{{Number: 80, Target: resolve.Port{Number: 6379}}},
 	}}}
 }
 
@@ -76,7 +76,8 @@ func circuit(service string, state spec.State) edit {
 	return func(s *reports.Sidecar) {
 		trip := spec.Trip{Time: now, Rule: spec.RuleSlowCalls, Cause: "9 of 9 slow"}
 		s.Report.LastTrip = &trip
-		s.Report.Circuits = append(s.Report.Circuits, spec.Circuit{CircuitID: spec.CircuitID{Service: service}, State: state, Since: now, Trip: trip})
+		s.Report.Circuits = append(s.Report.Circuits,
+			spec.Circuit{CircuitID: spec.CircuitID{Service: service}, State: state, Since: now, Trip: trip})
 	}
 }
 
@@ -94,68 +95,206 @@ func with(sidecars ...reports.Sidecar) func(*Facts) {
 type rowCase struct {
 	name, fields string
 	change       func(*Facts)
-	// row is state, open, the five conditions' first letters, Enforced's reason, and cause.
-	row, enforcedSays string
+	want         expected
+}
+
+// expected is the part of a status that a row checks.
+type expected struct {
+	state       v1alpha1.State
+	open, cause string
+	// These list condition types. Every other condition must be False.
+	trueConditions, unknownConditions string
+	// enforcedSays is a part of the Enforced condition's message.
+	enforcedReason, enforcedSays string
+}
+
+func conditionsThatAre(wanted metav1.ConditionStatus, conditions []metav1.Condition) string {
+	var types []string
+	for _, c := range conditions {
+		if c.Status == wanted {
+			types = append(types, c.Type)
+		}
+	}
+	return strings.Join(types, " ")
 }
 
 func TestRows(t *testing.T) {
 	checkRows(t, []rowCase{
-		{"closed", onPayments, with(sidecar()), "Closed 0/1 TTFFF Enforcing ", "1 sidecar"},
-		{"one of three", onPayments, with(sidecar(), sidecar(open), sidecar()), "Open 1/3 TTTFT Enforcing 9 of 9 slow", ""},
-		{"open beats half-open", onPayments, with(sidecar(halfOpen), sidecar(open)), "Open 1/2 TTTTT Enforcing 9 of 9 slow", ""},
-		{"half-open", onPayments, with(sidecar(halfOpen)), "HalfOpen 0/1 TTFTT Enforcing 9 of 9 slow", ""},
-		{"all silent", onPayments, with(sidecar(silent)), "Unknown 0/0 TFUUU SidecarsDisconnected 1 of 1 sidecar went silent", "NetworkPolicy"},
-		{"one silent", onPayments, with(sidecar(), sidecar(silent)), "Closed 0/1 TTFFF Enforcing 1 of 2 sidecars went silent", "port 9444"},
-		{"silent while open", onPayments, with(sidecar(), sidecar(open, silent)), "Unknown 0/1 TTUUT Enforcing 1 of 2 sidecars went silent", ""},
-		{"none returned", onPayments, func(f *Facts) { f.Missing = 2 }, "Unknown 0/0 TFUUU SidecarsDisconnected 2 of 2 sidecars went silent", ""},
-		{"an edit rejected", onPayments, with(sidecar(), sidecar(rejected)), "Closed 0/2 TTFFF Enforcing 1 of 2 sidecars rejected the rules", "too new"},
-		{"all rules rejected", onPayments, with(sidecar(rejected, unruled)), "Idle 0/1 TFFFF RulesRejected 1 of 1 sidecar rejected the rules", "too new"},
-		{"TLS", onPayments, with(sidecar(tls)), "Closed 0/1 TTFFF ConnectionsOnly ",
-			"cannot act: failures.httpStatuses, failures.grpcCodes, failures.abandonedAfter, breaker.slowCalls."},
-		{"TLS beside HTTP", onPayments, with(sidecar(tls), sidecar()), "Closed 0/2 TTFFF Enforcing ", ""},
+		{"closed", onPayments, with(sidecar()), expected{
+			state: "Closed", open: "0/1", trueConditions: "Ready Enforced", enforcedReason: "Enforcing",
+			enforcedSays: "1 sidecar",
+		}},
+		{"one of three", onPayments, with(sidecar(), sidecar(open), sidecar()), expected{
+			state: "Open", open: "1/3", trueConditions: "Ready Enforced Open Tripped", enforcedReason: "Enforcing",
+			cause: "9 of 9 slow",
+		}},
+		{"open beats half-open", onPayments, with(sidecar(halfOpen), sidecar(open)), expected{
+			state: "Open", open: "1/2", trueConditions: "Ready Enforced Open HalfOpen Tripped", enforcedReason: "Enforcing",
+			cause: "9 of 9 slow",
+		}},
+		{"half-open", onPayments, with(sidecar(halfOpen)), expected{
+			state: "HalfOpen", open: "0/1", trueConditions: "Ready Enforced HalfOpen Tripped", enforcedReason: "Enforcing",
+			cause: "9 of 9 slow",
+		}},
+		{"all silent", onPayments, with(sidecar(silent)), expected{
+			state: "Unknown", open: "0/0", trueConditions: "Ready", unknownConditions: "Open HalfOpen Tripped",
+			enforcedReason: "SidecarsDisconnected",
+			cause:          "1 of 1 sidecar went silent", enforcedSays: "NetworkPolicy",
+		}},
+		{"one silent", onPayments, with(sidecar(), sidecar(silent)), expected{
+			state: "Closed", open: "0/1", trueConditions: "Ready Enforced", enforcedReason: "Enforcing",
+			cause: "1 of 2 sidecars went silent", enforcedSays: "port 9444",
+		}},
+		{"silent while open", onPayments, with(sidecar(), sidecar(open, silent)), expected{
+			state: "Unknown", open: "0/1", trueConditions: "Ready Enforced Tripped", unknownConditions: "Open HalfOpen", enforcedReason: "Enforcing",
+			cause: "1 of 2 sidecars went silent",
+		}},
+		{"none returned", onPayments, func(f *Facts) { f.Missing = 2 }, expected{
+			state: "Unknown", open: "0/0", trueConditions: "Ready", unknownConditions: "Open HalfOpen Tripped",
+			enforcedReason: "SidecarsDisconnected",
+			cause:          "2 of 2 sidecars went silent",
+		}},
+		{"an edit rejected", onPayments, with(sidecar(), sidecar(rejected)), expected{
+			state: "Closed", open: "0/2", trueConditions: "Ready Enforced", enforcedReason: "Enforcing",
+			cause: "1 of 2 sidecars rejected the rules", enforcedSays: "too new",
+		}},
+		{"all rules rejected", onPayments, with(sidecar(rejected, unruled)), expected{
+			state: "Idle", open: "0/1", trueConditions: "Ready", enforcedReason: "RulesRejected",
+			cause: "1 of 1 sidecar rejected the rules", enforcedSays: "too new",
+		}},
+		{"TLS", onPayments, with(sidecar(tls)), expected{
+			state: "Closed", open: "0/1", trueConditions: "Ready Enforced", enforcedReason: "ConnectionsOnly",
+			enforcedSays: "cannot act: failures.httpStatuses, failures.grpcCodes, failures.abandonedAfter, breaker.slowCalls.",
+		}},
+		{"TLS beside HTTP", onPayments, with(sidecar(tls), sidecar()), expected{
+			state: "Closed", open: "0/2", trueConditions: "Ready Enforced", enforcedReason: "Enforcing",
+		}},
 		{"TCP", "target: {service: payments, protocol: TCP}\nfailures: {grpcCodes: [], abandonedAfter: 0s}\nbreaker: {slowCalls: {longerThan: 1s}}",
-			with(sidecar(tls)), "Closed 0/1 TTFFF ConnectionsOnly ", "cannot act: failures.httpStatuses. For them to act on HTTP or gRPC, remove target.protocol"},
-		{"not injected", onPayments, func(f *Facts) { f.Pods.Total = 3 }, "Idle 0/0 TFFFF NotInjected no pod in shop has the sidecar",
-			"kubectl -n shop annotate deployment CALLER fusebox.dev/inject=true"},
-		{"forced open", onPayments + "\noverride: {state: Open, reason: \"database\\nfailover\"}", with(sidecar()), "ForcedOpen 1/1 TTTFF Enforcing database failover", ""},
-		{"forced open with no caller", onPayments + "\noverride: {state: Open}", with(), "Idle 0/0 TFFFF NoCallers no sidecar has called the target", ""},
-		{"forced open by the owner", onPayments, with(sidecar(func(s *reports.Sidecar) { s.Owner = "billing/o" })),
-			"ForcedOpen 1/1 TTTFF Enforcing forced open by the Service's own policy billing/o", ""},
-		{"expired", onPayments + "\noverride: {state: Open, until: '2020-01-01T00:00:00Z'}", with(sidecar()), "Closed 0/1 TTFFF Enforcing ", ""},
-		{"forced closed over a trip", onPayments + "\noverride: {state: Closed, until: '2030-01-01T00:00:00Z'}", with(sidecar(open)),
-			"ForcedClosed 0/1 TTFFF Enforcing forced closed (until 2030-01-01T00:00:00Z)", ""},
-		{"the policy's override beats a route's", onRoute("Open") + "\noverride: {state: Bypass}", with(sidecar(open)), "Bypassed 0/1 TTFFF Enforcing bypassed", ""},
-		{"a route forced open beats a trip", onRoute("Open"), with(sidecar(open)), "ForcedOpen 1/1 TTTFT Enforcing route r: forced open", ""},
-		{"a trip beats a bypassed route", onRoute("Bypass"), with(sidecar(open)), "Open 1/1 TTTFT Enforcing 9 of 9 slow", ""},
-		{"a route's override on TLS", onRoute("Open") + "\ncache: {ttl: 1s}\nretry: {}\ntimeout: 1s\ndisable: [breaker]", with(sidecar(tls)),
-			"Closed 0/1 TTFFF ConnectionsOnly ", "cannot act: routes, cache, retry.httpStatuses, retry.grpcCodes. For"},
-		{"observing", onPayments + "\nmode: Observe", with(sidecar()), "Closed 0/1 TFFFF ObserveOnly observing only", "remove mode"},
-		{"would open", onPayments + "\nmode: Observe", with(sidecar(halfOpen)), "WouldOpen 1/1 TFFFF ObserveOnly 9 of 9 slow", ""},
-		{"would be forced open", onPayments + "\nmode: Observe\noverride: {state: Open}", with(sidecar()), "WouldOpen 1/1 TFFFF ObserveOnly would be forced open", ""},
-		{"a silent observer", onPayments + "\nmode: Observe", with(sidecar(open, silent)), "Unknown 0/0 TFFFF SidecarsDisconnected 1 of 1 sidecar went silent", ""},
-		{"by route and key", onPayments, with(sidecar(open, keyed("overflow"))), "Open 1/1 TTTFT Enforcing route r, key overflow: 9 of 9 slow", ""},
-		{"ejected", onPayments, with(sidecar(ejected(spec.Open))), "Closed 0/1 TTFFF Enforcing ejected shop/payments@10.1.0.1:80: 5 in a row", ""},
-		{"no fallback Service", onPayments + "\nfallback: {service: {name: b}}", with(sidecar()), "Closed 0/1 TTFFF Enforcing fallback Service shop/b is not found", ""},
+			with(sidecar(tls)), expected{
+				state: "Closed", open: "0/1", trueConditions: "Ready Enforced", enforcedReason: "ConnectionsOnly",
+				enforcedSays: "cannot act: failures.httpStatuses. For them to act on HTTP or gRPC, remove target.protocol",
+			}},
+		{"not injected", onPayments, func(f *Facts) { f.Pods.Total = 3 }, expected{
+			state: "Idle", open: "0/0", trueConditions: "Ready", enforcedReason: "NotInjected",
+			cause: "no pod in shop has the sidecar", enforcedSays: "kubectl -n shop annotate deployment CALLER fusebox.dev/inject=true",
+		}},
+		{"forced open", onPayments + "\noverride: {state: Open, reason: \"database\\nfailover\"}", with(sidecar()), expected{
+			state: "ForcedOpen", open: "1/1", trueConditions: "Ready Enforced Open", enforcedReason: "Enforcing",
+			cause: "database failover",
+		}},
+		{"forced open with no caller", onPayments + "\noverride: {state: Open}", with(), expected{
+			state: "Idle", open: "0/0", trueConditions: "Ready", enforcedReason: "NoCallers",
+			cause: "no sidecar has called the target",
+		}},
+		{"forced open by the owner", onPayments, with(sidecar(func(s *reports.Sidecar) { s.Owner = "billing/o" })), expected{
+			state: "ForcedOpen", open: "1/1", trueConditions: "Ready Enforced Open", enforcedReason: "Enforcing",
+			cause: "forced open by the Service's own policy billing/o",
+		}},
+		{"expired", onPayments + "\noverride: {state: Open, until: '2020-01-01T00:00:00Z'}", with(sidecar()), expected{
+			state: "Closed", open: "0/1", trueConditions: "Ready Enforced", enforcedReason: "Enforcing",
+		}},
+		{"forced closed over a trip", onPayments + "\noverride: {state: Closed, until: '2030-01-01T00:00:00Z'}", with(sidecar(open)), expected{
+			state: "ForcedClosed", open: "0/1", trueConditions: "Ready Enforced", enforcedReason: "Enforcing",
+			cause: "forced closed (until 2030-01-01T00:00:00Z)",
+		}},
+		{"the policy's override beats a route's", onRoute("Open") + "\noverride: {state: Bypass}", with(sidecar(open)), expected{
+			state: "Bypassed", open: "0/1", trueConditions: "Ready Enforced", enforcedReason: "Enforcing",
+			cause: "bypassed",
+		}},
+		{"a route forced open beats a trip", onRoute("Open"), with(sidecar(open)), expected{
+			state: "ForcedOpen", open: "1/1", trueConditions: "Ready Enforced Open Tripped", enforcedReason: "Enforcing",
+			cause: "route r: forced open",
+		}},
+		{"a trip beats a bypassed route", onRoute("Bypass"), with(sidecar(open)), expected{
+			state: "Open", open: "1/1", trueConditions: "Ready Enforced Open Tripped", enforcedReason: "Enforcing",
+			cause: "9 of 9 slow",
+		}},
+		{"a route's override on TLS", onRoute("Open") + "\ncache: {ttl: 1s}\nretry: {}\ntimeout: 1s\ndisable: [breaker]",
+			with(sidecar(tls)), expected{
+				state: "Closed", open: "0/1", trueConditions: "Ready Enforced", enforcedReason: "ConnectionsOnly",
+				enforcedSays: "cannot act: routes, cache, retry.httpStatuses, retry.grpcCodes. For",
+			}},
+		{"observing", onPayments + "\nmode: Observe", with(sidecar()), expected{
+			state: "Closed", open: "0/1", trueConditions: "Ready", enforcedReason: "ObserveOnly",
+			cause: "observing only", enforcedSays: "remove mode",
+		}},
+		{"would open", onPayments + "\nmode: Observe", with(sidecar(halfOpen)), expected{
+			state: "WouldOpen", open: "1/1", trueConditions: "Ready", enforcedReason: "ObserveOnly",
+			cause: "9 of 9 slow",
+		}},
+		{"would be forced open", onPayments + "\nmode: Observe\noverride: {state: Open}", with(sidecar()), expected{
+			state: "WouldOpen", open: "1/1", trueConditions: "Ready", enforcedReason: "ObserveOnly",
+			cause: "would be forced open",
+		}},
+		{"a silent observer", onPayments + "\nmode: Observe", with(sidecar(open, silent)), expected{
+			state: "Unknown", open: "0/0", trueConditions: "Ready", enforcedReason: "SidecarsDisconnected",
+			cause: "1 of 1 sidecar went silent",
+		}},
+		{"by route and key", onPayments, with(sidecar(open, keyed("overflow"))), expected{
+			state: "Open", open: "1/1", trueConditions: "Ready Enforced Open Tripped", enforcedReason: "Enforcing",
+			cause: "route r, key overflow: 9 of 9 slow",
+		}},
+		{"ejected", onPayments, with(sidecar(ejected(spec.Open))), expected{
+			state: "Closed", open: "0/1", trueConditions: "Ready Enforced", enforcedReason: "Enforcing",
+			cause: "ejected shop/payments@10.1.0.1:80: 5 in a row",
+		}},
+		{"no fallback Service", onPayments + "\nfallback: {service: {name: b}}", with(sidecar()), expected{
+			state: "Closed", open: "0/1", trueConditions: "Ready Enforced", enforcedReason: "Enforcing",
+			cause: "fallback Service shop/b is not found",
+		}},
 		{"no fallback port", onPayments + "\nfallback: {service: {name: b, port: web}}", func(f *Facts) {
 			f.Sidecars, f.Fallbacks = []reports.Sidecar{sidecar()}, map[string]resolve.Service{"b": f.Services[0]}
-		}, "Closed 0/1 TTFFF Enforcing fallback Service shop/b has no TCP port web", ""},
-		{"crowded out of some", "target: {host: a.io}", func(f *Facts) { f.Sidecars, f.LeftOut = []reports.Sidecar{sidecar()}, 2 },
-			"Closed 0/1 TTFFF Enforcing not sent to 2 pods with too many host policies", "at most 256"},
-		{"another namespace's Services stay unnamed", "target: {serviceSelector: {}, namespace: b, port: 81}", func(f *Facts) { f.Services[0].Namespace = "b" },
-			"Idle 0/0 FFFFF TargetNotFound no such Service or port in namespace b", "no Service that matches target.serviceSelector with an address of its own and TCP port 81."},
-		{"no pod selected", onPayments + "\ncallerSelector: {}", with(), "Idle 0/0 TFFFF NoCallers no pod matches callerSelector", "Correct the selector"},
-		{"headless is dialled by its target port", onPayments, func(f *Facts) { f.Services[0].ClusterIPs = nil },
-			"Idle 0/0 TFFFF PortNotCaptured port 6379 is not captured", "fusebox.dev/capture-ports=6379 fusebox.dev/inject=true"},
-		{"one port of two is skipped", onPayments, func(f *Facts) { f.Services[0].Ports = append(f.Services[0].Ports, resolve.ServicePort{Number: 443}) },
-			"Idle 0/0 TFFFF NoCallers no sidecar has called the target", "unless the caller has fusebox.dev/capture-ports=443"},
-		{"HTTPS host", "target: {host: a.io, port: 443}", with(), "Idle 0/0 TFFFF PortNotCaptured port 443 is not captured", "capture-ports=443"},
-		{"host on any port", "target: {host: a.io}", with(), "Idle 0/0 TFFFF NoCallers no sidecar has called the target", "capture-ports=443"},
-		{"no Service", onPayments, func(f *Facts) { f.Services = nil }, "Idle 0/0 FFFFF TargetNotFound Service shop/payments not found", "Create it"},
-		{"UDP only", onPayments, func(f *Facts) { f.Services[0].Ports = nil }, "Idle 0/0 FFFFF TargetNotFound Service shop/payments has no TCP port", ""},
-		{"conflicted, but winning elsewhere", onPayments, func(f *Facts) { f.Rival, f.Sidecars = "q", []reports.Sidecar{sidecar()} },
-			"Closed 0/1 FTFFF Enforcing conflicts with policy q", ""},
-		{"invalid at length", onPayments, func(f *Facts) { f.Published, f.Invalid = nil, errors.New(strings.Repeat("é", 5000)) },
-			"Idle 0/0 FFFFF Invalid invalid: " + strings.Repeat("é", 502) + "…", "Correct the spec"},
+		}, expected{
+			state: "Closed", open: "0/1", trueConditions: "Ready Enforced", enforcedReason: "Enforcing",
+			cause: "fallback Service shop/b has no TCP port web",
+		}},
+		{"crowded out of some", "target: {host: a.io}", func(f *Facts) { f.Sidecars, f.LeftOut = []reports.Sidecar{sidecar()}, 2 }, expected{
+			state: "Closed", open: "0/1", trueConditions: "Ready Enforced", enforcedReason: "Enforcing",
+			cause: "not sent to 2 pods with too many host policies", enforcedSays: "at most 256",
+		}},
+		{"another namespace's Services stay unnamed", "target: {serviceSelector: {}, namespace: b, port: 81}",
+			func(f *Facts) { f.Services[0].Namespace = "b" }, expected{
+				state: "Idle", open: "0/0", enforcedReason: "TargetNotFound",
+				cause:        "no such Service or port in namespace b",
+				enforcedSays: "no Service that matches target.serviceSelector with an address of its own and TCP port 81.",
+			}},
+		{"no pod selected", onPayments + "\ncallerSelector: {}", with(), expected{
+			state: "Idle", open: "0/0", trueConditions: "Ready", enforcedReason: "NoCallers",
+			cause: "no pod matches callerSelector", enforcedSays: "Correct the selector",
+		}},
+		{"headless is dialled by its target port", onPayments, func(f *Facts) { f.Services[0].ClusterIPs = nil }, expected{
+			state: "Idle", open: "0/0", trueConditions: "Ready", enforcedReason: "PortNotCaptured",
+			cause: "port 6379 is not captured", enforcedSays: "fusebox.dev/capture-ports=6379 fusebox.dev/inject=true",
+		}},
+		{"one port of two is skipped", onPayments,
+			func(f *Facts) { f.Services[0].Ports = append(f.Services[0].Ports, resolve.ServicePort{Number: 443}) }, expected{
+				state: "Idle", open: "0/0", trueConditions: "Ready", enforcedReason: "NoCallers",
+				cause: "no sidecar has called the target", enforcedSays: "unless the caller has fusebox.dev/capture-ports=443",
+			}},
+		{"HTTPS host", "target: {host: a.io, port: 443}", with(), expected{
+			state: "Idle", open: "0/0", trueConditions: "Ready", enforcedReason: "PortNotCaptured",
+			cause: "port 443 is not captured", enforcedSays: "capture-ports=443",
+		}},
+		{"host on any port", "target: {host: a.io}", with(), expected{
+			state: "Idle", open: "0/0", trueConditions: "Ready", enforcedReason: "NoCallers",
+			cause: "no sidecar has called the target", enforcedSays: "capture-ports=443",
+		}},
+		{"no Service", onPayments, func(f *Facts) { f.Services = nil }, expected{
+			state: "Idle", open: "0/0", enforcedReason: "TargetNotFound",
+			cause: "Service shop/payments not found", enforcedSays: "Create it",
+		}},
+		{"UDP only", onPayments, func(f *Facts) { f.Services[0].Ports = nil }, expected{
+			state: "Idle", open: "0/0", enforcedReason: "TargetNotFound",
+			cause: "Service shop/payments has no TCP port",
+		}},
+		{"conflicted, but winning elsewhere", onPayments, func(f *Facts) { f.Rival, f.Sidecars = "q", []reports.Sidecar{sidecar()} }, expected{
+			state: "Closed", open: "0/1", trueConditions: "Enforced", enforcedReason: "Enforcing",
+			cause: "conflicts with policy q",
+		}},
+		{"invalid at length", onPayments, func(f *Facts) { f.Published, f.Invalid = nil, errors.New(strings.Repeat("é", 5000)) }, expected{
+			state: "Idle", open: "0/0", enforcedReason: "Invalid",
+			cause: "invalid: " + strings.Repeat("é", 502) + "…", enforcedSays: "Correct the spec",
+		}},
 	})
 }
 
@@ -166,16 +305,18 @@ func checkRows(t *testing.T, cases []rowCase) {
 			facts := factsOf(t, c.fields)
 			c.change(facts)
 			got := decide(t, facts).Status
-			var letters []byte
-			for _, condition := range got.Conditions {
-				letters = append(letters, condition.Status[0])
-			}
 			enforced := meta.FindStatusCondition(got.Conditions, v1alpha1.ConditionEnforced)
-			if row := fmt.Sprintf("%s %s %s %s %s", got.State, got.Proxies.OpenOfTotal, letters, enforced.Reason, got.Cause); row != c.row {
-				t.Errorf("\n got %s\nwant %s", row, c.row)
+			row := expected{
+				state: got.State, open: got.Proxies.OpenOfTotal, cause: got.Cause,
+				trueConditions:    conditionsThatAre(metav1.ConditionTrue, got.Conditions),
+				unknownConditions: conditionsThatAre(metav1.ConditionUnknown, got.Conditions),
+				enforcedReason:    enforced.Reason, enforcedSays: c.want.enforcedSays,
 			}
-			if !strings.Contains(enforced.Message, c.enforcedSays) {
-				t.Errorf("Enforced says %q, want %q in it", enforced.Message, c.enforcedSays)
+			if row != c.want || len(got.Conditions) != 5 {
+				t.Errorf("%d conditions, and\n got %+v\nwant %+v", len(got.Conditions), row, c.want)
+			}
+			if !strings.Contains(enforced.Message, c.want.enforcedSays) {
+				t.Errorf("Enforced says %q, want %q in it", enforced.Message, c.want.enforcedSays)
 			}
 		})
 	}

@@ -8,29 +8,29 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-var reachTheFeed = fmt.Sprintf("Check that the pods can reach Service fusebox-operator on port %d "+
+var feedAdvice = fmt.Sprintf("Check that the pods can reach Service fusebox-operator on port %d "+
 	"(under a default-deny NetworkPolicy, apply those in Fusebox's config/network), "+
 	"and read the log of their %s container.", spec.FeedPort, v1alpha1.ProxyContainer)
 
-func enforcement(facts *Facts, fleet fleet, ready verdict) verdict {
+func enforcement(facts *Facts, counts sidecarCounts, ready condition) condition {
 	switch {
-	case fleet.enforcing > 0:
-		return enforcing(facts, fleet)
-	case fleet.silent > 0:
-		brief, message := silence(fleet)
+	case counts.enforcing > 0:
+		return enforcing(facts, counts)
+	case counts.silent > 0:
+		brief, message := describeSilent(counts)
 		return no(v1alpha1.ReasonSidecarsDisconnected, brief, message)
-	case fleet.rejecting > 0:
-		brief, message := rejection(fleet)
+	case counts.rejecting > 0:
+		brief, message := describeRejecting(counts)
 		return no(v1alpha1.ReasonRulesRejected, brief, message)
-	case facts.Published == nil || !ready.holds():
+	case facts.Published == nil || !ready.isTrue():
 		return ready
 	case facts.LeftOut > 0:
-		brief, message := crowding(facts)
+		brief, message := describeLeftOut(facts)
 		return no(v1alpha1.ReasonTooManyHostPolicies, brief, message)
 	case facts.Published.Match.Server:
-		return unserved(facts, &fleet.exposed)
+		return noSidecarAtServer(facts, &counts.unprotected)
 	}
-	v := uncalled(facts)
+	v := noSidecarAtCaller(facts)
 	if facts.NoEntrance > 0 {
 		_, message := noEntrance(facts)
 		v.message = message + " " + v.message
@@ -38,20 +38,21 @@ func enforcement(facts *Facts, fleet fleet, ready verdict) verdict {
 	return v
 }
 
-func enforcing(facts *Facts, fleet fleet) verdict {
-	v := yes(v1alpha1.ReasonEnforcing, fmt.Sprintf("Enforced by %s.", count(int(fleet.enforcing), "sidecar")))
+func enforcing(facts *Facts, counts sidecarCounts) condition {
+	v := yes(v1alpha1.ReasonEnforcing, fmt.Sprintf("Enforced by %s.", plural(int(counts.enforcing), "sidecar")))
 	policy := &facts.Published.Rules
-	if fleet.connectionsOnly(policy) {
+	if counts.connectionsOnly(policy) {
 		v.reason = v1alpha1.ReasonConnectionsOnly
 	}
-	if fleet.partial > 0 {
+	if counts.partial > 0 {
 		v.reason = v1alpha1.ReasonPartlyEnforced
 	}
 	if policy.Observe {
 		v = no(v1alpha1.ReasonObserveOnly, "observing only", fmt.Sprintf(
-			"Observed by %s: calls are judged, but none is changed. To enforce the policy, remove mode.", count(int(fleet.enforcing), "sidecar")))
+			"Observed by %s: calls are judged, but none is changed. To enforce the policy, remove mode.", plural(int(counts.enforcing),
+				"sidecar")))
 	}
-	if fleet.connectionsOnly(policy) {
+	if counts.connectionsOnly(policy) {
 		v.message += " " + connectionsOnly(policy)
 	}
 	if !hasBreaker(policy) {
@@ -65,44 +66,52 @@ func enforcing(facts *Facts, fleet fleet) verdict {
 		v.brief, v.message = brief, v.message+" "+message
 	}
 	if len(facts.Uncaptured) > 0 {
-		v.brief = "capture failed in " + count(len(facts.Uncaptured), "pod")
+		v.brief = "capture failed in " + plural(len(facts.Uncaptured), "pod")
 		v.message += fmt.Sprintf(" Unprotected: %s, whose calls bypass the sidecar. Mend the cause and recreate each. Pod %s",
-			v.brief, clip(facts.Uncaptured[0], maxPodText))
+			v.brief, truncate(facts.Uncaptured[0], maxPodText))
 	}
-	if gap := fleet.exposed.verdict(); gap.reason != "" {
+	if gap := counts.unprotected.condition(); gap.reason != "" {
 		v.brief, v.message = gap.brief, v.message+" "+gap.message
 	}
 	if facts.LeftOut > 0 {
-		brief, message := crowding(facts)
+		brief, message := describeLeftOut(facts)
 		v.brief, v.message = brief, v.message+" "+message
 	}
-	if fleet.partial > 0 {
-		brief, message := ignorance(fleet)
+	if counts.partial > 0 {
+		brief, message := describeOutdated(counts)
 		v.brief, v.message = brief, v.message+" "+message
 	}
-	if fleet.rejecting > 0 {
-		brief, message := rejection(fleet)
+	if counts.rejecting > 0 {
+		brief, message := describeRejecting(counts)
 		v.brief, v.message = brief, v.message+" "+message
 	}
-	if fleet.silent > 0 {
-		brief, message := silence(fleet)
+	if counts.silent > 0 {
+		brief, message := describeSilent(counts)
 		v.brief, v.message = brief, v.message+" "+message
 	}
 	return v
 }
 
-func silence(fleet fleet) (brief, message string) {
-	brief = fmt.Sprintf("%d of %s went silent", fleet.silent, count(int(fleet.silent+fleet.connected), "sidecar"))
-	return brief, brief + ". A silent sidecar keeps its last rules. " + reachTheFeed
+func describeSilent(counts sidecarCounts) (brief, message string) {
+	brief = fmt.Sprintf("%d of %s went silent", counts.silent, plural(int(counts.silent+counts.connected), "sidecar"))
+	return brief, brief + ". A silent sidecar keeps its last rules. " + feedAdvice
 }
 
-func rejection(fleet fleet) (brief, message string) {
-	brief = fmt.Sprintf("%d of %s rejected the rules", fleet.rejecting, count(int(fleet.connected), "sidecar"))
-	return brief, fmt.Sprintf("%s: %s. %s", brief, fleet.rejection, restartPods)
+func describeRejecting(counts sidecarCounts) (brief, message string) {
+	brief = fmt.Sprintf("%d of %s rejected the rules", counts.rejecting, plural(int(counts.connected), "sidecar"))
+	return brief, fmt.Sprintf("%s: %s. %s", brief, counts.rejection, restartAdvice)
 }
 
-func crowding(facts *Facts) (brief, message string) {
-	brief = "not sent to " + count(facts.LeftOut, "pod") + " with too many host policies"
+func describeLeftOut(facts *Facts) (brief, message string) {
+	brief = "not sent to " + plural(facts.LeftOut, "pod") + " with too many host policies"
 	return brief, fmt.Sprintf("The policy is %s: a pod is sent at most %d, of %d KiB in all, and this one comes after them. "+
 		"Join some under a wildcard host, or narrow some with callerSelector.", brief, cluster.MaxHostPolicies, cluster.MaxHostBytes>>10)
 }
+
+// describeOutdated describes the sidecars that are older than some of the policy's fields.
+func describeOutdated(counts sidecarCounts) (brief, message string) {
+	brief = fmt.Sprintf("%d of %s too old for %s", counts.partial, plural(int(counts.connected), "sidecar"), counts.unknown)
+	return brief, brief + ". They enforce the rest, less any match or limit that holds such a field. " + restartAdvice
+}
+
+const restartAdvice = "Restart those pods to give them the operator's own release of the sidecar."

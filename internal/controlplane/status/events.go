@@ -21,7 +21,7 @@ const maxEventMessage = 1024
 
 func event(eventType, reason, message string) Event {
 	for limit := maxEventMessage; len(message) > maxEventMessage; limit /= 2 {
-		message = clip(message, limit)
+		message = truncate(message, limit)
 	}
 	return Event{eventType, reason, message}
 }
@@ -34,13 +34,13 @@ func eventsBetween(previous, next *v1alpha1.PolicyStatus, facts *Facts, now time
 	return slices.Concat(overrideEvents(previous, next), circuitEvents(previous, next, facts, now), ejectionEvents(previous, next))
 }
 
-// circuitEvents compares circuits and not their states, so neither a failed probe nor a second pod
-// that opens the same circuit is news.
+// circuitEvents compares circuits and not their states, so there is no Event for a failed probe, or for a second pod
+// that opens the same circuit.
 func circuitEvents(previous, next *v1alpha1.PolicyStatus, facts *Facts, now time.Time) (events []Event) {
 	before, after := inStates(previous.Circuits, tripped...), inStates(next.Circuits, tripped...)
 	newTrip := next.LastTrip != nil && (previous.LastTrip == nil || previous.LastTrip.Time.Before(&next.LastTrip.Time))
 	// A full list may have left circuits out, so entering or leaving one proves nothing by itself.
-	complete := newTrip || !full(previous)
+	complete := newTrip || !circuitListFull(previous)
 	if facts.Published.Rules.Observe {
 		known := inStates(previous.Circuits, append(slices.Clone(tripped), v1alpha1.StateWouldOpen)...)
 		if entered := onlyIn(inStates(next.Circuits, v1alpha1.StateWouldOpen), known); len(entered) > 0 && complete {
@@ -49,7 +49,8 @@ func circuitEvents(previous, next *v1alpha1.PolicyStatus, facts *Facts, now time
 		}
 		return nil
 	}
-	if newTrip && len(before)+len(after)+len(previous.Overrides)+len(next.Overrides) == 0 && previous.ClusterBypass+next.ClusterBypass == "" {
+	noneListed := len(before) == 0 && len(after) == 0
+	if newTrip && noneListed && !anyOverride(previous) && !anyOverride(next) {
 		// It opened and closed again between two writes.
 		return []Event{opened(next.Target, next.LastTrip.Rule, next.LastTrip.Cause), closed(next.Target)}
 	}
@@ -57,12 +58,12 @@ func circuitEvents(previous, next *v1alpha1.PolicyStatus, facts *Facts, now time
 	if entered := onlyIn(after, before); len(entered) > 0 && complete {
 		events = append(events, opened(describeNames(entered), entered[0].Rule, entered[0].Cause))
 	}
-	// One that an override has taken over did not recover.
+	// A circuit that left the list because of an override has not recovered.
 	left := slices.DeleteFunc(onlyIn(before, after), func(c v1alpha1.Circuit) bool {
 		return circuitstate.OverrideOn(facts.rules(), c.Route, now).Exists()
 	})
 	switch {
-	case len(left) == 0 || full(next):
+	case len(left) == 0 || circuitListFull(next):
 	case next.Proxies.Total > 0:
 		events = append(events, closed(describeNames(left)))
 	default:
@@ -70,6 +71,10 @@ func circuitEvents(previous, next *v1alpha1.PolicyStatus, facts *Facts, now time
 			fmt.Sprintf("The circuit to %s is gone: no sidecar applies the policy any more", describeNames(left))))
 	}
 	return events
+}
+
+func anyOverride(status *v1alpha1.PolicyStatus) bool {
+	return len(status.Overrides) > 0 || status.ClusterBypass != ""
 }
 
 func opened(target, rule, cause string) Event {
@@ -82,11 +87,12 @@ func closed(target string) Event {
 
 func ejectionEvents(previous, next *v1alpha1.PolicyStatus) (events []Event) {
 	before, after := inStates(previous.Circuits, v1alpha1.StateEjected), inStates(next.Circuits, v1alpha1.StateEjected)
-	if entered := onlyIn(after, before); len(entered) > 0 && !full(previous) {
+	if entered := onlyIn(after, before); len(entered) > 0 && !circuitListFull(previous) {
 		events = append(events, event(corev1.EventTypeWarning, v1alpha1.EventEjected,
 			fmt.Sprintf("Ejected %s by rule %s: %s", describeNames(entered), entered[0].Rule, entered[0].Cause)))
 	}
-	if left := onlyIn(before, after); len(left) > 0 && !full(next) && next.Proxies.Total > 0 && next.Proxies.Disconnected == 0 {
+	allReporting := next.Proxies.Total > 0 && next.Proxies.Disconnected == 0
+	if left := onlyIn(before, after); len(left) > 0 && !circuitListFull(next) && allReporting {
 		events = append(events, event(corev1.EventTypeNormal, v1alpha1.EventRestored, "No caller ejects "+describeNames(left)+" any more"))
 	}
 	return events
@@ -117,7 +123,7 @@ func overridesOnlyIn(these, those []v1alpha1.ActiveOverride) string {
 	}
 }
 
-func full(status *v1alpha1.PolicyStatus) bool {
+func circuitListFull(status *v1alpha1.PolicyStatus) bool {
 	return len(status.Circuits) == v1alpha1.MaxStatusCircuits
 }
 
@@ -125,7 +131,7 @@ func full(status *v1alpha1.PolicyStatus) bool {
 func onlyIn(these, those []v1alpha1.Circuit) []v1alpha1.Circuit {
 	var only []v1alpha1.Circuit
 	for _, circuit := range these {
-		if !lists(those, &circuit) && !lists(only, &circuit) {
+		if !containsCircuit(those, &circuit) && !containsCircuit(only, &circuit) {
 			only = append(only, circuit)
 		}
 	}

@@ -1,7 +1,6 @@
 package status
 
 import (
-	"fmt"
 	"net/netip"
 	"strings"
 	"testing"
@@ -49,7 +48,8 @@ func TestEventsOfOverridesEjectionsAndObservers(t *testing.T) {
 		"an observer never warns": {
 			{"mode: Observe", sidecar(open), "CircuitWouldOpen"}, {"mode: Observe", sidecar(halfOpen), ""}, {"", sidecar(open), "CircuitOpened"},
 		},
-		"each key is a circuit": {{"", sidecar(open, keyed("a")), "CircuitOpened"}, {"", sidecar(open, keyed("b")), "CircuitOpened CircuitClosed"}},
+		"each key is a circuit": {{"", sidecar(open, keyed("a")), "CircuitOpened"},
+			{"", sidecar(open, keyed("b")), "CircuitOpened CircuitClosed"}},
 	} {
 		var previous v1alpha1.PolicyStatus
 		for i, step := range steps {
@@ -73,11 +73,19 @@ func TestAProbeTooBriefToSampleIsShownOnce(t *testing.T) {
 	facts.Sidecars = []reports.Sidecar{sidecar(open)}
 	decide(t, facts)
 	facts.Sidecars = []reports.Sidecar{sidecar(func(s *reports.Sidecar) { s.Report.LastProbe = &spec.Probe{Time: now, Succeeded: true} })}
-	for _, want := range []string{"HalfOpen 1 0 true", "Closed 0 1 true", "Closed 0 0 false"} {
+	type write struct {
+		state            v1alpha1.State
+		halfOpen, events int
+		urgent           bool
+	}
+	for _, want := range []write{
+		{state: "HalfOpen", halfOpen: 1, urgent: true}, {state: "Closed", events: 1, urgent: true}, {state: "Closed"},
+	} {
 		decision := Decide(facts, now)
 		facts.Policy.Status = decision.Status
-		if got := fmt.Sprint(decision.Status.State, " ", decision.Status.Proxies.HalfOpen, len(decision.Events), decision.Urgent); got != want {
-			t.Errorf("got %s, want %s", got, want)
+		got := write{decision.Status.State, int(decision.Status.Proxies.HalfOpen), len(decision.Events), decision.Urgent}
+		if got != want {
+			t.Errorf("got %+v, want %+v", got, want)
 		}
 	}
 }

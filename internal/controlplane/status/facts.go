@@ -78,8 +78,8 @@ type Pods struct {
 	SkipLists []injection.PortList
 }
 
-// Applying returns the sidecars that have had something to do with the published policy. Being sent
-// it is not enough: a sidecar must have answered, and every sidecar of a namespace is sent its host policies.
+// Applying returns the sidecars that have had something to do with the published policy. A sidecar must
+// have reported on it and, since every sidecar of a namespace is sent its host policies, have called such a host.
 func Applying(published *compile.Result, bound []reports.Sidecar) []reports.Sidecar {
 	return slices.DeleteFunc(slices.Clone(bound), func(sidecar reports.Sidecar) bool {
 		report := &sidecar.Report

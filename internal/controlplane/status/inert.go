@@ -11,13 +11,13 @@ import (
 )
 
 func connectionsOnly(policy *spec.Policy) string {
-	why, cure := "The traffic is TLS or not HTTP", "For them to act, call the target over plain HTTP, h2c or gRPC."
+	why, advice := "The traffic is TLS or not HTTP", "For them to act, call the target over plain HTTP, h2c or gRPC."
 	if policy.Protocol == spec.ProtocolTCP {
-		why, cure = "target.protocol is TCP", "For them to act on HTTP or gRPC, remove target.protocol."
+		why, advice = "target.protocol is TCP", "For them to act on HTTP or gRPC, remove target.protocol."
 	}
 	message := why + ", so each connection is one call, which succeeds on connecting."
 	if idle := needingRequests(policy); len(idle) > 0 {
-		message += fmt.Sprintf(" These rules cannot act: %s. %s", strings.Join(idle, ", "), cure)
+		message += fmt.Sprintf(" These rules cannot act: %s. %s", strings.Join(idle, ", "), advice)
 	}
 	if counting := countingConnections(policy); len(counting) > 0 {
 		message += fmt.Sprintf(" These act on each connection, not on each request: %s.", strings.Join(counting, ", "))
@@ -88,7 +88,7 @@ func HasEntrance(policy *spec.Policy) bool {
 }
 
 func noEntrance(facts *Facts) (brief, message string) {
-	brief = "entrance cannot act in " + count(facts.NoEntrance, "pod")
+	brief = "entrance cannot act in " + plural(facts.NoEntrance, "pod")
 	return brief, fmt.Sprintf("Limits with entrance cannot act in %s with no inbound port captured, since the sidecar must see the call that is being served. "+
-		"Annotate the caller with %s=PORT.", count(facts.NoEntrance, "pod"), v1alpha1.AnnotationInboundPorts)
+		"Annotate the caller with %s=PORT.", plural(facts.NoEntrance, "pod"), v1alpha1.AnnotationInboundPorts)
 }

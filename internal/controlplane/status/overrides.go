@@ -10,7 +10,7 @@ import (
 // activeOverrides lists the overrides in force that are written in the policy, whether or not every sidecar obeys them.
 func activeOverrides(facts *Facts, now time.Time) (active []v1alpha1.ActiveOverride) {
 	for _, override := range circuitstate.OwnOverrides(facts.rules(), now) {
-		cause := clip(override.Brief(), v1alpha1.MaxStatusText)
+		cause := truncate(override.Brief(), v1alpha1.MaxStatusText)
 		active = append(active, v1alpha1.ActiveOverride{Route: override.Route, State: override.State, Cause: cause})
 	}
 	return active

@@ -13,11 +13,12 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-func readiness(facts *Facts) verdict {
+func readiness(facts *Facts) condition {
 	if facts.Invalid != nil {
 		message := fmt.Sprintf("Correct the spec: %v. Nothing is published until then.", facts.Invalid)
 		if facts.Published != nil {
-			message = fmt.Sprintf("Correct the spec: %v. Generation %d stays in force until then.", facts.Invalid, facts.Published.Rules.Generation)
+			message = fmt.Sprintf("Correct the spec: %v. Generation %d stays in force until then.", facts.Invalid,
+				facts.Published.Rules.Generation)
 		}
 		return no(v1alpha1.ReasonInvalid, "invalid: "+facts.Invalid.Error(), message)
 	}
@@ -44,17 +45,17 @@ func readiness(facts *Facts) verdict {
 	}
 	for _, problem := range fallbackProblems(facts) {
 		v.brief = cmp.Or(v.brief, problem.fault)
-		v.message += fmt.Sprintf(" But %s, so it answers no call: %s.", problem.fault, problem.cure)
+		v.message += fmt.Sprintf(" But %s, so it answers no call: %s.", problem.fault, problem.advice)
 	}
-	if fault, cure := ejectionFault(facts); fault != "" {
+	if fault, advice := ejectionFault(facts); fault != "" {
 		v.brief = cmp.Or(v.brief, "ejection cannot act: "+fault)
-		v.message += fmt.Sprintf(" But ejection cannot act where %s: %s.", fault, cure)
+		v.message += fmt.Sprintf(" But ejection cannot act where %s: %s.", fault, advice)
 	}
 	return v
 }
 
 // ejectionFault says why the policy's sidecars can be sent no endpoints for some of its Services, or nothing if they can.
-func ejectionFault(facts *Facts) (fault, cure string) {
+func ejectionFault(facts *Facts) (fault, advice string) {
 	match := &facts.Published.Match
 	if !match.Ejects {
 		return "", ""
@@ -68,25 +69,25 @@ func ejectionFault(facts *Facts) (fault, cure string) {
 	if match.Target.Namespace != match.Namespace {
 		return "a Service in namespace " + match.Target.Namespace + " has no selector or is headless", "ask that namespace's owner, or remove ejection"
 	}
-	fault, cure = "has no selector", "only the pods that a Service selects are balanced over, so give it a selector, or remove ejection"
+	fault, advice = "has no selector", "only the pods that a Service selects are balanced over, so give it a selector, or remove ejection"
 	if len(lacking[0].ClusterIPs) == 0 {
-		fault, cure = "is headless", "its callers choose the pod, and each pod has its own circuit, so give it a cluster IP, or remove ejection"
+		fault, advice = "is headless", "its callers choose the pod, and each pod has its own circuit, so give it a cluster IP, or remove ejection"
 	}
 	fault = "Service " + lacking[0].Key() + " " + fault
 	if len(lacking) > 1 {
-		fault += " (nor for " + count(len(lacking)-1, "more Service") + ")"
+		fault += " (nor for " + plural(len(lacking)-1, "more Service") + ")"
 	}
-	return fault, cure
+	return fault, advice
 }
 
 // problem is something wrong, and what to do about it.
-type problem struct{ fault, cure string }
+type problem struct{ fault, advice string }
 
 // fallbackProblems lists each problem once, though several routes may name the same fallback Service.
 func fallbackProblems(facts *Facts) (problems []problem) {
 	for _, fallback := range cluster.FallbackServices(&facts.Published.Rules) {
-		fault, cure := fallbackFault(fallback, facts)
-		if found := (problem{fault, cure}); fault != "" && !slices.Contains(problems, found) {
+		fault, advice := fallbackFault(fallback, facts)
+		if found := (problem{fault, advice}); fault != "" && !slices.Contains(problems, found) {
 			problems = append(problems, found)
 		}
 	}
@@ -94,7 +95,7 @@ func fallbackProblems(facts *Facts) (problems []problem) {
 }
 
 // fallbackFault says why a fallback Service has no address, or nothing if it has one.
-func fallbackFault(fallback *spec.FallbackService, facts *Facts) (fault, cure string) {
+func fallbackFault(fallback *spec.FallbackService, facts *Facts) (fault, advice string) {
 	name := "fallback Service " + facts.Policy.Namespace + "/" + fallback.Name
 	switch service, exists := facts.Fallbacks[fallback.Name]; {
 	case facts.Published.Match.Server && fallback.Name == facts.Published.Match.Target.Service:
@@ -115,7 +116,7 @@ func fallbackFault(fallback *spec.FallbackService, facts *Facts) (fault, cure st
 }
 
 // foreignTargetNotFound repeats only what the policy says: whoever reads it need not be allowed to list that namespace's Services.
-func foreignTargetNotFound(target *resolve.Target) verdict {
+func foreignTargetNotFound(target *resolve.Target) condition {
 	wanted := cmp.Or(target.Service, "that matches target.serviceSelector")
 	port := "a TCP port"
 	if target.Port != (resolve.Port{}) {
@@ -125,7 +126,7 @@ func foreignTargetNotFound(target *resolve.Target) verdict {
 		"Namespace %s has no Service %s with an address of its own and %s. Correct target, or ask that namespace's owner.", target.Namespace, wanted, port))
 }
 
-func targetNotFound(target *resolve.Target, named []resolve.Service) verdict {
+func targetNotFound(target *resolve.Target, named []resolve.Service) condition {
 	const reason = v1alpha1.ReasonTargetNotFound
 	if len(named) == 0 && target.Services != nil {
 		return no(reason, "no Service matches serviceSelector", fmt.Sprintf(

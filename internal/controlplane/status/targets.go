@@ -40,14 +40,14 @@ func uncaptured(pod resolve.TargetPod) []uint16 {
 	return slices.DeleteFunc(slices.Clone(pod.Ports), func(port uint16) bool { return slices.Contains(pod.Inbound, port) })
 }
 
-// exposure sorts the target pods that take calls unseen by a Server policy, each under its first fault.
-type exposure struct {
+// unprotectedPods sorts the target pods that take calls unseen by a Server policy, each under its first fault.
+type unprotectedPods struct {
 	// total counts all target pods that are not being deleted.
 	total                                                int
 	uninjected, uncaptured, failed, leftOut, unreachable []resolve.TargetPod
 }
 
-func exposureOf(facts *Facts) (e exposure) {
+func findUnprotected(facts *Facts) (e unprotectedPods) {
 	for _, pod := range facts.Reach.Pods {
 		if pod.Terminating {
 			continue
@@ -69,15 +69,15 @@ func exposureOf(facts *Facts) (e exposure) {
 	return e
 }
 
-func (e *exposure) pods() int {
+func (e *unprotectedPods) pods() int {
 	return len(e.uninjected) + len(e.uncaptured) + len(e.failed) + len(e.leftOut) + len(e.unreachable)
 }
 
-// verdict has the reason of the first fault, and the cure for each. It is zero if there is none.
-func (e *exposure) verdict() (v verdict) {
-	add := func(pods []resolve.TargetPod, reason, fault, cure string) {
-		brief := fmt.Sprintf("%s in %d of %s", fault, len(pods), count(e.total, "target pod"))
-		message := fmt.Sprintf("Unprotected: %s, such as %s. %s", brief, pods[0].Name, cure)
+// condition has the reason of the first fault, and the remedy for each. It is zero if there is none.
+func (e *unprotectedPods) condition() (v condition) {
+	add := func(pods []resolve.TargetPod, reason, fault, advice string) {
+		brief := fmt.Sprintf("%s in %d of %s", fault, len(pods), plural(e.total, "target pod"))
+		message := fmt.Sprintf("Unprotected: %s, such as %s. %s", brief, pods[0].Name, advice)
 		if v.reason == "" {
 			v = no(reason, brief, message)
 		} else {
@@ -85,7 +85,7 @@ func (e *exposure) verdict() (v verdict) {
 		}
 	}
 	if pods := e.uninjected; len(pods) > 0 {
-		add(pods, v1alpha1.ReasonNotInjected, "no sidecar", cureFor(pods[0],
+		add(pods, v1alpha1.ReasonNotInjected, "no sidecar", adviceFor(pods[0],
 			"If it is already annotated, its Events say why; otherwise: "+annotateInbound(pods[0])))
 	}
 	if pods := e.uncaptured; len(pods) > 0 {
@@ -93,28 +93,30 @@ func (e *exposure) verdict() (v verdict) {
 		if pods[0].Ports[0] == 0 {
 			fault = "no port is captured"
 		}
-		add(pods, v1alpha1.ReasonPortNotCaptured, fault, cureFor(pods[0], "Narrow the policy with target.port, or capture the port: "+annotateInbound(pods[0])))
+		add(pods, v1alpha1.ReasonPortNotCaptured, fault,
+			adviceFor(pods[0], "Narrow the policy with target.port, or capture the port: "+annotateInbound(pods[0])))
 	}
 	if pods := e.failed; len(pods) > 0 {
-		add(pods, v1alpha1.ReasonNotCaptured, "capture failed", "Mend the cause and recreate the pod: "+clip(pods[0].CaptureFailure, maxPodText))
+		add(pods, v1alpha1.ReasonNotCaptured, "capture failed",
+			"Mend the cause and recreate the pod: "+truncate(pods[0].CaptureFailure, maxPodText))
 	}
 	if pods := e.leftOut; len(pods) > 0 {
 		add(pods, v1alpha1.ReasonRulesTooLarge, "no room for the policy", fmt.Sprintf(
 			"A pod is sent %d KiB of Server policies, from its lowest port up. Shorten some, or cover several ports with one.", cluster.MaxInboundBytes>>10))
 	}
 	if pods := e.unreachable; len(pods) > 0 {
-		add(pods, v1alpha1.ReasonSidecarsDisconnected, "the sidecar is not connected", reachTheFeed)
+		add(pods, v1alpha1.ReasonSidecarsDisconnected, "the sidecar is not connected", feedAdvice)
 	}
 	return v
 }
 
-// maxPodText leaves room in the message for the other cures.
+// maxPodText leaves room in the message for the other remedys.
 const maxPodText = 400
 
-// cureFor does not advise an annotation that the pod has, and that the webhook could not honour.
-func cureFor(pod resolve.TargetPod, usual string) string {
+// adviceFor does not advise an annotation that the pod has, and that the webhook could not honour.
+func adviceFor(pod resolve.TargetPod, usual string) string {
 	if pod.Obstacle != "" {
-		return "The webhook said: " + clip(pod.Obstacle, maxPodText)
+		return "The webhook said: " + truncate(pod.Obstacle, maxPodText)
 	}
 	return usual
 }
@@ -128,7 +130,8 @@ func annotateInbound(pod resolve.TargetPod) string {
 	}
 	switch pod.OwnerKind {
 	case "Deployment", "StatefulSet", "DaemonSet", "CronJob":
-		return fmt.Sprintf("kubectl -n %s annotate %s %s --overwrite %s", pod.Namespace, strings.ToLower(pod.OwnerKind), pod.OwnerName, annotations)
+		return fmt.Sprintf("kubectl -n %s annotate %s %s --overwrite %s", pod.Namespace, strings.ToLower(pod.OwnerKind), pod.OwnerName,
+			annotations)
 	case "Pod":
 		return "create the pod again, annotated " + annotations
 	default:
@@ -148,15 +151,16 @@ func listPorts(ports []uint16) string {
 	return strings.Join(listed, ",")
 }
 
-// unserved explains why a ready Server policy has no sidecar.
-func unserved(facts *Facts, exposed *exposure) verdict {
+// noSidecarAtServer explains why a ready Server policy has no sidecar.
+func noSidecarAtServer(facts *Facts, unprotected *unprotectedPods) condition {
 	const reason = v1alpha1.ReasonNoTargetPods
 	selects := func(service resolve.Service) bool { return len(service.Selector) > 0 }
 	switch {
-	case exposed.pods() > 0:
-		return exposed.verdict()
-	case exposed.total > 0:
-		return no(reason, "no target pod has started", "No target pod has started and taken the rules yet. Each is protected from its first call.")
+	case unprotected.pods() > 0:
+		return unprotected.condition()
+	case unprotected.total > 0:
+		return no(reason, "no target pod has started",
+			"No target pod has started and taken the rules yet. Each is protected from its first call.")
 	case facts.Reach.MoreSpecific != "":
 		return no(reason, "policy "+facts.Reach.MoreSpecific+" takes its pods", outranked(facts))
 	case !slices.ContainsFunc(facts.Services, selects):

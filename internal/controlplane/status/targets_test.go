@@ -57,44 +57,97 @@ func both(first, second func(*Facts)) func(*Facts) {
 
 func TestServerRows(t *testing.T) {
 	checkRows(t, []rowCase{
-		{"protected", atServer, targeting(target("a"), target("b")), "Closed 0/2 TTFFF Enforcing ", "2 sidecars"},
-		{"not injected", atServer, targeting(target("a", bare)), "Idle 0/0 TFFFF NotInjected no sidecar in 1 of 1 target pod",
-			"kubectl -n shop annotate deployment pay --overwrite fusebox.dev/inbound-ports=8080 fusebox.dev/inject=true"},
-		{"of a StatefulSet", atServer, targeting(target("a", capturing(), ownedBy("StatefulSet"))),
-			"Idle 0/0 TFFFF PortNotCaptured port 8080 is not captured in 1 of 1 target pod", "annotate statefulset pay --overwrite"},
-		{"of a Job", atServer, targeting(target("a", capturing(), ownedBy("Job"))),
-			"Idle 0/0 TFFFF PortNotCaptured port 8080 is not captured in 1 of 1 target pod", "the pod template behind Job pay with"},
-		{"of nothing", atServer, targeting(target("a", capturing(), ownedBy("Pod"))),
-			"Idle 0/0 TFFFF PortNotCaptured port 8080 is not captured in 1 of 1 target pod", "create the pod again"},
-		{"cannot be injected", atServer, targeting(target("a", bare, func(p *resolve.TargetPod) { p.Obstacle = "it uses the host's network" })),
-			"Idle 0/0 TFFFF NotInjected no sidecar in 1 of 1 target pod", "such as a. The webhook said: it uses the host's network"},
-		{"nothing captured", atServer, targeting(target("a", capturing())),
-			"Idle 0/0 TFFFF PortNotCaptured port 8080 is not captured in 1 of 1 target pod", "pay --overwrite fusebox.dev/inbound-ports=8080"},
-		{"another port captured", atServer, targeting(target("a", capturing(9090))),
-			"Idle 0/0 TFFFF PortNotCaptured port 8080 is not captured in 1 of 1 target pod", "--overwrite fusebox.dev/inbound-ports=8080,9090"},
-		{"one port of two", atServer, targeting(target("a", func(p *resolve.TargetPod) { p.Ports = []uint16{81, 8080} })),
-			"Closed 0/1 TTFFF Enforcing port 81 is not captured in 1 of 1 target pod", "inbound-ports=81,8080"},
-		{"any port", atServer, targeting(target("a", capturing(), func(p *resolve.TargetPod) { p.Ports = []uint16{0} })),
-			"Idle 0/0 TFFFF PortNotCaptured no port is captured in 1 of 1 target pod", "inbound-ports=PORT"},
-		{"half rolled out", atServer, targeting(target("a"), target("b", bare), target("c", capturing())),
-			"Closed 0/1 TTFFF Enforcing no sidecar in 1 of 3 target pods", "port 8080 is not captured in 1 of 3 target pods, such as c"},
-		{"the last old pod is leaving", atServer, targeting(target("a"), target("b", bare, func(p *resolve.TargetPod) { p.Terminating = true })),
-			"Closed 0/1 TTFFF Enforcing ", ""},
-		{"only unprotected pods are ready", atServer, targeting(target("a", func(p *resolve.TargetPod) { p.Ready = false }), target("b", bare)),
-			"Idle 0/0 TFFFF NotInjected no sidecar in 1 of 2 target pods", ""},
-		{"none is ready", atServer, targeting(target("a", func(p *resolve.TargetPod) { p.Ready = false })), "Closed 0/1 TTFFF Enforcing ", ""},
-		{"not started", atServer, targeting(target("a", starting)), "Idle 0/0 TFFFF NoTargetPods no target pod has started", ""},
-		{"capture failed", atServer, targeting(target("a", func(p *resolve.TargetPod) { p.CaptureFailure = "no nftables" })),
-			"Idle 0/0 TFFFF NotCaptured capture failed in 1 of 1 target pod", "no nftables"},
-		{"left out", atServer, targeting(target("a", func(p *resolve.TargetPod) { p.LeftOut = true })),
-			"Idle 0/0 TFFFF RulesTooLarge no room for the policy in 1 of 1 target pod", "768 KiB"},
-		{"unreachable", atServer, both(targeting(target("a")), func(f *Facts) { f.Sidecars, f.Unreachable = nil, map[types.UID]bool{"a": true} }),
-			"Idle 0/0 TFFFF SidecarsDisconnected the sidecar is not connected in 1 of 1 target pod", "port 9444"},
-		{"falls back to itself", atServer + "\nfallback: {service: {name: payments}}", targeting(target("a")),
-			"Closed 0/1 TTFFF Enforcing fallback Service shop/payments is the Server policy's own target", ""},
-		{"no pods", atServer, targeting(), "Idle 0/0 TFFFF NoTargetPods the Service has no pods", ""},
-		{"no selector", atServer, func(f *Facts) { f.Services[0].Selector = nil }, "Idle 0/0 TFFFF NoTargetPods the Service has no selector", ""},
-		{"outranked", atServer, func(f *Facts) { f.Reach.MoreSpecific = "q" }, "Idle 0/0 TFFFF NoTargetPods policy q takes its pods", "never merge"},
+		{"protected", atServer, targeting(target("a"), target("b")), expected{
+			state: "Closed", open: "0/2", trueConditions: "Ready Enforced", enforcedReason: "Enforcing",
+			enforcedSays: "2 sidecars",
+		}},
+		{"not injected", atServer, targeting(target("a", bare)), expected{
+			state: "Idle", open: "0/0", trueConditions: "Ready", enforcedReason: "NotInjected",
+			cause:        "no sidecar in 1 of 1 target pod",
+			enforcedSays: "kubectl -n shop annotate deployment pay --overwrite fusebox.dev/inbound-ports=8080 fusebox.dev/inject=true",
+		}},
+		{"of a StatefulSet", atServer, targeting(target("a", capturing(), ownedBy("StatefulSet"))), expected{
+			state: "Idle", open: "0/0", trueConditions: "Ready", enforcedReason: "PortNotCaptured",
+			cause: "port 8080 is not captured in 1 of 1 target pod", enforcedSays: "annotate statefulset pay --overwrite",
+		}},
+		{"of a Job", atServer, targeting(target("a", capturing(), ownedBy("Job"))), expected{
+			state: "Idle", open: "0/0", trueConditions: "Ready", enforcedReason: "PortNotCaptured",
+			cause: "port 8080 is not captured in 1 of 1 target pod", enforcedSays: "the pod template behind Job pay with",
+		}},
+		{"of nothing", atServer, targeting(target("a", capturing(), ownedBy("Pod"))), expected{
+			state: "Idle", open: "0/0", trueConditions: "Ready", enforcedReason: "PortNotCaptured",
+			cause: "port 8080 is not captured in 1 of 1 target pod", enforcedSays: "create the pod again",
+		}},
+		{"cannot be injected", atServer, targeting(target("a", bare,
+			func(p *resolve.TargetPod) { p.Obstacle = "it uses the host's network" })), expected{
+			state: "Idle", open: "0/0", trueConditions: "Ready", enforcedReason: "NotInjected",
+			cause: "no sidecar in 1 of 1 target pod", enforcedSays: "such as a. The webhook said: it uses the host's network",
+		}},
+		{"nothing captured", atServer, targeting(target("a", capturing())), expected{
+			state: "Idle", open: "0/0", trueConditions: "Ready", enforcedReason: "PortNotCaptured",
+			cause: "port 8080 is not captured in 1 of 1 target pod", enforcedSays: "pay --overwrite fusebox.dev/inbound-ports=8080",
+		}},
+		{"another port captured", atServer, targeting(target("a", capturing(9090))), expected{
+			state: "Idle", open: "0/0", trueConditions: "Ready", enforcedReason: "PortNotCaptured",
+			cause: "port 8080 is not captured in 1 of 1 target pod", enforcedSays: "--overwrite fusebox.dev/inbound-ports=8080,9090",
+		}},
+		{"one port of two", atServer, targeting(target("a", func(p *resolve.TargetPod) { p.Ports = []uint16{81, 8080} })), expected{
+			state: "Closed", open: "0/1", trueConditions: "Ready Enforced", enforcedReason: "Enforcing",
+			cause: "port 81 is not captured in 1 of 1 target pod", enforcedSays: "inbound-ports=81,8080",
+		}},
+		{"any port", atServer, targeting(target("a", capturing(), func(p *resolve.TargetPod) { p.Ports = []uint16{0} })), expected{
+			state: "Idle", open: "0/0", trueConditions: "Ready", enforcedReason: "PortNotCaptured",
+			cause: "no port is captured in 1 of 1 target pod", enforcedSays: "inbound-ports=PORT",
+		}},
+		{"half rolled out", atServer, targeting(target("a"), target("b", bare), target("c", capturing())), expected{
+			state: "Closed", open: "0/1", trueConditions: "Ready Enforced", enforcedReason: "Enforcing",
+			cause: "no sidecar in 1 of 3 target pods", enforcedSays: "port 8080 is not captured in 1 of 3 target pods, such as c",
+		}},
+		{"the last old pod is leaving", atServer,
+			targeting(target("a"), target("b", bare, func(p *resolve.TargetPod) { p.Terminating = true })), expected{
+				state: "Closed", open: "0/1", trueConditions: "Ready Enforced", enforcedReason: "Enforcing",
+			}},
+		{"only unprotected pods are ready", atServer,
+			targeting(target("a", func(p *resolve.TargetPod) { p.Ready = false }), target("b", bare)), expected{
+				state: "Idle", open: "0/0", trueConditions: "Ready", enforcedReason: "NotInjected",
+				cause: "no sidecar in 1 of 2 target pods",
+			}},
+		{"none is ready", atServer, targeting(target("a", func(p *resolve.TargetPod) { p.Ready = false })), expected{
+			state: "Closed", open: "0/1", trueConditions: "Ready Enforced", enforcedReason: "Enforcing",
+		}},
+		{"not started", atServer, targeting(target("a", starting)), expected{
+			state: "Idle", open: "0/0", trueConditions: "Ready", enforcedReason: "NoTargetPods",
+			cause: "no target pod has started",
+		}},
+		{"capture failed", atServer, targeting(target("a", func(p *resolve.TargetPod) { p.CaptureFailure = "no nftables" })), expected{
+			state: "Idle", open: "0/0", trueConditions: "Ready", enforcedReason: "NotCaptured",
+			cause: "capture failed in 1 of 1 target pod", enforcedSays: "no nftables",
+		}},
+		{"left out", atServer, targeting(target("a", func(p *resolve.TargetPod) { p.LeftOut = true })), expected{
+			state: "Idle", open: "0/0", trueConditions: "Ready", enforcedReason: "RulesTooLarge",
+			cause: "no room for the policy in 1 of 1 target pod", enforcedSays: "768 KiB",
+		}},
+		{"unreachable", atServer, both(targeting(target("a")),
+			func(f *Facts) { f.Sidecars, f.Unreachable = nil, map[types.UID]bool{"a": true} }), expected{
+			state: "Idle", open: "0/0", trueConditions: "Ready", enforcedReason: "SidecarsDisconnected",
+			cause: "the sidecar is not connected in 1 of 1 target pod", enforcedSays: "port 9444",
+		}},
+		{"falls back to itself", atServer + "\nfallback: {service: {name: payments}}", targeting(target("a")), expected{
+			state: "Closed", open: "0/1", trueConditions: "Ready Enforced", enforcedReason: "Enforcing",
+			cause: "fallback Service shop/payments is the Server policy's own target",
+		}},
+		{"no pods", atServer, targeting(), expected{
+			state: "Idle", open: "0/0", trueConditions: "Ready", enforcedReason: "NoTargetPods",
+			cause: "the Service has no pods",
+		}},
+		{"no selector", atServer, func(f *Facts) { f.Services[0].Selector = nil }, expected{
+			state: "Idle", open: "0/0", trueConditions: "Ready", enforcedReason: "NoTargetPods",
+			cause: "the Service has no selector",
+		}},
+		{"outranked", atServer, func(f *Facts) { f.Reach.MoreSpecific = "q" }, expected{
+			state: "Idle", open: "0/0", trueConditions: "Ready", enforcedReason: "NoTargetPods",
+			cause: "policy q takes its pods", enforcedSays: "never merge",
+		}},
 	})
 }
 
@@ -109,13 +162,23 @@ rateLimits:
 - {name: hot, requests: 1, key: {from: Path}}`
 	const entrance = onPayments + "\nrateLimits: [{name: e, requests: 1, entrance: /search}]"
 	checkRows(t, []rowCase{
-		{"limits on TLS", atServer + limits, with(sidecar(tls)), "Closed 0/1 TTFFF ConnectionsOnly ",
-			"cannot act: rateLimits[hot]. For them to act, call the target over plain HTTP, h2c or gRPC. " +
-				"These act on each connection, not on each request: access, overload, rateLimits[all], rateLimits[each]."},
-		{"a circuit for each caller on TLS", atServer + "\nbreaker: {key: {from: Caller}}", with(sidecar(tls)), "Closed 0/1 TTFFF ConnectionsOnly ", "cannot act: failures."},
-		{"no breaker", atServer + limits, with(sidecar()), "Closed 0/1 TTFFF Enforcing ", "has no breaker"},
-		{"no entrance", entrance, both(with(sidecar(), sidecar()), func(f *Facts) { f.NoEntrance = 1 }),
-			"Closed 0/2 TTFFF Enforcing entrance cannot act in 1 pod", "fusebox.dev/inbound-ports=PORT"},
+		{"limits on TLS", atServer + limits, with(sidecar(tls)), expected{
+			state: "Closed", open: "0/1", trueConditions: "Ready Enforced", enforcedReason: "ConnectionsOnly",
+			enforcedSays: "cannot act: rateLimits[hot]. For them to act, call the target over plain HTTP, h2c or gRPC. " +
+				"These act on each connection, not on each request: access, overload, rateLimits[all], rateLimits[each].",
+		}},
+		{"a circuit for each caller on TLS", atServer + "\nbreaker: {key: {from: Caller}}", with(sidecar(tls)), expected{
+			state: "Closed", open: "0/1", trueConditions: "Ready Enforced", enforcedReason: "ConnectionsOnly",
+			enforcedSays: "cannot act: failures.",
+		}},
+		{"no breaker", atServer + limits, with(sidecar()), expected{
+			state: "Closed", open: "0/1", trueConditions: "Ready Enforced", enforcedReason: "Enforcing",
+			enforcedSays: "has no breaker",
+		}},
+		{"no entrance", entrance, both(with(sidecar(), sidecar()), func(f *Facts) { f.NoEntrance = 1 }), expected{
+			state: "Closed", open: "0/2", trueConditions: "Ready Enforced", enforcedReason: "Enforcing",
+			cause: "entrance cannot act in 1 pod", enforcedSays: "fusebox.dev/inbound-ports=PORT",
+		}},
 	})
 }
 
@@ -128,18 +191,63 @@ func bypassed(until time.Time) func(*Facts) {
 func TestRowsUnderTheClusterBypass(t *testing.T) {
 	const cause = "cluster-wide bypass: drill"
 	on := bypassed(time.Time{})
+	hasBypass := func(s *reports.Sidecar) {
+		s.Report.Bypass = (&spec.Override{State: spec.Bypass, Reason: "drill"}).Fingerprint()
+	}
 	checkRows(t, []rowCase{
-		{"an open circuit", onPayments, both(on, with(sidecar(open))), "Bypassed 0/1 TFFFF ClusterBypass " + cause, "delete configmap fusebox-bypass"},
-		{"forced open", onPayments + "\noverride: {state: Open}", both(on, with(sidecar())), "Bypassed 0/1 TFFFF ClusterBypass " + cause, ""},
-		{"forced open by the owner", onPayments, both(on, with(sidecar(func(s *reports.Sidecar) { s.Owner = "b/o" }))), "Bypassed 0/1 TFFFF ClusterBypass " + cause, ""},
-		{"access stays", atServer + "\naccess: {allow: [{namespace: a}]}", both(on, targeting(target("a"))), "Bypassed 0/1 TTFFF ClusterBypass " + cause, "but access"},
-		{"idle", onPayments, on, "Bypassed 0/0 TFFFF NoCallers " + cause, "No sidecar has called"},
-		{"never valid", onPayments, both(on, func(f *Facts) { f.Published, f.Invalid = nil, errors.New("bad") }), "Bypassed 0/0 FFFFF Invalid the latest edit is invalid; " + cause, ""},
+		{"an open circuit", onPayments, both(on, with(sidecar(open))), expected{
+			state: "Bypassed", open: "0/1", trueConditions: "Ready", enforcedReason: "ClusterBypass",
+			cause: cause, enforcedSays: "delete configmap fusebox-bypass",
+		}},
+		{"forced open", onPayments + "\noverride: {state: Open}", both(on, with(sidecar())), expected{
+			state: "Bypassed", open: "0/1", trueConditions: "Ready", enforcedReason: "ClusterBypass",
+			cause: cause,
+		}},
+		{"forced open by the owner", onPayments, both(on, with(sidecar(func(s *reports.Sidecar) { s.Owner = "b/o" }))), expected{
+			state: "Bypassed", open: "0/1", trueConditions: "Ready", enforcedReason: "ClusterBypass",
+			cause: cause,
+		}},
+		{"access stays", atServer + "\naccess: {allow: [{namespace: a}]}", both(on, targeting(target("a"))), expected{
+			state: "Bypassed", open: "0/1", trueConditions: "Ready Enforced", enforcedReason: "ClusterBypass",
+			cause: cause, enforcedSays: "but access",
+		}},
+		{"idle", onPayments, on, expected{
+			state: "Bypassed", open: "0/0", trueConditions: "Ready", enforcedReason: "NoCallers",
+			cause: cause, enforcedSays: "No sidecar has called",
+		}},
+		{"never valid", onPayments, both(on, func(f *Facts) { f.Published, f.Invalid = nil, errors.New("bad") }), expected{
+			state: "Bypassed", open: "0/0", enforcedReason: "Invalid",
+			cause: "the latest edit is invalid; " + cause,
+		}},
 		{"an invalid edit to an open circuit", onPayments, both(with(sidecar(open)), func(f *Facts) { f.Invalid = errors.New("bad") }),
-			"Open 1/1 FTTFT Enforcing the latest edit is invalid; 9 of 9 slow", ""},
-		{"silent", onPayments, both(on, with(sidecar(silent))), "Unknown 0/0 TFUUU SidecarsDisconnected 1 of 1 sidecar went silent; " + cause, ""},
-		{"rejected", onPayments, both(on, with(sidecar(rejected))), "Closed 0/1 TTFFF Enforcing 1 of 1 sidecar rejected the rules; " + cause, ""},
-		{"expired", onPayments, both(bypassed(now), with(sidecar(open))), "Open 1/1 TTTFT Enforcing 9 of 9 slow", ""},
+			expected{
+				state: "Open", open: "1/1", trueConditions: "Enforced Open Tripped", enforcedReason: "Enforcing",
+				cause: "the latest edit is invalid; 9 of 9 slow",
+			}},
+		{"silent", onPayments, both(on, with(sidecar(silent))), expected{
+			state: "Unknown", open: "0/0", trueConditions: "Ready", unknownConditions: "Open HalfOpen Tripped",
+			enforcedReason: "SidecarsDisconnected",
+			cause:          "1 of 1 sidecar went silent; " + cause,
+		}},
+		{"rejected", onPayments, both(on, with(sidecar(rejected))), expected{
+			state: "Closed", open: "0/1", trueConditions: "Ready Enforced", enforcedReason: "Enforcing",
+			cause: "1 of 1 sidecar rejected the rules; " + cause,
+		}},
+		{"rejected while open", onPayments, both(on, with(sidecar(rejected, open), sidecar())), expected{
+			state: "Open", open: "1/2", trueConditions: "Ready Open Tripped", enforcedReason: "ClusterBypass",
+			cause: "9 of 9 slow; 1 sidecar rejected an edit and has not confirmed the override; " + cause, enforcedSays: "But 1 sidecar rejected",
+		}},
+		{"rejected while open, but obeying", onPayments, both(on, with(sidecar(rejected, open, hasBypass))), expected{
+			state: "Bypassed", open: "0/1", trueConditions: "Ready", enforcedReason: "ClusterBypass", cause: cause,
+		}},
+		{"lifted, but kept by an older sidecar", onPayments, with(sidecar(rejected, hasBypass)), expected{
+			state: "Bypassed", open: "0/1", trueConditions: "Ready Enforced", enforcedReason: "Enforcing",
+			cause: "a sidecar that rejected an edit keeps an earlier cluster-wide bypass, unless that has expired",
+		}},
+		{"expired", onPayments, both(bypassed(now), with(sidecar(open))), expected{
+			state: "Open", open: "1/1", trueConditions: "Ready Enforced Open Tripped", enforcedReason: "Enforcing",
+			cause: "9 of 9 slow",
+		}},
 	})
 }
 

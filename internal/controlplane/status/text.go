@@ -64,7 +64,7 @@ func describeCircuit(circuit *v1alpha1.Circuit) string {
 	case v1alpha1.StateUnknown:
 		is = "was last heard of as not closed"
 	}
-	return fmt.Sprintf("The circuit to %s %s in %s: %s.", describeName(circuit), is, count(podCount(circuit), "pod"), circuit.Cause)
+	return fmt.Sprintf("The circuit to %s %s in %s: %s.", describeName(circuit), is, plural(podCount(circuit), "pod"), circuit.Cause)
 }
 
 func describeName(circuit *v1alpha1.Circuit) string {
@@ -103,15 +103,15 @@ func describePart(circuit *v1alpha1.Circuit) string {
 	return strings.Join(parts, ", ")
 }
 
-func count(n int, noun string) string {
+func plural(n int, noun string) string {
 	if n == 1 {
 		return "1 " + noun
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
-// clip keeps text within the schema's limit, past which the whole status would be refused.
-func clip(text string, limit int) string {
+// truncate keeps text within the schema's limit, past which the whole status would be refused.
+func truncate(text string, limit int) string {
 	if runes := []rune(text); len(runes) > limit {
 		return string(runes[:limit-1]) + "…"
 	}

@@ -36,4 +36,5 @@ function choices({ circuit: c, override }) {
   ].filter(Boolean);
 }
 
-export const actions = (detail) => choices(detail).map(([effect, text]) => html('div', { class: 'action', 'data-key': text }, html('p', {}, effect), command(text)));
+export const actions = (detail) => choices(detail).map(([effect, text]) =>
+  html('div', { class: 'action', 'data-key': text }, html('p', {}, effect), command(text)));

@@ -1,6 +1,6 @@
 // The grid of tiles. Every circuit has a tile with its name and state, but only those near the screen have figures.
 
-import { link } from './address.js';
+import { link } from './url.js';
 import { byId, html, render } from './dom.js';
 import { tone, troubled } from './health.js';
 import { idOf } from './order.js';
@@ -40,7 +40,8 @@ function newTile(id) {
 // held is the tiles under the pointer or the focus, each with its place, first place first.
 function held() {
   const elements = [...board.children];
-  return [...board.querySelectorAll('.tile:hover, .tile:focus-visible')].map((element) => ({ element, place: elements.indexOf(element) }));
+  return [...board.querySelectorAll('.tile:hover, .tile:focus-visible')].map((element) =>
+    ({ element, place: elements.indexOf(element) }));
 }
 
 // place puts elements in order around the held ones. It never moves those, which would cost them their focus.

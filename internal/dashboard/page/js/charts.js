@@ -20,4 +20,5 @@ export function curve(points) {
 }
 
 export const meter = (share) =>
-  svg('svg', { class: 'meter', 'aria-hidden': true }, svg('rect', { width: `${(100 * Math.min(1, share)).toFixed(1)}%`, height: '100%' }));
+  svg('svg', { class: 'meter', 'aria-hidden': true },
+    svg('rect', { width: `${(100 * Math.min(1, share)).toFixed(1)}%`, height: '100%' }));

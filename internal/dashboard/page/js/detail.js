@@ -1,27 +1,27 @@
 // One circuit in full, in a dialog over the page.
 
 import { actions } from './actions.js';
-import { chosen, go, link, noCircuit, noFilters } from './address.js';
+import { selection, navigate, link, noCircuit, noFilters } from './url.js';
 import { meter } from './charts.js';
 import { byId, html, render } from './dom.js';
-import { figures } from './figures.js';
+import { metrics } from './numbers.js';
 import { between, clock, count, list, percent, plural } from './format.js';
 import { flowTone, tone } from './health.js';
 import { noAnswer, staleNotice } from './notices.js';
 import { ruleRows } from './rules.js';
 import { badge, describe } from './states.js';
 import { section, table } from './table.js';
-import { fullTitle, hostStates, hurts } from './tile.js';
+import { fullTitle, hostStates, losesCalls } from './tile.js';
 
 const dialog = byId('detail');
 
-function story({ circuit: c, time }) {
+function situation({ circuit: c, time }) {
   const spread = [hostStates(c), c.since && `for ${between(c.since, time)}`].filter(Boolean).join(', ');
   return html('div', { class: 'situation', 'data-tone': flowTone(c), 'data-key': 'situation' },
     html('p', {}, badge(c.state), ` ${spread}`),
     c.cause && html('p', { class: 'cause' }, c.cause),
     html('p', {}, describe(c.state).meaning, ' ',
-      c.callers?.length > 0 && `${hurts(c) ? 'It hurts' : 'It is called by'} ${list(c.callers, c.moreCallers)}. `,
+      c.callers?.length > 0 && `${losesCalls(c) ? 'It hurts' : 'It is called by'} ${list(c.callers, c.moreCallers)}. `,
       html('a', { href: link({ ...noCircuit, ...noFilters, view: 'map', service: c.target }) }, 'See it on the map')));
 }
 
@@ -33,20 +33,24 @@ const pods = ({ pods: all, morePods, time }) => [
 
 const transitions = ({ transitions: all, time }) =>
   table(['When', 'Pod', 'To', 'Cause'], (all ?? []).map((change) =>
-    [html('time', { datetime: change.time, title: change.time }, clock(change.time), html('small', {}, ` ${between(change.time, time)} ago`)),
-      change.pod, badge(change.to), [change.cause, html('small', {}, change.key && ` key ${change.key}`, change.endpoint && ` endpoint ${change.endpoint}`)]]), 'None since this leader began.');
+    [html('time', { datetime: change.time, title: change.time }, clock(change.time),
+      html('small', {}, ` ${between(change.time, time)} ago`)),
+      change.pod, badge(change.to), [change.cause,
+        html('small', {}, change.key && ` key ${change.key}`,
+          change.endpoint && ` endpoint ${change.endpoint}`)]]), 'None since this leader began.');
 
 function limitRow({ name, passed, refused, inherited }) {
   const share = refused > 0 ? refused / (passed + refused) : 0;
-  return [[name, inherited && html('small', {}, ' over all the policy’s routes')], count(passed), count(refused), html('div', { class: 'share', 'data-tone': 'warn' }, meter(share), percent(100 * share))];
+  return [[name, inherited && html('small', {}, ' over all the policy’s routes')], count(passed), count(refused),
+    html('div', { class: 'share', 'data-tone': 'warn' }, meter(share), percent(100 * share))];
 }
 
 function body(detail) {
   const { circuit, limits, rules } = detail;
   return [
-    story(detail),
+    situation(detail),
     html('div', { class: 'pair', 'data-key': 'pair' },
-      section('Traffic', html('div', { class: 'card', 'data-tone': tone(circuit) }, figures(circuit))),
+      section('Traffic', html('div', { class: 'card', 'data-tone': tone(circuit) }, metrics(circuit))),
       section('Act', actions(detail))),
     limits?.length > 0 && section('Limits', table(['Limit', 'Passed', 'Refused', 'Share refused'], limits.map(limitRow))),
     section('Pods', pods(detail)),
@@ -64,13 +68,13 @@ function content(poll) {
 }
 
 export function drawDetail(poll) {
-  if (!chosen.policy) {
+  if (!selection.policy) {
     dialog.close();
     return;
   }
   render(dialog,
     html('header', {},
-      html('h2', { id: 'detail-name' }, fullTitle(chosen)), html('p', {}, `Policy ${chosen.policy}`),
+      html('h2', { id: 'detail-name' }, fullTitle(selection)), html('p', {}, `Policy ${selection.policy}`),
       html('a', { class: 'button', href: link(noCircuit) }, 'Back ', html('kbd', {}, 'Esc'))),
     html('div', { class: 'content' }, content(poll)));
   if (!dialog.open) dialog.showModal();
@@ -78,7 +82,7 @@ export function drawDetail(poll) {
 
 dialog.addEventListener('cancel', (event) => {
   event.preventDefault();
-  go(noCircuit);
+  navigate(noCircuit);
 });
 // The dialog's children fill it, so a press on the dialog itself is on its backdrop.
-dialog.addEventListener('mousedown', (event) => event.target === dialog && go(noCircuit));
+dialog.addEventListener('mousedown', (event) => event.target === dialog && navigate(noCircuit));

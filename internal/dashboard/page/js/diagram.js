@@ -1,4 +1,4 @@
-import { link } from './address.js';
+import { link } from './url.js';
 import { weight } from './charts.js';
 import { svg } from './dom.js';
 import { percent, rate, shorten, split } from './format.js';
@@ -29,7 +29,8 @@ function drawEdge(edge, { slots, backward }) {
   const mark = { x: (before.x + box.width + last.x) / 2, y: (y(before) + y(last)) / 2 };
   return svg('g', { class: 'edge', 'data-key': edge.id, 'data-state': edge.state, 'data-tone': troubled(edge) && flowTone(edge) },
     svg('title', {}, `${edge.from.name} calls ${edge.to.name}: ${describe(edge.state).label} ${flowFigure(edge)}`),
-    svg('path', { class: 'wire', d: `M${first.x + box.width} ${y(first)}${hops.join('')}`, 'stroke-width': (1.25 + 3 * weight(total(edge))).toFixed(1) }),
+    svg('path', { class: 'wire', d: `M${first.x + box.width} ${y(first)}${hops.join('')}`,
+      'stroke-width': (1.25 + 3 * weight(total(edge))).toFixed(1) }),
     svg('path', { class: 'arrow', d: arrow }),
     unusual(edge.state) && [svg('circle', { cx: mark.x, cy: mark.y, r: 9 }), shape(edge.state, mark.x - 6.4, mark.y - 6.4)]);
 }
@@ -43,7 +44,8 @@ function drawNode(node, { x, y }, focused) {
   const room = 21 - shown.length;
   return svg('a', {
     class: 'node', href: link(choice), transform: `translate(${x} ${y})`, 'aria-current': focused,
-    'data-key': node.id, 'data-state': node.state, 'data-tone': node.state && flowTone(node), 'data-troubled': Boolean(node.state) && troubled(node),
+    'data-key': node.id, 'data-state': node.state, 'data-tone': node.state && flowTone(node),
+      'data-troubled': Boolean(node.state) && troubled(node),
   },
   svg('title', {}, `${node.name}: ${status}`),
   svg('rect', { ...box, rx: 9 }),

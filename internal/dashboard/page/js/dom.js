@@ -1,7 +1,8 @@
 // Every node is made here, and a string only ever becomes a text node or an attribute's value. Nothing parses markup.
 
 export const html = (tag, attributes, ...children) => fill(document.createElement(tag), attributes, children);
-export const svg = (tag, attributes, ...children) => fill(document.createElementNS('http://www.w3.org/2000/svg', tag), attributes, children);
+export const svg = (tag, attributes, ...children) =>
+  fill(document.createElementNS('http://www.w3.org/2000/svg', tag), attributes, children);
 export const byId = (id) => document.getElementById(id);
 
 const present = (value) => value !== undefined && value !== null && value !== false;

@@ -34,7 +34,8 @@ function cut(scope, candidates) {
 
 // excerpt picks what to draw, and names that choice in scope. Namespaces are no help to one who has chosen a namespace.
 export function excerpt(graph, focus, inNamespace) {
-  if (focus) return cut('focus', [...[...focus.in, ...focus.out].sort(worstFirst), ...reach([focus], 'in', 'from'), ...reach([focus], 'out', 'to')]);
+  if (focus) return cut('focus', [...[...focus.in, ...focus.out].sort(worstFirst), ...reach([focus], 'in', 'from'),
+    ...reach([focus], 'out', 'to')]);
   const edges = graph.edges.toSorted(worstFirst);
   const whole = cut('whole', edges);
   if (whole.leftOut === 0) return whole;

@@ -4,7 +4,8 @@ import { describe, refuses, unusual } from './states.js';
 
 export const total = ({ perSecond }) => perSecond.passed + perSecond.refused;
 export const refusedPercent = (flow) => (total(flow) > 0 ? (100 * flow.perSecond.refused) / total(flow) : 0);
-export const failedPercent = ({ errorPercent, perSecond }) => errorPercent ?? (perSecond.failed > 0 ? (100 * perSecond.failed) / perSecond.passed : 0);
+export const failedPercent = ({ errorPercent, perSecond }) =>
+  errorPercent ?? (perSecond.failed > 0 ? (100 * perSecond.failed) / perSecond.passed : 0);
 
 const bands = [[50, 'bad'], [25, 'poor'], [10, 'warn'], [0, 'good']];
 const healthy = bands.length - 1;

@@ -1,4 +1,4 @@
-import { chosen, go } from './address.js';
+import { selection, navigate } from './url.js';
 import { byId } from './dom.js';
 
 const directions = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
@@ -28,11 +28,11 @@ function onPage(key, target) {
   if (key in directions && target === document.body) return () => stops().find((stop) => stop.getBoundingClientRect().top > 0)?.focus();
   return {
     '/': () => byId('name').focus(),
-    c: () => go({ view: '', service: '' }),
-    m: () => go({ view: 'map' }),
+    c: () => navigate({ view: '', service: '' }),
+    m: () => navigate({ view: 'map' }),
     Home: onStop && (() => stops()[0].focus()),
     End: onStop && (() => stops().at(-1).focus()),
-    Escape: chosen.service && (() => go({ service: '' })),
+    Escape: selection.service && (() => navigate({ service: '' })),
   }[key];
 }
 

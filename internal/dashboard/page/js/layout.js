@@ -31,24 +31,25 @@ function columnsOf(nodes, edges) {
 const middle = (slot) => slot.y + slot.height / 2;
 const heightOf = (column) => column.reduce((sum, slot) => sum + slot.height + rowGap, -rowGap);
 
-// stack puts slots one under another, where on average they wish to be.
-function stack(slots, wishes) {
+// stack puts slots one under another, as near as it can to their preferred heights on average.
+function stack(slots, preferredY) {
   let height = 0;
   for (const slot of slots) [slot.y, height] = [height, height + slot.height + rowGap];
-  const top = slots.reduce((sum, slot) => sum + wishes.get(slot) - middle(slot), 0) / slots.length;
+  const top = slots.reduce((sum, slot) => sum + preferredY.get(slot) - middle(slot), 0) / slots.length;
   for (const slot of slots) slot.y += top;
   return { slots, top, bottom: top + height - rowGap };
 }
 
 // settle puts each slot level with its neighbours on one side, and stacks those that would collide.
 function settle(column, side) {
-  const wish = (slot) => (slot[side].length > 0 ? slot[side].reduce((sum, other) => sum + middle(other), 0) / slot[side].length : middle(slot));
-  const wishes = new Map(column.map((slot) => [slot, wish(slot)]));
-  column.sort((a, b) => wishes.get(a) - wishes.get(b));
+  const neighbourY = (slot) => (slot[side].length > 0 ? slot[side].reduce((sum, other) => sum + middle(other),
+    0) / slot[side].length : middle(slot));
+  const preferredY = new Map(column.map((slot) => [slot, neighbourY(slot)]));
+  column.sort((a, b) => preferredY.get(a) - preferredY.get(b));
   const runs = [];
   for (const slot of column) {
-    let run = stack([slot], wishes);
-    while (runs.length > 0 && runs.at(-1).bottom + rowGap > run.top) run = stack([...runs.pop().slots, ...run.slots], wishes);
+    let run = stack([slot], preferredY);
+    while (runs.length > 0 && runs.at(-1).bottom + rowGap > run.top) run = stack([...runs.pop().slots, ...run.slots], preferredY);
     runs.push(run);
   }
 }
@@ -83,5 +84,6 @@ export function layOut(nodes, edges) {
   const all = columns.flat();
   const top = Math.min(...all.map((slot) => slot.y));
   for (const slot of all) slot.y = Math.round(slot.y - top + margin);
-  return { slots, paths, width: Math.max(...all.map((slot) => slot.x)) + box.width + margin, height: Math.max(...all.map((slot) => slot.y + slot.height)) + margin };
+  return { slots, paths, width: Math.max(...all.map((slot) => slot.x)) + box.width + margin,
+    height: Math.max(...all.map((slot) => slot.y + slot.height)) + margin };
 }

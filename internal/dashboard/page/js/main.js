@@ -2,14 +2,14 @@
 
 import './keys.js';
 import './theme.js';
-import { chosen, link, onChoice } from './address.js';
+import { selection, link, onNavigate } from './url.js';
 import { drawBoard } from './board.js';
 import { drawDetail } from './detail.js';
 import { byId, html, render } from './dom.js';
 import { drawFilters, showsCall, showsCircuit } from './filters.js';
 import { graphOf } from './graph.js';
 import { drawMap } from './map.js';
-import { noAnswer, noCalls, noCircuits, noMatch, pulse, staleNotice, windowRemark } from './notices.js';
+import { noAnswer, noCalls, noCircuits, noMatch, connectionStatus, staleNotice, windowRemark } from './notices.js';
 import { arrange } from './order.js';
 import { Poll } from './poll.js';
 import { summary, tabTitle } from './summary.js';
@@ -40,8 +40,8 @@ function showMap() {
 const tab = (label, current, changes) => html('a', { href: link(changes), 'aria-current': current && 'page' }, label);
 
 function draw(steady) {
-  const onMap = chosen.view === 'map';
-  const shown = arrange(board.data?.circuits ?? [], chosen.sort).filter(showsCircuit);
+  const onMap = selection.view === 'map';
+  const shown = arrange(board.data?.circuits ?? [], selection.sort).filter(showsCircuit);
   const source = onMap && (map.fault || !board.fault) ? map : board;
   const stale = Boolean(source.fault && source.data);
 
@@ -49,15 +49,15 @@ function draw(steady) {
   document.body.toggleAttribute('data-stale', stale);
   render(byId('views'), tab('Circuits', !onMap, { view: '', service: '' }), tab('Map', onMap, { view: 'map' }));
   drawFilters(board.data?.circuits, map.data?.calls ?? []);
-  render(byId('pulse'), pulse(source));
+  render(byId('pulse'), connectionStatus(source));
   render(byId('stale'), stale && staleNotice(source));
   render(byId('summary'), shown.length > 0 && summary(board.data, shown));
   render(byId('empty'), onMap ? showMap() : showCircuits(shown, steady));
   render(byId('remarks'), board.data && windowRemark(board.data));
 }
 
-function follow(before = chosen) {
-  const { view, policy, target, route } = chosen;
+function follow(before = selection) {
+  const { view, policy, target, route } = selection;
   board.follow('api/circuits');
   map.follow(view === 'map' ? 'api/map' : undefined);
   detail.follow(policy ? `api/circuit?${new URLSearchParams({ policy, target, route })}` : undefined);
@@ -66,5 +66,5 @@ function follow(before = chosen) {
   draw(before.policy !== policy);
 }
 
-onChoice(follow);
+onNavigate(follow);
 follow();

@@ -1,6 +1,6 @@
 // Who calls whom: the diagram, and beside it the same facts as lists, which hold what the diagram has no room for.
 
-import { chosen, link, noCircuit, noFilters } from './address.js';
+import { selection, link, noCircuit, noFilters } from './url.js';
 import { copyButton } from './copy.js';
 import { diagram, flowFigure } from './diagram.js';
 import { byId, html, render } from './dom.js';
@@ -20,10 +20,12 @@ function listOf(title, items, row) {
 }
 
 const nodeLink = (node) => html('a', { href: link({ service: node.id }) }, node.name);
-const flowRow = (node, flow) => html('li', { 'data-key': node.id }, nodeLink(node), html('small', {}, flowFigure(flow)), badge(flow.state));
+const flowRow = (node, flow) => html('li', { 'data-key': node.id }, nodeLink(node), html('small', {}, flowFigure(flow)),
+  badge(flow.state));
 
 const circuitRow = (c) => html('li', { 'data-key': `${c.policy} ${c.route}` },
-  html('a', { href: link({ policy: c.policy, target: c.target, route: c.route }), title: fullTitle(c) }, `${split(c.policy).name}, route ${c.route}`), badge(c.state));
+  html('a', { href: link({ policy: c.policy, target: c.target, route: c.route }), title: fullTitle(c) },
+    `${split(c.policy).name}, route ${c.route}`), badge(c.state));
 
 function overview(graph, starters) {
   const called = [...graph.nodes.values()].filter((node) => node.state).sort(worstFirst);
@@ -31,14 +33,16 @@ function overview(graph, starters) {
   return [
     listOf('In trouble', called.filter(troubled), (node) => flowRow(node, node)),
     listOf('Called with no policy', bare, (node) =>
-      html('li', { 'data-key': node.id }, nodeLink(node), copyButton(starters.get(node.id), `a starter policy for ${node.name}`, 'Copy policy'))),
+      html('li', { 'data-key': node.id }, nodeLink(node),
+        copyButton(starters.get(node.id), `a starter policy for ${node.name}`, 'Copy policy'))),
     listOf('Calm', called.filter((node) => !troubled(node) && !starters.has(node.id)), (node) => flowRow(node, node)),
   ];
 }
 
 function about(node, starter, circuits) {
   return [
-    html('header', {}, html('h2', {}, node.name), html('a', { class: 'button', href: link({ service: '' }) }, 'All ', html('kbd', {}, 'Esc'))),
+    html('header', {}, html('h2', {}, node.name),
+      html('a', { class: 'button', href: link({ service: '' }) }, 'All ', html('kbd', {}, 'Esc'))),
     starter && section('Starter policy',
       html('p', { class: 'aside' }, 'Some calls to it have no policy. Save this, and ', html('code', {}, 'kubectl apply -f'), ' it.'),
       html('div', { class: 'starter' }, html('pre', {}, starter), copyButton(starter, `a starter policy for ${node.name}`))),
@@ -49,7 +53,8 @@ function about(node, starter, circuits) {
 }
 
 function caption(graph, { scope, edges, leftOut }) {
-  if (chosen.service && scope !== 'focus') return [`${chosen.service} is not among these calls. `, html('a', { href: link(noFilters) }, 'Show all')];
+  if (selection.service && scope !== 'focus') return [`${selection.service} is not among these calls. `,
+    html('a', { href: link(noFilters) }, 'Show all')];
   const tooMany = `${count(graph.edges.length)} links are too many to draw, so this shows`;
   const advice = {
     whole: 'Choose a box to see all that it calls, and all that depend on it.',
@@ -80,8 +85,8 @@ export function drawMap(graph, answer, circuits) {
     return;
   }
   const starters = new Map(Object.entries(answer.starters ?? {}));
-  const focus = graph.nodes.get(chosen.service);
-  const drawn = excerpt(graph, focus, Boolean(chosen.namespace));
+  const focus = graph.nodes.get(selection.service);
+  const drawn = excerpt(graph, focus, Boolean(selection.namespace));
   render(byId('map'),
     html('figure', { class: 'card' },
       html('figcaption', {}, caption(graph, drawn), answer.partial && ' There are more calls than the operator lists.'),

@@ -1,6 +1,6 @@
-// What the page says when it has nothing to show, or nothing fresh. Each notice has its cure.
+// What the page says when it has nothing to show, or nothing fresh. Each notice has its fix.
 
-import { link, noFilters } from './address.js';
+import { link, noFilters } from './url.js';
 import { command } from './copy.js';
 import { html } from './dom.js';
 import { age, between, clock, plural } from './format.js';
@@ -28,17 +28,17 @@ const words = (text) => text && html('p', {}, text);
 
 export function noAnswer(fault) {
   if (!fault) return panel('Asking the operator…');
-  const [title, advice, cure, answer] = explain(fault);
-  return panel(title, words(advice), command(cure), answer && html('p', { class: 'answer' }, answer));
+  const [title, advice, fix, answer] = explain(fault);
+  return panel(title, words(advice), command(fix), answer && html('p', { class: 'answer' }, answer));
 }
 
 export function staleNotice({ fault, received }) {
-  const [title, advice, cure] = explain(fault);
+  const [title, advice, fix] = explain(fault);
   return html('div', { class: 'notice', 'data-tone': 'warn' },
-    html('p', {}, html('strong', {}, `Stale: these figures are from ${clock(received)}. `), `${title}. ${advice}`), command(cure));
+    html('p', {}, html('strong', {}, `Stale: these figures are from ${clock(received)}. `), `${title}. ${advice}`), command(fix));
 }
 
-export function pulse({ data, fault, received }) {
+export function connectionStatus({ data, fault, received }) {
   if (!fault) return html('span', { class: 'pulse', 'data-tone': data ? 'good' : 'none' }, data ? 'Live' : 'Connecting');
   return html('span', { class: 'pulse', 'data-tone': 'warn' }, data ? `Stale ${age(Date.now() - received)}` : 'No data');
 }
@@ -51,7 +51,8 @@ export const noCircuits = (board) => panel('No circuits yet',
   isNewLeader(board) && words(`This leader began ${between(board.since, board.time)} ago, so sidecars may still be connecting.`),
   words('A circuit appears when a pod with the sidecar calls a Service that has a policy. To give a workload the sidecar:'),
   command('kubectl annotate deployment NAME fusebox.dev/inject=true'),
-  html('p', {}, html('a', { href: link({ view: 'map' }) }, 'The map'), ' then has a starter policy for each Service that it calls. If you expected circuits here:'),
+  html('p', {}, html('a', { href: link({ view: 'map' }) }, 'The map'),
+    ' then has a starter policy for each Service that it calls. If you expected circuits here:'),
   command(doctor));
 
 export const noCalls = () => panel('No calls seen yet',

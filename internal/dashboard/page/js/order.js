@@ -31,5 +31,6 @@ export function arrange(circuits, sort) {
     if (compare) entries.sort((a, b) => compare(a.circuit, b.circuit));
     ranking = { sort, made: performance.now(), places: new Map(entries.map(({ id }, place) => [id, place])) };
   }
-  return entries.sort((a, b) => a.severity - b.severity || ranking.places.get(a.id) - ranking.places.get(b.id)).map(({ circuit }) => circuit);
+  return entries.sort((a, b) => a.severity - b.severity || ranking.places.get(a.id) - ranking.places.get(b.id)).map(({ circuit }) =>
+    circuit);
 }

@@ -52,5 +52,6 @@ export const worse = (a, b) => (describe(a).rank <= describe(b).rank ? a : b);
 export const refuses = (state) => describe(state).refuses;
 export const unusual = (state) => describe(state).unusual;
 
-export const icon = (state) => svg('svg', { class: 'icon', viewBox: '0 0 16 16', 'aria-hidden': true }, svg('path', { d: describe(state).shape }));
+export const icon = (state) => svg('svg', { class: 'icon', viewBox: '0 0 16 16', 'aria-hidden': true },
+  svg('path', { d: describe(state).shape }));
 export const badge = (state) => html('span', { class: 'badge', 'data-tone': describe(state).tone }, icon(state), describe(state).label);

@@ -73,7 +73,7 @@ func (d *Destination) Target(host []byte) *Target {
 }
 
 // ConnOptions says how to treat a connection that names host, which may be empty.
-func (d *Destination) ConnOptions(host []byte) ConnOptions { return termsOf(d.Target(host)) }
+func (d *Destination) ConnOptions(host []byte) ConnOptions { return connOptionsOf(d.Target(host)) }
 
 // Route implements protocol.Router.
 func (d *Destination) Route(host []byte) protocol.Handler {
@@ -151,7 +151,7 @@ func (t *Table) expire(now time.Duration) {
 		}
 	}
 	if expired {
-		t.relink()
+		t.rebind()
 	}
 }
 
@@ -172,7 +172,7 @@ func (t *Table) Subscriptions() []netip.AddrPort {
 	addresses := make([]netip.AddrPort, 0, len(t.destinations))
 	for address := range t.destinations {
 		if t.dropped[address] {
-			// It was dropped and dialled again. Unless it is seen to go and come back, it is never answered.
+			// It was dropped and dialled again. The operator answers only a new subscription, so it must first see this one end.
 			signal(t.subscriptionsChanged)
 		} else {
 			addresses = append(addresses, address)
@@ -186,7 +186,8 @@ func (t *Table) Subscriptions() []netip.AddrPort {
 func (t *Table) SetConnected(connected bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.connected = connected; connected {
+	t.connected = connected
+	if connected {
 		t.connections++
 	}
 	t.callers.SetConnected(connected)

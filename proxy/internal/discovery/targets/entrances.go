@@ -10,7 +10,7 @@ import (
 // LinkCalls has each outbound call linked to the inbound one that it is made for. It must come before any other use of the table.
 func (t *Table) LinkCalls() { t.common.Entrances = entrance.NewRegistry() }
 
-func (t *Table) relinkEntrances() {
+func (t *Table) rebindEntrances() {
 	if t.common.Entrances == nil {
 		return
 	}

@@ -11,13 +11,13 @@ func (t *Table) GlobalUsage() (use spec.GlobalUsage, shared bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, p := range t.policies {
-		if !p.usable() || !p.blueprint.HasGlobalRules() {
+		if !p.usable() || !p.effective.HasGlobalRules() {
 			continue
 		}
 		shared = true
-		use.Windows = append(use.Windows, p.group.Windows()...)
-		for _, pools := range p.pools {
-			use.Demands = append(use.Demands, pools.Limits().Demands()...)
+		use.Windows = append(use.Windows, p.breakers.Windows()...)
+		for _, state := range p.services {
+			use.Demands = append(use.Demands, state.Limits().Demands()...)
 		}
 	}
 	use.Trim()
@@ -25,24 +25,24 @@ func (t *Table) GlobalUsage() (use spec.GlobalUsage, shared bool) {
 }
 
 // ApplyGlobalUpdate takes the operator's leases and trips, or the leases that were saved. Those for rules that have gone are dropped.
-func (t *Table) ApplyGlobalUpdate(orders spec.GlobalUpdate) {
+func (t *Table) ApplyGlobalUpdate(update spec.GlobalUpdate) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for _, lease := range orders.Leases {
+	for _, lease := range update.Leases {
 		p := t.policies[lease.Policy]
 		if !p.usable() {
 			continue
 		}
-		if p.pools[lease.Target] == nil && !t.connected {
+		if p.services[lease.Target] == nil && !t.connected {
 			t.restoreHost(p, lease.Target)
 		}
-		if pools := p.pools[lease.Target]; pools != nil {
-			pools.Limits().Lease(lease)
+		if state := p.services[lease.Target]; state != nil {
+			state.Limits().Lease(lease)
 		}
 	}
-	for _, trip := range orders.Trips {
+	for _, trip := range update.Trips {
 		if p := t.policies[trip.Policy]; p != nil {
-			p.group.Trip(trip)
+			p.breakers.Trip(trip)
 		}
 	}
 }
@@ -61,8 +61,8 @@ func (t *Table) Leases() (all []spec.Lease) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, p := range t.policies {
-		for _, pools := range p.pools {
-			all = append(all, pools.Limits().Leases()...)
+		for _, state := range p.services {
+			all = append(all, state.Limits().Leases()...)
 		}
 	}
 	return all

@@ -65,7 +65,7 @@ func (p *policy) indexHosts() {
 	p.byHost.Store(&byHost)
 }
 
-func (t *Table) relinkHosts(named map[string]bool, inUse map[*Target]bool) {
+func (t *Table) rebindHosts(named map[string]bool, inUse map[*Target]bool) {
 	var rules []hostRule
 	for _, binding := range t.hostBindings {
 		named[binding.Policy] = true

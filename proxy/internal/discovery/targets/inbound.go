@@ -11,14 +11,14 @@ import (
 
 // port is one of the pod's own ports whose inbound calls are captured.
 type port struct {
-	// ruling is nil until the port's first rules have come.
-	ruling atomic.Pointer[ruling]
-	// HasAccessList by the table's lock. inForce differs from binding while that names a policy which cannot be used.
+	// portRules is nil until the port's first rules have come.
+	portRules atomic.Pointer[portRules]
+	// Guarded by the table's lock. inForce differs from binding while that names a policy which cannot be used.
 	binding, inForce spec.InboundBinding
 }
 
-// ruling has no target where no policy applies.
-type ruling struct{ target *Target }
+// portRules is what applies at a port. Its target is nil if no policy does.
+type portRules struct{ target *Target }
 
 // CaptureInbound says which ports take inbound calls. It must come before any other use of the table.
 func (t *Table) CaptureInbound(ports ...uint16) {
@@ -36,7 +36,7 @@ func (t *Table) Callers() *identity.Cache { return t.callers }
 // Ready reports whether every captured port has had its first rules.
 func (t *Table) Ready() bool {
 	for _, p := range t.ports {
-		if p.ruling.Load() == nil {
+		if p.portRules.Load() == nil {
 			return false
 		}
 	}
@@ -45,14 +45,14 @@ func (t *Table) Ready() bool {
 
 // HasAccessList reports whether nobody may reach a captured port but through the sidecar: access is enforced, or may turn out to be.
 func (t *Table) HasAccessList(port uint16) bool {
-	r := t.ports[port].ruling.Load()
+	r := t.ports[port].portRules.Load()
 	return r == nil || r.target != nil && r.target.HasAccessList()
 }
 
 // Protects reports whether a Server policy is enforced on any port.
 func (t *Table) Protects() bool {
 	for _, p := range t.ports {
-		if r := p.ruling.Load(); r != nil && r.target != nil && !r.target.Handler().Passive() {
+		if r := p.portRules.Load(); r != nil && r.target != nil && !r.target.Handler().Passive() {
 			return true
 		}
 	}
@@ -64,7 +64,7 @@ func (t *Table) Serves(port uint16) bool {
 	if !t.Captures(port) {
 		return false
 	}
-	r := t.ports[port].ruling.Load()
+	r := t.ports[port].portRules.Load()
 	return r != nil && r.target != nil && r.target.Server()
 }
 
@@ -80,7 +80,7 @@ func (t *Table) setInbound(bindings []spec.InboundBinding) {
 	}
 }
 
-func (t *Table) relinkInbound(named map[string]bool, inUse map[*Target]bool) {
+func (t *Table) rebindInbound(named map[string]bool, inUse map[*Target]bool) {
 	if !t.inboundKnown {
 		return
 	}
@@ -92,7 +92,7 @@ func (t *Table) relinkInbound(named map[string]bool, inUse map[*Target]bool) {
 				t.callers.AskAgain()
 			}
 			p.inForce = p.binding
-		case p.ruling.Load() == nil && (wanted == nil || wanted.rejection.hasAccessList()):
+		case p.portRules.Load() == nil && (wanted == nil || wanted.rejection.hasAccessList()):
 			continue // An access list does not fail open, so the pod stays unready.
 		default:
 			t.bypassStandIn(t.policies[p.inForce.Policy], wanted)
@@ -102,7 +102,7 @@ func (t *Table) relinkInbound(named map[string]bool, inUse map[*Target]bool) {
 			target = policy.target(spec.CircuitID{Service: p.inForce.Service})
 		}
 		named[p.inForce.Policy], inUse[target] = true, true
-		p.ruling.Store(&ruling{target})
+		p.portRules.Store(&portRules{target})
 	}
 }
 

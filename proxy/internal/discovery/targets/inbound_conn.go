@@ -11,10 +11,11 @@ import (
 // noPolicy stands for the policy in the answers of a port that has had no rules.
 const noPolicy = "none"
 
-var notReady = protocol.NewMessage(protocol.NotReady, noPolicy, "", "this pod's sidecar has not yet had its rules from the Fusebox operator")
+var notReady = protocol.NewMessage(protocol.NotReady, noPolicy, "",
+	"this pod's sidecar has not yet had its rules from the Fusebox operator")
 
-// unjudged forwards a call as the relay would, but within Serve, so that it is an entrance until it has been answered.
-var unjudged = upstream.Filter{Passive: true}
+// passthrough forwards a call as the relay would, but within Serve, so that it is an entrance until it has been answered.
+var passthrough = upstream.Filter{Passive: true}
 
 // InboundConn is one inbound connection. It is both the protocol.Router and the protocol.Handler of its calls.
 type InboundConn struct {
@@ -24,88 +25,88 @@ type InboundConn struct {
 	probes *PortProbes
 }
 
-// InboundConn begins a connection to a captured port. probes is nil unless the client may be the kubelet.
+// OpenInbound begins a connection to a captured port. probes is nil unless the client may be the kubelet.
 func (t *Table) OpenInbound(port uint16, client *identity.Client, probes *PortProbes) *InboundConn {
 	return &InboundConn{table: t, port: t.ports[port], client: client, probes: probes}
 }
 
 // Denied reports whether an access rule keeps the client out, having waited to learn who a new one is.
-func (v *InboundConn) Denied() bool {
-	r := v.port.ruling.Load()
-	return r != nil && r.target != nil && r.target.Denies(v.client, true)
+func (c *InboundConn) Denied() bool {
+	r := c.port.portRules.Load()
+	return r != nil && r.target != nil && r.target.Denies(c.client, true)
 }
 
 // ConnOptions says how to treat the connection.
-func (v *InboundConn) ConnOptions([]byte) ConnOptions {
-	r := v.port.ruling.Load()
+func (c *InboundConn) ConnOptions([]byte) ConnOptions {
+	r := c.port.portRules.Load()
 	if r == nil {
-		return ConnOptions{Handler: v}
+		return ConnOptions{Handler: c}
 	}
-	terms := termsOf(r.target)
+	options := connOptionsOf(r.target)
 	if r.target != nil {
-		terms.Handler = v
+		options.Handler = c
 		// A probe can be told only by reading it.
-		terms.PerConnection = terms.PerConnection && !v.probes.Requests()
+		options.PerConnection = options.PerConnection && !c.probes.Requests()
 		// The application does not see so much as a denied client's connection.
-		terms.DialAhead = terms.DialAhead && !r.target.Denies(v.client, false)
+		options.DialAhead = options.DialAhead && !r.target.Denies(c.client, false)
 	}
-	return terms
+	return options
 }
 
 // Route implements protocol.Router.
-func (v *InboundConn) Route([]byte) protocol.Handler { return v }
+func (c *InboundConn) Route([]byte) protocol.Handler { return c }
 
 // JudgesRequests reports whether an HTTP/2 connection's calls should be told apart.
-func (v *InboundConn) JudgesRequests() bool {
-	r := v.port.ruling.Load()
-	return r == nil || r.target != nil || v.table.wantsEntrances.Load()
+func (c *InboundConn) JudgesRequests() bool {
+	r := c.port.portRules.Load()
+	return r == nil || r.target != nil || c.table.wantsEntrances.Load()
 }
 
 // NeedsHost is false: the port alone decides the policy.
-func (v *InboundConn) NeedsHost() bool { return false }
+func (c *InboundConn) NeedsHost() bool { return false }
 
 // Serve implements protocol.Handler.
-func (v *InboundConn) Serve(x protocol.Exchange) {
-	if v.probes.Has(x) {
+func (c *InboundConn) Serve(x protocol.Exchange) {
+	if c.probes.Has(x) {
 		return
 	}
-	r := v.port.ruling.Load()
+	r := c.port.portRules.Load()
 	if r == nil {
 		x.Reply(protocol.Answer{Refusal: protocol.Refusal{Message: notReady}})
 		return
 	}
 	var ticket entrance.Ticket
-	if entrances := v.table.common.Entrances; entrances != nil && x.Info().Kind == protocol.HTTP {
+	if entrances := c.table.common.Entrances; entrances != nil && x.Info().Kind == protocol.HTTP {
 		ticket = entrances.Enter(x.Request())
 		defer ticket.Leave()
 	}
-	for ; r.target != nil; r = v.successor() {
-		if r.target.ServeFrom(x, v.client) {
+	for ; r.target != nil; r = c.successor() {
+		if r.target.ServeFrom(x, c.client) {
 			return
 		}
 	}
 	if ticket != (entrance.Ticket{}) {
-		unjudged.Serve(x, filter.NewContext())
+		passthrough.Serve(x, filter.NewContext())
 	}
 }
 
 // successor waits out the change of rules that retired a target, so that no call slips between two policies.
-func (v *InboundConn) successor() *ruling {
-	v.table.mu.Lock()
-	defer v.table.mu.Unlock()
-	return v.port.ruling.Load()
+func (c *InboundConn) successor() *portRules {
+	c.table.mu.Lock()
+	defer c.table.mu.Unlock()
+	return c.port.portRules.Load()
 }
 
 // Policy implements protocol.Handler.
-func (v *InboundConn) Policy() string {
-	if r := v.port.ruling.Load(); r != nil && r.target != nil {
+func (c *InboundConn) Policy() string {
+	if r := c.port.portRules.Load(); r != nil && r.target != nil {
 		return r.target.Handler().Policy()
 	}
 	return noPolicy
 }
 
 // Passive implements protocol.Handler. Under Bypass it is false for a denied client, or a relay would splice what it cannot parse.
-func (v *InboundConn) Passive() bool {
-	r := v.port.ruling.Load()
-	return r != nil && (r.target == nil || r.target.Handler().Passive() && !r.target.Denies(v.client, false))
+func (c *InboundConn) Passive() bool {
+	r := c.port.portRules.Load()
+	return r != nil && (r.target == nil || r.target.Handler().Passive() && !r.target.Denies(c.client, false))
 }

@@ -112,7 +112,8 @@ func TestASavedLeaseFindsAHostThatHasNotBeenCalledYet(t *testing.T) {
 	check(t, !shared, "an empty table has a shared rule")
 	policy.RateLimits = []spec.RateLimit{{Name: "all", Count: 10, Burst: 10, Per: spec.Duration(time.Second), Shared: true}}
 	table.Apply(spec.Rules{Policies: []spec.Policy{policy}, Hosts: []spec.HostBinding{{Host: "*.example.com", Policy: policy.Name}}})
-	lease := spec.Lease{LimitID: spec.LimitID{Policy: policy.Name, Target: "api.example.com", Route: spec.DefaultRoute, Name: "all"}, Share: 0.5}
+	lease := spec.Lease{LimitID: spec.LimitID{Policy: policy.Name, Target: "api.example.com", Route: spec.DefaultRoute, Name: "all"},
+		Share: 0.5}
 	elsewhere, gone := lease, lease
 	elsewhere.Target, gone.Policy = "example.org", "shop/gone"
 	table.ApplyGlobalUpdate(spec.GlobalUpdate{Leases: []spec.Lease{lease, elsewhere, gone}, Trips: []spec.SharedTrip{{Policy: gone.Policy}}})

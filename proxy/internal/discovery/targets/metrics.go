@@ -7,7 +7,7 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-// Sums returns the figures of every route to every Service or host.
+// Sums returns the metrics of every route to every Service or host.
 func (t *Table) Sums() pipeline.Sums {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -16,8 +16,8 @@ func (t *Table) Sums() pipeline.Sums {
 		for _, target := range p.targets {
 			target.AddTo(sums)
 		}
-		for _, pools := range p.pools {
-			pools.AddTo(sums, p.blueprint)
+		for _, state := range p.services {
+			state.AddTo(sums, p.effective)
 		}
 	}
 	return sums
@@ -38,9 +38,9 @@ func (t *Table) Policies() (all []PolicyStats) {
 	defer t.mu.Unlock()
 	for name, p := range t.policies {
 		stats := PolicyStats{Name: name, Rejected: p.rejection != nil, Ejected: map[string]int{}}
-		for service, pools := range p.pools {
+		for service, state := range p.services {
 			if p.rules.Ejection != nil {
-				stats.Ejected[service] = len(pools.Ejected())
+				stats.Ejected[service] = len(state.Ejected())
 			}
 		}
 		all = append(all, stats)
@@ -56,8 +56,8 @@ func (t *Table) Stats() []spec.Stats {
 		for _, target := range p.targets {
 			target.Drain(&t.stats)
 		}
-		for _, pools := range p.pools {
-			pools.Drain(p.rules, &t.stats)
+		for _, state := range p.services {
+			state.Drain(p.rules, &t.stats)
 		}
 	}
 	return t.stats.Take()
@@ -68,8 +68,8 @@ func (t *Table) Bulkheads() (all []pipeline.BulkheadStats) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for name, p := range t.policies {
-		for _, pools := range p.pools {
-			all = append(all, pools.Bulkheads(name)...)
+		for _, state := range p.services {
+			all = append(all, state.Bulkheads(name)...)
 		}
 	}
 	return all
@@ -81,13 +81,13 @@ type LimitStats struct {
 	ratelimit.Stats
 }
 
-// Limits returns the figures of every rate limit.
+// Limits returns the metrics of every rate limit.
 func (t *Table) Limits() (all []LimitStats) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for name, p := range t.policies {
-		for target, pools := range p.pools {
-			for _, stats := range pools.Limits().Stats() {
+		for target, state := range p.services {
+			for _, stats := range state.Limits().Stats() {
 				all = append(all, LimitStats{name, target, stats})
 			}
 		}
@@ -95,14 +95,14 @@ func (t *Table) Limits() (all []LimitStats) {
 	return all
 }
 
-// Overloads returns the figures of every overload rule, by policy.
+// Overloads returns the metrics of every overload rule, by policy.
 func (t *Table) Overloads() map[string]overload.Stats {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	all := map[string]overload.Stats{}
 	for name, p := range t.policies {
-		if guard := p.blueprint.Shedder(); guard != nil {
-			all[name] = guard.Stats()
+		if shedder := p.effective.Shedder(); shedder != nil {
+			all[name] = shedder.Stats()
 		}
 	}
 	return all

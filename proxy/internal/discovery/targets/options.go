@@ -16,7 +16,7 @@ type ConnOptions struct {
 	Endpoint bool
 }
 
-func termsOf(t *Target) ConnOptions {
+func connOptionsOf(t *Target) ConnOptions {
 	if t == nil {
 		return ConnOptions{DialAhead: true}
 	}

@@ -19,14 +19,14 @@ type Target = pipeline.Target
 type policy struct {
 	// rules is the last good generation, with the newest overrides. It and effective are nil if no generation could be used.
 	rules     *spec.Policy
-	blueprint *pipeline.EffectivePolicy
+	effective *pipeline.EffectivePolicy
 	// expiry is when an override ends and so outdates the effective policy, or zero.
 	expiry time.Time
 	// rejection is nil unless the newest rules cannot be used.
 	rejection *rejection
-	group     *breaker.PolicyBreakers
+	breakers  *breaker.PolicyBreakers
 	targets   map[spec.CircuitID]*Target
-	pools     map[string]*pipeline.ServiceState
+	services  map[string]*pipeline.ServiceState
 	byHost    atomic.Pointer[map[string]*Target]
 }
 
@@ -43,8 +43,8 @@ func (t *Table) setPolicy(rules *spec.Policy) {
 			p.close()
 		}
 		p = &policy{
-			group:   breaker.NewPolicyBreakers(rules.Name, t.circuitChanged),
-			targets: map[spec.CircuitID]*Target{}, pools: map[string]*pipeline.ServiceState{},
+			breakers: breaker.NewPolicyBreakers(rules.Name, t.circuitChanged),
+			targets:  map[spec.CircuitID]*Target{}, services: map[string]*pipeline.ServiceState{},
 		}
 		p.indexHosts()
 		t.policies[rules.Name] = p
@@ -54,19 +54,20 @@ func (t *Table) setPolicy(rules *spec.Policy) {
 		return
 	}
 	if len(rules.Unknown) > 0 {
-		t.log.Warn("this sidecar is too old for some of a policy's fields, and enforces the rest", "policy", rules.Name, "fields", rules.Unknown)
+		t.log.Warn("this sidecar is too old for some of a policy's fields, and enforces the rest", "policy", rules.Name, "fields",
+			rules.Unknown)
 	}
 	p.rules, p.rejection = rules, nil
 	t.rebuild(p, time.Now())
 }
 
 func (t *Table) rebuild(p *policy, now time.Time) {
-	p.blueprint, p.expiry = pipeline.NewEffectivePolicy(p.rules, now, p.blueprint, t.common), p.rules.NextExpiry(now)
-	for _, pools := range p.pools {
-		pools.Use(p.blueprint)
+	p.effective, p.expiry = pipeline.NewEffectivePolicy(p.rules, now, p.effective, t.common), p.rules.NextExpiry(now)
+	for _, state := range p.services {
+		state.Use(p.effective)
 	}
 	for _, target := range p.targets {
-		target.Use(p.blueprint)
+		target.Use(p.effective)
 	}
 }
 
@@ -82,26 +83,26 @@ func (p *policy) forcedOpen(now time.Time) bool {
 
 func (p *policy) close() {
 	p.keepOnly(nil)
-	p.blueprint.Close()
+	p.effective.Close()
 }
 
 func (p *policy) target(id spec.CircuitID) *Target {
 	if p.targets[id] == nil {
 		name := id.Service + id.Host
-		if p.pools[name] == nil {
-			p.pools[name] = pipeline.NewServiceState(p.rules.Name, name, p.group)
-			p.pools[name].Use(p.blueprint)
+		if p.services[name] == nil {
+			p.services[name] = pipeline.NewServiceState(p.rules.Name, name, p.breakers)
+			p.services[name].Use(p.effective)
 		}
-		p.targets[id] = pipeline.NewTarget(id, p.blueprint, p.group, p.pools[name])
+		p.targets[id] = pipeline.NewTarget(id, p.effective, p.breakers, p.services[name])
 	}
 	return p.targets[id]
 }
 
 func (p *policy) keepOnly(inUse map[*Target]bool) {
-	before, drawnOn := len(p.targets), map[*pipeline.ServiceState]bool{}
+	before, stateInUse := len(p.targets), map[*pipeline.ServiceState]bool{}
 	for id, target := range p.targets {
 		if inUse[target] {
-			drawnOn[target.ServiceState()] = true
+			stateInUse[target.ServiceState()] = true
 		} else {
 			target.Retire()
 			delete(p.targets, id)
@@ -110,20 +111,20 @@ func (p *policy) keepOnly(inUse map[*Target]bool) {
 	if len(p.targets) == before {
 		return
 	}
-	for name, pools := range p.pools {
-		if !drawnOn[pools] {
-			pools.Close()
-			delete(p.pools, name)
+	for name, state := range p.services {
+		if !stateInUse[state] {
+			state.Close()
+			delete(p.services, name)
 		}
 	}
 	p.indexHosts()
 }
 
-// endpoints holds, for each Service's pools, where each of its addresses leads.
+// endpoints holds, for each Service, where each of its addresses leads.
 type endpoints map[*pipeline.ServiceState]map[netip.AddrPort][]netip.AddrPort
 
 func (p *policy) report() spec.PolicyReport {
-	report := p.group.Report()
+	report := p.breakers.Report()
 	if p.rules != nil {
 		report.UID, report.Generation, report.Unknown = p.rules.UID, p.rules.Generation, strings.Join(p.rules.Unknown, ", ")
 		report.Bypass = p.rules.ClusterBypass.Fingerprint()
@@ -135,8 +136,8 @@ func (p *policy) report() spec.PolicyReport {
 		}
 		rejection.addTo(&report, p.rules)
 	}
-	for _, pools := range p.pools {
-		report.Ejected = append(report.Ejected, pools.Ejected()...)
+	for _, state := range p.services {
+		report.Ejected = append(report.Ejected, state.Ejected()...)
 	}
 	report.Ejected = breaker.Worst(report.Ejected)
 	return report

@@ -12,7 +12,8 @@ func TestProbesAreReadAsTheKubeletSendsThem(t *testing.T) {
 			t.Fatal(text, err)
 		}
 	}
-	if want := (Probes{80: {Targets: []string{"/", "/a?b=c d", "/%C3%A9", "/100%25", "/a%2Fb"}, TLS: true}, 81: {}}); !reflect.DeepEqual(got, want) {
+	if want := (Probes{80: {Targets: []string{"/", "/a?b=c d", "/%C3%A9", "/100%25", "/a%2Fb"}, TLS: true},
+		81: {}}); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v and %+v", got[80], got[81])
 	}
 	for _, text := range []string{"", "0", "65536", "http", "/healthz", "tls:80/healthz", "-1"} {

@@ -41,7 +41,7 @@ type Table struct {
 	// dropped holds the addresses unsubscribed since Subscriptions was last called.
 	dropped      map[netip.AddrPort]bool
 	hostBindings []spec.HostBinding
-	// inboundKnown is set once there have been inbound bindings, even if none.
+	// inboundKnown is set once a list of inbound bindings has come, even an empty one.
 	connected, inboundKnown bool
 	stats                   counters.Report
 	// connections counts the times that the feed has come up.
@@ -103,12 +103,12 @@ func (t *Table) Apply(rules spec.Rules) {
 	}
 	for _, binding := range rules.Bindings {
 		d := t.destinations[binding.Address]
-		if d == nil && !t.connected { // Saved or standalone rules. From the feed, it is a late answer.
+		if d == nil && !t.connected { // Saved or standalone rules subscribe. From the feed, it is a late answer to ignore.
 			d = t.subscribe(binding.Address)
 		}
 		if d != nil {
 			d.binding = binding
-			defer d.markAnswered() // Only once relink has put the answer in force.
+			defer d.markAnswered() // Only once rebind has put the answer in force.
 		}
 	}
 	if rules.Hosts != nil {
@@ -117,7 +117,7 @@ func (t *Table) Apply(rules spec.Rules) {
 	if rules.Inbound != nil {
 		t.setInbound(rules.Inbound)
 	}
-	t.relink()
+	t.rebind()
 	if len(rules.Policies)+len(rules.Inbound) > 0 {
 		signal(t.rulesChanged)
 	}

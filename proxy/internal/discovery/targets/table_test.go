@@ -25,7 +25,8 @@ func newTable() *Table { return NewTable(slog.New(slog.DiscardHandler)) }
 func bind(policy spec.Policy, endpoint bool, addresses ...int) spec.Rules {
 	rules := spec.Rules{Policies: []spec.Policy{policy}}
 	for _, n := range addresses {
-		rules.Bindings = append(rules.Bindings, spec.Binding{Address: address(n), Policy: policy.Name, Service: "shop/payments", Endpoint: endpoint})
+		rules.Bindings = append(rules.Bindings,
+			spec.Binding{Address: address(n), Policy: policy.Name, Service: "shop/payments", Endpoint: endpoint})
 	}
 	return rules
 }
@@ -196,7 +197,8 @@ func TestWhatCannotBeEnforcedIsReportedUnderThePolicysOwnUID(t *testing.T) {
 		return table.Report().Policies[0]
 	}
 	report := apply("first", spec.Version+1)
-	check(t, report.UID == "first" && report.Generation == 0 && report.Rejected != "", "a policy with no good generation is rejected in silence")
+	check(t, report.UID == "first" && report.Generation == 0 && report.Rejected != "",
+		"a policy with no good generation is rejected in silence")
 
 	report = apply("first", spec.Version, "hedge", "retry.jitter")
 	check(t, report.Generation == 1 && report.Rejected == "" && report.Unknown == "hedge, retry.jitter", "unknown fields are not reported")
@@ -206,7 +208,8 @@ func TestWhatCannotBeEnforcedIsReportedUnderThePolicysOwnUID(t *testing.T) {
 	check(t, apply("first", spec.Version).Unknown == "", "they outlast their removal")
 
 	report = apply("made-again", spec.Version+1)
-	check(t, report.UID == "made-again" && report.Generation == 0 && report.Rejected != "", "a policy that was made again is rejected in silence")
+	check(t, report.UID == "made-again" && report.Generation == 0 && report.Rejected != "",
+		"a policy that was made again is rejected in silence")
 }
 
 func TestASharedTripOpensItsCircuitWhichOutlastsOtherChanges(t *testing.T) {
@@ -215,7 +218,8 @@ func TestASharedTripOpensItsCircuitWhichOutlastsOtherChanges(t *testing.T) {
 	table.Apply(spec.Rules{Policies: []spec.Policy{policy}, Hosts: []spec.HostBinding{{Host: "*.example.com", Policy: policy.Name}}})
 	target := targetAt(table, 1, "api.example.com")
 	use, _ := table.GlobalUsage()
-	trip := spec.SharedTrip{Policy: policy.Name, CircuitID: use.Windows[0].CircuitID, Generation: use.Windows[0].Generation, Rule: spec.RuleFailurePercent}
+	trip := spec.SharedTrip{Policy: policy.Name, CircuitID: use.Windows[0].CircuitID, Generation: use.Windows[0].Generation,
+		Rule: spec.RuleFailurePercent}
 	table.ApplyGlobalUpdate(spec.GlobalUpdate{Trips: []spec.SharedTrip{trip}})
 	check(t, !target.Closed() && targetAt(table, 1, "other.example.com").Closed(), "the trip did not open just its own circuit")
 

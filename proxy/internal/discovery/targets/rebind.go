@@ -7,8 +7,8 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-// relink points every destination at its target, and drops the targets and policies that nothing leads to.
-func (t *Table) relink() {
+// rebind points every destination at its target, and drops the targets and policies that nothing leads to.
+func (t *Table) rebind() {
 	now := time.Now()
 	named, inUse, leadsTo := map[string]bool{}, map[*Target]bool{}, endpoints{}
 	for address, d := range t.destinations {
@@ -28,19 +28,19 @@ func (t *Table) relink() {
 			leadsTo[own.ServiceState()][address] = d.inForce.Endpoints
 		}
 	}
-	t.relinkHosts(named, inUse)
-	t.relinkInbound(named, inUse)
+	t.rebindHosts(named, inUse)
+	t.rebindInbound(named, inUse)
 	for name, p := range t.policies {
 		p.keepOnly(inUse)
-		for _, pools := range p.pools {
-			pools.SetEndpoints(leadsTo[pools])
+		for _, state := range p.services {
+			state.SetEndpoints(leadsTo[state])
 		}
 		if !named[name] {
 			p.close()
 			delete(t.policies, name)
 		}
 	}
-	t.relinkEntrances()
+	t.rebindEntrances()
 	t.awaitExpiry(now)
 	signal(t.reportChanged)
 }
@@ -87,5 +87,5 @@ func (t *Table) expireOverrides() {
 			signal(t.rulesChanged)
 		}
 	}
-	t.relink()
+	t.rebind()
 }

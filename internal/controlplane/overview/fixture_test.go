@@ -18,14 +18,14 @@ import (
 
 const payments = "shop/payments"
 
-// rig is a leader's stores, filled as the feed fills them.
-type rig struct {
+// fixture is a leader's stores, filled as the feed fills them.
+type fixture struct {
 	Sources
 	statuses map[string]*v1alpha1.PolicyStatus
 }
 
-func newRig() *rig {
-	r := &rig{statuses: map[string]*v1alpha1.PolicyStatus{}}
+func newFixture() *fixture {
+	r := &fixture{statuses: map[string]*v1alpha1.PolicyStatus{}}
 	r.Sources = Sources{
 		Rules: cluster.NewStore(), Reports: reports.NewStore(), Stats: stats.NewStore(),
 		Status: func(name types.NamespacedName) *v1alpha1.PolicyStatus { return r.statuses[name.String()] },
@@ -34,12 +34,12 @@ func newRig() *rig {
 	return r
 }
 
-func withRig(t *testing.T, test func(*testing.T, *rig)) {
-	synctest.Test(t, func(t *testing.T) { test(t, newRig()) })
+func withFixture(t *testing.T, test func(*testing.T, *fixture)) {
+	synctest.Test(t, func(t *testing.T) { test(t, newFixture()) })
 }
 
 // publish puts a policy in force for the Service of its own name, or for a host. It has the routes charge and refund.
-func (r *rig) publish(name, host string, edit func(*spec.Policy)) *spec.Policy {
+func (r *fixture) publish(name, host string, edit func(*spec.Policy)) *spec.Policy {
 	policy := &spec.Policy{Name: name, UID: "u", Generation: 1, Routes: []spec.Route{{Name: "charge"}, {Name: "refund"}}}
 	if edit != nil {
 		edit(policy)
@@ -55,15 +55,15 @@ func (r *rig) publish(name, host string, edit func(*spec.Policy)) *spec.Policy {
 // pod is a sidecar. It is named as "namespace/workload-replica".
 type pod struct {
 	*reports.Connection
-	rig      *rig
+	fixture  *fixture
 	uid      types.UID
 	workload stats.Workload
 	policy   *spec.Policy
 	scope    reports.Scope
 }
 
-func (r *rig) connectWith(name string, policy *spec.Policy, bind func(reports.Scope)) *pod {
-	p := &pod{rig: r, uid: types.UID(name), policy: policy, scope: reports.Scope{}}
+func (r *fixture) connectWith(name string, policy *spec.Policy, bind func(reports.Scope)) *pod {
+	p := &pod{fixture: r, uid: types.UID(name), policy: policy, scope: reports.Scope{}}
 	namespace, name, _ := strings.Cut(name, "/")
 	workload, _, _ := strings.Cut(name, "-")
 	p.workload = stats.Workload{Namespace: namespace, Kind: "Deployment", Name: workload}
@@ -73,22 +73,22 @@ func (r *rig) connectWith(name string, policy *spec.Policy, bind func(reports.Sc
 	return p.has()
 }
 
-func (r *rig) connect(name string, policy *spec.Policy) *pod {
+func (r *fixture) connect(name string, policy *spec.Policy) *pod {
 	return r.connectWith(name, policy, func(scope reports.Scope) { scope.AddAddress(policy, spec.Binding{Service: policy.Name}) })
 }
 
-func (p *pod) says(report spec.PolicyReport) *pod {
+func (p *pod) sendsReport(report spec.PolicyReport) *pod {
 	report.Name, report.UID, report.Generation = p.policy.Name, p.policy.UID, 1
 	p.Report(spec.Report{Policies: []spec.PolicyReport{report}})
 	return p
 }
 
 func (p *pod) has(circuits ...spec.Circuit) *pod {
-	return p.says(spec.PolicyReport{Circuits: circuits})
+	return p.sendsReport(spec.PolicyReport{Circuits: circuits})
 }
 
 func (p *pod) counts(stats ...spec.Stats) *pod {
-	p.rig.Stats.Add(p.uid, p.workload, stats, p.scope.PolicyFor)
+	p.fixture.Stats.Add(p.uid, p.workload, stats, p.scope.PolicyFor)
 	return p
 }
 
@@ -100,9 +100,9 @@ func tripped(route string, state spec.State) spec.Circuit {
 }
 
 // made is n calls to payments with one ending, which each waited that long if at all.
-func made(route string, n uint64, ending spec.Outcome, waited time.Duration) spec.Stats {
+func made(route string, n uint64, outcome spec.Outcome, waited time.Duration) spec.Stats {
 	stats := spec.Stats{StatsID: spec.StatsID{Policy: payments, Target: payments, Route: route}}
-	if stats.Outcomes[ending] = n; waited > 0 {
+	if stats.Outcomes[outcome] = n; waited > 0 {
 		stats.Latency.Add(spec.LatencyBucket(uint64(waited.Microseconds())), n)
 		stats.Latency.Micros = n * uint64(waited.Microseconds())
 	}

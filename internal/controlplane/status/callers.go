@@ -12,9 +12,9 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-// uncalled explains why a ready policy has no sidecar. It looks only at the policy's own namespace,
+// noSidecarAtCaller explains why a ready policy has no sidecar. It looks only at the policy's own namespace,
 // because a status must not describe the pods of others.
-func uncalled(facts *Facts) verdict {
+func noSidecarAtCaller(facts *Facts) condition {
 	match, pods := &facts.Published.Match, &facts.Pods
 	annotate := fmt.Sprintf("kubectl -n %s annotate deployment CALLER %s=true", match.Namespace, v1alpha1.AnnotationInject)
 	which := "in namespace " + match.Namespace
@@ -47,12 +47,12 @@ func uncalled(facts *Facts) verdict {
 		return no(v1alpha1.ReasonNotInjected, "no caller has the sidecar", fmt.Sprintf(
 			"No pod %s has the sidecar. If the caller is already annotated, its pods' Events say why; otherwise: %s", which, annotate))
 	case pods.Uncaptured > 0:
-		return no(v1alpha1.ReasonNotCaptured, "capture failed in "+count(pods.Uncaptured, "pod"), fmt.Sprintf(
+		return no(v1alpha1.ReasonNotCaptured, "capture failed in "+plural(pods.Uncaptured, "pod"), fmt.Sprintf(
 			"Capture failed in %d of %s %s, whose calls bypass the sidecar. Mend the cause and recreate the pods. Pod %s",
-			pods.Uncaptured, count(pods.Injected, "injected pod"), which, pods.CaptureFailure))
+			pods.Uncaptured, plural(pods.Injected, "injected pod"), which, pods.CaptureFailure))
 	case pods.Running > 0 && pods.Connected == 0:
 		return no(v1alpha1.ReasonSidecarsDisconnected, "no sidecar reaches the operator",
-			fmt.Sprintf("No sidecar of a pod %s is connected to the operator. %s", which, reachTheFeed))
+			fmt.Sprintf("No sidecar of a pod %s is connected to the operator. %s", which, feedAdvice))
 	}
 
 	message := "No sidecar has called the target lately, or a more specific policy took the calls. This one takes hold at the next call that it covers. "
@@ -60,7 +60,8 @@ func uncalled(facts *Facts) verdict {
 		message += fmt.Sprintf("HTTPS bypasses the sidecar unless the caller has %s=%d. ", v1alpha1.AnnotationCapturePorts, httpsPort)
 	}
 	if byDefault != "" {
-		message += fmt.Sprintf("Calls to port %s bypass the sidecar unless the caller has %s=%[1]s. ", byDefault, v1alpha1.AnnotationCapturePorts)
+		message += fmt.Sprintf("Calls to port %s bypass the sidecar unless the caller has %s=%[1]s. ", byDefault,
+			v1alpha1.AnnotationCapturePorts)
 	}
 	if byAnnotation != "" {
 		message += fmt.Sprintf("Calls to port %s bypass the sidecar by %s. ", byAnnotation, v1alpha1.AnnotationSkipPorts)

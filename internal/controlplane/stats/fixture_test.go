@@ -41,9 +41,9 @@ func inbound(caller string) spec.StatsID {
 }
 
 // calls is n calls with one ending, which each waited that long if at all.
-func calls(id spec.StatsID, n uint64, ending spec.Outcome, waited time.Duration) spec.Stats {
+func calls(id spec.StatsID, n uint64, outcome spec.Outcome, waited time.Duration) spec.Stats {
 	stats := spec.Stats{StatsID: id}
-	if stats.Outcomes[ending] = n; waited > 0 {
+	if stats.Outcomes[outcome] = n; waited > 0 {
 		stats.Latency.Add(spec.LatencyBucket(uint64(waited.Microseconds())), n)
 		stats.Latency.Micros = n * uint64(waited.Microseconds())
 	}

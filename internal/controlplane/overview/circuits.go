@@ -27,29 +27,29 @@ type Sources struct {
 	Version string
 }
 
-// circuit is all that the stores know of one.
+// circuit is all that the stores know of one circuit.
 type circuit struct {
 	CircuitID
 	rules *spec.Policy
-	hosts []host
-	// absent counts the pods that had it under an earlier leader and have not returned, and doubt is what that leaves open.
-	absent int
-	doubt  circuitstate.Verdict
+	pods  []podCircuit
+	// absent counts the pods that had it under an earlier leader and have not returned, and absentVerdict stands for them.
+	absent        int
+	absentVerdict circuitstate.Verdict
 	// now is the moment that its pods were judged at.
 	now time.Time
-	// calls holds those of all the policy's circuits, since one may draw on another's bulkhead and limits.
+	// calls holds the statistics of all the policy's circuits, since one may share another's bulkhead and limits.
 	calls map[stats.Route]*stats.Circuit
 }
 
-// host is one pod's part in a circuit.
-type host struct {
+// podCircuit is one pod's part in a circuit.
+type podCircuit struct {
 	*reports.BoundSidecar
 	verdict circuitstate.Verdict
 }
 
-func hostOf(pod *reports.BoundSidecar, scope circuitstate.Scope, now time.Time) host {
+func newPodCircuit(pod *reports.BoundSidecar, scope circuitstate.Scope, now time.Time) podCircuit {
 	sidecar := circuitstate.Sidecar{Policy: pod.Sent(), Report: &pod.Report, Connected: pod.Connected, Owner: pod.OwnerOf(scope.Target)}
-	return host{pod, circuitstate.Derive(sidecar, scope, now)}
+	return podCircuit{pod, circuitstate.Derive(sidecar, scope, now)}
 }
 
 func (c *circuit) scope() circuitstate.Scope {
@@ -60,37 +60,37 @@ func (c *circuit) scope() circuitstate.Scope {
 func (c *circuit) addTo(summary *circuitstate.Summary) {
 	summary.Add(circuitstate.WithNoSidecar(c.rules, c.now))
 	if c.absent > 0 {
-		summary.Add(c.doubt)
+		summary.Add(c.absentVerdict)
 	}
-	for i := range c.hosts {
-		summary.Add(c.hosts[i].verdict)
+	for i := range c.pods {
+		summary.Add(c.pods[i].verdict)
 	}
 }
 
 var noCalls stats.Circuit
 
-// callsOn returns those of one route to the circuit's target.
+// callsOn returns the calls on one route to the circuit's target.
 func (c *circuit) callsOn(route string) *stats.Circuit {
 	return cmp.Or(c.calls[stats.Route{Target: c.Target, Name: route}], &noCalls)
 }
 
-// survey yields the circuits of one policy, or of all if that is empty. Each is valid only until the next.
+// eachCircuit yields the circuits of one policy, or of all if that is empty. Each is valid only until the next.
 // It holds a store's lock for one policy or one workload at a time, and none while it yields.
-func (s *Sources) survey(only string, now time.Time) iter.Seq[*circuit] {
+func (s *Sources) eachCircuit(only string, now time.Time) iter.Seq[*circuit] {
 	return func(yield func(*circuit) bool) {
 		var pods []reports.BoundSidecar
-		var hosts []host
+		var judged []podCircuit
 		calls := s.Stats.Circuits(only)
 		for _, policy := range s.Rules.InForce(only) {
 			pods = s.Reports.AppendBoundSidecars(pods[:0], policy.Rules)
 			list := listCircuits(policy, pods, calls[policy.Rules.Name], now)
 			s.listAbsent(list, policy, len(pods), now)
 			for route, c := range list.circuits {
-				hosts = hosts[:0]
+				judged = judged[:0]
 				for _, pod := range list.callers[route.Target] {
-					hosts = append(hosts, hostOf(pod, c.scope(), now))
+					judged = append(judged, newPodCircuit(pod, c.scope(), now))
 				}
-				c.hosts, c.now = hosts, now
+				c.pods, c.now = judged, now
 				if !yield(c) {
 					return
 				}
@@ -138,7 +138,8 @@ func listCircuits(policy cluster.Published, pods []reports.BoundSidecar, calls m
 func (l *listing) list(target, route string) *circuit {
 	key := stats.Route{Target: target, Name: cmp.Or(route, spec.DefaultRoute)}
 	if l.circuits[key] == nil {
-		l.circuits[key], l.targets[target] = &circuit{CircuitID: CircuitID{l.rules.Name, target, key.Name}, rules: l.rules, calls: l.calls}, true
+		l.circuits[key] = &circuit{CircuitID: CircuitID{l.rules.Name, target, key.Name}, rules: l.rules, calls: l.calls}
+		l.targets[target] = true
 	}
 	return l.circuits[key]
 }
@@ -177,9 +178,10 @@ func (s *Sources) listAbsent(l *listing, policy cluster.Published, returned int,
 	if status == nil || status.Proxies == nil {
 		return
 	}
-	// Later on, a higher count in status only means that it has yet to hear of a pod's end.
+	// After the grace period, a higher count in status only means that status has yet to see a pod end.
 	absent := int(status.Proxies.Total+status.Proxies.Disconnected) - returned
-	if absent <= 0 || !s.Reports.InFailoverGrace(now) && status.Proxies.Disconnected == 0 {
+	stillExpected := s.Reports.InFailoverGrace(now) || status.Proxies.Disconnected > 0
+	if absent <= 0 || !stillExpected {
 		return
 	}
 	for _, last := range status.Circuits {
@@ -187,12 +189,12 @@ func (s *Sources) listAbsent(l *listing, policy cluster.Published, returned int,
 			target, _, _ := strings.Cut(last.Target, "@")
 			c := l.list(target, last.Route)
 			c.absent = max(c.absent, min(absent, len(last.Pods)+int(last.OtherPods)))
-			c.doubt = circuitstate.NotReturned(&last)
+			c.absentVerdict = circuitstate.NotReturned(&last)
 		}
 	}
 	if len(l.circuits) == 0 {
 		target := &policy.Match.Target
 		c := l.list(cmp.Or(target.Host, target.Namespace+"/"+cmp.Or(target.Service, "*")), spec.DefaultRoute)
-		c.absent, c.doubt = absent, circuitstate.NotReturned(nil)
+		c.absent, c.absentVerdict = absent, circuitstate.NotReturned(nil)
 	}
 }

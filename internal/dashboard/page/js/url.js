@@ -11,27 +11,27 @@ function read() {
   return Object.fromEntries(names.map((name) => [name, query.get(name) ?? '']));
 }
 
-export let chosen = read();
+export let selection = read();
 
 export function link(changes) {
-  return `?${new URLSearchParams(Object.entries({ ...chosen, ...changes }).filter(([, value]) => value))}`;
+  return `?${new URLSearchParams(Object.entries({ ...selection, ...changes }).filter(([, value]) => value))}`;
 }
 
 function changed() {
-  const before = chosen;
-  chosen = read();
+  const before = selection;
+  selection = read();
   listeners.forEach((listener) => listener(before));
 }
 
-export const onChoice = (listener) => listeners.push(listener);
+export const onNavigate = (listener) => listeners.push(listener);
 
-export function go(changes) {
+export function navigate(changes) {
   history.pushState(null, '', link(changes));
   changed();
 }
 
-// amend leaves no step for the Back button, as befits typing.
-export function amend(changes) {
+// replaceURL leaves no step for the Back button, so that typing in a filter does not fill the history.
+export function replaceURL(changes) {
   history.replaceState(null, '', link(changes));
   changed();
 }

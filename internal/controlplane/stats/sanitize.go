@@ -17,9 +17,9 @@ const (
 // PolicyFor returns a policy if the sidecar is bound to it for that Service or host, and otherwise nil.
 type PolicyFor = func(policy, target string) *spec.Policy
 
-// admit returns the part of a report that is of calls which the sidecar could have judged. It works in place.
-func admit(report []spec.Stats, policyFor PolicyFor) []spec.Stats {
-	admitted := report[:0]
+// sanitize returns the part of a report that is of calls which the sidecar could have judged. It works in place.
+func sanitize(report []spec.Stats, policyFor PolicyFor) []spec.Stats {
+	accepted := report[:0]
 	for _, stats := range report {
 		written := rulesOf(stats.StatsID, policyFor)
 		if written == nil || !stats.Latency.Valid() {
@@ -34,14 +34,16 @@ func admit(report []spec.Stats, policyFor PolicyFor) []spec.Stats {
 		if !isName(stats.Caller, maxCallerLength) || !isEntrance(stats.Entrance) {
 			stats.StatsID = overflow(stats.StatsID)
 		}
-		admitted = append(admitted, stats)
+		accepted = append(accepted, stats)
 	}
-	return admitted
+	return accepted
 }
 
 // rulesOf returns the rules that are written for a kind of call, or nil if the sidecar is not bound to it.
 func rulesOf(id spec.StatsID, policyFor PolicyFor) *spec.RuleSet {
-	if id.Inbound && id.Entrance != "" || !id.Inbound && id.Caller != "" || !isName(strings.TrimPrefix(id.Target, "*"), maxTargetLength) {
+	// Only an outbound call has an entrance, and only an inbound one a caller.
+	wrongDirection := (id.Inbound && id.Entrance != "") || (!id.Inbound && id.Caller != "")
+	if wrongDirection || !isName(strings.TrimPrefix(id.Target, "*"), maxTargetLength) {
 		return nil
 	}
 	policy := policyFor(id.Policy, id.Target)

@@ -64,19 +64,20 @@ func warnOfDropped(command *cobra.Command, dropped uint64) {
 	}
 }
 
-var figureHeadings = []string{"CALLS/S", "ERRORS", "REFUSED/S", "P50", "P99"}
+var metricHeadings = []string{"CALLS/S", "ERRORS", "REFUSED/S", "P50", "P99"}
 
-func figureCells(figures *stats.Metrics) []string {
-	rates := figures.PerSecond
+func metricCells(metrics *stats.Metrics) []string {
+	rates := metrics.PerSecond
 	errors, median, tail := none, none, none
-	failed := figures.Outcomes[spec.OutcomeFailure.String()] + figures.Outcomes[spec.OutcomeTimeout.String()]
-	if judged := failed + figures.Outcomes[spec.OutcomeSuccess.String()]; judged > 0 {
+	failed := metrics.Outcomes[spec.OutcomeFailure.String()] + metrics.Outcomes[spec.OutcomeTimeout.String()]
+	if judged := failed + metrics.Outcomes[spec.OutcomeSuccess.String()]; judged > 0 {
 		errors = fmt.Sprintf("%.1f%%", 100*float64(failed)/float64(judged))
 	}
-	if figures.Latency != nil {
-		median, tail = latency(figures.Latency.P50), latency(figures.Latency.P99)
+	if metrics.Latency != nil {
+		median, tail = latency(metrics.Latency.P50), latency(metrics.Latency.P99)
 	}
-	return []string{strconv.FormatFloat(rates.Passed+rates.Refused, 'f', 1, 64), errors, strconv.FormatFloat(rates.Refused, 'f', 1, 64), median, tail}
+	return []string{strconv.FormatFloat(rates.Passed+rates.Refused, 'f', 1, 64), errors, strconv.FormatFloat(rates.Refused, 'f', 1, 64),
+		median, tail}
 }
 
 func latency(milliseconds float64) string {

@@ -5,19 +5,19 @@ import { html } from './dom.js';
 import { count, millis, percent, rate } from './format.js';
 import { refusedPercent, tone, toneOfPercent, total } from './health.js';
 
-const ended = (...endings) => (c) => endings.reduce((sum, ending) => sum + (c.ended?.[ending] ?? 0), 0);
+const sumOf = (...names) => (c) => names.reduce((sum, name) => sum + (c.ended?.[name] ?? 0), 0);
 
 // In columns: answered, failed, refused.
 const outcomes = [
-  ['Success', 'good', ended('success'), 'The target answered, and that was no failure'],
-  ['Shared', 'good', ended('shared'), 'Answered by the cache, or by a coalesced or collapsed call'],
-  ['Ignored', 'none', ended('ignored'), 'Says nothing of the target, such as an ignored status'],
-  ['Failure', 'bad', ended('failure'), 'As the policy’s failures define it'],
-  ['Timeout', 'poor', ended('timeout'), 'Cut short by the policy’s timeout'],
+  ['Success', 'good', sumOf('success'), 'The target answered, and that was no failure'],
+  ['Shared', 'good', sumOf('shared'), 'Answered by the cache, or by a coalesced or collapsed call'],
+  ['Ignored', 'none', sumOf('ignored'), 'Says nothing of the target, such as an ignored status'],
+  ['Failure', 'bad', sumOf('failure'), 'As the policy’s failures define it'],
+  ['Timeout', 'poor', sumOf('timeout'), 'Cut short by the policy’s timeout'],
   ['Fallback', 'manual', (c) => c.fallbacks ?? 0, 'Failed or refused calls that a fallback answered'],
-  ['Short-circuit', 'bad', ended('circuit-open'), 'Refused by an open circuit'],
-  ['Rejected', 'poor', ended('bulkhead-full'), 'Refused by a full bulkhead'],
-  ['Limited', 'warn', ended('rate-limited', 'overloaded', 'denied'), 'Refused by a rate limit, overload or access'],
+  ['Short-circuit', 'bad', sumOf('circuit-open'), 'Refused by an open circuit'],
+  ['Rejected', 'poor', sumOf('bulkhead-full'), 'Refused by a full bulkhead'],
+  ['Limited', 'warn', sumOf('rate-limited', 'overloaded', 'denied'), 'Refused by a rate limit, overload or access'],
 ];
 
 const latencies = [['Median', 'p50'], ['Mean', 'mean'], ['90th', 'p90'], ['99th', 'p99'], ['99.5th', 'p99.5']];
@@ -37,13 +37,15 @@ function bulkhead({ running, queued, limit }) {
     html('span', {}, html('b', {}, `${count(running)} of ${count(limit)}`), `, ${count(queued)} queued`));
 }
 
-export function figures(c) {
+export function metrics(c) {
   return html('div', { class: 'figures' },
     html('div', { class: 'traffic' }, circle(total(c), tone(c)), curve(c.curve ?? []), headline(c)),
     html('dl', { class: 'rates' },
-      figure('Cluster', `${rate(total(c))}/s`), figure('Host', `${rate(total(c) / Math.max(c.hosts, 1))}/s`), figure('In flight', count(c.inFlight))),
+      figure('Cluster', `${rate(total(c))}/s`), figure('Host', `${rate(total(c) / Math.max(c.hosts, 1))}/s`),
+        figure('In flight', count(c.inFlight))),
     html('dl', { class: 'outcomes' }, outcomes.map(([label, outcomeTone, of, meaning]) =>
       figure(label, count(of(c)), { title: meaning, 'data-tone': outcomeTone, 'data-zero': of(c) === 0 && '' }))),
-    html('dl', { class: 'latency' }, figure('Hosts', count(c.hosts)), latencies.map(([label, name]) => figure(label, millis(c.latencyMs?.[name])))),
+    html('dl', { class: 'latency' }, figure('Hosts', count(c.hosts)),
+      latencies.map(([label, name]) => figure(label, millis(c.latencyMs?.[name])))),
     c.bulkhead && bulkhead(c.bulkhead));
 }

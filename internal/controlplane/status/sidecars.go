@@ -1,0 +1,82 @@
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/fusebox-operator/fusebox/api/v1alpha1"
+	"github.com/fusebox-operator/fusebox/internal/controlplane/circuitstate"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+// sidecarCounts counts a policy's sidecars. Apart from silent and states, the fields count only connected ones.
+type sidecarCounts struct {
+	connected, silent   int32
+	enforcing, upToDate int32
+	// states is the verdict on all of them, the silent ones too.
+	states circuitstate.Summary
+	// rejecting counts those that could not use the newest rules, and rejection is the first one's reason.
+	rejecting int32
+	rejection string
+	// partial counts those that do not know some of the policy's fields, and unknown is the first one's list.
+	partial int32
+	unknown string
+	// requests and connections say which kinds of call any of them has judged.
+	requests, connections bool
+	// unprotected is for a Server policy.
+	unprotected unprotectedPods
+}
+
+func countSidecars(facts *Facts, circuits []v1alpha1.Circuit, now time.Time) sidecarCounts {
+	c := sidecarCounts{silent: facts.Missing, unprotected: findUnprotected(facts)}
+	c.states.Add(circuitstate.WithNoSidecar(facts.rules(), now))
+	for i := range facts.Sidecars {
+		sidecar := &facts.Sidecars[i]
+		known := circuitstate.Sidecar{Policy: facts.rules(), Report: &sidecar.Report, Connected: sidecar.Connected, Owner: sidecar.Owner}
+		c.states.Add(circuitstate.Derive(known, circuitstate.Scope{}, now))
+		if sidecar.Connected {
+			c.addConnected(&sidecar.Report, facts.Policy.Generation)
+		} else {
+			c.silent++
+		}
+	}
+	if facts.Missing > 0 {
+		c.states.Add(circuitstate.NotReturned(nil))
+		for _, circuit := range inStates(circuits, v1alpha1.StateUnknown) {
+			c.states.Add(circuitstate.NotReturned(&circuit))
+		}
+	}
+	return c
+}
+
+func (c *sidecarCounts) addConnected(report *spec.PolicyReport, generation int64) {
+	c.connected++
+	if report.Generation > 0 {
+		c.enforcing++
+	}
+	if report.Unknown != "" {
+		c.partial++
+		c.unknown = cmp.Or(c.unknown, report.Unknown)
+	} else if report.Generation == generation {
+		c.upToDate++
+	}
+	if report.Rejected != "" {
+		c.rejecting++
+		c.rejection = cmp.Or(c.rejection, report.Rejected)
+	}
+	c.requests = c.requests || report.Requests
+	c.connections = c.connections || report.Connections
+}
+
+func (c *sidecarCounts) connectionsOnly(rules *spec.Policy) bool {
+	return rules.Protocol == spec.ProtocolTCP || c.connections && !c.requests
+}
+
+func (c *sidecarCounts) proxies() *v1alpha1.Proxies {
+	return &v1alpha1.Proxies{
+		Total: c.connected, Open: int32(c.states.Open), HalfOpen: int32(c.states.HalfOpen),
+		UpToDate: c.upToDate, Disconnected: c.silent,
+		Unprotected: int32(c.unprotected.pods()), OpenOfTotal: fmt.Sprintf("%d/%d", c.states.Open, c.connected),
+	}
+}
