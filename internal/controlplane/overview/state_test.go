@@ -153,6 +153,11 @@ func TestAnOwnerForcesOnlyItsOwnServiceOpenAndCountsTheRefusals(t *testing.T) {
 			{target: "shop/stock", route: "default", state: "Closed", pods: 1},
 		})
 		same(t, "refused", r.board().tiles[0].PerSecond.Refused, 3)
+
+		rejected := spec.PolicyReport{Name: payments, UID: "u", Rejected: "too new"}
+		p.Report(spec.Report{Policies: []spec.PolicyReport{{Name: own.Name, UID: "u", Generation: 1}, rejected}})
+		detail := r.detail(CircuitID{own.Name, payments, spec.DefaultRoute})
+		same(t, "when the sidecar cannot use the owner's policy", detail.Circuit.State, v1alpha1.StateClosed)
 	})
 }
 

@@ -65,6 +65,12 @@ func (c *Connection) publish(reports []spec.PolicyReport) {
 			c.owners = append(c.owners, entry.grant.policy)
 		}
 	}
+	for _, entry := range next {
+		// A sidecar that could use no generation of the owner's policy has nothing that forces its calls open.
+		if owner := next[parseName(entry.Owner)]; owner != nil && owner.Report.Rejected != "" && owner.Report.Generation == 0 {
+			entry.Owner = ""
+		}
+	}
 	c.whileCurrent(func() {
 		c.store.connected[c.pod.UID] = struct{}{}
 		c.store.replace(c.pod.UID, next)

@@ -22,7 +22,7 @@ func (s *BoundSidecar) Services() iter.Seq[string] { return maps.Keys(s.grant.se
 
 // OwnerOf names the Service's own policy, if that forces the sidecar's calls to it open in this one's place.
 func (s *BoundSidecar) OwnerOf(service string) string {
-	if granted := s.grant.services[service]; granted != nil {
+	if granted := s.grant.services[service]; granted != nil && s.Owner != "" {
 		return granted.owner
 	}
 	return ""
