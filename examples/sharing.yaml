@@ -11,7 +11,7 @@ spec:
   - name: goods
     matches:
     - path: /goods
-    coalesce: {}            # identical GETs that are under way together become one call
+    coalesce: {}            # identical GETs that are in flight together become one call
     cache:
       ttl: 1m               # later ones get its reply, until a write to /goods succeeds
   - name: reviews

@@ -14,14 +14,14 @@ type Breaker struct {
 	// +optional
 	Window Duration `json:"window,omitempty"`
 
-	// WindowCalls counts the last so many calls, in place of window. From 1 to 10000.
+	// WindowCalls makes the window a number of recent calls, instead of a length of time. From 1 to 10000.
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=10000
 	// +optional
 	WindowCalls *int32 `json:"windowCalls,omitempty"`
 
-	// MinimumCalls is how many calls the window must hold before it can open the circuit.
-	// From 1 to 1000000. Default: 20, or windowCalls if that is less.
+	// MinimumCalls is how many calls the window must hold before failurePercent, slowCalls or failureCount can open the
+	// circuit. From 1 to 1000000, and at most windowCalls. Default: 20, or windowCalls if that is less.
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=1000000
 	// +optional
@@ -39,8 +39,8 @@ type Breaker struct {
 	// +optional
 	SlowCalls SlowCalls `json:"slowCalls,omitzero"`
 
-	// FailureCount opens the circuit when the window holds this many failures.
-	// From 1 to 1000000. Default: 0, which is off.
+	// FailureCount opens the circuit when the window holds this many failures. From 1 to 1000000, and at most windowCalls.
+	// Default: 0, which is off.
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=1000000
 	// +optional

@@ -32,9 +32,9 @@ const (
 	ReasonClusterBypass        = "ClusterBypass"
 )
 
-// The conditions that follow the circuits. When one is true its reason is the trip rule, such as
-// FailurePercent. When it is false its reason is the policy's state. It is Unknown, with the reason
-// SidecarsDisconnected, when the sidecars that could say went silent. In Observe mode all are false.
+// The conditions that follow the circuits. When one is true its reason is the trip rule, such as FailurePercent. When it
+// is false its reason is the policy's state. It is Unknown, with the reason SidecarsDisconnected, when the sidecars that
+// could say disconnected. In Observe mode all are false.
 const (
 	// ConditionOpen is true while any circuit is open, or forced open (with the reason Override).
 	ConditionOpen = "Open"

@@ -2,8 +2,9 @@ package v1alpha1
 
 import "k8s.io/apimachinery/pkg/util/intstr"
 
-// Failures says which answers count against the target. Its lists are omitzero, not omitempty:
-// an empty list means "none", and only an absent one means the default.
+// The lists below are omitzero, not omitempty: an empty list means "none", and only an absent one means the default.
+
+// Failures says which answers count against the target. A list replaces its default whole, and an empty list means none.
 type Failures struct {
 	// HTTPStatuses are the statuses that count as failures, each written as 429, 5xx or "502-504".
 	// At most 32; [] means none. Default: [5xx].
@@ -38,7 +39,7 @@ type Failures struct {
 // Kubernetes 1.30 prices a regular expression on an int-or-string, and even "type(self) == int", as if
 // the string filled a whole request, and then refuses the CRD. The rule below does without both.
 
-// HTTPStatuses is a list of statuses, classes and ranges.
+// HTTPStatuses is a list of statuses, classes and ranges, from 100 to 599.
 //
 // +kubebuilder:validation:MaxItems=32
 // +kubebuilder:validation:items:XIntOrString

@@ -38,7 +38,7 @@ type Stale struct {
 
 // FallbackService is another Service in the policy's namespace.
 type FallbackService struct {
-	// Name is the Service's. It needs a cluster IP.
+	// Name is the name of the Service, which needs a cluster IP.
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:XValidation:rule="self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')",message="write the name alone of a Service in the policy's namespace, in lower case, such as payments-backup"
 	// +required
@@ -51,7 +51,7 @@ type FallbackService struct {
 	// +optional
 	Port *intstr.IntOrString `json:"port,omitempty"`
 
-	// MaxConcurrent is how many calls one pod may have under way at this Service. From 1 to 100000. Default: 10.
+	// MaxConcurrent is how many calls one pod may have in flight to this Service. From 1 to 100000. Default: 10.
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=100000
 	// +optional
@@ -69,7 +69,7 @@ type FallbackResponse struct {
 	// +optional
 	Status *int32 `json:"status,omitempty"`
 
-	// ContentType is the body's, and says how its placeholders are escaped. Default: application/json.
+	// ContentType is the body's media type, which also decides how its placeholders are escaped. Default: application/json.
 	// +kubebuilder:validation:MaxLength=128
 	// +kubebuilder:validation:XValidation:rule="self.matches('^[-A-Za-z0-9.+_]+/[-A-Za-z0-9.+_]+( *;[ -~]*)?$')",message="write a media type, such as application/json or text/plain; charset=utf-8"
 	// +optional
@@ -81,20 +81,21 @@ type FallbackResponse struct {
 	// +optional
 	Headers map[string]HeaderTemplate `json:"headers,omitempty"`
 
-	// Body may hold the placeholders {{query.NAME}}, {{header.NAME}}, {{param.NAME}}, {{path}} and {{reason}}.
-	// At most 16384 characters. Default: empty.
+	// Body may hold the placeholders {{query.NAME}} (a query parameter), {{header.NAME}} (a header), {{param.NAME}} (a {NAME}
+	// in the route's path), {{path}} (the normalised path) and {{reason}} (the Fusebox-Reason). At most 16384 characters.
+	// Default: empty.
 	// +kubebuilder:validation:MaxLength=16384
 	// +optional
 	Body string `json:"body,omitempty"`
 
-	// GRPCCode is the status with which gRPC calls are answered, by name. They get this response only if
-	// grpcCode or bodyBase64 is set. Default: OK.
+	// GRPCCode is the status with which gRPC calls are answered, by name. They get this response only if grpcCode or
+	// bodyBase64 is set, and only on a route. Default: OK.
 	// +kubebuilder:validation:Enum=OK;CANCELLED;UNKNOWN;INVALID_ARGUMENT;DEADLINE_EXCEEDED;NOT_FOUND;ALREADY_EXISTS;PERMISSION_DENIED;RESOURCE_EXHAUSTED;FAILED_PRECONDITION;ABORTED;OUT_OF_RANGE;UNIMPLEMENTED;INTERNAL;UNAVAILABLE;DATA_LOSS;UNAUTHENTICATED
 	// +optional
 	GRPCCode string `json:"grpcCode,omitempty"`
 
-	// BodyBase64 is the one encoded message with which gRPC calls are answered, without gRPC's five-byte prefix.
-	// At most 16384 characters. Default: the empty message.
+	// BodyBase64 is the one encoded message with which gRPC calls are answered, without gRPC's five-byte prefix. It needs the
+	// code OK. At most 16384 characters. Default: the empty message.
 	// +kubebuilder:validation:MaxLength=16384
 	// +kubebuilder:validation:XValidation:rule="self.matches('^[A-Za-z0-9+/=[:space:]]*$')",message="write the encoded message in standard base64, such as CgJvaw=="
 	// +optional

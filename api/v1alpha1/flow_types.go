@@ -1,11 +1,11 @@
 package v1alpha1
 
-// Bulkhead bounds the calls under way.
+// Bulkhead limits the calls in flight.
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.maxWait) || has(self.maxQueued)",message="maxWait is the longest wait in the queue, and there is no queue: set maxQueued or remove maxWait"
 // +kubebuilder:validation:XValidation:rule="!has(self.adaptive) || !has(self.adaptive.minConcurrent) || self.adaptive.minConcurrent <= self.maxConcurrent",message="adaptive.minConcurrent is above maxConcurrent: lower it or raise maxConcurrent"
 type Bulkhead struct {
-	// MaxConcurrent is how many calls may be under way at once. From 1 to 100000.
+	// MaxConcurrent is how many calls may be in flight at once. From 1 to 100000.
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=100000
 	// +required
@@ -17,7 +17,7 @@ type Bulkhead struct {
 	// +optional
 	MaxQueued *int32 `json:"maxQueued,omitempty"`
 
-	// MaxWait is how long a call may wait in the queue. From 1ms to 24h. Default: 1s.
+	// MaxWait is how long a call may wait in the queue. It needs maxQueued. From 1ms to 24h. Default: 1s.
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$') && duration(self) >= duration('1ms') && duration(self) <= duration('24h')",message="write a duration with its unit, from 1ms to 24h, such as 1s"
 	// +optional
 	MaxWait Duration `json:"maxWait,omitempty"`
@@ -44,7 +44,8 @@ type Retry struct {
 	// +optional
 	MaxAttempts *int32 `json:"maxAttempts,omitempty"`
 
-	// PerTryTimeout gives up an attempt that has waited this long for response headers. From 1ms to 24h. Default: none.
+	// PerTryTimeout gives up an attempt that has waited this long for response headers, if a retry can replace it. From 1ms to
+	// 24h, and at most a timeout that is set beside it. Default: none.
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$') && duration(self) >= duration('1ms') && duration(self) <= duration('24h')",message="write a duration with its unit, from 1ms to 24h, such as 300ms"
 	// +optional
 	PerTryTimeout Duration `json:"perTryTimeout,omitempty"`

@@ -109,8 +109,8 @@ type PolicySpec struct {
 	// +optional
 	Overload *Overload `json:"overload,omitempty"`
 
-	// Ejection makes the sidecar balance calls over the Service's ready endpoints, and take out those that fail.
-	// {} turns it on with the defaults.
+	// Ejection turns on outlier detection: it makes the sidecar balance calls over the Service's ready endpoints, and take out
+	// those that fail. {} turns it on with the defaults.
 	// +optional
 	Ejection *Ejection `json:"ejection,omitempty"`
 
@@ -132,8 +132,11 @@ const (
 	ModeObserve = "Observe"
 )
 
-// Duration is a number with a unit, such as 500ms or 1m30s. It stays a string until it is compiled,
-// because one metav1.Duration that does not parse would break the listing of every policy.
+// A Duration stays a string until it is compiled, because one metav1.Duration that does not parse would break the listing
+// of every policy.
+
+// Duration is a number with a unit, such as 500ms, 1.5s or 1m30s. The units are ns, us, ms, s, m and h. The API server
+// refuses a bare number with "must be of type string".
 //
 // +kubebuilder:validation:MaxLength=32
 type Duration string

@@ -1,6 +1,6 @@
 package v1alpha1
 
-// RateLimit bounds calls by their rate, or by how many are under way.
+// RateLimit limits calls by their rate, or by how many are in flight.
 //
 // +kubebuilder:validation:XValidation:rule="has(self.requests) != has(self.concurrent)",message="set exactly one of requests and concurrent; for both, write two limits"
 // +kubebuilder:validation:XValidation:rule="!has(self.concurrent) || !has(self.per) && !has(self.burst) && !has(self.warmUp) && !has(self.queue)",message="per, burst, warmUp and queue shape a rate, and concurrent is none: remove them, or write requests; to queue for a place, use bulkhead"
@@ -15,7 +15,8 @@ package v1alpha1
 // +kubebuilder:validation:XValidation:rule="!has(self.exceptions) || self.exceptions.all(e, has(e.requests) == has(self.requests) && has(e.concurrent) == has(self.concurrent))",message="each of exceptions takes the one count that its limit has: write requests under requests, and concurrent under concurrent"
 // +kubebuilder:validation:XValidation:rule="!has(self.exceptions) || !has(self.key) || !(self.key.from in ['Caller', 'ClientIP', 'Path']) || self.exceptions.all(e, (e.value.indexOf('/') == (self.key.from == 'Path' ? 0 : -1)) != (self.key.from == 'Caller'))",message="write each value in exceptions as its key has it: namespace/serviceAccount for Caller, one address and no range for ClientIP, a path that starts with / for Path"
 type RateLimit struct {
-	// Name identifies the limit in metrics: lower-case letters, digits and hyphens.
+	// Name identifies the limit in metrics: lower-case letters, digits and hyphens, unique in its list. A route's limit does
+	// not replace the policy's limit of the same name.
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:XValidation:rule="self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')",message="write a name of lower-case letters, digits and hyphens, such as per-tenant"
 	// +required
@@ -27,18 +28,18 @@ type RateLimit struct {
 	// +optional
 	Requests *int32 `json:"requests,omitempty"`
 
-	// Concurrent is how many calls may be under way at once. Up to 100000; 0 refuses all. Set this or requests.
+	// Concurrent is how many calls may be in flight at once. Up to 100000; 0 refuses all. Set this or requests.
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=100000
 	// +optional
 	Concurrent *int32 `json:"concurrent,omitempty"`
 
-	// Per is the time over which requests is earned, a little at a time. From 1ms to 24h. Default: 1s.
+	// Per is the period that requests applies to. The allowance refills continuously. From 1ms to 24h. Default: 1s.
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$') && duration(self) >= duration('1ms') && duration(self) <= duration('24h')",message="write a duration with its unit, from 1ms to 24h, such as 1s"
 	// +optional
 	Per Duration `json:"per,omitempty"`
 
-	// Burst is how many calls may start at once after a quiet spell. From 1 to 1000000. Default: requests.
+	// Burst is how many calls may start at once after a quiet period. From 1 to 1000000. Default: requests.
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=1000000
 	// +optional
@@ -48,12 +49,12 @@ type RateLimit struct {
 	// +optional
 	WarmUp *WarmUp `json:"warmUp,omitempty"`
 
-	// Queue spaces calls evenly, making each wait its turn in place of refusing it. {} turns it on.
+	// Queue spaces calls evenly, making each wait its turn instead of refusing it. {} turns it on.
 	// +optional
 	Queue *Queue `json:"queue,omitempty"`
 
-	// Scope is Pod, which gives each pod the whole limit, or Namespace, which divides it among a namespace's pods
-	// by their demand. Default: Pod.
+	// Scope is Pod, which gives each pod the whole limit, or Namespace for global rate limiting, which divides it among a
+	// namespace's pods by their demand. Default: Pod.
 	// +optional
 	Scope Scope `json:"scope,omitempty"`
 
@@ -68,7 +69,7 @@ type RateLimit struct {
 	// +optional
 	Exceptions []Exception `json:"exceptions,omitempty"`
 
-	// Callers keeps the limit to these callers, who share it. From 1 to 16. Needs enforceAt: Server. Default: everyone.
+	// Callers restricts the limit to these callers, who share it. From 1 to 16. Needs enforceAt: Server. Default: everyone.
 	// +kubebuilder:validation:MaxItems=16
 	// +kubebuilder:validation:XValidation:rule="size(self) > 0",message="the list is empty, so the limit would cover no call: name a caller, or remove callers to cover all"
 	// +listType=atomic
@@ -80,16 +81,16 @@ type RateLimit struct {
 	// +optional
 	OtherCallers bool `json:"otherCallers,omitempty"`
 
-	// WhileBusy names another route, and makes the limit count that route's calls in place of these:
-	// these are refused while that route is at requests or concurrent.
+	// WhileBusy names another route, which on a route may be "default". The limit then counts that route's calls, and refuses
+	// the others while that count is at requests or concurrent.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=63
 	// +optional
 	WhileBusy string `json:"whileBusy,omitempty"`
 
-	// Entrance keeps the limit to the calls that a pod makes while it serves an inbound path with this prefix,
-	// in whole segments. The pod needs the annotation fusebox.dev/inbound-ports, and must pass the trace ID on.
-	// Needs enforceAt: Caller.
+	// Entrance restricts the limit to the calls that a pod makes while it serves an inbound path with this prefix, in whole
+	// segments. The pod needs the annotation fusebox.dev/inbound-ports, and must pass the trace ID on. Needs enforceAt:
+	// Caller.
 	// +kubebuilder:validation:MaxLength=512
 	// +kubebuilder:validation:XValidation:rule="self.startsWith('/') && self.indexOf('?') < 0",message="write a path that starts with / and has no query, such as /search"
 	// +optional
@@ -121,14 +122,14 @@ type Queue struct {
 
 // Exception is one value of a key, with its own count.
 type Exception struct {
-	// Value is the key's exact value, as a string: quote a number. For a Caller key it is namespace/serviceAccount,
-	// and for ClientIP one address. Sidecars are given only its hash. At most 256 characters.
+	// Value is the key's exact value, as a string: quote a number. For a Caller key it is namespace/serviceAccount, and for
+	// ClientIP one address. It must be unique in the list. Sidecars are given only its hash. At most 256 characters.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=256
 	// +required
 	Value string `json:"value"`
 
-	// Requests replaces the limit's requests for this value. Up to 1000000; 0 refuses all.
+	// Requests replaces the limit's requests for this value, and scales its burst in proportion. Up to 1000000; 0 refuses all.
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=1000000
 	// +optional

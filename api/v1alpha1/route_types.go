@@ -39,12 +39,13 @@ type Route struct {
 	Rules `json:",inline"`
 }
 
-// Match holds when all of its parts do. {} holds for every request.
+// Match selects the requests for which all of its parts hold, so {} selects every request. It may have only one of path,
+// pathPrefix, pathRegex and grpc. Names of headers and query parameters have up to 128 characters.
 //
 // +kubebuilder:validation:XValidation:rule="(has(self.path) ? 1 : 0) + (has(self.pathPrefix) ? 1 : 0) + (has(self.pathRegex) ? 1 : 0) + (has(self.grpc) ? 1 : 0) <= 1",message="set at most one of path, pathPrefix, pathRegex and grpc; for either of two, write two matches"
 // +kubebuilder:validation:XValidation:rule="!has(self.grpc) || !has(self.methods) || size(self.methods) == 0 || 'POST' in self.methods",message="every gRPC call is a POST: remove methods, and name the gRPC method in grpc.method"
 type Match struct {
-	// Methods are HTTP methods, of which the request must have one. At most 16. Default: any.
+	// Methods are HTTP methods in capitals, of which the request must have one. At most 16. Default: any.
 	// +kubebuilder:validation:MaxItems=16
 	// +kubebuilder:validation:items:MaxLength=32
 	// +kubebuilder:validation:items:XValidation:rule="self.matches('^[A-Z][-A-Z_]*$')",message="write one HTTP method in capitals, such as GET"
@@ -58,13 +59,13 @@ type Match struct {
 	// +optional
 	Path string `json:"path,omitempty"`
 
-	// PathPrefix matches whole segments: /charge matches /charge and /charge/7, but not /charges.
+	// PathPrefix matches whole segments: /charge matches /charge and /charge/7, but not /charges. It cannot hold a {name}.
 	// +kubebuilder:validation:MaxLength=512
 	// +kubebuilder:validation:XValidation:rule="self.startsWith('/') && !self.contains('?')",message="write a path that starts with /, such as /charge; its query goes in query"
 	// +optional
 	PathPrefix string `json:"pathPrefix,omitempty"`
 
-	// PathRegex is an RE2 expression that must match the whole path.
+	// PathRegex is an RE2 expression that must match the whole path. A dot matches a newline too.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=512
 	// +optional

@@ -1,6 +1,6 @@
 package v1alpha1
 
-// Rules are the blocks that may stand on a policy or on a route. A route's block replaces the policy's whole block,
+// Rules are the blocks that may be written on a policy or on a route. A route's block replaces the policy's whole block,
 // except rateLimits, which add.
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.breaker) || !has(self.disable) || !('breaker' in self.disable)",message="breaker is both set and listed in disable: remove one of the two"
@@ -13,15 +13,15 @@ package v1alpha1
 // +kubebuilder:validation:XValidation:rule="!has(self.collapse) || !has(self.disable) || !('collapse' in self.disable)",message="collapse is both set and listed in disable: remove one of the two"
 // +kubebuilder:validation:XValidation:rule="!has(self.timeout) || !has(self.retry) || !has(self.retry.perTryTimeout) || !self.timeout.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$') || !self.retry.perTryTimeout.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$') || duration(self.retry.perTryTimeout) <= duration(self.timeout)",message="retry.perTryTimeout is longer than timeout, which covers all attempts: lower perTryTimeout or raise timeout"
 type Rules struct {
-	// Disable names rules to turn off here: on a route, those that it would inherit; on the policy,
-	// the breaker, which is the only rule that is on by default.
+	// Disable names rules to turn off here: on a route, those that it would inherit; on the policy, the breaker, which is the
+	// only rule that is on by default. A route that disables rateLimits may still have its own.
 	// +kubebuilder:validation:MaxItems=10
 	// +kubebuilder:validation:items:Enum=breaker;timeout;bulkhead;retry;fallback;cache;coalesce;collapse;ejection;rateLimits
 	// +listType=atomic
 	// +optional
 	Disable []string `json:"disable,omitempty"`
 
-	// Override puts a person's decision in place of the breaker's. The policy's beats a route's.
+	// Override forces the circuit open or closed, or bypasses the rules. An override on the policy beats one on a route.
 	// +optional
 	Override *Override `json:"override,omitempty"`
 
@@ -35,13 +35,13 @@ type Rules struct {
 	// +optional
 	Failures *Failures `json:"failures,omitempty"`
 
-	// Timeout fails a call that has waited this long for response headers, queues and retries included.
-	// It never cuts a response under way. From 1ms to 24h. Default: none.
+	// Timeout fails a call that has waited this long for response headers, queues and retries included. It never cuts a
+	// response that has begun. From 1ms to 24h. Default: none.
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$') && duration(self) >= duration('1ms') && duration(self) <= duration('24h')",message="write a duration with its unit, from 1ms to 24h, such as 1s"
 	// +optional
 	Timeout Duration `json:"timeout,omitempty"`
 
-	// Bulkhead bounds the calls that one pod has under way. One written on the policy is a pool that its routes share.
+	// Bulkhead limits the calls that one pod has in flight. One written on the policy is a pool that its routes share.
 	// +optional
 	Bulkhead *Bulkhead `json:"bulkhead,omitempty"`
 
@@ -58,7 +58,7 @@ type Rules struct {
 	// +optional
 	Cache *Cache `json:"cache,omitempty"`
 
-	// Coalesce makes identical GETs or HEADs that are under way together one call. {} turns it on.
+	// Coalesce makes identical GETs or HEADs that are in flight together one call. {} turns it on.
 	// +optional
 	Coalesce *Coalesce `json:"coalesce,omitempty"`
 
@@ -66,8 +66,8 @@ type Rules struct {
 	// +optional
 	Collapse *Collapse `json:"collapse,omitempty"`
 
-	// RateLimits refuse calls beyond a rate, or beyond a number under way. A call must pass all that apply, and counts
-	// against all or none. The policy's are shared by its routes, and a route's add to them. At most 16.
+	// RateLimits refuse calls beyond a rate, or beyond a number in flight. A call must pass all that apply, and counts against
+	// all or none. The policy's are shared by its routes, and a route's add to them. At most 16.
 	// +kubebuilder:validation:MaxItems=16
 	// +kubebuilder:validation:XValidation:rule="self.all(a, self.exists_one(b, a.name == b.name))",message="two limits have the same name: give each its own"
 	// +listType=atomic
@@ -75,7 +75,7 @@ type Rules struct {
 	RateLimits []RateLimit `json:"rateLimits,omitempty"`
 }
 
-// Override is a person's decision in place of the breaker's.
+// Override forces a circuit open or closed, or bypasses the rules.
 type Override struct {
 	// State is Open (refuse every call), Closed (the breaker refuses none) or Bypass (every rule is off but access).
 	// Open on the policy of a Service's own namespace reaches every caller, whatever their own policy says.
@@ -96,7 +96,8 @@ type Override struct {
 	Reason string `json:"reason,omitempty"`
 }
 
-// Key says where a call's value is.
+// Key says where to find a value in a call. Query and path parameters are decoded, and a cookie loses its quotes. An
+// unknown caller has no value, and ClientIP is the connection's address, never a header.
 //
 // +kubebuilder:validation:XValidation:rule="self.from in ['Path', 'Caller', 'ClientIP'] || has(self.name)",message="name is missing: say which header, query parameter, cookie or path parameter holds the key"
 // +kubebuilder:validation:XValidation:rule="self.from != 'Path' || !has(self.name)",message="a key from Path is the whole path: remove name, or use PathParam for one segment"

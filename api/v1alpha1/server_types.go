@@ -25,7 +25,8 @@ type Access struct {
 	Deny []Caller `json:"deny,omitzero"`
 }
 
-// Caller is the pods that run as one ServiceAccount, or all the pods of a namespace.
+// Caller is the pods that run as one ServiceAccount, or all the pods of a namespace. Set namespace, serviceAccount or
+// both. There are no wildcards.
 //
 // +kubebuilder:validation:XValidation:rule="has(self.__namespace__) || has(self.serviceAccount)",message="this names nobody: set namespace, serviceAccount or both"
 type Caller struct {
@@ -46,7 +47,7 @@ type Caller struct {
 //
 // +kubebuilder:validation:XValidation:rule="has(self.maxConcurrent) || has(self.maxPerSecond) || has(self.maxMeanLatency) || has(self.maxNodeCPUPercent) || has(self.maxNodeLoad)",message="no threshold is set, so nothing would be shed: set maxConcurrent, maxPerSecond, maxMeanLatency, maxNodeCPUPercent or maxNodeLoad"
 type Overload struct {
-	// MaxConcurrent is how many calls one pod may have under way. From 1 to 100000.
+	// MaxConcurrent is how many calls one pod may have in flight. From 1 to 100000.
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=100000
 	// +optional

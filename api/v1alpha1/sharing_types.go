@@ -18,7 +18,7 @@ type Cache struct {
 	IgnoreHeaders HeaderNames `json:"ignoreHeaders,omitempty"`
 }
 
-// Coalesce makes identical requests that are under way together one call.
+// Coalesce makes identical requests that are in flight together one call.
 type Coalesce struct {
 	// IgnoreHeaders may differ between requests that share a call, as tracing headers always may. At most 32.
 	// +optional
@@ -43,7 +43,7 @@ type Collapse struct {
 	// +required
 	Key Key `json:"key"`
 
-	// BatchPath is the batch call's path and query, such as "/users?ids={{keys}}". The keys are
+	// BatchPath is the batch call's path and query, such as "/users?ids={{keys}}". It holds {{keys}} once. The keys are
 	// percent-encoded and joined by commas.
 	// +kubebuilder:validation:MaxLength=512
 	// +kubebuilder:validation:XValidation:rule="self.startsWith('/') && self.contains('{{keys}}') && self.indexOf('{{keys}}') == self.lastIndexOf('{{keys}}')",message="write a path that starts with / and holds {{keys}} once, such as /users?ids={{keys}}"

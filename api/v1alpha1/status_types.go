@@ -34,15 +34,14 @@ type PolicyStatus struct {
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// Target is spec.target in one line.
+	// Target is spec.target in one line. A serviceSelector shows as {tier=backend}, or * if it is empty.
 	// +kubebuilder:validation:MaxLength=512
 	// +optional
 	Target string `json:"target,omitempty"`
 
-	// State is that of the worst circuit: ForcedOpen, Open (refusing calls), HalfOpen (probing),
-	// WouldOpen (in Observe mode), Bypassed, ForcedClosed or Closed.
-	// It is Idle when no sidecar applies the policy, and Unknown when those that did went silent.
-	// The cluster-wide bypass makes an Idle policy Bypassed too.
+	// State is that of the worst circuit: ForcedOpen, Open (refusing calls), HalfOpen (probing), WouldOpen (in Observe mode),
+	// Bypassed, ForcedClosed or Closed. It is Idle when no sidecar applies the policy, and Unknown when those that did are
+	// disconnected. The cluster-wide bypass makes an Idle policy Bypassed too.
 	// +optional
 	State State `json:"state,omitempty"`
 
@@ -121,15 +120,16 @@ type ActiveOverride struct {
 
 // Proxies counts sidecars.
 type Proxies struct {
-	// Total is how many connected sidecars apply the policy.
+	// Total is how many connected sidecars apply the policy. One counts once it has called the target or, under a Server
+	// policy, once its pod runs.
 	Total int32 `json:"total"`
-	// Open is how many of them have an open circuit.
+	// Open is how many of them have a circuit that is open, forced open, or would be open in Observe mode.
 	Open int32 `json:"open"`
 	// HalfOpen is how many of them have a half-open circuit and no open one.
 	HalfOpen int32 `json:"halfOpen"`
 	// UpToDate is how many of them enforce the latest generation of the policy.
 	UpToDate int32 `json:"upToDate"`
-	// Disconnected is how many more applied it and then went silent. They keep the rules that they have.
+	// Disconnected is how many more applied it and then disconnected. They keep the rules that they have.
 	// +optional
 	Disconnected int32 `json:"disconnected,omitempty"`
 	// Unprotected is how many target pods of a Server policy take calls that it does not see.
@@ -158,8 +158,8 @@ type Circuit struct {
 	// +kubebuilder:validation:MaxLength=253
 	// +optional
 	EjectedPod string `json:"ejectedPod,omitempty"`
-	// State is Open, HalfOpen, or Unknown if it was one of those when its sidecars went silent. One that has
-	// tripped but refuses nothing is WouldOpen or ForcedClosed. An endpoint that is out of rotation is Ejected.
+	// State is Open, HalfOpen, or Unknown if it was one of those when its sidecars disconnected. One that has tripped but
+	// refuses nothing is WouldOpen or ForcedClosed. An endpoint that is out of rotation is Ejected.
 	State State `json:"state"`
 	// Since is when the first of these pods opened it. Failed probes do not change it.
 	Since metav1.Time `json:"since"`

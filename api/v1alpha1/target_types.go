@@ -19,8 +19,9 @@ type Target struct {
 	// +optional
 	ServiceSelector *LabelSelector `json:"serviceSelector,omitempty"`
 
-	// Host is a name outside the cluster, matched by Host header or TLS server name, for callers in the
-	// policy's namespace. "*.example.com" matches every name that ends in ".example.com", each with its own circuit.
+	// Host is a name outside the cluster, matched by Host header or TLS server name in any letter case, for callers in the
+	// policy's namespace. "*.example.com" matches every name that ends in ".example.com", each with its own circuit, but not
+	// example.com itself.
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([*][.])?[A-Za-z0-9_]([-A-Za-z0-9_]*[A-Za-z0-9])?([.][A-Za-z0-9_]([-A-Za-z0-9_]*[A-Za-z0-9])?)*$')",message="write a DNS name such as api.example.com or *.example.com, with no scheme, path or final dot; its port goes in target.port"
 	// +optional

@@ -76,8 +76,9 @@ spec:
                     description: Allow lists the only callers that are admitted. A
                       client that is no known pod is denied. From 1 to 64.
                     items:
-                      description: Caller is the pods that run as one ServiceAccount,
-                        or all the pods of a namespace.
+                      description: |-
+                        Caller is the pods that run as one ServiceAccount, or all the pods of a namespace. Set namespace, serviceAccount or
+                        both. There are no wildcards.
                       properties:
                         namespace:
                           description: 'Namespace is that of the calling pods. Default:
@@ -115,8 +116,9 @@ spec:
                     description: Deny lists the callers that are denied. A client
                       that is no known pod is admitted. From 1 to 64.
                     items:
-                      description: Caller is the pods that run as one ServiceAccount,
-                        or all the pods of a namespace.
+                      description: |-
+                        Caller is the pods that run as one ServiceAccount, or all the pods of a namespace. Set namespace, serviceAccount or
+                        both. There are no wildcards.
                       properties:
                         namespace:
                           description: 'Namespace is that of the calling pods. Default:
@@ -169,8 +171,8 @@ spec:
                     type: integer
                   failureCount:
                     description: |-
-                      FailureCount opens the circuit when the window holds this many failures.
-                      From 1 to 1000000. Default: 0, which is off.
+                      FailureCount opens the circuit when the window holds this many failures. From 1 to 1000000, and at most windowCalls.
+                      Default: 0, which is off.
                     format: int32
                     maximum: 1000000
                     minimum: 0
@@ -238,8 +240,8 @@ spec:
                         duration('24h')
                   minimumCalls:
                     description: |-
-                      MinimumCalls is how many calls the window must hold before it can open the circuit.
-                      From 1 to 1000000. Default: 20, or windowCalls if that is less.
+                      MinimumCalls is how many calls the window must hold before failurePercent, slowCalls or failureCount can open the
+                      circuit. From 1 to 1000000, and at most windowCalls. Default: 20, or windowCalls if that is less.
                     format: int32
                     maximum: 1000000
                     minimum: 1
@@ -316,8 +318,8 @@ spec:
                         && duration(self) >= duration('100ms') && duration(self) <=
                         duration('24h')
                   windowCalls:
-                    description: WindowCalls counts the last so many calls, in place
-                      of window. From 1 to 10000.
+                    description: WindowCalls makes the window a number of recent calls,
+                      instead of a length of time. From 1 to 10000.
                     format: int32
                     maximum: 10000
                     minimum: 1
@@ -353,7 +355,7 @@ spec:
                     && !has(self.windowCalls) && (!has(self.consecutiveFailures) ||
                     self.consecutiveFailures == 0)'
               bulkhead:
-                description: Bulkhead bounds the calls that one pod has under way.
+                description: Bulkhead limits the calls that one pod has in flight.
                   One written on the policy is a pool that its routes share.
                 properties:
                   adaptive:
@@ -370,7 +372,7 @@ spec:
                         type: integer
                     type: object
                   maxConcurrent:
-                    description: MaxConcurrent is how many calls may be under way
+                    description: MaxConcurrent is how many calls may be in flight
                       at once. From 1 to 100000.
                     format: int32
                     maximum: 100000
@@ -385,7 +387,7 @@ spec:
                     type: integer
                   maxWait:
                     description: 'MaxWait is how long a call may wait in the queue.
-                      From 1ms to 24h. Default: 1s.'
+                      It needs maxQueued. From 1ms to 24h. Default: 1s.'
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -517,8 +519,8 @@ spec:
                 type: object
                 x-kubernetes-map-type: atomic
               coalesce:
-                description: Coalesce makes identical GETs or HEADs that are under
-                  way together one call. {} turns it on.
+                description: Coalesce makes identical GETs or HEADs that are in flight
+                  together one call. {} turns it on.
                 properties:
                   ignoreHeaders:
                     description: IgnoreHeaders may differ between requests that share
@@ -539,7 +541,7 @@ spec:
                 properties:
                   batchPath:
                     description: |-
-                      BatchPath is the batch call's path and query, such as "/users?ids={{keys}}". The keys are
+                      BatchPath is the batch call's path and query, such as "/users?ids={{keys}}". It holds {{keys}} once. The keys are
                       percent-encoded and joined by commas.
                     maxLength: 512
                     type: string
@@ -638,8 +640,8 @@ spec:
                     duration(self) >= duration('1ms') && duration(self) <= duration('24h')
               disable:
                 description: |-
-                  Disable names rules to turn off here: on a route, those that it would inherit; on the policy,
-                  the breaker, which is the only rule that is on by default.
+                  Disable names rules to turn off here: on a route, those that it would inherit; on the policy, the breaker, which is the
+                  only rule that is on by default. A route that disables rateLimits may still have its own.
                 items:
                   enum:
                   - breaker
@@ -658,8 +660,8 @@ spec:
                 x-kubernetes-list-type: atomic
               ejection:
                 description: |-
-                  Ejection makes the sidecar balance calls over the Service's ready endpoints, and take out those that fail.
-                  {} turns it on with the defaults.
+                  Ejection turns on outlier detection: it makes the sidecar balance calls over the Service's ready endpoints, and take out
+                  those that fail. {} turns it on with the defaults.
                 properties:
                   consecutiveFailures:
                     description: 'ConsecutiveFailures ejects an endpoint after this
@@ -866,14 +868,15 @@ spec:
                     properties:
                       body:
                         description: |-
-                          Body may hold the placeholders {{query.NAME}}, {{header.NAME}}, {{param.NAME}}, {{path}} and {{reason}}.
-                          At most 16384 characters. Default: empty.
+                          Body may hold the placeholders {{query.NAME}} (a query parameter), {{header.NAME}} (a header), {{param.NAME}} (a {NAME}
+                          in the route's path), {{path}} (the normalised path) and {{reason}} (the Fusebox-Reason). At most 16384 characters.
+                          Default: empty.
                         maxLength: 16384
                         type: string
                       bodyBase64:
                         description: |-
-                          BodyBase64 is the one encoded message with which gRPC calls are answered, without gRPC's five-byte prefix.
-                          At most 16384 characters. Default: the empty message.
+                          BodyBase64 is the one encoded message with which gRPC calls are answered, without gRPC's five-byte prefix. It needs the
+                          code OK. At most 16384 characters. Default: the empty message.
                         maxLength: 16384
                         type: string
                         x-kubernetes-validations:
@@ -881,8 +884,9 @@ spec:
                             as CgJvaw==
                           rule: self.matches('^[A-Za-z0-9+/=[:space:]]*$')
                       contentType:
-                        description: 'ContentType is the body''s, and says how its
-                          placeholders are escaped. Default: application/json.'
+                        description: 'ContentType is the body''s media type, which
+                          also decides how its placeholders are escaped. Default:
+                          application/json.'
                         maxLength: 128
                         type: string
                         x-kubernetes-validations:
@@ -892,8 +896,8 @@ spec:
                             *;[ -~]*)?$')
                       grpcCode:
                         description: |-
-                          GRPCCode is the status with which gRPC calls are answered, by name. They get this response only if
-                          grpcCode or bodyBase64 is set. Default: OK.
+                          GRPCCode is the status with which gRPC calls are answered, by name. They get this response only if grpcCode or
+                          bodyBase64 is set, and only on a route. Default: OK.
                         enum:
                         - OK
                         - CANCELLED
@@ -949,14 +953,15 @@ spec:
                     properties:
                       maxConcurrent:
                         description: 'MaxConcurrent is how many calls one pod may
-                          have under way at this Service. From 1 to 100000. Default:
+                          have in flight to this Service. From 1 to 100000. Default:
                           10.'
                         format: int32
                         maximum: 100000
                         minimum: 1
                         type: integer
                       name:
-                        description: Name is the Service's. It needs a cluster IP.
+                        description: Name is the name of the Service, which needs
+                          a cluster IP.
                         maxLength: 63
                         type: string
                         x-kubernetes-validations:
@@ -1030,7 +1035,7 @@ spec:
                 properties:
                   maxConcurrent:
                     description: MaxConcurrent is how many calls one pod may have
-                      under way. From 1 to 100000.
+                      in flight. From 1 to 100000.
                     format: int32
                     maximum: 100000
                     minimum: 1
@@ -1076,8 +1081,8 @@ spec:
                   rule: has(self.maxConcurrent) || has(self.maxPerSecond) || has(self.maxMeanLatency)
                     || has(self.maxNodeCPUPercent) || has(self.maxNodeLoad)
               override:
-                description: Override puts a person's decision in place of the breaker's.
-                  The policy's beats a route's.
+                description: Override forces the circuit open or closed, or bypasses
+                  the rules. An override on the policy beats one on a route.
                 properties:
                   reason:
                     description: Reason is shown in status and in Events. At most
@@ -1108,26 +1113,27 @@ spec:
                 type: object
               rateLimits:
                 description: |-
-                  RateLimits refuse calls beyond a rate, or beyond a number under way. A call must pass all that apply, and counts
-                  against all or none. The policy's are shared by its routes, and a route's add to them. At most 16.
+                  RateLimits refuse calls beyond a rate, or beyond a number in flight. A call must pass all that apply, and counts against
+                  all or none. The policy's are shared by its routes, and a route's add to them. At most 16.
                 items:
-                  description: RateLimit bounds calls by their rate, or by how many
-                    are under way.
+                  description: RateLimit limits calls by their rate, or by how many
+                    are in flight.
                   properties:
                     burst:
                       description: 'Burst is how many calls may start at once after
-                        a quiet spell. From 1 to 1000000. Default: requests.'
+                        a quiet period. From 1 to 1000000. Default: requests.'
                       format: int32
                       maximum: 1000000
                       minimum: 1
                       type: integer
                     callers:
-                      description: 'Callers keeps the limit to these callers, who
-                        share it. From 1 to 16. Needs enforceAt: Server. Default:
+                      description: 'Callers restricts the limit to these callers,
+                        who share it. From 1 to 16. Needs enforceAt: Server. Default:
                         everyone.'
                       items:
-                        description: Caller is the pods that run as one ServiceAccount,
-                          or all the pods of a namespace.
+                        description: |-
+                          Caller is the pods that run as one ServiceAccount, or all the pods of a namespace. Set namespace, serviceAccount or
+                          both. There are no wildcards.
                         properties:
                           namespace:
                             description: 'Namespace is that of the calling pods. Default:
@@ -1161,7 +1167,7 @@ spec:
                           name a caller, or remove callers to cover all'
                         rule: size(self) > 0
                     concurrent:
-                      description: Concurrent is how many calls may be under way at
+                      description: Concurrent is how many calls may be in flight at
                         once. Up to 100000; 0 refuses all. Set this or requests.
                       format: int32
                       maximum: 100000
@@ -1169,9 +1175,9 @@ spec:
                       type: integer
                     entrance:
                       description: |-
-                        Entrance keeps the limit to the calls that a pod makes while it serves an inbound path with this prefix,
-                        in whole segments. The pod needs the annotation fusebox.dev/inbound-ports, and must pass the trace ID on.
-                        Needs enforceAt: Caller.
+                        Entrance restricts the limit to the calls that a pod makes while it serves an inbound path with this prefix, in whole
+                        segments. The pod needs the annotation fusebox.dev/inbound-ports, and must pass the trace ID on. Needs enforceAt:
+                        Caller.
                       maxLength: 512
                       type: string
                       x-kubernetes-validations:
@@ -1194,15 +1200,16 @@ spec:
                             type: integer
                           requests:
                             description: Requests replaces the limit's requests for
-                              this value. Up to 1000000; 0 refuses all.
+                              this value, and scales its burst in proportion. Up to
+                              1000000; 0 refuses all.
                             format: int32
                             maximum: 1000000
                             minimum: 0
                             type: integer
                           value:
                             description: |-
-                              Value is the key's exact value, as a string: quote a number. For a Caller key it is namespace/serviceAccount,
-                              and for ClientIP one address. Sidecars are given only its hash. At most 256 characters.
+                              Value is the key's exact value, as a string: quote a number. For a Caller key it is namespace/serviceAccount, and for
+                              ClientIP one address. It must be unique in the list. Sidecars are given only its hash. At most 256 characters.
                             maxLength: 256
                             minLength: 1
                             type: string
@@ -1255,8 +1262,9 @@ spec:
                         rule: '!(self.from in [''Header'', ''Cookie'']) || !has(self.name)
                           || self.name.matches(''^[-A-Za-z0-9!#$%&*+.^_|~]+$'')'
                     name:
-                      description: 'Name identifies the limit in metrics: lower-case
-                        letters, digits and hyphens.'
+                      description: |-
+                        Name identifies the limit in metrics: lower-case letters, digits and hyphens, unique in its list. A route's limit does
+                        not replace the policy's limit of the same name.
                       maxLength: 63
                       type: string
                       x-kubernetes-validations:
@@ -1269,8 +1277,9 @@ spec:
                         Needs enforceAt: Server. Default: false.
                       type: boolean
                     per:
-                      description: 'Per is the time over which requests is earned,
-                        a little at a time. From 1ms to 24h. Default: 1s.'
+                      description: 'Per is the period that requests applies to. The
+                        allowance refills continuously. From 1ms to 24h. Default:
+                        1s.'
                       maxLength: 32
                       type: string
                       x-kubernetes-validations:
@@ -1281,7 +1290,7 @@ spec:
                           duration('24h')
                     queue:
                       description: Queue spaces calls evenly, making each wait its
-                        turn in place of refusing it. {} turns it on.
+                        turn instead of refusing it. {} turns it on.
                       properties:
                         maxWait:
                           description: |-
@@ -1305,8 +1314,8 @@ spec:
                       type: integer
                     scope:
                       description: |-
-                        Scope is Pod, which gives each pod the whole limit, or Namespace, which divides it among a namespace's pods
-                        by their demand. Default: Pod.
+                        Scope is Pod, which gives each pod the whole limit, or Namespace for global rate limiting, which divides it among a
+                        namespace's pods by their demand. Default: Pod.
                       enum:
                       - Pod
                       - Namespace
@@ -1337,8 +1346,8 @@ spec:
                       type: object
                     whileBusy:
                       description: |-
-                        WhileBusy names another route, and makes the limit count that route's calls in place of these:
-                        these are refused while that route is at requests or concurrent.
+                        WhileBusy names another route, which on a route may be "default". The limit then counts that route's calls, and refuses
+                        the others while that count is at requests or concurrent.
                       maxLength: 63
                       minLength: 1
                       type: string
@@ -1482,8 +1491,9 @@ spec:
                     minimum: 1
                     type: integer
                   perTryTimeout:
-                    description: 'PerTryTimeout gives up an attempt that has waited
-                      this long for response headers. From 1ms to 24h. Default: none.'
+                    description: |-
+                      PerTryTimeout gives up an attempt that has waited this long for response headers, if a retry can replace it. From 1ms to
+                      24h, and at most a timeout that is set beside it. Default: none.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -1517,8 +1527,8 @@ spec:
                           type: integer
                         failureCount:
                           description: |-
-                            FailureCount opens the circuit when the window holds this many failures.
-                            From 1 to 1000000. Default: 0, which is off.
+                            FailureCount opens the circuit when the window holds this many failures. From 1 to 1000000, and at most windowCalls.
+                            Default: 0, which is off.
                           format: int32
                           maximum: 1000000
                           minimum: 0
@@ -1586,8 +1596,8 @@ spec:
                               <= duration('24h')
                         minimumCalls:
                           description: |-
-                            MinimumCalls is how many calls the window must hold before it can open the circuit.
-                            From 1 to 1000000. Default: 20, or windowCalls if that is less.
+                            MinimumCalls is how many calls the window must hold before failurePercent, slowCalls or failureCount can open the
+                            circuit. From 1 to 1000000, and at most windowCalls. Default: 20, or windowCalls if that is less.
                           format: int32
                           maximum: 1000000
                           minimum: 1
@@ -1665,8 +1675,8 @@ spec:
                               && duration(self) >= duration('100ms') && duration(self)
                               <= duration('24h')
                         windowCalls:
-                          description: WindowCalls counts the last so many calls,
-                            in place of window. From 1 to 10000.
+                          description: WindowCalls makes the window a number of recent
+                            calls, instead of a length of time. From 1 to 10000.
                           format: int32
                           maximum: 10000
                           minimum: 1
@@ -1704,8 +1714,8 @@ spec:
                           !has(self.key) && !has(self.windowCalls) && (!has(self.consecutiveFailures)
                           || self.consecutiveFailures == 0)'
                     bulkhead:
-                      description: Bulkhead bounds the calls that one pod has under
-                        way. One written on the policy is a pool that its routes share.
+                      description: Bulkhead limits the calls that one pod has in flight.
+                        One written on the policy is a pool that its routes share.
                       properties:
                         adaptive:
                           description: Adaptive lets the limit fall below maxConcurrent
@@ -1721,8 +1731,8 @@ spec:
                               type: integer
                           type: object
                         maxConcurrent:
-                          description: MaxConcurrent is how many calls may be under
-                            way at once. From 1 to 100000.
+                          description: MaxConcurrent is how many calls may be in flight
+                            at once. From 1 to 100000.
                           format: int32
                           maximum: 100000
                           minimum: 1
@@ -1737,7 +1747,7 @@ spec:
                           type: integer
                         maxWait:
                           description: 'MaxWait is how long a call may wait in the
-                            queue. From 1ms to 24h. Default: 1s.'
+                            queue. It needs maxQueued. From 1ms to 24h. Default: 1s.'
                           maxLength: 32
                           type: string
                           x-kubernetes-validations:
@@ -1799,7 +1809,7 @@ spec:
                       type: object
                     coalesce:
                       description: Coalesce makes identical GETs or HEADs that are
-                        under way together one call. {} turns it on.
+                        in flight together one call. {} turns it on.
                       properties:
                         ignoreHeaders:
                           description: IgnoreHeaders may differ between requests that
@@ -1820,7 +1830,7 @@ spec:
                       properties:
                         batchPath:
                           description: |-
-                            BatchPath is the batch call's path and query, such as "/users?ids={{keys}}". The keys are
+                            BatchPath is the batch call's path and query, such as "/users?ids={{keys}}". It holds {{keys}} once. The keys are
                             percent-encoded and joined by commas.
                           maxLength: 512
                           type: string
@@ -1910,8 +1920,8 @@ spec:
                       type: object
                     disable:
                       description: |-
-                        Disable names rules to turn off here: on a route, those that it would inherit; on the policy,
-                        the breaker, which is the only rule that is on by default.
+                        Disable names rules to turn off here: on a route, those that it would inherit; on the policy, the breaker, which is the
+                        only rule that is on by default. A route that disables rateLimits may still have its own.
                       items:
                         enum:
                         - breaker
@@ -2064,14 +2074,15 @@ spec:
                           properties:
                             body:
                               description: |-
-                                Body may hold the placeholders {{query.NAME}}, {{header.NAME}}, {{param.NAME}}, {{path}} and {{reason}}.
-                                At most 16384 characters. Default: empty.
+                                Body may hold the placeholders {{query.NAME}} (a query parameter), {{header.NAME}} (a header), {{param.NAME}} (a {NAME}
+                                in the route's path), {{path}} (the normalised path) and {{reason}} (the Fusebox-Reason). At most 16384 characters.
+                                Default: empty.
                               maxLength: 16384
                               type: string
                             bodyBase64:
                               description: |-
-                                BodyBase64 is the one encoded message with which gRPC calls are answered, without gRPC's five-byte prefix.
-                                At most 16384 characters. Default: the empty message.
+                                BodyBase64 is the one encoded message with which gRPC calls are answered, without gRPC's five-byte prefix. It needs the
+                                code OK. At most 16384 characters. Default: the empty message.
                               maxLength: 16384
                               type: string
                               x-kubernetes-validations:
@@ -2079,8 +2090,9 @@ spec:
                                   such as CgJvaw==
                                 rule: self.matches('^[A-Za-z0-9+/=[:space:]]*$')
                             contentType:
-                              description: 'ContentType is the body''s, and says how
-                                its placeholders are escaped. Default: application/json.'
+                              description: 'ContentType is the body''s media type,
+                                which also decides how its placeholders are escaped.
+                                Default: application/json.'
                               maxLength: 128
                               type: string
                               x-kubernetes-validations:
@@ -2090,8 +2102,8 @@ spec:
                                   *;[ -~]*)?$')
                             grpcCode:
                               description: |-
-                                GRPCCode is the status with which gRPC calls are answered, by name. They get this response only if
-                                grpcCode or bodyBase64 is set. Default: OK.
+                                GRPCCode is the status with which gRPC calls are answered, by name. They get this response only if grpcCode or
+                                bodyBase64 is set, and only on a route. Default: OK.
                               enum:
                               - OK
                               - CANCELLED
@@ -2149,15 +2161,15 @@ spec:
                           properties:
                             maxConcurrent:
                               description: 'MaxConcurrent is how many calls one pod
-                                may have under way at this Service. From 1 to 100000.
+                                may have in flight to this Service. From 1 to 100000.
                                 Default: 10.'
                               format: int32
                               maximum: 100000
                               minimum: 1
                               type: integer
                             name:
-                              description: Name is the Service's. It needs a cluster
-                                IP.
+                              description: Name is the name of the Service, which
+                                needs a cluster IP.
                               maxLength: 63
                               type: string
                               x-kubernetes-validations:
@@ -2226,8 +2238,9 @@ spec:
                       description: 'Matches picks the route''s calls: those for which
                         any one holds. From 1 to 16.'
                       items:
-                        description: Match holds when all of its parts do. {} holds
-                          for every request.
+                        description: |-
+                          Match selects the requests for which all of its parts hold, so {} selects every request. It may have only one of path,
+                          pathPrefix, pathRegex and grpc. Names of headers and query parameters have up to 128 characters.
                         properties:
                           grpc:
                             description: GRPC matches gRPC calls; {} matches all of
@@ -2264,8 +2277,9 @@ spec:
                             maxProperties: 16
                             type: object
                           methods:
-                            description: 'Methods are HTTP methods, of which the request
-                              must have one. At most 16. Default: any.'
+                            description: 'Methods are HTTP methods in capitals, of
+                              which the request must have one. At most 16. Default:
+                              any.'
                             items:
                               maxLength: 32
                               type: string
@@ -2287,7 +2301,8 @@ spec:
                               rule: self.startsWith('/') && !self.contains('?')
                           pathPrefix:
                             description: 'PathPrefix matches whole segments: /charge
-                              matches /charge and /charge/7, but not /charges.'
+                              matches /charge and /charge/7, but not /charges. It
+                              cannot hold a {name}.'
                             maxLength: 512
                             type: string
                             x-kubernetes-validations:
@@ -2296,7 +2311,7 @@ spec:
                               rule: self.startsWith('/') && !self.contains('?')
                           pathRegex:
                             description: PathRegex is an RE2 expression that must
-                              match the whole path.
+                              match the whole path. A dot matches a newline too.
                             maxLength: 512
                             minLength: 1
                             type: string
@@ -2339,8 +2354,9 @@ spec:
                           choose another'
                         rule: self != 'default'
                     override:
-                      description: Override puts a person's decision in place of the
-                        breaker's. The policy's beats a route's.
+                      description: Override forces the circuit open or closed, or
+                        bypasses the rules. An override on the policy beats one on
+                        a route.
                       properties:
                         reason:
                           description: Reason is shown in status and in Events. At
@@ -2372,26 +2388,27 @@ spec:
                       type: object
                     rateLimits:
                       description: |-
-                        RateLimits refuse calls beyond a rate, or beyond a number under way. A call must pass all that apply, and counts
-                        against all or none. The policy's are shared by its routes, and a route's add to them. At most 16.
+                        RateLimits refuse calls beyond a rate, or beyond a number in flight. A call must pass all that apply, and counts against
+                        all or none. The policy's are shared by its routes, and a route's add to them. At most 16.
                       items:
-                        description: RateLimit bounds calls by their rate, or by how
-                          many are under way.
+                        description: RateLimit limits calls by their rate, or by how
+                          many are in flight.
                         properties:
                           burst:
                             description: 'Burst is how many calls may start at once
-                              after a quiet spell. From 1 to 1000000. Default: requests.'
+                              after a quiet period. From 1 to 1000000. Default: requests.'
                             format: int32
                             maximum: 1000000
                             minimum: 1
                             type: integer
                           callers:
-                            description: 'Callers keeps the limit to these callers,
+                            description: 'Callers restricts the limit to these callers,
                               who share it. From 1 to 16. Needs enforceAt: Server.
                               Default: everyone.'
                             items:
-                              description: Caller is the pods that run as one ServiceAccount,
-                                or all the pods of a namespace.
+                              description: |-
+                                Caller is the pods that run as one ServiceAccount, or all the pods of a namespace. Set namespace, serviceAccount or
+                                both. There are no wildcards.
                               properties:
                                 namespace:
                                   description: 'Namespace is that of the calling pods.
@@ -2427,18 +2444,17 @@ spec:
                                 all'
                               rule: size(self) > 0
                           concurrent:
-                            description: Concurrent is how many calls may be under
-                              way at once. Up to 100000; 0 refuses all. Set this or
-                              requests.
+                            description: Concurrent is how many calls may be in flight
+                              at once. Up to 100000; 0 refuses all. Set this or requests.
                             format: int32
                             maximum: 100000
                             minimum: 0
                             type: integer
                           entrance:
                             description: |-
-                              Entrance keeps the limit to the calls that a pod makes while it serves an inbound path with this prefix,
-                              in whole segments. The pod needs the annotation fusebox.dev/inbound-ports, and must pass the trace ID on.
-                              Needs enforceAt: Caller.
+                              Entrance restricts the limit to the calls that a pod makes while it serves an inbound path with this prefix, in whole
+                              segments. The pod needs the annotation fusebox.dev/inbound-ports, and must pass the trace ID on. Needs enforceAt:
+                              Caller.
                             maxLength: 512
                             type: string
                             x-kubernetes-validations:
@@ -2461,15 +2477,16 @@ spec:
                                   type: integer
                                 requests:
                                   description: Requests replaces the limit's requests
-                                    for this value. Up to 1000000; 0 refuses all.
+                                    for this value, and scales its burst in proportion.
+                                    Up to 1000000; 0 refuses all.
                                   format: int32
                                   maximum: 1000000
                                   minimum: 0
                                   type: integer
                                 value:
                                   description: |-
-                                    Value is the key's exact value, as a string: quote a number. For a Caller key it is namespace/serviceAccount,
-                                    and for ClientIP one address. Sidecars are given only its hash. At most 256 characters.
+                                    Value is the key's exact value, as a string: quote a number. For a Caller key it is namespace/serviceAccount, and for
+                                    ClientIP one address. It must be unique in the list. Sidecars are given only its hash. At most 256 characters.
                                   maxLength: 256
                                   minLength: 1
                                   type: string
@@ -2526,8 +2543,9 @@ spec:
                               rule: '!(self.from in [''Header'', ''Cookie'']) || !has(self.name)
                                 || self.name.matches(''^[-A-Za-z0-9!#$%&*+.^_|~]+$'')'
                           name:
-                            description: 'Name identifies the limit in metrics: lower-case
-                              letters, digits and hyphens.'
+                            description: |-
+                              Name identifies the limit in metrics: lower-case letters, digits and hyphens, unique in its list. A route's limit does
+                              not replace the policy's limit of the same name.
                             maxLength: 63
                             type: string
                             x-kubernetes-validations:
@@ -2540,8 +2558,9 @@ spec:
                               Needs enforceAt: Server. Default: false.
                             type: boolean
                           per:
-                            description: 'Per is the time over which requests is earned,
-                              a little at a time. From 1ms to 24h. Default: 1s.'
+                            description: 'Per is the period that requests applies
+                              to. The allowance refills continuously. From 1ms to
+                              24h. Default: 1s.'
                             maxLength: 32
                             type: string
                             x-kubernetes-validations:
@@ -2552,7 +2571,7 @@ spec:
                                 <= duration('24h')
                           queue:
                             description: Queue spaces calls evenly, making each wait
-                              its turn in place of refusing it. {} turns it on.
+                              its turn instead of refusing it. {} turns it on.
                             properties:
                               maxWait:
                                 description: |-
@@ -2576,8 +2595,8 @@ spec:
                             type: integer
                           scope:
                             description: |-
-                              Scope is Pod, which gives each pod the whole limit, or Namespace, which divides it among a namespace's pods
-                              by their demand. Default: Pod.
+                              Scope is Pod, which gives each pod the whole limit, or Namespace for global rate limiting, which divides it among a
+                              namespace's pods by their demand. Default: Pod.
                             enum:
                             - Pod
                             - Namespace
@@ -2610,8 +2629,8 @@ spec:
                             type: object
                           whileBusy:
                             description: |-
-                              WhileBusy names another route, and makes the limit count that route's calls in place of these:
-                              these are refused while that route is at requests or concurrent.
+                              WhileBusy names another route, which on a route may be "default". The limit then counts that route's calls, and refuses
+                              the others while that count is at requests or concurrent.
                             maxLength: 63
                             minLength: 1
                             type: string
@@ -2761,9 +2780,9 @@ spec:
                           minimum: 1
                           type: integer
                         perTryTimeout:
-                          description: 'PerTryTimeout gives up an attempt that has
-                            waited this long for response headers. From 1ms to 24h.
-                            Default: none.'
+                          description: |-
+                            PerTryTimeout gives up an attempt that has waited this long for response headers, if a retry can replace it. From 1ms to
+                            24h, and at most a timeout that is set beside it. Default: none.
                           maxLength: 32
                           type: string
                           x-kubernetes-validations:
@@ -2779,8 +2798,8 @@ spec:
                       type: boolean
                     timeout:
                       description: |-
-                        Timeout fails a call that has waited this long for response headers, queues and retries included.
-                        It never cuts a response under way. From 1ms to 24h. Default: none.
+                        Timeout fails a call that has waited this long for response headers, queues and retries included. It never cuts a
+                        response that has begun. From 1ms to 24h. Default: none.
                       maxLength: 32
                       type: string
                       x-kubernetes-validations:
@@ -2881,8 +2900,9 @@ spec:
                 properties:
                   host:
                     description: |-
-                      Host is a name outside the cluster, matched by Host header or TLS server name, for callers in the
-                      policy's namespace. "*.example.com" matches every name that ends in ".example.com", each with its own circuit.
+                      Host is a name outside the cluster, matched by Host header or TLS server name in any letter case, for callers in the
+                      policy's namespace. "*.example.com" matches every name that ends in ".example.com", each with its own circuit, but not
+                      example.com itself.
                     maxLength: 253
                     type: string
                     x-kubernetes-validations:
@@ -3020,8 +3040,8 @@ spec:
                     ''TCP'''
               timeout:
                 description: |-
-                  Timeout fails a call that has waited this long for response headers, queues and retries included.
-                  It never cuts a response under way. From 1ms to 24h. Default: none.
+                  Timeout fails a call that has waited this long for response headers, queues and retries included. It never cuts a
+                  response that has begun. From 1ms to 24h. Default: none.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -3276,8 +3296,8 @@ spec:
                       type: string
                     state:
                       description: |-
-                        State is Open, HalfOpen, or Unknown if it was one of those when its sidecars went silent. One that has
-                        tripped but refuses nothing is WouldOpen or ForcedClosed. An endpoint that is out of rotation is Ejected.
+                        State is Open, HalfOpen, or Unknown if it was one of those when its sidecars disconnected. One that has tripped but
+                        refuses nothing is WouldOpen or ForcedClosed. An endpoint that is out of rotation is Ejected.
                       maxLength: 32
                       type: string
                     target:
@@ -3456,7 +3476,7 @@ spec:
                 properties:
                   disconnected:
                     description: Disconnected is how many more applied it and then
-                      went silent. They keep the rules that they have.
+                      disconnected. They keep the rules that they have.
                     format: int32
                     type: integer
                   halfOpen:
@@ -3465,7 +3485,8 @@ spec:
                     format: int32
                     type: integer
                   open:
-                    description: Open is how many of them have an open circuit.
+                    description: Open is how many of them have a circuit that is open,
+                      forced open, or would be open in Observe mode.
                     format: int32
                     type: integer
                   openOfTotal:
@@ -3474,7 +3495,9 @@ spec:
                     maxLength: 32
                     type: string
                   total:
-                    description: Total is how many connected sidecars apply the policy.
+                    description: |-
+                      Total is how many connected sidecars apply the policy. One counts once it has called the target or, under a Server
+                      policy, once its pod runs.
                     format: int32
                     type: integer
                   unprotected:
@@ -3500,14 +3523,14 @@ spec:
                 type: string
               state:
                 description: |-
-                  State is that of the worst circuit: ForcedOpen, Open (refusing calls), HalfOpen (probing),
-                  WouldOpen (in Observe mode), Bypassed, ForcedClosed or Closed.
-                  It is Idle when no sidecar applies the policy, and Unknown when those that did went silent.
-                  The cluster-wide bypass makes an Idle policy Bypassed too.
+                  State is that of the worst circuit: ForcedOpen, Open (refusing calls), HalfOpen (probing), WouldOpen (in Observe mode),
+                  Bypassed, ForcedClosed or Closed. It is Idle when no sidecar applies the policy, and Unknown when those that did are
+                  disconnected. The cluster-wide bypass makes an Idle policy Bypassed too.
                 maxLength: 32
                 type: string
               target:
-                description: Target is spec.target in one line.
+                description: Target is spec.target in one line. A serviceSelector
+                  shows as {tier=backend}, or * if it is empty.
                 maxLength: 512
                 type: string
             type: object
