@@ -44,7 +44,7 @@ var _ = Describe("The dry run", func() {
 	})
 
 	// This is why the webhook reads quotas itself.
-	It("is not needed to fit a quota, which it never reaches if the operator may not create the pod", func(ctx context.Context) {
+	It("cannot see a quota if the operator may not create the pod, and the sidecar still fits", func(ctx context.Context) {
 		ns := namespaceWithPolicy(ctx, "only-deployer",
 			"request.userInfo.username == 'deployer' || !has(object.spec.containers[0].workingDir)")
 		quota("limits.cpu=300m")(ctx, ns)

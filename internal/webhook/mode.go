@@ -29,7 +29,7 @@ func parseMode(text string) (captureMode, error) {
 	return m, nil
 }
 
-// chooseMode returns the capture mode. If it falls back to env unasked, the notes tell the user what that loses.
+// chooseMode returns the capture mode. If it falls back to env by itself, the notes tell the user what that loses.
 func chooseMode(s settings, ns namespaceRules) (m captureMode, notes []string, err error) {
 	var cause string
 	if level, enforced := ns.labels[podSecurityLabel]; enforced && level != "privileged" {
