@@ -1,6 +1,7 @@
 // These tests hold the real API server and `kubectl fusebox compile` to the same verdicts.
 // Each manifest in testdata/refused must be refused with every text that its "# refused:" lines give,
 // and each in examples/ is applied.
+
 package v1alpha1_test
 
 import (
