@@ -104,7 +104,7 @@ func New(apiServer *rest.Config, options Options) (manager.Manager, error) {
 			Address:      options.FeedAddress,
 			Lease:        lease,
 			Certificates: authority,
-			Rules:        clusterStore,
+			Cluster:      clusterStore,
 			Reports:      reportStore,
 			Stats:        statsStore,
 		}),

@@ -37,7 +37,7 @@ type Options struct {
 	// Lease is the manager's leader lease, whose holders must be named by HolderIdentity.
 	Lease        types.NamespacedName
 	Certificates Certificates
-	Rules        *cluster.Store
+	Cluster      *cluster.Store
 	Reports      *reports.Store
 	Stats        *stats.Store
 }
@@ -88,7 +88,7 @@ func SetupWithManager(mgr manager.Manager, options Options) error {
 		forwarding: make(semaphore, maxForwarded),
 		loaded:     make(chan struct{}),
 	}
-	options.Rules.OnChange(s.clusterChanged)
+	options.Cluster.OnChange(s.clusterChanged)
 	if err := mgr.Add(manager.RunnableFunc(s.lead)); err != nil {
 		return err
 	}
@@ -97,7 +97,7 @@ func SetupWithManager(mgr manager.Manager, options Options) error {
 
 // lead runs while this replica holds the lease.
 func (s *server) lead(ctx context.Context) error {
-	if err := s.Rules.Load(ctx, s.manager.GetCache()); err != nil {
+	if err := s.Cluster.Load(ctx, s.manager.GetCache()); err != nil {
 		return err
 	}
 	s.Reports.StartServing(time.Now())
@@ -154,7 +154,7 @@ func (s *server) handle(ctx context.Context, conn *net.TCPConn) {
 
 func (s *server) clusterChanged(change cluster.Change) {
 	if change.Caller != "" {
-		if _, alive := s.Rules.Caller(change.Caller); !alive {
+		if _, alive := s.Cluster.Caller(change.Caller); !alive {
 			s.Reports.Forget(change.Caller)
 			s.limits.Forget(change.Caller)
 			s.Stats.Forget(change.Caller)

@@ -38,7 +38,7 @@ func (s *server) openSink(ctx context.Context, pod reports.Pod, onGlobalUpdate f
 		return nil, err
 	}
 	return &reportSink{
-		pod: pod, cluster: s.Rules, stats: s.Stats,
+		pod: pod, cluster: s.Cluster, stats: s.Stats,
 		reports: s.Reports.Connect(pod), limits: s.limits.Join(pod, onGlobalUpdate),
 	}, nil
 }

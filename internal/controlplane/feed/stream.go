@@ -49,7 +49,7 @@ func (s *server) runStream(serving context.Context, p *peer, sidecar authenticat
 	ctx, end := context.WithCancelCause(serving)
 	st := &stream{
 		subscriptionState: subscriptionState{
-			store: s.Rules, hub: s.hub,
+			store: s.Cluster, hub: s.hub,
 			addresses: map[netip.Addr]map[netip.AddrPort]*cluster.Bound{}, clients: map[netip.Addr]spec.Caller{},
 		},
 		tasks:        serializer{ctx: ctx, cancel: func(cause error) { end(cause); p.interrupt() }},

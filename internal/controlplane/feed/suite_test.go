@@ -43,7 +43,7 @@ var _ = BeforeSuite(func() {
 	Eventually(leader.serving).Should(BeTrue())
 })
 
-// replica is the feed, its CA and its stores in one manager. Specs play the policy reconciler.
+// replica is the feed, its CA and its stores in one manager. Specs play the policy controller.
 type replica struct {
 	address   string
 	cluster   *cluster.Store
@@ -81,7 +81,7 @@ func startReplica(namespace string) *replica {
 	Expect(err).NotTo(HaveOccurred())
 	Expect(certs.SetupWithManager(mgr, r.authority, certs.Options{Namespace: namespace, Overlap: time.Hour})).To(Succeed())
 	Expect(feed.SetupWithManager(mgr, feed.Options{
-		Listener: listener, Address: r.address, Lease: lease, Certificates: r.authority, Rules: r.cluster, Reports: r.reports, Stats: r.stats,
+		Listener: listener, Address: r.address, Lease: lease, Certificates: r.authority, Cluster: r.cluster, Reports: r.reports, Stats: r.stats,
 	})).To(Succeed())
 
 	running, cancel := context.WithCancel(ctx)

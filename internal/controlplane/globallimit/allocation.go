@@ -46,39 +46,39 @@ type allocation struct {
 	sliceStart time.Time
 }
 
-func (c *allocation) disconnected() bool { return !c.disconnectedAt.IsZero() }
+func (a *allocation) disconnected() bool { return !a.disconnectedAt.IsZero() }
 
-func (c *allocation) pending() bool { return !c.pendingSince.IsZero() }
+func (a *allocation) pending() bool { return !a.pendingSince.IsZero() }
 
 // adopt accepts the share that a pod says it holds, but only up to what others have left free, so a false report starves nobody.
-func (c *allocation) adopt(d demand) {
-	accepted := max(c.reserved+c.limit.unreserved(), spec.FirstShare)
-	c.share = min(d.held, accepted)
-	c.reserve(min(max(d.held, d.using), accepted))
-	c.pendingSince, c.sentAt, c.disconnectedAt = time.Time{}, time.Time{}, time.Time{}
+func (a *allocation) adopt(d demand) {
+	accepted := max(a.reserved+a.limit.unreserved(), spec.FirstShare)
+	a.share = min(d.held, accepted)
+	a.reserve(min(max(d.held, d.using), accepted))
+	a.pendingSince, a.sentAt, a.disconnectedAt = time.Time{}, time.Time{}, time.Time{}
 }
 
 // acknowledge frees what a lower lease took away, except for the calls that are still in flight on it.
-func (c *allocation) acknowledge(d demand) {
-	c.pendingSince = time.Time{}
-	c.reserve(max(c.share, min(c.reserved, d.using)))
+func (a *allocation) acknowledge(d demand) {
+	a.pendingSince = time.Time{}
+	a.reserve(max(a.share, min(a.reserved, d.using)))
 }
 
-func (c *allocation) reserve(reserved float64) {
-	c.limit.reserved += reserved - c.reserved
-	c.reserved = reserved
+func (a *allocation) reserve(reserved float64) {
+	a.limit.reserved += reserved - a.reserved
+	a.reserved = reserved
 }
 
-func (c *allocation) lease(share float64, now time.Time) {
-	if (share == 0) != (c.share == 0) {
-		c.sliceStart = now
+func (a *allocation) lease(share float64, now time.Time) {
+	if (share == 0) != (a.share == 0) {
+		a.sliceStart = now
 	}
-	if !c.pending() {
-		c.pendingSince = now
+	if !a.pending() {
+		a.pendingSince = now
 	}
-	c.share, c.sentAt = share, now
-	c.reserve(max(c.reserved, share))
-	c.pod.session.lease(c, spec.Lease{LimitID: c.limit.key.LimitID, Share: share})
+	a.share, a.sentAt = share, now
+	a.reserve(max(a.reserved, share))
+	a.pod.session.lease(a, spec.Lease{LimitID: a.limit.key.LimitID, Share: share})
 }
 
 // The order in which pods get units that cannot be split.
@@ -89,26 +89,26 @@ const (
 	idle
 )
 
-func (c *allocation) priority(now time.Time) int {
+func (a *allocation) priority(now time.Time) int {
 	switch {
-	case c.share > 0 && now.Sub(c.sliceStart) < timeSlice:
+	case a.share > 0 && now.Sub(a.sliceStart) < timeSlice:
 		return withinSlice
-	case c.share > 0:
+	case a.share > 0:
 		return pastSlice
-	case c.wanted > 0:
+	case a.wanted > 0:
 		return waiting
 	}
 	return idle
 }
 
 // compare orders allocations by priority. Of the pods that wait, the longest waiting is first. Of the rest, the longest served is last.
-func (c *allocation) compare(other *allocation, now time.Time) int {
-	priority, age := c.priority(now), other.sliceStart.Compare(c.sliceStart)
+func (a *allocation) compare(other *allocation, now time.Time) int {
+	priority, age := a.priority(now), other.sliceStart.Compare(a.sliceStart)
 	if priority == waiting {
 		age = -age
 	}
 	if order := cmp.Or(cmp.Compare(priority, other.priority(now)), age); order != 0 {
 		return order
 	}
-	return cmp.Compare(c.pod.UID, other.pod.UID)
+	return cmp.Compare(a.pod.UID, other.pod.UID)
 }

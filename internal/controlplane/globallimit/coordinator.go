@@ -75,8 +75,8 @@ func (co *Coordinator) Forget(uid types.UID) {
 
 func (co *Coordinator) forget(pod *pod) {
 	co.disconnect(pod, time.Now())
-	for _, c := range pod.allocations {
-		co.dropAllocation(c)
+	for _, a := range pod.allocations {
+		co.dropAllocation(a)
 	}
 }
 
@@ -87,10 +87,10 @@ func (co *Coordinator) disconnect(pod *pod, now time.Time) {
 	for _, w := range pod.windows {
 		co.dropWindow(w)
 	}
-	for _, c := range pod.allocations {
-		if !c.disconnected() {
-			c.disconnectedAt = now
-			co.schedule(c.limit)
+	for _, a := range pod.allocations {
+		if !a.disconnected() {
+			a.disconnectedAt = now
+			co.schedule(a.limit)
 		}
 	}
 	co.release(pod)

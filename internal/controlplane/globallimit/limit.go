@@ -31,25 +31,25 @@ type limit struct {
 func (l *limit) unreserved() float64 { return max(0, 1-l.reserved) }
 
 func (co *Coordinator) recordDemand(pod *pod, key limitKey, d demand, now time.Time) {
-	c := pod.allocations[key]
+	a := pod.allocations[key]
 	switch {
-	case c == nil && len(pod.allocations) >= 2*spec.MaxDemands: // The allocations of the pod's earlier streams count too.
+	case a == nil && len(pod.allocations) >= 2*spec.MaxDemands: // The allocations of the pod's earlier streams count too.
 		return
-	case c == nil:
-		c = co.addAllocation(pod, key, d, now)
-		c.adopt(d)
-		c.limit.inherited = max(0, c.limit.inherited-d.resolution.share(d.resolution.units(c.share)))
-	case c.disconnected():
-		c.adopt(d)
-	case d == c.demand:
+	case a == nil:
+		a = co.addAllocation(pod, key, d, now)
+		a.adopt(d)
+		a.limit.inherited = max(0, a.limit.inherited-d.resolution.share(d.resolution.units(a.share)))
+	case a.disconnected():
+		a.adopt(d)
+	case d == a.demand:
 		return
-	case d.held == c.share:
-		c.acknowledge(d)
-	case !c.pending() && d.held != c.held: // The sidecar has lost its lease, as when the policy is recreated.
-		c.adopt(d)
+	case d.held == a.share:
+		a.acknowledge(d)
+	case !a.pending() && d.held != a.held: // The sidecar has lost its lease, as when the policy is recreated.
+		a.adopt(d)
 	}
-	c.demand, c.limit.limitSize = d, d.limitSize
-	co.schedule(c.limit)
+	a.demand, a.limit.limitSize = d, d.limitSize
+	co.schedule(a.limit)
 }
 
 func (co *Coordinator) addAllocation(pod *pod, key limitKey, d demand, now time.Time) *allocation {
@@ -64,20 +64,20 @@ func (co *Coordinator) addAllocation(pod *pod, key limitKey, d demand, now time.
 	if d.held != spec.FirstShare && l.inherited > 0 {
 		l.inheritedUntil = now.Add(reconnectWindow) // Pods with another leader's leases are still coming in.
 	}
-	c := &allocation{limit: l, pod: pod, meanWanted: d.wanted, sliceStart: now}
-	l.allocations[c], pod.allocations[key] = struct{}{}, c
-	return c
+	a := &allocation{limit: l, pod: pod, meanWanted: d.wanted, sliceStart: now}
+	l.allocations[a], pod.allocations[key] = struct{}{}, a
+	return a
 }
 
-func (co *Coordinator) dropAllocation(c *allocation) {
-	l := c.limit
-	c.reserve(0)
-	delete(l.allocations, c)
-	delete(c.pod.allocations, l.key)
-	if session := c.pod.session; session != nil {
-		delete(session.leases, c)
+func (co *Coordinator) dropAllocation(a *allocation) {
+	l := a.limit
+	a.reserve(0)
+	delete(l.allocations, a)
+	delete(a.pod.allocations, l.key)
+	if session := a.pod.session; session != nil {
+		delete(session.leases, a)
 	}
-	co.release(c.pod)
+	co.release(a.pod)
 	co.schedule(l)
 	if len(l.allocations) == 0 {
 		delete(co.limits, l.key)
@@ -95,12 +95,12 @@ func (l *limit) expire(now time.Time) (next time.Time) {
 	if l.inherited > 0 && over(l.inheritedUntil) && over(l.coordinator.graceUntil()) {
 		l.inherited = 0
 	}
-	for c := range l.allocations {
+	for a := range l.allocations {
 		switch {
-		case c.disconnected() && over(c.disconnectedAt.Add(leaseTimeout)):
-			l.coordinator.dropAllocation(c)
-		case !c.disconnected() && c.pending() && over(c.pendingSince.Add(leaseTimeout)):
-			c.reserve(c.share)
+		case a.disconnected() && over(a.disconnectedAt.Add(leaseTimeout)):
+			l.coordinator.dropAllocation(a)
+		case !a.disconnected() && a.pending() && over(a.pendingSince.Add(leaseTimeout)):
+			a.reserve(a.share)
 		}
 	}
 	return next

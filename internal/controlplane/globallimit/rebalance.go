@@ -26,12 +26,12 @@ func (l *limit) evaluate(now time.Time) time.Time {
 	room := int(res) - res.units(l.inherited)
 	free := room
 	var live []*allocation
-	for c := range l.allocations {
-		free -= res.units(c.reserved)
-		if c.disconnected() {
-			room -= res.units(c.reserved)
+	for alloc := range l.allocations {
+		free -= res.units(alloc.reserved)
+		if alloc.disconnected() {
+			room -= res.units(alloc.reserved)
 		} else {
-			live = append(live, c)
+			live = append(live, alloc)
 		}
 	}
 	// Even if disconnected pods hold the whole limit, a new pod keeps its first share.
@@ -40,23 +40,23 @@ func (l *limit) evaluate(now time.Time) time.Time {
 		slices.SortFunc(live, func(a, b *allocation) int { return a.compare(b, now) })
 	}
 	wants, shares := make([]int, len(live)), make([]int, len(live))
-	for i, c := range live {
-		wants[i], shares[i] = res.units(c.meanWanted), res.units(c.share)
+	for i, alloc := range live {
+		wants[i], shares[i] = res.units(alloc.meanWanted), res.units(alloc.share)
 	}
 	for i, target := range applyDeadband(divide(room, wants), shares, room) {
-		c := live[i]
+		alloc := live[i]
 		if target == 0 && wants[i] > 0 {
 			next = earliest(next, now.Add(timeSlice/4)) // This pod is waiting for another's time slice to end.
 		}
 		// Only one lease is in flight at a time, or an acknowledgement could be mistaken for that of a later one.
-		if !c.pending() || now.Sub(c.sentAt) >= resendAfter {
-			reserved := res.units(c.reserved)
+		if !alloc.pending() || now.Sub(alloc.sentAt) >= resendAfter {
+			reserved := res.units(alloc.reserved)
 			target = min(target, reserved+max(free, 0))
 			free -= max(target-reserved, 0)
-			l.move(c, target, now)
+			l.move(alloc, target, now)
 		}
-		if c.pending() {
-			next = earliest(next, c.sentAt.Add(resendAfter))
+		if alloc.pending() {
+			next = earliest(next, alloc.sentAt.Add(resendAfter))
 		}
 	}
 	return next
@@ -65,25 +65,25 @@ func (l *limit) evaluate(now time.Time) time.Time {
 // smooth updates each pod's mean demand. If any has yet to converge, it returns when to do so again.
 func (l *limit) smooth(now time.Time) (next time.Time) {
 	s, elapsed := newSmoother(l.perSecond, len(l.allocations)), now.Sub(l.evaluatedAt)
-	for c := range l.allocations {
-		if c.meanWanted = s.next(c.meanWanted, c.wanted, elapsed); c.meanWanted != c.wanted {
+	for alloc := range l.allocations {
+		if alloc.meanWanted = s.next(alloc.meanWanted, alloc.wanted, elapsed); alloc.meanWanted != alloc.wanted {
 			next = now.Add(spec.GlobalInterval)
 		}
 	}
 	return next
 }
 
-func (l *limit) move(c *allocation, units int, now time.Time) {
+func (l *limit) move(alloc *allocation, units int, now time.Time) {
 	switch share := l.resolution.share(units); {
-	case c.pending() && share == c.held:
+	case alloc.pending() && share == alloc.held:
 		// A sidecar reports only changes, so it would not acknowledge a return to the share that it holds.
 		// The lease in flight has to be acknowledged first.
-		c.lease(c.share, now)
-	case share == c.held:
-		c.share = share
-		c.reserve(max(c.reserved, share))
+		alloc.lease(alloc.share, now)
+	case share == alloc.held:
+		alloc.share = share
+		alloc.reserve(max(alloc.reserved, share))
 	default:
-		c.lease(share, now)
+		alloc.lease(share, now)
 	}
 }
 

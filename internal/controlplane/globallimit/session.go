@@ -45,10 +45,10 @@ func (session *Session) Report(usage spec.GlobalUsage, policyFor func(policy, ta
 		return
 	}
 	now := time.Now()
-	for key, c := range session.pod.allocations {
+	for key, a := range session.pod.allocations {
 		// An allocation from an earlier stream stays, because the sidecar may not have subscribed again yet.
-		if _, kept := demands[key]; !kept && !c.disconnected() {
-			co.dropAllocation(c)
+		if _, kept := demands[key]; !kept && !a.disconnected() {
+			co.dropAllocation(a)
 		}
 	}
 	for key, d := range demands {
@@ -89,11 +89,11 @@ func (session *Session) Leave(goodbye bool) {
 	}
 }
 
-func (session *Session) lease(c *allocation, lease spec.Lease) {
+func (session *Session) lease(a *allocation, lease spec.Lease) {
 	if session.leases == nil {
 		session.leases = map[*allocation]spec.Lease{}
 	}
-	session.leases[c] = lease
+	session.leases[a] = lease
 	session.coordinator.toWake[session] = struct{}{}
 }
 
