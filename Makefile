@@ -148,6 +148,7 @@ vet: ## Run go vet (takes PACKAGES)
 # The generators take the root to write under, so that check-generated can compare without changing the tree.
 deepcopy = $(TOOLS)/controller-gen object paths=./api/v1alpha1 output:object:dir=$(1)/api/v1alpha1
 crd = $(TOOLS)/controller-gen crd paths=./api/... output:crd:dir=$(1)/config/crd
+bounds = mkdir -p $(1)/proxy/spec && source=$$(go run ./hack/bounds) && printf '%s\n' "$$source" >$(1)/proxy/spec/zz_generated.bounds.go
 rbac = $(TOOLS)/controller-gen rbac:roleName=fusebox-operator paths=./controllers/... paths=./internal/... output:rbac:dir=$(1)/config/rbac
 alerts = mkdir -p $(1)/config/monitoring && hack/prometheusrule >$(1)/config/monitoring/prometheusrule.yaml
 reference = mkdir -p $(1)/docs/reference && $(TOOLS)/crd-ref-docs --log-level error --config hack/apidocs/config.yaml --renderer markdown \
@@ -157,8 +158,9 @@ commands = mkdir -p $(1)/docs/reference && help=$$(go run ./hack/clidocs) && pri
 generate: $(TOOLS)/controller-gen ## Regenerate the deepcopy code
 	$(call deepcopy,.)
 
-manifests: $(TOOLS)/controller-gen $(TOOLS)/crd-ref-docs ## Regenerate the CRD, the API and CLI references, the RBAC role and the PrometheusRule
+manifests: $(TOOLS)/controller-gen $(TOOLS)/crd-ref-docs ## Regenerate the CRD, its bounds as Go constants, the API and CLI references, the RBAC role and the PrometheusRule
 	$(call crd,.)
+	$(call bounds,.)
 	$(call reference,.)
 	$(call commands,.)
 	$(call rbac,.)
@@ -166,7 +168,7 @@ manifests: $(TOOLS)/controller-gen $(TOOLS)/crd-ref-docs ## Regenerate the CRD, 
 
 check-generated: $(TOOLS)/controller-gen $(TOOLS)/crd-ref-docs ## Fail if a generated file or go.mod is out of date
 	@fresh=$$(mktemp -d); trap 'rm -r "$$fresh"' EXIT; \
-	$(call deepcopy,$$fresh); $(call crd,$$fresh); $(call rbac,$$fresh); $(call alerts,$$fresh); \
+	$(call deepcopy,$$fresh); $(call crd,$$fresh); $(call bounds,$$fresh); $(call rbac,$$fresh); $(call alerts,$$fresh); \
 	$(call reference,$$fresh); $(call commands,$$fresh); \
 	for file in $$(cd "$$fresh" && find . -type f); do \
 	  diff -u "$$file" "$$fresh/$$file" || { echo "$$file is out of date: run 'make generate manifests'" >&2; exit 1; }; \

@@ -1,16 +1,16 @@
-// Package compile turns a CircuitBreakerPolicy into the rules that a sidecar enforces and the match
-// that says where. It does no I/O, and it is the only place that knows the defaults.
+// Package compile turns a CircuitBreakerPolicy into the rules that a sidecar enforces and the match that says where.
+// It does no I/O, and it is the only place that knows the defaults. rules.go lists the rules.
 //
-// It does not rely on the CRD's validation, because a stored policy may have been admitted by
-// another release's CRD.
+// Bounds belong to the CRD. This package refuses what it cannot translate, what spec.Policy.Validate finds unsafe,
+// and in check.go what CEL cannot tell, so a policy that another release's CRD admitted can still do no harm.
 package compile
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
-	"time"
+	"slices"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
 	"github.com/fusebox-operator/fusebox/internal/cluster/resolve"
@@ -30,42 +30,29 @@ type Result struct {
 // own and the Service owner's, beside the addresses that the operator adds.
 const MaxPolicyBytes = spec.MaxMessageBytes / 4
 
-// Faults is the error of a policy that cannot be compiled. Each starts with its field's path within the spec.
-type Faults []string
-
-func (f Faults) Error() string { return strings.Join(f, "; ") }
-
-// Policy compiles a policy. Its error is one line that names each faulty field with its cure.
+// Policy compiles a policy. If the spec is at fault, the error is spec.Faults.
 func Policy(policy *v1alpha1.CircuitBreakerPolicy) (*Result, error) { return compile(policy, false) }
 
 func compile(policy *v1alpha1.CircuitBreakerPolicy, restoring bool) (*Result, error) {
 	in := &policy.Spec
-	c := compiler{namespace: policy.Namespace, restoring: restoring, faults: new([]string)}
+	c := compiler{namespace: policy.Namespace, restoring: restoring, faults: new(spec.Faults)}
 	c.server = c.choice("enforceAt", in.EnforceAt, v1alpha1.EnforceAtCaller, v1alpha1.EnforceAtServer)
 	result := &Result{
 		Match: c.match(policy),
 		Rules: spec.Policy{
-			Version:        spec.Version,
-			Name:           policy.Namespace + "/" + policy.Name,
-			UID:            string(policy.UID),
-			Generation:     policy.Generation,
-			Protocol:       protocol(in.Target.Protocol),
-			Observe:        c.choice("mode", in.Mode, v1alpha1.ModeEnforce, v1alpha1.ModeObserve),
-			ConnectTimeout: c.duration("connectTimeout", in.ConnectTimeout, 3*time.Second),
-			Ejection:       c.ejection(in.Ejection),
-			Server:         c.server,
-			Access:         c.access(in.Access),
-			Overload:       c.overload(in.Overload),
-			RuleSet:        c.policyRules(in.Rules),
-			Routes:         c.routes(in.Routes),
+			Version:    spec.Version,
+			Name:       policy.Namespace + "/" + policy.Name,
+			UID:        string(policy.UID),
+			Generation: policy.Generation,
+			Protocol:   cmp.Or(spec.Protocol(in.Target.Protocol), spec.ProtocolAuto),
+			Observe:    c.choice("mode", in.Mode, v1alpha1.ModeEnforce, v1alpha1.ModeObserve),
+			Server:     c.server,
 		},
 	}
-	faults := *c.faults
-	if err := result.Rules.Validate(); err != nil {
-		faults = append(faults, strings.Split(err.Error(), "\n")...)
-	}
-	if len(faults) > 0 {
-		return nil, Faults(faults)
+	c.policyRules(in, &result.Rules)
+	result.Rules.Routes = c.routes(in.Routes)
+	if faults := slices.Concat(*c.faults, check(&result.Rules)); len(faults) > 0 {
+		return nil, faults
 	}
 	rules, rulesErr := json.Marshal(result.Rules)
 	source, sourceErr := sourceOf(in, &result.Rules)
@@ -73,8 +60,9 @@ func compile(policy *v1alpha1.CircuitBreakerPolicy, restoring bool) (*Result, er
 		return nil, err
 	}
 	if size := max(len(rules), len(source)); size > MaxPolicyBytes {
-		return nil, fmt.Errorf("routes: the policy takes %d bytes as JSON, and the limit is %d: shorten the fallback responses, matches and rate limits, "+
-			"or write blocks that routes repeat once, on the policy", size, MaxPolicyBytes)
+		c.fault("routes", fmt.Sprintf("the policy takes %d bytes as JSON, and the limit is %d: shorten the fallback responses, matches "+
+			"and rate limits, or write blocks that routes repeat once, on the policy", size, MaxPolicyBytes))
+		return nil, *c.faults
 	}
 	result.Source = string(source)
 	return result, nil
@@ -96,11 +84,4 @@ func Restore(policy *v1alpha1.CircuitBreakerPolicy) *Result {
 		return nil
 	}
 	return restored
-}
-
-func protocol(written string) spec.Protocol {
-	if written == "" {
-		return spec.ProtocolAuto
-	}
-	return spec.Protocol(written)
 }

@@ -17,18 +17,18 @@ type compiler struct {
 	restoring bool
 	// prefix is the path of the block that is being compiled, with its final dot.
 	prefix string
-	faults *[]string
+	faults *spec.Faults
 }
 
 // within returns a compiler for one entry of a list.
 func (c *compiler) within(list string, index int) *compiler {
 	inner := *c
-	inner.prefix += item(list, index) + "."
+	inner.prefix += spec.ItemPath(list, index) + "."
 	return &inner
 }
 
 func (c *compiler) fault(field, problem string) {
-	*c.faults = append(*c.faults, c.prefix+field+": "+problem)
+	*c.faults = append(*c.faults, spec.Fault{Field: c.prefix + field, Problem: problem, Standalone: true})
 }
 
 // choice reads a field that has two values, and reports whether it holds the one that is not the default.
@@ -57,5 +57,3 @@ func number(written *int32, fallback int) int {
 	}
 	return int(*written)
 }
-
-func item(field string, index int) string { return fmt.Sprintf("%s[%d]", field, index) }

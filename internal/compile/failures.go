@@ -47,7 +47,7 @@ func (c *compiler) statuses(field string, written v1alpha1.HTTPStatuses) []spec.
 	for i, status := range written {
 		parsed, ok := parseStatuses(status.String())
 		if !ok {
-			c.fault(item(field, i), fmt.Sprintf("%q is not a status: write one such as 429, 5xx or 502-504", status.String()))
+			c.fault(spec.ItemPath(field, i), fmt.Sprintf("%q is not a status: write one such as 429, 5xx or 502-504", status.String()))
 			continue
 		}
 		ranges = append(ranges, parsed)
@@ -75,7 +75,7 @@ func (c *compiler) codes(field string, written v1alpha1.GRPCCodes) []spec.GRPCCo
 	codes := make([]spec.GRPCCode, len(written))
 	for i, name := range written {
 		if err := codes[i].UnmarshalText([]byte(name)); err != nil {
-			c.fault(item(field, i), err.Error())
+			c.fault(spec.ItemPath(field, i), err.Error())
 		}
 	}
 	return codes

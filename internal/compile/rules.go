@@ -10,15 +10,25 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-// policyRules differs from a route's in that the breaker and failures are there even when they are not written.
-func (c *compiler) policyRules(in v1alpha1.Rules) spec.RuleSet {
-	in.Failures = cmp.Or(in.Failures, &v1alpha1.Failures{})
-	if !slices.Contains(in.Disable, string(spec.NameBreaker)) {
-		in.Breaker = cmp.Or(in.Breaker, &v1alpha1.Breaker{})
+// This file is all that a new rule needs in this package: a line in policyRules or in rules, and a function with its defaults.
+
+// policyRules compiles the rules that only a policy can have, and then its own of those that routes inherit.
+func (c *compiler) policyRules(in *v1alpha1.PolicySpec, out *spec.Policy) {
+	out.ConnectTimeout = c.duration("connectTimeout", in.ConnectTimeout, 3*time.Second)
+	out.Ejection = c.ejection(in.Ejection)
+	out.Access = c.access(in.Access)
+	out.Overload = c.overload(in.Overload)
+
+	// Unlike a route, a policy has failures and a breaker even when they are not written.
+	rules := in.Rules
+	rules.Failures = cmp.Or(rules.Failures, &v1alpha1.Failures{})
+	if !slices.Contains(rules.Disable, string(spec.NameBreaker)) {
+		rules.Breaker = cmp.Or(rules.Breaker, &v1alpha1.Breaker{})
 	}
-	return c.rules(&in)
+	out.RuleSet = c.rules(&rules)
 }
 
+// rules compiles the blocks that are written on a policy or on a route.
 func (c *compiler) rules(in *v1alpha1.Rules) spec.RuleSet {
 	return spec.RuleSet{
 		Override:   c.override(in.Override),
@@ -85,4 +95,87 @@ func key(in *v1alpha1.Key) *spec.Key {
 		return nil
 	}
 	return &spec.Key{From: spec.KeySource(in.From), Name: in.Name}
+}
+
+func (c *compiler) bulkhead(in *v1alpha1.Bulkhead) *spec.Bulkhead {
+	if in == nil {
+		return nil
+	}
+	out := &spec.Bulkhead{
+		MaxConcurrent: int(in.MaxConcurrent),
+		MaxQueued:     number(in.MaxQueued, 0),
+		MaxWait:       c.duration("bulkhead.maxWait", in.MaxWait, time.Second),
+	}
+	if in.Adaptive != nil {
+		out.Adaptive = &spec.Adaptive{MinConcurrent: number(in.Adaptive.MinConcurrent, min(4, out.MaxConcurrent))}
+	}
+	return out
+}
+
+func (c *compiler) retry(in *v1alpha1.Retry) *spec.Retry {
+	if in == nil {
+		return nil
+	}
+	out := &spec.Retry{
+		MaxAttempts:   number(in.MaxAttempts, 2),
+		PerTryTimeout: c.duration("retry.perTryTimeout", in.PerTryTimeout, 0),
+		Backoff:       c.duration("retry.backoff", in.Backoff, 25*time.Millisecond),
+		BudgetPercent: number(in.BudgetPercent, 20),
+		HTTPStatuses:  c.statuses("retry.httpStatuses", in.HTTPStatuses),
+		GRPCCodes:     c.codes("retry.grpcCodes", in.GRPCCodes),
+	}
+	if in.HTTPStatuses == nil {
+		out.HTTPStatuses = []spec.StatusRange{{From: 502, To: 504}}
+	}
+	if in.GRPCCodes == nil {
+		out.GRPCCodes = []spec.GRPCCode{spec.GRPCUnavailable}
+	}
+	return out
+}
+
+func (c *compiler) ejection(in *v1alpha1.Ejection) *spec.Ejection {
+	if in == nil {
+		return nil
+	}
+	out := &spec.Ejection{
+		ConsecutiveFailures: number(in.ConsecutiveFailures, 5),
+		FailurePercent:      number(in.FailurePercent, 50),
+		MinimumCalls:        number(in.MinimumCalls, 10),
+		EjectFor:            c.duration("ejection.ejectFor", in.EjectFor, 10*time.Second),
+		MaxPercent:          number(in.MaxPercent, 50),
+	}
+	out.MaxEjectFor = c.duration("ejection.maxEjectFor", in.MaxEjectFor, max(5*time.Minute, out.EjectFor.Std()))
+	return out
+}
+
+func (c *compiler) cache(in *v1alpha1.Cache) *spec.Cache {
+	if in == nil {
+		return nil
+	}
+	return &spec.Cache{
+		TTL:           c.duration("cache.ttl", in.TTL, 0),
+		ByTrace:       c.choice("cache.sharedBy", in.SharedBy, "Pod", "Trace"),
+		IgnoreHeaders: in.IgnoreHeaders,
+	}
+}
+
+func coalesce(in *v1alpha1.Coalesce) *spec.Coalesce {
+	if in == nil {
+		return nil
+	}
+	return &spec.Coalesce{IgnoreHeaders: in.IgnoreHeaders}
+}
+
+func (c *compiler) collapse(in *v1alpha1.Collapse) *spec.Collapse {
+	if in == nil {
+		return nil
+	}
+	return &spec.Collapse{
+		Window:     c.duration("collapse.window", in.Window, 10*time.Millisecond),
+		MaxBatch:   number(in.MaxBatch, 100),
+		Key:        *key(&in.Key),
+		BatchPath:  in.BatchPath,
+		ItemsField: in.ItemsField,
+		KeyField:   in.KeyField,
+	}
 }

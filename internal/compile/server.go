@@ -37,7 +37,7 @@ func (c *compiler) access(in *v1alpha1.Access) *spec.Access {
 func (c *compiler) callers(field string, in []v1alpha1.Caller) (out spec.CallerMatches) {
 	for i, caller := range in {
 		if caller == (v1alpha1.Caller{}) {
-			c.fault(item(field, i), "this names nobody: set namespace, serviceAccount or both")
+			c.fault(spec.ItemPath(field, i), "this names nobody: set namespace, serviceAccount or both")
 		}
 		out = append(out, spec.Caller{Namespace: cmp.Or(caller.Namespace, c.namespace), ServiceAccount: caller.ServiceAccount})
 	}

@@ -39,3 +39,17 @@ func (b *Breaker) requestFields(p *Policy) (fields []InactiveField) {
 	}
 	return fields
 }
+
+func (b *Breaker) check(c *checker, at string) {
+	if b.WindowCalls == 0 {
+		c.duration(at+".window", b.Window, MinWindow)
+	} else {
+		c.number(at+".windowCalls", b.WindowCalls, 1, MaxWindowCalls)
+	}
+	b.SlowCalls.LongerThan.check(c, at+".slowCalls.longerThan")
+	b.OpenFor.check(c, at+".openFor")
+	b.MaxOpenFor.check(c, at+".maxOpenFor")
+	// With no probe, an open circuit would never close.
+	c.number(at+".probes", b.Probes, 1, MaxProbes)
+	b.Key.check(c, at+".key")
+}

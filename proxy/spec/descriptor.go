@@ -4,7 +4,10 @@ package spec
 type RuleName string
 
 // Settings is a rule's wire type, such as *Breaker, or one entry of a rule that is a list.
-type Settings any
+type Settings interface {
+	// check adds the faults that would make the settings unsafe to run. at is their path. See Policy.Validate for what belongs here.
+	check(c *checker, at string)
+}
 
 // Descriptor is what every reader needs to know of a rule, whatever its settings. Its position is its place in Descriptors.
 type Descriptor struct {

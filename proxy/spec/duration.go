@@ -25,3 +25,5 @@ func (d *Duration) UnmarshalText(text []byte) error {
 	*d = Duration(parsed)
 	return nil
 }
+
+func (d Duration) check(c *checker, at string) { c.duration(at, d, MinDuration) }

@@ -199,6 +199,14 @@ func needsRequestIf(set bool, path string) []InactiveField {
 	return []InactiveField{{path, NeedsRequest}}
 }
 
+// Path returns the rule's field within the policy or route where it is written, such as "rateLimits[2]".
+func (r Rule) Path() string {
+	if r.Inheritance == Added {
+		return ItemPath(string(r.Name), r.Index)
+	}
+	return string(r.Name)
+}
+
 // EntryName returns the name of one entry of an Added rule, or "".
 func (r Rule) EntryName() string {
 	if entry, named := r.Settings.(interface{ entryName() string }); named {

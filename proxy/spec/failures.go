@@ -34,3 +34,7 @@ func (f *Failures) requestFields(*Policy) []InactiveField {
 		needsRequestIf(f.AbandonedAfter > 0, "abandonedAfter"),
 	)
 }
+
+func (f *Failures) check(c *checker, at string) {
+	c.duration(at+".abandonedAfter", f.AbandonedAfter, 0)
+}

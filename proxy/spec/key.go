@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
+	"slices"
 )
 
 // Key says where in a request a value is.
@@ -40,3 +41,11 @@ func HashKey(value []byte) KeyHash {
 }
 
 func (h KeyHash) String() string { return fmt.Sprintf("%016x", uint64(h)) }
+
+// check takes a nil key too.
+func (k *Key) check(c *checker, at string) {
+	if k != nil {
+		known := []KeySource{FromHeader, FromQuery, FromCookie, FromPathParam, FromPath, FromCaller, FromClientIP}
+		c.Require(slices.Contains(known, k.From), at+".from", "is %.80q: use Header, Query, Cookie, PathParam, Path, Caller or ClientIP", k.From)
+	}
+}

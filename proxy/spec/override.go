@@ -61,3 +61,9 @@ func (p *Policy) NextExpiry(now time.Time) (next time.Time) {
 
 // Is reports whether there is an override and it has that state.
 func (o *Override) Is(state OverrideState) bool { return o != nil && o.State == state }
+
+func (o *Override) check(c *checker, at string) {
+	c.Require(o.Is(ForceOpen) || o.Is(ForceClosed) || o.Is(Bypass), at+".state", "is %.80q: use Open, Closed or Bypass", o.State)
+	// The reason is copied into every refusal.
+	c.RequireLength(at+".reason", o.Reason, MaxReasonLength)
+}

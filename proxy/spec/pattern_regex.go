@@ -8,6 +8,12 @@ import (
 	"unicode/utf8"
 )
 
+// Limits on regular expressions, in about the instructions that they compile to, which is what costs time and memory.
+const (
+	MaxRegexSize       = 2000
+	MaxPolicyRegexSize = 20_000
+)
+
 // PathRegex is a match's pathRegex, parsed but not yet compiled.
 type PathRegex struct{ tree *syntax.Regexp }
 

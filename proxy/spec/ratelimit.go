@@ -1,5 +1,7 @@
 package spec
 
+import "slices"
+
 // RateLimit bounds calls by their rate, or by how many are under way.
 type RateLimit struct {
 	// Name is unique among the limits of its policy or route.
@@ -49,3 +51,67 @@ func (l *RateLimit) needsRequest() bool {
 }
 
 func (l *RateLimit) entryName() string { return l.Name }
+
+// limitList checks what no one limit can tell. A limit's state is found by its name, and a keyed one's is large.
+func (c *checker) limitList(field string, limits []RateLimit) (bounded bool) {
+	if !c.entries(field, len(limits), MaxRateLimits) {
+		return false
+	}
+	for i := range limits {
+		first := slices.IndexFunc(limits, func(other RateLimit) bool { return other.Name == limits[i].Name })
+		c.Require(first == i, ItemPath(field, i)+".name", "is that of rateLimits[%d]: give each limit its own", first)
+	}
+	return true
+}
+
+func (l *RateLimit) check(c *checker, at string) {
+	c.label(at+".name", l.Name, "per-tenant")
+	l.checkCount(c, at, l.Count)
+	if l.Concurrent {
+		shaped := l.Per != 0 || l.Burst != 0 || l.WarmUp != nil || l.MaxWait != 0
+		c.Require(!shaped, at+".concurrent", "is no rate: remove per, burst, warmUp and queue, or write requests")
+	} else {
+		l.checkRate(c, at)
+	}
+	l.Key.check(c, at+".key")
+	if c.entries(at+".exceptions", len(l.Exceptions), MaxExceptions) {
+		for i, exception := range l.Exceptions {
+			l.checkCount(c, ItemPath(at+".exceptions", i), exception.Count)
+		}
+	}
+
+	// A limiter counts by key, by caller, for the namespace or for another route, and has the state for only one of those.
+	if l.Key != nil {
+		c.Require(!l.Shared, at+".scope", "is Namespace, which shares one count, and key keeps one for each value: remove scope or key")
+	}
+	if l.OtherCallers {
+		c.Require(l.Key == nil && !l.Shared, at+".otherCallers", "keeps a count for each caller, in each pod: remove key and scope, or otherCallers")
+	}
+	if l.WhileBusy != "" {
+		c.Require(l.Key == nil && !l.OtherCallers && !l.Shared, at+".whileBusy",
+			"reads one count, that of the other route in this pod: remove key, otherCallers and scope")
+	}
+}
+
+// checkCount checks the limit's own count, or that of one of its exceptions.
+func (l *RateLimit) checkCount(c *checker, at string, count int) {
+	if l.Concurrent {
+		c.number(at+".concurrent", count, 0, MaxConcurrent)
+	} else {
+		c.number(at+".requests", count, 0, MaxCalls)
+	}
+}
+
+// checkRate keeps the bucket's arithmetic finite, since a wait is worked out from it.
+func (l *RateLimit) checkRate(c *checker, at string) {
+	l.Per.check(c, at+".per")
+	if l.MaxWait != 0 {
+		l.MaxWait.check(c, at+".queue.maxWait")
+	} else if l.Count != 0 || l.Burst != 0 {
+		c.number(at+".burst", l.Burst, 1, MaxCalls)
+	}
+	if l.WarmUp != nil {
+		l.WarmUp.Period.check(c, at+".warmUp.period")
+		c.number(at+".warmUp.coldFactor", l.WarmUp.ColdFactor, 2, MaxColdFactor)
+	}
+}

@@ -156,6 +156,18 @@ type Bulkhead struct {
 	Adaptive *Adaptive `json:"adaptive,omitempty"`
 }
 
+func (b *Bulkhead) check(c *checker, at string) {
+	c.number(at+".maxConcurrent", b.MaxConcurrent, 1, MaxConcurrent)
+	c.number(at+".maxQueued", b.MaxQueued, 0, MaxQueued)
+	if b.MaxQueued > 0 {
+		b.MaxWait.check(c, at+".maxWait")
+	}
+	if b.Adaptive != nil {
+		// A limit that fell to 0 would admit no call to raise it again.
+		c.number(at+".adaptive.minConcurrent", b.Adaptive.MinConcurrent, 1, max(1, b.MaxConcurrent))
+	}
+}
+
 // Adaptive is the floor of a bulkhead's adaptive limit.
 type Adaptive struct {
 	MinConcurrent int `json:"minConcurrent"`
@@ -173,6 +185,14 @@ type Retry struct {
 	GRPCCodes     []GRPCCode    `json:"grpcCodes"`
 }
 
+func (r *Retry) check(c *checker, at string) {
+	c.number(at+".maxAttempts", r.MaxAttempts, 1, MaxAttempts)
+	if r.PerTryTimeout != 0 {
+		r.PerTryTimeout.check(c, at+".perTryTimeout")
+	}
+	c.duration(at+".backoff", r.Backoff, 0)
+}
+
 func (r *Retry) requestFields(*Policy) []InactiveField {
 	return slices.Concat(needsRequestIf(len(r.HTTPStatuses) > 0, "httpStatuses"), needsRequestIf(len(r.GRPCCodes) > 0, "grpcCodes"))
 }
@@ -187,6 +207,11 @@ type Ejection struct {
 	MaxPercent          int      `json:"maxPercent"`
 }
 
+func (e *Ejection) check(c *checker, at string) {
+	e.EjectFor.check(c, at+".ejectFor")
+	e.MaxEjectFor.check(c, at+".maxEjectFor")
+}
+
 // Cache answers a repeated request with the response to the first.
 type Cache struct {
 	TTL Duration `json:"ttl"`
@@ -195,7 +220,11 @@ type Cache struct {
 	IgnoreHeaders []string `json:"ignoreHeaders,omitempty"`
 }
 
+func (r *Cache) check(c *checker, at string) { r.TTL.check(c, at+".ttl") }
+
 // Coalesce makes identical requests that are under way together one call.
 type Coalesce struct {
 	IgnoreHeaders []string `json:"ignoreHeaders,omitempty"`
 }
+
+func (*Coalesce) check(*checker, string) {}

@@ -2,6 +2,7 @@ package spec
 
 import (
 	"net/netip"
+	"regexp"
 	"slices"
 )
 
@@ -19,6 +20,8 @@ type Access struct {
 	Callers CallerMatches `json:"callers"`
 }
 
+func (*Access) check(*checker, string) {}
+
 // Overload sheds a pod's inbound calls. A threshold of 0 is off.
 type Overload struct {
 	MaxConcurrent     int      `json:"maxConcurrent,omitempty"`
@@ -26,6 +29,12 @@ type Overload struct {
 	MaxMeanLatency    Duration `json:"maxMeanLatency,omitempty"`
 	MaxNodeCPUPercent int      `json:"maxNodeCPUPercent,omitempty"`
 	MaxNodeLoad       int      `json:"maxNodeLoad,omitempty"`
+}
+
+func (o *Overload) check(c *checker, at string) {
+	if o.MaxMeanLatency != 0 {
+		o.MaxMeanLatency.check(c, at+".maxMeanLatency")
+	}
 }
 
 // Caller is who a client's pod runs as. The zero value is a client that is no pod, or is not known.
@@ -41,6 +50,14 @@ func (c Caller) String() string {
 	}
 	return c.Namespace + "/" + c.ServiceAccount
 }
+
+var serviceAccountName = regexp.MustCompile(`^[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?$`)
+
+// IsServiceAccountName reports whether a ServiceAccount could have that name.
+func IsServiceAccountName(name string) bool { return serviceAccountName.MatchString(name) }
+
+// Valid reports whether some pod could run as c.
+func (c Caller) Valid() bool { return IsLabel(c.Namespace) && IsServiceAccountName(c.ServiceAccount) }
 
 // CallerMatches names callers. Each has a Namespace, and one with no ServiceAccount is all of that namespace.
 type CallerMatches []Caller

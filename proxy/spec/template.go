@@ -5,6 +5,9 @@ import (
 	"strings"
 )
 
+// MaxPlaceholders is for a fallback's headers and body together.
+const MaxPlaceholders = 32
+
 // Template is a fallback's body or header value, taken apart at its placeholders.
 type Template struct {
 	Placeholders []Placeholder

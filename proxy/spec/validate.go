@@ -1,54 +1,137 @@
 package spec
 
 import (
-	"fmt"
 	"regexp"
 	"slices"
+	"strings"
+	"time"
 )
 
-// The name goes into a response header, so it is held to Kubernetes' own alphabet.
-var policyName = regexp.MustCompile(`^[a-z0-9-]+/[a-z0-9.-]+$`)
+var (
+	// The name goes into a response header, so it is held to Kubernetes' own alphabet.
+	policyName = regexp.MustCompile(`^[a-z0-9-]+/[a-z0-9.-]+$`)
+	label      = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`)
+)
 
 const maxPolicyNameLength = 63 + 1 + 253
 
-// Validate reports the reasons that a sidecar of this release cannot enforce p, one to a line.
-// Each starts with the field as a CircuitBreakerPolicy's spec names it.
+// Validate returns Faults if a sidecar of this release cannot safely run p, which may be a hand-edited file or another release's.
+//
+// It refuses only what could crash or hang the sidecar, exhaust its memory or write a broken message, and the values
+// whose meaning this release does not know. Whether a policy makes sense is for the CRD, and then for package compile.
 func (p *Policy) Validate() error {
-	if p.Version != Version {
-		return fmt.Errorf("version is %d, but this sidecar reads version %d: compile the policy with the same release", p.Version, Version)
+	c := checker{policy: p}
+	if c.Require(p.Version == Version, "version", "is %d, but this sidecar reads version %d: compile the policy with the same release", p.Version, Version) &&
+		c.Require(p.unreadable == "", "", "this sidecar cannot read the policy: %.300s", p.unreadable) {
+		c.checkPolicy()
 	}
-	if p.unreadable != "" {
-		return fmt.Errorf("this sidecar cannot read the policy: %.300s", p.unreadable)
+	if len(c.Faults) > 0 {
+		return c.Faults
 	}
-	f := faults{policy: p}
-	f.unless(len(p.Name) <= maxPolicyNameLength && policyName.MatchString(p.Name), "name %.80q must be namespace/name, in lower case", p.Name)
-	f.unless(p.Protocol == ProtocolAuto || p.Protocol == ProtocolTCP, "protocol %.80q must be Auto or TCP", p.Protocol)
-	f.duration("connectTimeout", p.ConnectTimeout, MinDuration)
-	f.unless(p.Failures != nil, "failures is missing: make this file with kubectl-fusebox compile, which fills in the defaults")
-	if p.Ejection != nil {
-		f.ejection(p.Ejection)
-	}
-	f.server(p)
-	if bypass := p.ClusterBypass; bypass != nil {
-		f.unless(bypass.State == Bypass, "clusterBypass.state is %.80q: use Bypass", bypass.State)
-	}
-	if fallback := p.Fallback; fallback != nil && fallback.Response != nil {
-		f.unless(fallback.Response.GRPC == nil,
-			"fallback.response.grpcCode and bodyBase64 would never be used, since the policy's fallback answers only GET and HEAD: move them to a route's fallback")
-	}
-	params, limited := f.routes(p.Routes)
-	f.rules("", &p.RuleSet, params)
-	f.rateLimits("", DefaultRoute, p.RateLimits, limited)
-	if f.err() == nil {
-		f.collapsedPaths(p)
-	}
-	return f.err()
+	return nil
 }
 
-// declared is the names of the path parameters that some rules can read.
-type declared []string
+// checker gathers a policy's faults. Each wire type has a check method, beside its declaration.
+type checker struct {
+	Faults
+	policy *Policy
+	// regexSize is the sum over the expressions seen so far.
+	regexSize int
+}
 
-func (f *faults) param(field, name string, params declared) {
-	f.unless(slices.Contains(params, name),
-		"%s names the path parameter %.80q, which no path of its routes declares: add one such as /items/{%.80s}, or correct the name", field, name, name)
+func (c *checker) checkPolicy() {
+	p := c.policy
+	c.Require(len(p.Name) <= maxPolicyNameLength && policyName.MatchString(p.Name), "name", "%.80q must be namespace/name, in lower case", p.Name)
+	c.Require(p.Protocol == ProtocolAuto || p.Protocol == ProtocolTCP, "protocol", "%.80q must be Auto or TCP", p.Protocol)
+	c.Require(p.Failures != nil, "failures", "is missing: make this file with kubectl-fusebox compile, which fills in the defaults")
+	if p.ConnectTimeout == 0 {
+		p.ConnectTimeout.check(c, "connectTimeout") // checkRules skips a rule that is not set.
+	}
+	if bypass := p.ClusterBypass; bypass != nil {
+		c.Require(bypass.State == Bypass, "clusterBypass.state", "is %.80q: use Bypass", bypass.State)
+	}
+	// The matcher keeps its candidates in one word, with a bit for each route.
+	if c.entries("routes", len(p.Routes), MaxRoutes) {
+		for i := range p.Routes {
+			c.checkRoute(i)
+		}
+	}
+	c.checkRules("", &p.RuleSet)
+}
+
+func (c *checker) checkRoute(index int) {
+	routes := c.policy.Routes
+	route, at := &routes[index], ItemPath("routes", index)+"."
+	// A route's state is found by its name.
+	first := slices.IndexFunc(routes, func(other Route) bool { return other.Name == route.Name })
+	c.label(at+"name", route.Name, "get-user")
+	c.Require(route.Name != DefaultRoute, at+"name", "is %q, which is the name of the calls that match no route: choose another", DefaultRoute)
+	c.Require(first == index, at+"name", "is that of routes[%d]: give each route its own", first)
+	for i, match := range route.Matches {
+		if match.PathRegex != "" {
+			c.regex(ItemPath(at+"matches", i)+".pathRegex", match.PathRegex)
+		}
+	}
+	c.checkRules(at, &route.RuleSet)
+}
+
+// checkRules checks the rules that are written in set. prefix is empty, or names the route and ends in a dot.
+func (c *checker) checkRules(prefix string, set *RuleSet) {
+	if !c.limitList(prefix+"rateLimits", set.RateLimits) {
+		return
+	}
+	for i := range descriptors {
+		for _, rule := range c.policy.appendWritten(nil, Rule{Descriptor: &descriptors[i]}, set, "") {
+			at := prefix + rule.Path()
+			// With no inbound call there is no caller, and an allow list would deny everything.
+			c.Require(c.policy.Server || !rule.ServerOnly, at, "works only in the target's own sidecars: set enforceAt: Server, or remove it")
+			rule.Settings.check(c, at)
+		}
+	}
+}
+
+func (c *checker) number(field string, value, least, most int) {
+	c.Require(least <= value && value <= most, field, "is %d: use %d to %d", value, least, most)
+}
+
+// duration keeps timers from spinning, windows from dividing by zero, and doubled waits from overflowing.
+func (c *checker) duration(field string, value Duration, least time.Duration) {
+	inRange := least <= value.Std() && value.Std() <= MaxDuration
+	c.Require(inRange, field, "is %s: use %s to %gh", value, least, MaxDuration.Hours())
+}
+
+func (c *checker) entries(field string, n, most int) bool {
+	return c.Require(n <= most, field, "has %d entries: keep to %d", n, most)
+}
+
+// label checks a name that goes into refusals and metrics.
+func (c *checker) label(field, name, example string) {
+	c.Require(IsLabel(name), field, "is %.80q: use up to 63 lower-case letters, digits and hyphens, such as %s", name, example)
+}
+
+// regex bounds the memory that the policy's expressions take once compiled.
+func (c *checker) regex(field, expression string) {
+	if c.regexSize > MaxPolicyRegexSize || !c.RequireLength(field, expression, MaxPathLength) {
+		return
+	}
+	regex, err := ParsePathRegex(expression)
+	if !c.RequireParsed(field, err) {
+		return
+	}
+	c.regexSize += regexSize(regex.tree)
+	if c.Require(c.regexSize <= MaxPolicyRegexSize, field,
+		"takes the policy's expressions past %d instructions in all: use path or pathPrefix where they will do", MaxPolicyRegexSize) {
+		_, err = regex.Compile()
+		c.Require(err == nil, field, "is nested too deeply to compile: simplify it")
+	}
+}
+
+// IsLabel reports whether name is a DNS label in lower case.
+func IsLabel(name string) bool { return len(name) <= 63 && label.MatchString(name) }
+
+// isToken is not httpguts's, which would link the network into the algorithms that import this package.
+func isToken(text string) bool {
+	return text != "" && !strings.ContainsFunc(text, func(r rune) bool {
+		return r <= ' ' || r > '~' || strings.ContainsRune(`"(),/:;<=>?@[\]{}`, r)
+	})
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
 	"github.com/fusebox-operator/fusebox/internal/compile"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
 // Policy is a manifest that a cluster would accept and enforce.
@@ -101,26 +102,50 @@ func described(errs field.ErrorList) (faults []Finding) {
 
 // compilerFaults leaves out those in, around or beside a field that the schema has refused: they repeat that fault, or follow from it.
 func compilerFaults(err error, refused []Finding) (faults []Finding) {
-	listed, isList := errors.AsType[compile.Faults](err)
+	listed, isList := errors.AsType[spec.Faults](err)
 	if !isList {
-		listed = compile.Faults{err.Error()}
+		return []Finding{fault("spec", "spec: "+err.Error())}
 	}
-	for _, text := range listed {
-		name, _, _ := strings.Cut(text, " ")
-		found := fault("spec."+strings.TrimSuffix(name, ":"), "spec."+text)
-		if name == "and" { // The count of those past the compiler's limit.
-			found = fault("spec", "spec: "+text+" faults, which are shown once these are mended")
-		}
+	for _, found := range listed {
+		found.Field = "spec." + found.Field
 		if !slices.ContainsFunc(refused, func(other Finding) bool { return related(found.Field, other.Field) }) {
-			faults = append(faults, found)
+			faults = append(faults, fault(found.Field, found.String()))
 		}
 	}
 	return faults
 }
 
+// CheckSpec returns why a cluster would refuse a spec that a program has built, as spec.Faults, or nil.
+// The compiler's faults come in place of the schema's, since they are worded for the compiled value.
+func CheckSpec(written *v1alpha1.PolicySpec) error {
+	policy := &v1alpha1.CircuitBreakerPolicy{ObjectMeta: metav1.ObjectMeta{Namespace: "any", Name: "any"}, Spec: *written}
+	if _, err := compile.Policy(policy); err != nil {
+		return err
+	}
+	rules, err := loadSchema()
+	if err != nil {
+		return err
+	}
+	object, err := runtime.DefaultUnstructuredConverter.ToUnstructured(written)
+	if err != nil {
+		return err
+	}
+	var faults spec.Faults
+	for _, refusal := range rules.check(map[string]any{"spec": object}) {
+		faults = append(faults, spec.Fault{Field: refusal.Field, Problem: refusal.ErrorBody(), Standalone: true})
+	}
+	if len(faults) == 0 {
+		return nil
+	}
+	slices.SortFunc(faults, func(a, b spec.Fault) int { return cmp.Compare(a.String(), b.String()) })
+	return faults.Within("spec")
+}
+
+// related reports whether one field holds the other, or they are in the same rule.
 func related(a, b string) bool {
 	block := a[:max(0, strings.LastIndex(a, "."))]
-	return within(a, b) || within(b, a) || strings.Contains(block, ".") && within(b, block)
+	siblings := strings.Contains(block, ".") && within(b, block)
+	return within(a, b) || within(b, a) || siblings
 }
 
 func within(field, block string) bool {

@@ -123,15 +123,11 @@ func (p place) checkConnections(written *v1alpha1.PolicySpec, why, cure string) 
 	}
 	object, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(written) // It was converted from one.
 	for _, rule := range p.policyRules() {
-		path := string(rule.Name)
-		if rule.Inheritance == spec.Added {
-			path = fmt.Sprintf("%s[%d]", rule.Name, rule.Index)
-		}
 		if rule.NeedsRequests() {
-			warn(path)
+			warn(rule.Path())
 		}
 		for _, inactive := range rule.RequestFields(p.policy) {
-			field := path + "." + inactive.Path
+			field := rule.Path() + "." + inactive.Path
 			if _, isWritten, _ := unstructured.NestedFieldNoCopy(object, strings.Split(field, ".")...); isWritten {
 				warn(field)
 			}
