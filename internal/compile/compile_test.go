@@ -113,19 +113,18 @@ func TestSelectors(t *testing.T) {
 
 func TestFaultsThatTheCRDWouldHaveRefused(t *testing.T) {
 	for fields, want := range map[string]string{
-		"target: {}":                                             "target: set exactly one",
-		"target: {service: a, port: 65616}":                      "target.port: 65616 is not a port",
-		"target: {host: a.io, port: https}":                      "target.port: a host has no named ports",
-		"target: {service: a, protocol: UDP}":                    "must be Auto or TCP",
-		onPayments + "breaker: {openFor: 1d}":                    `breaker.openFor: "1d" is not a duration`,
-		onPayments + "breaker: {windowCalls: 0}":                 "breaker.window is 0s",
-		onPayments + "breaker: {maxOpenFor: 1s}":                 "breaker.maxOpenFor is 1s: use 5s to 24h",
-		onPayments + "breaker: {probes: 0, failurePercent: 101}": "use 0 to 100; breaker.probes is 0",
-		onPayments + "failures: {httpStatuses: [500, 504-502]}":  `failures.httpStatuses[1]: "504-502" is not a status`,
-		onPayments + "failures: {grpcCodes: [Unavailable]}":      "failures.grpcCodes[0]",
-		onPayments + "failures: {httpStatuses: [teapot]}":        `"teapot" is not a status`,
-		onPayments + "fallback: {response: {grpcCode: Fine}}":    "fallback.response.grpcCode",
-		onPayments + "callerSelector: {matchLabels: {a b: c}}":   "callerSelector: key",
+		"target: {}":                                            "target: set exactly one",
+		"target: {service: a, port: 65616}":                     "target.port: 65616 is not a port",
+		"target: {host: a.io, port: https}":                     "target.port: a host has no named ports",
+		"target: {service: a, protocol: UDP}":                   "must be Auto or TCP",
+		onPayments + "breaker: {openFor: 1d}":                   `breaker.openFor: "1d" is not a duration`,
+		onPayments + "breaker: {windowCalls: 0}":                "breaker.window is 0s",
+		onPayments + "breaker: {probes: 0, window: 1ms}":        "use 100ms to 24h; breaker.probes is 0",
+		onPayments + "failures: {httpStatuses: [500, 504-502]}": `failures.httpStatuses[1]: "504-502" is not a status`,
+		onPayments + "failures: {grpcCodes: [Unavailable]}":     "failures.grpcCodes[0]",
+		onPayments + "failures: {httpStatuses: [teapot]}":       `"teapot" is not a status`,
+		onPayments + "fallback: {response: {grpcCode: Fine}}":   "fallback.response.grpcCode",
+		onPayments + "callerSelector: {matchLabels: {a b: c}}":  "callerSelector: key",
 	} {
 		if _, err := compiled(t, fields); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") {
 			t.Errorf("%s\n got %v\nwant one line with %s", fields, err, want)

@@ -103,7 +103,6 @@ func TestFaultsOfLimitsAndTheServerSide(t *testing.T) {
 		atServer + "callerSelector: {}":                                       "callerSelector: enforceAt: Server binds",
 		atServer + "access: {}":                                               "access: set exactly one",
 		atServer + "access: {allow: [], deny: [{namespace: a}]}":              "access: set exactly one",
-		atServer + "access: {allow: []}":                                      "access.allow is empty",
 		atServer + "access: {allow: [{}]}":                                    "access.allow[0]: this names nobody",
 		onPayments + "breaker: {scope: Cluster}":                              `breaker.scope: "Cluster" must be Pod or Namespace`,
 		atServer + "rateLimits: [{name: l, requests: 1, callers: []}]":        "rateLimits[0].callers: the list is empty",

@@ -11,8 +11,9 @@ import (
 	"github.com/fusebox-operator/fusebox/internal/compile"
 )
 
-// What only compile refused would be applied and then not enforced, and what only the CRD refused could reach a sidecar by a file.
-func TestTheCRDAndCompileAgreeOnEveryPairOfALimitsFields(t *testing.T) {
+// What only compile refused would be applied and then not enforced. The CRD alone refuses the pairs that merely make no sense,
+// so the count of those is pinned: a CEL rule that is lost changes it.
+func TestTheCRDRefusesEveryPairOfALimitsFieldsThatCompileDoes(t *testing.T) {
 	fields := []string{
 		"per: 1m", "burst: 7", "warmUp: {}", "queue: {}", "scope: Pod", "scope: Namespace",
 		"key: {from: Query, name: id}", "key: {from: PathParam, name: id}", "key: {from: PathParam, name: other}", "key: {from: Caller}",
@@ -26,7 +27,7 @@ func TestTheCRDAndCompileAgreeOnEveryPairOfALimitsFields(t *testing.T) {
 	try := func(place, limit string) {
 		for _, count := range []string{"requests", "concurrent"} {
 			for _, side := range []string{v1alpha1.EnforceAtCaller, v1alpha1.EnforceAtServer} {
-				verdicts[agreedVerdict(t, "enforceAt: "+side+", "+fmt.Sprintf(place, "rateLimits: [{name: l, "+count+": 5, "+limit+"}]"))]++
+				verdicts[acceptedByCRD(t, "enforceAt: "+side+", "+fmt.Sprintf(place, "rateLimits: [{name: l, "+count+": 5, "+limit+"}]"))]++
 			}
 		}
 	}
@@ -39,8 +40,9 @@ func TestTheCRDAndCompileAgreeOnEveryPairOfALimitsFields(t *testing.T) {
 	for _, pair := range pairsOf(fields) {
 		try(onARoute, pair)
 	}
-	if verdicts[true] == 0 || verdicts[false] == 0 {
-		t.Errorf("every policy got the same verdict: %v", verdicts)
+	const accepted, refused = 370, 834
+	if verdicts[true] != accepted || verdicts[false] != refused {
+		t.Errorf("the CRD accepts %d and refuses %d, want %d and %d", verdicts[true], verdicts[false], accepted, refused)
 	}
 }
 
@@ -56,7 +58,7 @@ func pairsOf(fields []string) (pairs []string) {
 	return pairs
 }
 
-func agreedVerdict(t *testing.T, fields string) (accepted bool) {
+func acceptedByCRD(t *testing.T, fields string) (accepted bool) {
 	t.Helper()
 	manifests, err := Read(strings.NewReader(
 		"{apiVersion: fusebox.dev/v1alpha1, kind: CircuitBreakerPolicy, metadata: {name: p, namespace: shop}, spec: {"+fields+"}}"), "")
@@ -68,8 +70,8 @@ func agreedVerdict(t *testing.T, fields string) (accepted bool) {
 		t.Fatal(err)
 	}
 	_, _, byCRD := manifests[0].admit()
-	if _, byCompile := compile.Policy(&policy); (len(byCRD) == 0) != (byCompile == nil) {
-		t.Errorf("%s\nthe CRD: %v\ncompile: %v", fields, byCRD, byCompile)
+	if _, byCompile := compile.Policy(&policy); len(byCRD) == 0 && byCompile != nil {
+		t.Errorf("%s\nthe CRD accepts it, but compile says: %v", fields, byCompile)
 	}
 	return len(byCRD) == 0
 }

@@ -84,10 +84,8 @@ func CheckMatch(match v1alpha1.Match) error {
 	if slices.ContainsFunc(match.Methods, func(method string) bool { return !methodName.MatchString(method) }) {
 		return errors.New("write a method in capitals, such as GET")
 	}
-	if err := Check(v1alpha1.PolicySpec{Routes: []v1alpha1.Route{{Name: "any", Matches: []v1alpha1.Match{match}}}}); err != nil {
-		return errors.New(strings.ReplaceAll(err.Error(), "routes[0].matches[0].", ""))
-	}
-	return nil
+	route := v1alpha1.Route{Name: "any", Matches: []v1alpha1.Match{match}}
+	return CheckBlock(v1alpha1.PolicySpec{Routes: []v1alpha1.Route{route}}, "routes[0].matches[0]")
 }
 
 // MatchesEverything reports whether a match holds for every call.

@@ -13,7 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
-	"github.com/fusebox-operator/fusebox/internal/compile"
+	"github.com/fusebox-operator/fusebox/internal/cli/validate"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -39,7 +39,15 @@ func Check(written v1alpha1.PolicySpec) error {
 	if strings.ContainsFunc(string(text), func(c rune) bool { return !unicode.IsGraphic(c) || c == unicode.ReplacementChar }) {
 		return errors.New("it has a character that cannot be shown: remove that, or save the file as UTF-8")
 	}
-	_, err = compile.Policy(&v1alpha1.CircuitBreakerPolicy{ObjectMeta: metav1.ObjectMeta{Name: "any", Namespace: "any"}, Spec: written})
+	return validate.CheckSpec(&written)
+}
+
+// CheckBlock is Check for a spec that was built around one block. Its faults name their fields from that block.
+func CheckBlock(written v1alpha1.PolicySpec, block string) error {
+	err := Check(written)
+	if faults, are := errors.AsType[spec.Faults](err); are {
+		return faults.Within(block)
+	}
 	return err
 }
 

@@ -135,8 +135,8 @@ func (in *importer) addLimit(rule *source.Value, at placement, limit v1alpha1.Ra
 	alone := limit
 	alone.WhileBusy = ""
 	trial := v1alpha1.PolicySpec{EnforceAt: at.policy.Spec.EnforceAt, Rules: v1alpha1.Rules{RateLimits: []v1alpha1.RateLimit{alone}}}
-	if err := draft.Check(trial); err != nil {
-		rule.NotImported("it makes no valid limit (%s)", strings.ReplaceAll(err.Error(), "rateLimits[0].", ""))
+	if err := draft.CheckBlock(trial, "rateLimits[0]"); err != nil {
+		rule.NotImported("it makes no valid limit (%s)", err)
 		return false
 	}
 	limit.Name = draft.Unique(limit.Name, func(name string) bool {
