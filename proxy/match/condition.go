@@ -8,7 +8,7 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-// condition is one of a route's matches, made ready.
+// condition is one of a route's matches, with its path parsed.
 type condition struct {
 	spec.Match
 	// pattern is the segments that a path must start with, and if whole is set, all of them.
@@ -54,7 +54,7 @@ func (c *condition) holds(r *Request, path, query []byte) bool {
 	if len(c.Methods) > 0 && !slices.ContainsFunc(c.Methods, func(method string) bool { return method == string(r.Method) }) {
 		return false
 	}
-	if c.GRPC != nil && !r.GRPC || c.needsPath && !c.fits(path) {
+	if c.GRPC != nil && !r.GRPC || c.needsPath && !c.matchesPath(path) {
 		return false
 	}
 	for _, want := range c.Headers {
@@ -70,13 +70,15 @@ func (c *condition) holds(r *Request, path, query []byte) bool {
 	return c.regex == nil || c.regex.Match(path)
 }
 
-func (c *condition) fits(path []byte) bool {
+func (c *condition) matchesPath(path []byte) bool {
 	if len(path) == 0 {
 		return false
 	}
 	for _, want := range c.pattern {
 		var segment []byte
-		if segment, path = nextSegment(path); len(segment) == 0 || want.Literal != "" && want.Literal != string(segment) {
+		segment, path = nextSegment(path)
+		differs := want.Literal != "" && want.Literal != string(segment)
+		if len(segment) == 0 || differs {
 			return false
 		}
 	}

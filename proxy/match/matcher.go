@@ -13,7 +13,7 @@ type Matcher struct {
 	index  index
 }
 
-// NewMatcher takes the routes of a valid policy. A match that Validate would refuse matches nothing.
+// NewMatcher takes a policy's routes. A match whose path does not parse, which only a hand-edited file can have, matches nothing.
 func NewMatcher(routes []spec.Route) *Matcher {
 	m := &Matcher{routes: make([][]condition, len(routes))}
 	for i := range routes {

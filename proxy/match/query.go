@@ -7,7 +7,7 @@ func findParameter(query []byte, name string) (value []byte, start, end int, fou
 	for ; start < len(query); start = end + 1 {
 		pair, _, _ := bytes.Cut(query[start:], []byte("&"))
 		end = start + len(pair)
-		if spelt, value, _ := bytes.Cut(pair, []byte("=")); decodesTo(spelt, name) {
+		if written, value, _ := bytes.Cut(pair, []byte("=")); decodesTo(written, name) {
 			return value, start, end, true
 		}
 	}

@@ -88,8 +88,8 @@ func cookie(r *Request, name string) []byte {
 		for rest, more := field.Value, field.Is("cookie"); more; {
 			var pair []byte
 			pair, rest, more = bytes.Cut(rest, []byte(";"))
-			spelt, value, _ := bytes.Cut(pair, []byte("="))
-			if string(bytes.TrimSpace(spelt)) != name {
+			written, value, _ := bytes.Cut(pair, []byte("="))
+			if string(bytes.TrimSpace(written)) != name {
 				continue
 			}
 			if value = bytes.TrimSpace(value); len(value) >= 2 && value[0] == '"' && value[len(value)-1] == '"' {

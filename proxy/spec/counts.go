@@ -38,13 +38,13 @@ func (c Counts) fill(text []byte) (err error) {
 	return err
 }
 
-// ByOutcome counts calls by their Ending. It is written as Counts is.
+// ByOutcome counts calls by their Outcome. It is written as Counts is.
 type ByOutcome [NumOutcomes]uint64
 
 // MarshalText implements encoding.TextMarshaler.
 func (b ByOutcome) MarshalText() ([]byte, error) { return Counts(b[:]).MarshalText() }
 
-// UnmarshalText ignores the endings of a newer version.
+// UnmarshalText ignores the outcomes of a newer version.
 func (b *ByOutcome) UnmarshalText(text []byte) error {
 	*b = ByOutcome{}
 	return Counts(b[:]).fill(text)

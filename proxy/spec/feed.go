@@ -29,9 +29,9 @@ const (
 	KeepaliveInterval = 5 * time.Second
 	// IdleTimeout is how long either side waits for a message before it gives the stream up.
 	IdleTimeout = 3 * KeepaliveInterval
-	// BackpressureInterval divides StatsWindow, so that rates stay right.
+	// BackpressureInterval is how often a sidecar reports to a busy operator. It divides StatsWindow, so that rates stay right.
 	BackpressureInterval = 5 * time.Second
-	// HandshakeTimeout is how long a sidecar waits for its TLS handshake, most of it for a turn when thousands connect at once.
+	// HandshakeTimeout is how long a sidecar waits for its TLS handshake, which queues when thousands connect at once.
 	HandshakeTimeout = 30 * time.Second
 	// MaxReconnectDelay is the longest that a sidecar waits between attempts to connect.
 	MaxReconnectDelay = 2 * time.Second
@@ -69,7 +69,8 @@ type OperatorMessage struct {
 	Rules      *Rules        `json:"rules,omitempty"`
 	Identities []Identity    `json:"identities,omitempty"`
 	Global     *GlobalUpdate `json:"fleet,omitempty"`
-	// Backpressure asks for reports and statistics no more often than BackpressureInterval. Keepalives repeat it while the operator is short of CPU.
+	// Backpressure asks for reports and statistics no more often than BackpressureInterval.
+	// Keepalives repeat it while the operator is short of CPU.
 	Backpressure bool `json:"ease,omitempty"`
 	// Refusal says why the operator is about to close the stream.
 	Refusal string `json:"refusal,omitempty"`

@@ -12,7 +12,7 @@ const GlobalInterval = 250 * time.Millisecond
 // FirstShare is what a pod takes of a shared limit until its first Lease.
 const FirstShare = 0.1
 
-// Bounds on one GlobalUsage. A limit that is left out keeps the share that it has, and a circuit opens only by itself.
+// Bounds on one GlobalUsage. A limit past them keeps the share that it has, and a circuit past them opens only on its own failures.
 const (
 	MaxDemands = 256
 	MaxWindows = 256
@@ -24,7 +24,7 @@ type GlobalUsage struct {
 	Windows []Window `json:"windows,omitempty"`
 }
 
-// Trim keeps what the operator will take, the busiest first, in an order that makes equal uses compare equal.
+// Trim keeps what the operator will take, the busiest first, in a fixed order so that equal usage compares equal.
 func (u *GlobalUsage) Trim() {
 	slices.SortFunc(u.Demands, func(a, b Demand) int {
 		return cmp.Or(cmp.Compare(b.Wanted, a.Wanted), cmp.Compare(a.Policy, b.Policy), cmp.Compare(a.Target, b.Target),
@@ -57,9 +57,10 @@ type Demand struct {
 	LimitID
 	// Wanted is a part of the limit's Count: 2 is twice what all pods together may have.
 	Wanted float64 `json:"wanted"`
-	// Held is exactly the Share in force, or else FirstShare. It acknowledges a Lease, and tells a new leader what the last one gave.
+	// Held is exactly the Share in force, or else FirstShare.
+	// It acknowledges a Lease, and tells a new leader what the last one gave.
 	Held float64 `json:"held"`
-	// Using is the part of a concurrency limit's Count that is under way. It outlasts a cut in Held.
+	// Using is the part of a concurrency limit's Count that is in flight. It outlasts a cut in Held.
 	Using float64 `json:"using,omitempty"`
 }
 

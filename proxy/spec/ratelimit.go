@@ -2,11 +2,11 @@ package spec
 
 import "slices"
 
-// RateLimit bounds calls by their rate, or by how many are under way.
+// RateLimit bounds calls by their rate, or by how many are in flight.
 type RateLimit struct {
 	// Name is unique among the limits of its policy or route.
 	Name string `json:"name"`
-	// Count is how many calls may start in each Per or, if Concurrent, be under way. 0 refuses all.
+	// Count is how many calls may start in each Per or, if Concurrent, be in flight. 0 refuses all.
 	Count      int  `json:"count"`
 	Concurrent bool `json:"concurrent,omitempty"`
 	// Per, Burst, WarmUp and MaxWait are for a rate. Burst is the bucket's size.

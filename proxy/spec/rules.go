@@ -146,7 +146,7 @@ var descriptors = []Descriptor{
 	},
 }
 
-// Bulkhead bounds the calls under way.
+// Bulkhead bounds the calls in flight.
 type Bulkhead struct {
 	MaxConcurrent int `json:"maxConcurrent"`
 	// MaxQueued is 0 for no queue.
@@ -222,7 +222,7 @@ type Cache struct {
 
 func (r *Cache) check(c *checker, at string) { r.TTL.check(c, at+".ttl") }
 
-// Coalesce makes identical requests that are under way together one call.
+// Coalesce makes identical requests that are in flight together one call.
 type Coalesce struct {
 	IgnoreHeaders []string `json:"ignoreHeaders,omitempty"`
 }

@@ -82,12 +82,12 @@ const (
 	NumOutcomes
 )
 
-var endingNames = [NumOutcomes]string{
+var outcomeNames = [NumOutcomes]string{
 	"success", "shared", "ignored", "failure", "timeout", "circuit-open", "bulkhead-full", "rate-limited", "overloaded", "denied",
 }
 
-// String returns the ending's name, which for a refusal is the reason that its caller was given.
-func (e Outcome) String() string { return endingNames[e] }
+// String returns the outcome's name, which for a refusal is the reason that its caller was given.
+func (e Outcome) String() string { return outcomeNames[e] }
 
 // Failed reports a failure or a timeout.
 func (e Outcome) Failed() bool { return e == OutcomeFailure || e == OutcomeTimeout }

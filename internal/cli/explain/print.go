@@ -90,7 +90,7 @@ func (p *page) verdict(where string, v *Verdict) {
 	var rules, routes output.Table
 	rules.Row("RULE", "FROM", "SETTINGS")
 	for _, rule := range v.Rules {
-		settings := inWords(rule.Settings)
+		settings := flowYAML(rule.Settings)
 		if rule.Unused != "" {
 			settings = "(" + rule.Unused + ") " + settings
 		}
@@ -121,8 +121,8 @@ var (
 	plainWord = regexp.MustCompile(`^[\w./*-]+$`)
 )
 
-// inWords rewrites compact JSON as one would write it in YAML, in the same order.
-func inWords(settings json.RawMessage) string {
+// flowYAML rewrites compact JSON as one would write it in YAML, in the same order.
+func flowYAML(settings json.RawMessage) string {
 	const longestText = 60
 	words := jsonToken.ReplaceAllStringFunc(string(settings), func(token string) string {
 		var text string

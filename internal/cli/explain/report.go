@@ -32,13 +32,13 @@ type Report struct {
 // Verdict is what one sidecar does with the call.
 type Verdict struct {
 	// Applies says that there is a Policy, and no Obstacle keeps the call from it.
-	Applies     bool        `json:"applies"`
-	Obstacle    string      `json:"obstacle,omitempty"`
-	Policy      string      `json:"policy,omitempty"`
-	Route       string      `json:"route,omitempty"`
-	Rules       []Rule      `json:"rules,omitempty"`
-	OtherRoutes []RouteLoss `json:"otherRoutes,omitempty"`
-	Notes       []string    `json:"notes,omitempty"`
+	Applies     bool           `json:"applies"`
+	Obstacle    string         `json:"obstacle,omitempty"`
+	Policy      string         `json:"policy,omitempty"`
+	Route       string         `json:"route,omitempty"`
+	Rules       []Rule         `json:"rules,omitempty"`
+	OtherRoutes []SkippedRoute `json:"otherRoutes,omitempty"`
+	Notes       []string       `json:"notes,omitempty"`
 }
 
 // Server is the verdict in Pods of the OfPods behind the address, of which Pod is the first.
@@ -56,7 +56,7 @@ type Server struct {
 func NewReport(pod *corev1.Pod, connected bool, c *Call, answer *cluster.Explanation) *Report {
 	report := &Report{
 		Pod: pod.Namespace + "/" + pod.Name, Call: c.String(), Place: answer.Place, OtherPolicies: answer.Losses, MorePolicies: answer.MoreLosses,
-		Caller: judge(answer.Policy, c.Request, obstacle(pod, answer.Place), answer.Time),
+		Caller: newVerdict(answer.Policy, c.Request, obstacle(pod, answer.Place), answer.Time),
 	}
 	if report.Caller.Applies && !connected {
 		report.Caller.note("The pod's sidecar is not connected to the operator, so it may have older rules than these, or none.")
@@ -67,13 +67,13 @@ func NewReport(pod *corev1.Pod, connected bool, c *Call, answer *cluster.Explana
 	if gaps := pod.Annotations[v1alpha1.AnnotationPartlyCaptured]; gaps != "" && report.Caller.Applies {
 		report.Caller.note("The pod is only partly captured: %s", gaps)
 	}
-	for _, guard := range answer.ServerPolicies {
-		server := Server{Pod: guard.Pod, Pods: guard.Pods, OfPods: guard.OfPods, Port: guard.Port}
+	for _, found := range answer.ServerPolicies {
+		server := Server{Pod: found.Pod, Pods: found.Pods, OfPods: found.OfPods, Port: found.Port}
 		if answer.Place.Pod == report.Pod {
-			guard.Obstacle = "a pod's calls to itself pass no Server policy"
+			found.Obstacle = "a pod's calls to itself pass no Server policy"
 		}
-		server.Verdict = judge(guard.Policy, c.Request, guard.Obstacle, answer.Time)
-		server.judgeAccess(guard.Policy, answer.Caller)
+		server.Verdict = newVerdict(found.Policy, c.Request, found.Obstacle, answer.Time)
+		server.noteAccess(found.Policy, answer.Caller)
 		report.Servers = append(report.Servers, server)
 	}
 	return report
@@ -92,7 +92,7 @@ func obstacle(pod *corev1.Pod, place resolve.Place) string {
 	return webhook.Skipped(pod, place.IP, place.Port)
 }
 
-func judge(policy *spec.Policy, request *match.Request, obstacle string, now time.Time) Verdict {
+func newVerdict(policy *spec.Policy, request *match.Request, obstacle string, now time.Time) Verdict {
 	if policy == nil {
 		return Verdict{Obstacle: obstacle}
 	}
@@ -118,7 +118,9 @@ func judge(policy *spec.Policy, request *match.Request, obstacle string, now tim
 
 func (v *Verdict) noteOverrides(policy *spec.Policy, route *spec.Route, now time.Time) {
 	effects := map[spec.OverrideState]string{
-		spec.ForceOpen: "refuses every call", spec.ForceClosed: "keeps the breaker from refusing any call", spec.Bypass: "turns off every rule but access",
+		spec.ForceOpen:   "refuses every call",
+		spec.ForceClosed: "keeps the breaker from refusing any call",
+		spec.Bypass:      "turns off every rule but access",
 	}
 	inForce := policy.RulesOf(route, now).Override
 	for _, o := range []struct {
@@ -137,7 +139,7 @@ func (v *Verdict) noteOverrides(policy *spec.Policy, route *spec.Route, now time
 	}
 }
 
-func (s *Server) judgeAccess(policy *spec.Policy, caller spec.Caller) {
+func (s *Server) noteAccess(policy *spec.Policy, caller spec.Caller) {
 	if policy.Access == nil || !s.Applies {
 		return
 	}

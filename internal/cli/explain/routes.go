@@ -10,17 +10,17 @@ import (
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
-// RouteLoss is why a call did not take a route.
-type RouteLoss struct {
+// SkippedRoute is why a call did not take a route.
+type SkippedRoute struct {
 	Route string `json:"route"`
 	Why   string `json:"why"`
 }
 
 // chooseRoute takes a nil request for a connection.
-func chooseRoute(routes []spec.Route, request *match.Request) (taken spec.Route, losses []RouteLoss) {
+func chooseRoute(routes []spec.Route, request *match.Request) (taken spec.Route, skipped []SkippedRoute) {
 	taken = spec.Route{Name: spec.DefaultRoute}
 	if request != nil {
-		reveal(routes, request)
+		restoreHashedValues(routes, request)
 		if i := match.NewMatcher(routes).Match(request).Index; i < len(routes) {
 			taken = routes[i]
 		}
@@ -29,22 +29,22 @@ func chooseRoute(routes []spec.Route, request *match.Request) (taken spec.Route,
 		switch {
 		case other.Name == taken.Name:
 		case request == nil:
-			losses = append(losses, RouteLoss{other.Name, "a connection has no request to match"})
+			skipped = append(skipped, SkippedRoute{other.Name, "a connection has no request to match"})
 		case holds(request, other.Matches...):
-			losses = append(losses, RouteLoss{other.Name, "it matches too, but " + taken.Name + " comes first"})
+			skipped = append(skipped, SkippedRoute{other.Name, "it matches too, but " + taken.Name + " comes first"})
 		default:
-			var lacks []string
-			for _, match := range other.Matches {
-				lacks = append(lacks, lacking(request, match))
+			var unmet []string
+			for _, m := range other.Matches {
+				unmet = append(unmet, unmetParts(request, m))
 			}
-			losses = append(losses, RouteLoss{other.Name, "it needs " + strings.Join(lacks, "; or ")})
+			skipped = append(skipped, SkippedRoute{other.Name, "it needs " + strings.Join(unmet, "; or ")})
 		}
 	}
-	return taken, losses
+	return taken, skipped
 }
 
-// reveal puts back, of the values that the operator has hashed, those that the request has. The rest can match nothing.
-func reveal(routes []spec.Route, request *match.Request) {
+// restoreHashedValues puts back, of the values that the operator has hashed, those that the request has. The rest can match nothing.
+func restoreHashedValues(routes []spec.Route, request *match.Request) {
 	restore := func(wanted []spec.NameValue, from spec.KeySource) {
 		for i, want := range wanted {
 			value, _ := match.Match{}.Key(nil, spec.Key{From: from, Name: want.Name}, request)
@@ -65,12 +65,12 @@ func holds(request *match.Request, matches ...spec.Match) bool {
 	return match.NewMatcher([]spec.Route{{Matches: matches}}).Match(request).Index == 0
 }
 
-// lacking names the parts of a match that fail, by trying each alone.
-func lacking(request *match.Request, match spec.Match) string {
-	var lacks []string
+// unmetParts names the parts of a match that fail, by trying each alone.
+func unmetParts(request *match.Request, match spec.Match) string {
+	var unmet []string
 	try := func(part spec.Match, text string) {
 		if !holds(request, part) {
-			lacks = append(lacks, text)
+			unmet = append(unmet, text)
 		}
 	}
 	try(spec.Match{Methods: match.Methods}, "the method "+strings.Join(match.Methods, " or "))
@@ -86,5 +86,5 @@ func lacking(request *match.Request, match spec.Match) string {
 	for _, parameter := range match.Query {
 		try(spec.Match{Query: []spec.NameValue{parameter}}, "a matching query parameter "+parameter.Name)
 	}
-	return strings.Join(lacks, " and ")
+	return strings.Join(unmet, " and ")
 }

@@ -30,8 +30,8 @@ type Policy struct {
 
 // Compile returns the policy, or else every fault that the API server or the operator would find.
 func (m *Manifest) Compile() (*Policy, []Finding) {
-	object, stray, invalid := m.admit()
-	faults := slices.Concat(repeatedKeys(m.source.node, ""), stray, invalid)
+	object, unknownFields, invalid := m.admit()
+	faults := slices.Concat(repeatedKeys(m.source.node, ""), unknownFields, invalid)
 	if object == nil {
 		return nil, faults
 	}
@@ -47,7 +47,7 @@ func (m *Manifest) Compile() (*Policy, []Finding) {
 
 // admit takes the manifest through the steps of a strict create on the API server, but goes on past a fault.
 // The policy is nil if a value does not fit its type.
-func (m *Manifest) admit() (policy *v1alpha1.CircuitBreakerPolicy, stray, invalid []Finding) {
+func (m *Manifest) admit() (policy *v1alpha1.CircuitBreakerPolicy, unknownFields, invalid []Finding) {
 	object := m.object.DeepCopy()
 	if object.GroupVersionKind() != v1alpha1.GroupVersion.WithKind(v1alpha1.PolicyKind) {
 		return nil, nil, []Finding{fault("apiVersion", fmt.Sprintf("apiVersion is %q and kind is %q: write %s and %s",
@@ -65,7 +65,7 @@ func (m *Manifest) admit() (policy *v1alpha1.CircuitBreakerPolicy, stray, invali
 	if err != nil {
 		invalid = []Finding{fault("metadata", "metadata: "+err.Error())}
 	} else {
-		invalid = described(apivalidation.ValidateObjectMeta(cmp.Or(metadata, &metav1.ObjectMeta{Namespace: metav1.NamespaceDefault}),
+		invalid = findingsOf(apivalidation.ValidateObjectMeta(cmp.Or(metadata, &metav1.ObjectMeta{Namespace: metav1.NamespaceDefault}),
 			true, apivalidation.NameIsDNSSubdomain, field.NewPath("metadata")))
 	}
 	if len(invalid) > 0 {
@@ -77,22 +77,22 @@ func (m *Manifest) admit() (policy *v1alpha1.CircuitBreakerPolicy, stray, invali
 	unknown = append(unknown, pruning.PruneWithOptions(object.Object, rules.structural, true,
 		schema.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})...)
 	for _, path := range unknown {
-		stray = append(stray, rules.unknownField(path))
+		unknownFields = append(unknownFields, rules.unknownField(path))
 	}
 	defaulting.PruneNonNullableNullsWithoutDefaults(object.Object, rules.structural)
-	invalid = append(invalid, described(rules.check(object.Object))...)
+	invalid = append(invalid, findingsOf(rules.check(object.Object))...)
 
 	policy = &v1alpha1.CircuitBreakerPolicy{}
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, policy); err != nil {
 		if len(invalid) == 0 {
 			invalid = []Finding{fault("spec", "spec: "+err.Error())}
 		}
-		return nil, stray, invalid
+		return nil, unknownFields, invalid
 	}
-	return policy, stray, invalid
+	return policy, unknownFields, invalid
 }
 
-func described(errs field.ErrorList) (faults []Finding) {
+func findingsOf(errs field.ErrorList) (faults []Finding) {
 	for _, err := range errs {
 		faults = append(faults, fault(err.Field, err.Error()))
 	}

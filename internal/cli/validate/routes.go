@@ -15,7 +15,7 @@ func unreachableRoutes(policy *spec.Policy) (warnings []Finding) {
 	for i, route := range policy.Routes {
 		var own []requests
 		var shadowed []Finding
-		var takers []string
+		var shadowedBy []string
 		for j, match := range route.Matches {
 			field, picked := fmt.Sprintf("spec.routes[%d].matches[%d]", i, j), requestsOf(route.Name, match)
 			own = append(own, picked)
@@ -23,7 +23,7 @@ func unreachableRoutes(policy *spec.Policy) (warnings []Finding) {
 				warnings = append(warnings, warning(UnreachableRoute, field+".pathRegex",
 					"it must match the whole path, and every path starts with /: start it with / or .*"))
 			} else if k := slices.IndexFunc(earlier, func(other requests) bool { return other.covers(picked) }); k >= 0 {
-				takers = append(takers, earlier[k].route)
+				shadowedBy = append(shadowedBy, earlier[k].route)
 				shadowed = append(shadowed, warning(UnreachableRoute, field,
 					"route %s comes first and takes all of these calls: move route %s above it, or remove this match", earlier[k].route, route.Name))
 			}
@@ -31,7 +31,7 @@ func unreachableRoutes(policy *spec.Policy) (warnings []Finding) {
 		if len(shadowed) == len(route.Matches) {
 			shadowed = []Finding{warning(UnreachableRoute, fmt.Sprintf("spec.routes[%d]", i),
 				"route %s gets no call, because the first match wins: move it above %s",
-				route.Name, strings.Join(slices.Compact(slices.Sorted(slices.Values(takers))), " and "))}
+				route.Name, strings.Join(slices.Compact(slices.Sorted(slices.Values(shadowedBy))), " and "))}
 		}
 		earlier, warnings = append(earlier, own...), append(warnings, shadowed...)
 	}
@@ -81,9 +81,10 @@ func (r requests) covers(other requests) bool {
 		methods = []string{"POST"}
 	}
 	sameHeader := func(a, b spec.NameValue) bool { return strings.EqualFold(a.Name, b.Name) && a.Value == b.Value }
-	return (len(r.Methods) == 0 || len(methods) > 0 && subset(methods, r.Methods, equal)) &&
-		subset(r.Headers, other.Headers, sameHeader) && subset(r.Query, other.Query, equal) &&
-		(r.GRPC == nil || other.GRPC != nil) && r.coversPaths(other)
+	coversMethods := len(r.Methods) == 0 || len(methods) > 0 && subset(methods, r.Methods, equal)
+	coversValues := subset(r.Headers, other.Headers, sameHeader) && subset(r.Query, other.Query, equal)
+	coversProtocol := r.GRPC == nil || other.GRPC != nil
+	return coversMethods && coversValues && coversProtocol && r.coversPaths(other)
 }
 
 func (r requests) coversPaths(other requests) bool {

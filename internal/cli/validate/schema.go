@@ -78,7 +78,7 @@ func (s *policySchema) isRuleMessage(text string) (found bool) {
 	return found
 }
 
-// unknownField names a stray field, with those that could stand in its place.
+// unknownField names an unknown field, with those that could stand in its place.
 func (s *policySchema) unknownField(path string) Finding {
 	message, steps := fmt.Sprintf("unknown field %q: remove it", path), strings.Split(path, ".")
 	if siblings := s.at(steps[:len(steps)-1]).Properties; len(siblings) > 0 {

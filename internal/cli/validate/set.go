@@ -27,7 +27,7 @@ type Set struct {
 
 	files    []string
 	policies int
-	sound    []member
+	valid    []member
 	findings []Finding
 }
 
@@ -83,8 +83,8 @@ func (s *Set) add(file string, text []byte) {
 		policy, findings := manifest.Compile()
 		added := member{policy, file, manifest}
 		if policy != nil {
-			s.sound = append(s.sound, added)
-			findings = slices.Concat(unreachableRoutes(&policy.Rules), idleRules(policy, s.Now))
+			s.valid = append(s.valid, added)
+			findings = slices.Concat(unreachableRoutes(&policy.Rules), ineffectiveRules(policy, s.Now))
 		}
 		for _, found := range findings {
 			s.findings = append(s.findings, added.locate(found))
@@ -99,7 +99,7 @@ func (m member) locate(found Finding) Finding {
 
 // Report adds what follows from the policies together. A set with none is an error, so that a wrong path fails a CI job.
 func (s *Set) Report() Report {
-	findings := append(append([]Finding{}, s.findings...), rivalries(s.sound)...)
+	findings := append(append([]Finding{}, s.findings...), conflicts(s.valid)...)
 	if s.policies == 0 && len(findings) == 0 {
 		findings = append(findings, fault("", ErrNoPolicy.Error()))
 	}

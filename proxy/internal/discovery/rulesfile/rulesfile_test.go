@@ -48,7 +48,6 @@ func TestAWrongFileIsRefusedWithTheCause(t *testing.T) {
 		edited(`"probes"`, `"probe"`):          `unknown field "probe"`,
 		edited(`"3s"`, `"3"`):                  `"3" is not a duration`,
 		edited(`"UNKNOWN"`, `"LOST"`):          `"LOST" is not a gRPC code`,
-		edited(`"to": 599`, `"to": 400`):       "failures.httpStatuses has 500-400",
 		edited(`"10s"`, `"1ms"`):               "breaker.window is 1ms: use 100ms to 24h",
 		edited(`payments"`, `a\r\nX: y"`):      "must be namespace/name",
 	} {

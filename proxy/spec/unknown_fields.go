@@ -45,9 +45,9 @@ func readPolicy(text []byte) (Policy, error) {
 	if fault := json.Unmarshal(text, &known); fault != nil {
 		return readEssentials(text, fault.Error())
 	}
-	known.doWithout(unknownFields(text, reflect.TypeFor[Policy](), ""))
+	known.dropUnknown(unknownFields(text, reflect.TypeFor[Policy](), ""))
 	if known.Version != Version || known.unreadable != "" {
-		// doWithout may have dropped routes whose overrides can still act on the last good rules.
+		// dropUnknown may have dropped routes whose overrides can still act on the last good rules.
 		return readEssentials(text, known.unreadable)
 	}
 	return known, nil
@@ -97,18 +97,18 @@ func readOverride(text json.RawMessage) (override *Override) {
 
 func present(field json.RawMessage) bool { return field != nil && string(field) != "null" }
 
-// doWithout notes the unknown fields, and leaves out each match and limit that has one. The field may
+// dropUnknown notes the unknown fields, and leaves out each match and limit that has one. The field may
 // have narrowed it, and what remains would then act on calls that it was never meant for.
-func (p *Policy) doWithout(unknown []string) {
+func (p *Policy) dropUnknown(unknown []string) {
 	var routes []Route
 	for i, route := range p.Routes {
-		route.Matches = understood(route.Matches, fmt.Sprintf("routes[%d].matches", i), unknown)
-		route.RateLimits = understood(route.RateLimits, fmt.Sprintf("routes[%d].rateLimits", i), unknown)
+		route.Matches = withoutUnknown(route.Matches, fmt.Sprintf("routes[%d].matches", i), unknown)
+		route.RateLimits = withoutUnknown(route.RateLimits, fmt.Sprintf("routes[%d].rateLimits", i), unknown)
 		if len(route.Matches) > 0 {
 			routes = append(routes, route)
 		}
 	}
-	p.Routes, p.RateLimits = routes, understood(p.RateLimits, "rateLimits", unknown)
+	p.Routes, p.RateLimits = routes, withoutUnknown(p.RateLimits, "rateLimits", unknown)
 	for _, field := range unknown {
 		if strings.HasPrefix(field, "access.") {
 			p.unreadable = fmt.Sprintf("%.100s is unknown, and part of an access list would admit or deny the wrong callers", field)
@@ -119,7 +119,7 @@ func (p *Policy) doWithout(unknown []string) {
 	}
 }
 
-func understood[Item any](items []Item, list string, unknown []string) (kept []Item) {
+func withoutUnknown[Item any](items []Item, list string, unknown []string) (kept []Item) {
 	for i, item := range items {
 		prefix := fmt.Sprintf("%s[%d].", list, i)
 		if !slices.ContainsFunc(unknown, func(field string) bool { return strings.HasPrefix(field, prefix) }) {

@@ -9,8 +9,8 @@ import (
 	"github.com/fusebox-operator/fusebox/internal/cluster/resolve"
 )
 
-// rivalries finds the policies that another of the set replaces, always beats, or beats by nothing but its age.
-func rivalries(members []member) (warnings []Finding) {
+// conflicts finds the policies that another of the set replaces, always beats, or beats by nothing but its age.
+func conflicts(members []member) (warnings []Finding) {
 	last := map[string]int{}
 	for i, m := range members {
 		last[m.Match.Key()] = i
@@ -25,14 +25,14 @@ func rivalries(members []member) (warnings []Finding) {
 		}
 	}
 	for i, m := range applied {
-		if found, has := m.rivalAmong(applied, i); has {
+		if found, has := m.conflictAmong(applied, i); has {
 			warnings = append(warnings, m.locate(found))
 		}
 	}
 	return warnings
 }
 
-func (m member) rivalAmong(members []member, own int) (Finding, bool) {
+func (m member) conflictAmong(members []member, own int) (Finding, bool) {
 	for i, rival := range members {
 		if i == own || !takesAllCalls(&rival.Match, &m.Match) {
 			continue
@@ -56,8 +56,9 @@ func (m member) place() string {
 
 // takesAllCalls reports whether wide covers every call that narrow does, whatever Services and pods there are.
 func takesAllCalls(wide, narrow *resolve.Policy) bool {
-	return wide.Server == narrow.Server && coversTarget(&wide.Target, &narrow.Target) &&
-		(wide.ClusterWide() || !narrow.ClusterWide() && wide.Namespace == narrow.Namespace && selectsAll(wide.Callers, narrow.Callers))
+	sameNamespace := !narrow.ClusterWide() && wide.Namespace == narrow.Namespace
+	coversCallers := wide.ClusterWide() || sameNamespace && selectsAll(wide.Callers, narrow.Callers)
+	return wide.Server == narrow.Server && coversTarget(&wide.Target, &narrow.Target) && coversCallers
 }
 
 func coversTarget(wide, narrow *resolve.Target) bool {
