@@ -29,8 +29,9 @@ type accessFilter struct {
 func NewAccess(rules *spec.Access, policy string, next Filter) Filter {
 	return &accessFilter{
 		rules: rules, next: next,
-		denied:  protocol.NewMessage(protocol.Denied, policy, "", "the policy's access list does not admit this caller's service account"),
-		unknown: protocol.NewMessage(protocol.Denied, policy, "", "the caller's address is not that of a known pod, so it is on no allow list"),
+		denied: protocol.NewMessage(protocol.Denied, policy, "", "the policy's access list does not admit this caller's service account"),
+		unknown: protocol.NewMessage(protocol.Denied, policy, "",
+			"the caller's address is not that of a known pod, so it is on no allow list"),
 	}
 }
 

@@ -76,10 +76,13 @@ func TestNoBypassTurnsAccessOff(t *testing.T) {
 	for name, bypass := range map[string]PolicyEdit{
 		"the policy's":  Overridden(spec.Bypass),
 		"the cluster's": func(p *spec.Policy) { Overridden(spec.ForceOpen)(p); bypassedClusterWide(p) },
-		"a route's":     RoutedAs("all", spec.Match{PathPrefix: "/"}, func(r *spec.Route) { r.Override = &spec.Override{State: spec.Bypass} }),
+		"a route's": RoutedAs("all", spec.Match{PathPrefix: "/"}, func(r *spec.Route) {
+			r.Override = &spec.Override{State: spec.Bypass}
+		}),
 	} {
 		t.Run(name, func(t *testing.T) {
-			p := StartPod(t, HTTPServer(t, EchoesStatus)).Protect(Allowing(CheckoutCaller), bypass, OpensAfter(1), ServerLimit(0), ServerOverload(1))
+			p := StartPod(t, HTTPServer(t, EchoesStatus)).Protect(Allowing(CheckoutCaller), bypass, OpensAfter(1), ServerLimit(0),
+				ServerOverload(1))
 			EachHTTP(t, func(t *testing.T, client func(*Sidecar) *http.Client) {
 				Gets(t, client(p.Sidecar), "http://payments/500", 500, 500, 500)
 				Gets(t, client(p.From(ReportsIP)), "http://payments/", 403)

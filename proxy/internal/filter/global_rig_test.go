@@ -136,7 +136,9 @@ func (p *pod) report(ctx context.Context, member *globallimit.Session, phase tim
 		if time.Sleep(latency); !reflect.DeepEqual(use, last) {
 			last = use
 			p.messages.Add(1)
-			member.Report(*overTheWire(spec.SidecarMessage{Global: &use}).Global, func(string, string) *spec.Policy { return p.namespace.policy })
+			member.Report(*overTheWire(spec.SidecarMessage{Global: &use}).Global, func(string, string) *spec.Policy {
+				return p.namespace.policy
+			})
 		}
 	}
 }

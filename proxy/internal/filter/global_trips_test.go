@@ -66,7 +66,8 @@ func TestTwentyQuietCallersOpenTogether(t *testing.T) {
 				n.are(spec.Closed, n.pods)
 				callEach(callers[19:], 1, e)
 				n.openInTime(n.pods)
-				if refused, trip := silent[0].call(healthy), silent[0].breakers.Report().LastTrip; refused != "circuit-open" || trip.Cause != cause {
+				refused, trip := silent[0].call(healthy), silent[0].breakers.Report().LastTrip
+				if refused != "circuit-open" || trip.Cause != cause {
 					t.Errorf("a pod with an empty window says %q, because %q", refused, trip.Cause)
 				}
 			})

@@ -64,9 +64,15 @@ func (s *Sidecar) GRPCConn(t *testing.T, options ...grpc.DialOption) *grpc.Clien
 	dial := func(ctx context.Context, address string) (net.Conn, error) {
 		return s.dialer().DialContext(ctx, "tcp", address)
 	}
-	conn, err := grpc.NewClient("passthrough:///"+s.Address, append(options, grpc.WithContextDialer(dial), grpc.WithTransportCredentials(insecure.NewCredentials()))...)
+	options = append(options, grpc.WithContextDialer(dial), grpc.WithTransportCredentials(insecure.NewCredentials()))
+	conn, err := grpc.NewClient("passthrough:///"+s.Address, options...)
 	Must(t, err)
-	t.Cleanup(func() { _ = conn.Close() })
+	// Closing the connection ends any call or stream that a broken test would wait on for ever.
+	watchdog := time.AfterFunc(4*WaitLimit, func() { _ = conn.Close() })
+	t.Cleanup(func() {
+		watchdog.Stop()
+		_ = conn.Close()
+	})
 	return conn
 }
 

@@ -101,6 +101,8 @@ func (p *Pod) Calling(upstream string, edits ...PolicyEdit) *Sidecar {
 	policy.Name = "shop/ledger"
 	Must(p.T, policy.Validate())
 	p.Table.Open(view.Upstream).Close()
-	p.Table.Apply(spec.Rules{Policies: []spec.Policy{policy}, Bindings: []spec.Binding{{Address: view.Upstream, Policy: policy.Name, Service: policy.Name}}})
+	p.Table.Apply(spec.Rules{
+		Policies: []spec.Policy{policy}, Bindings: []spec.Binding{{Address: view.Upstream, Policy: policy.Name, Service: policy.Name}},
+	})
 	return &view
 }

@@ -74,7 +74,9 @@ func ManyRules(p *spec.Policy) {
 	HeadlineRules(p)
 	p.Breaker.Key = &spec.Key{From: spec.FromHeader, Name: "X-Tenant"}
 	p.Retry = &spec.Retry{MaxAttempts: 2, Backoff: spec.Duration(time.Millisecond), BudgetPercent: 20}
-	p.Fallback = &spec.Fallback{When: []spec.FallbackTrigger{spec.Failed}, Response: &spec.FallbackResponse{Status: 200, ContentType: "text/plain"}}
+	p.Fallback = &spec.Fallback{
+		When: []spec.FallbackTrigger{spec.Failed}, Response: &spec.FallbackResponse{Status: 200, ContentType: "text/plain"},
+	}
 	for i := range 64 {
 		name := fmt.Sprintf("r%d", i)
 		p.Routes = append(p.Routes, spec.Route{Name: name, Matches: []spec.Match{{PathPrefix: "/" + name}}})
@@ -200,7 +202,8 @@ func Coalescing(ignored ...string) PolicyEdit {
 }
 
 func KeepingStale(p *spec.Policy) {
-	p.Fallback = &spec.Fallback{When: []spec.FallbackTrigger{spec.Refused, spec.TimedOut, spec.Failed}, Stale: &spec.Stale{MaxAge: spec.Duration(time.Hour)}}
+	p.Fallback = FallbackOf()
+	p.Fallback.Stale = &spec.Stale{MaxAge: spec.Duration(time.Hour)}
 }
 
 func WritesOnTheirOwnRoute(p *spec.Policy) {

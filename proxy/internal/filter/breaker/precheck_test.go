@@ -13,7 +13,7 @@ func (n *tenants) look() *Precheck {
 	return &Precheck{Breakers: n.filter.Breakers, Rules: n.filter.Rules, Next: n}
 }
 
-func (n *tenants) looksAt(tenant string) protocol.Refusal {
+func (n *tenants) precheck(tenant string) protocol.Refusal {
 	if n.call.Head.Fields = nil; tenant != "" {
 		n.call.Head.Fields = []protocol.Field{protocol.NewField("X-Tenant", tenant)}
 	}
@@ -24,18 +24,19 @@ func TestAPrecheckRefusesWhatTheBreakerWouldAndTakesNoProbe(t *testing.T) {
 	withSharedCircuit(t, func(t *testing.T, c sharedCircuit) {
 		c.tripFromOperator(c.only())
 		time.Sleep(2 * time.Second)
-		if refusal := c.looksAt(""); refusal.Message == nil || refusal.Reason != protocol.CircuitOpen || refusal.RetryAfter != 3*time.Second {
+		refusal := c.precheck("")
+		if refusal.Message == nil || refusal.Reason != protocol.CircuitOpen || refusal.RetryAfter != 3*time.Second {
 			t.Fatalf("while open: %+v", refusal)
 		}
 		time.Sleep(3 * time.Second)
 		for range 3 {
-			if c.looksAt("").Message != nil {
+			if c.precheck("").Message != nil {
 				t.Fatal("refused while the probe's slot is free")
 			}
 		}
 		c.is(spec.HalfOpen, 0)
 		var probe Ticket
-		if c.filter.Breakers.keyless.admit(&probe).Message != nil || c.looksAt("").Message == nil {
+		if c.filter.Breakers.keyless.admit(&probe).Message != nil || c.precheck("").Message == nil {
 			t.Fatal("the slot was not free, or a call passed once it was taken")
 		}
 	})
@@ -48,7 +49,7 @@ func TestAPrecheckRefusesOnlyTheKeyThatIsOpenAndAllocatesNothing(t *testing.T) {
 		n.admits("broken", filter.Failure)
 	}
 	for tenant, refused := range map[string]bool{"broken": true, "healthy": false, "new": false, "": false} {
-		if got := n.looksAt(tenant).Message != nil; got != refused {
+		if got := n.precheck(tenant).Message != nil; got != refused {
 			t.Errorf("tenant %q: refused is %v", tenant, got)
 		}
 		if look := n.look(); testing.AllocsPerRun(100, func() { look.Serve(&n.call, filter.NewContext()) }) > 0 {

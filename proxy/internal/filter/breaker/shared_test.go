@@ -47,7 +47,9 @@ func (c sharedCircuit) is(want spec.State, windows int) {
 }
 
 func (c sharedCircuit) tripFromOperator(w spec.Window) {
-	c.Trip(spec.SharedTrip{Policy: w.Policy, CircuitID: w.CircuitID, Generation: w.Generation, Rule: spec.RuleSlowCalls, Cause: "the namespace's"})
+	c.Trip(spec.SharedTrip{
+		Policy: w.Policy, CircuitID: w.CircuitID, Generation: w.Generation, Rule: spec.RuleSlowCalls, Cause: "the namespace's",
+	})
 }
 
 func TestASharedTripOpensOnceAndALateCopyChangesNothing(t *testing.T) {

@@ -58,7 +58,9 @@ func TestUnderNoPolicyATargetThatIsDownResets(t *testing.T) {
 }
 
 func TestConnectTimeout(t *testing.T) {
-	s := StartSidecar(t, BlackHole(t)).Apply(OpensAfter(2), func(p *spec.Policy) { p.ConnectTimeout = spec.Duration(20 * time.Millisecond) })
+	s := StartSidecar(t, BlackHole(t)).Apply(OpensAfter(2), func(p *spec.Policy) {
+		p.ConnectTimeout = spec.Duration(20 * time.Millisecond)
+	})
 	client := s.Client()
 	Equal(t, strings.Contains(Gets(t, client, "http://payments/", 502, 502).Body, "connectTimeout"), true)
 	Gets(t, client, "http://payments/", 503)
@@ -136,13 +138,19 @@ func TestACallerWhoLeaves(t *testing.T) {
 		request, response string
 		want              Outcomes
 	}{
-		"soon is ignored":                     {time.Hour, PlainGET, "", Outcomes{Ignored: 1}},
-		"late has abandoned the call":         {time.Millisecond, PlainGET, "", Outcomes{Failures: 1}},
-		"late is ignored if that is off":      {0, PlainGET, "", Outcomes{Ignored: 1}},
-		"waiting for 100 has abandoned it":    {time.Millisecond, Expects, "", Outcomes{Failures: 1}},
-		"an event stream has been served":     {time.Millisecond, PlainGET, "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n", Outcomes{Successes: 1}},
-		"a stalled body has abandoned it":     {time.Millisecond, PlainGET, "HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\npart", Outcomes{Failures: 1}},
-		"a body unread has still been served": {time.Hour, PlainGET, "HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\npart", Outcomes{Successes: 1}},
+		"soon is ignored":                  {time.Hour, PlainGET, "", Outcomes{Ignored: 1}},
+		"late has abandoned the call":      {time.Millisecond, PlainGET, "", Outcomes{Failures: 1}},
+		"late is ignored if that is off":   {0, PlainGET, "", Outcomes{Ignored: 1}},
+		"waiting for 100 has abandoned it": {time.Millisecond, Expects, "", Outcomes{Failures: 1}},
+		"an event stream has been served": {
+			time.Millisecond, PlainGET, "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n", Outcomes{Successes: 1},
+		},
+		"a stalled body has abandoned it": {
+			time.Millisecond, PlainGET, "HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\npart", Outcomes{Failures: 1},
+		},
+		"a body unread has still been served": {
+			time.Hour, PlainGET, "HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\npart", Outcomes{Successes: 1},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s, client, server := Connect(t, UnderPolicy(t, AbandonedAfter(c.abandonedAfter)))

@@ -76,7 +76,9 @@ func TestBulkheadQueueEndsWithTheTimeoutOrTheCaller(t *testing.T) {
 
 func TestBulkheadRefusesTheProbeAndALaterCallClosesTheCircuit(t *testing.T) {
 	EachProtocol(t, func(t *testing.T, proto Protocol) {
-		backend, s, run := StartHoldingBackend(t, proto, BulkheadOf(1, 0), OpensAfter(2), func(p *spec.Policy) { p.Failures.BulkheadRejections = true })
+		backend, s, run := StartHoldingBackend(t, proto, BulkheadOf(1, 0), OpensAfter(2), func(p *spec.Policy) {
+			p.Failures.BulkheadRejections = true
+		})
 		straggler := run.Start(t.Context(), 1, "slow")
 		backend.Holds(t, 1)
 		for _, want := range []string{"bulkhead-full", "bulkhead-full", "circuit-open"} {

@@ -45,7 +45,8 @@ func TestRequestsThatDifferHaveDifferentKeys(t *testing.T) {
 
 func TestSpellingOrderAndIgnoredHeadersLeaveTheKeyAlone(t *testing.T) {
 	k := Keyer{ignored: []string{"User-Agent"}}
-	a, b := request("/", "Accept:a", "cookie:1", "Cookie:2"), request("/", "Cookie:1", "user-agent:x", "Traceparent:y", "COOKIE:2", "accept:a")
+	a := request("/", "Accept:a", "cookie:1", "Cookie:2")
+	b := request("/", "Cookie:1", "user-agent:x", "Traceparent:y", "COOKIE:2", "accept:a")
 	if k.Key(nil, payments, a, a.Target) != k.Key(nil, payments, b, b.Target) {
 		t.Error("the keys differ")
 	}

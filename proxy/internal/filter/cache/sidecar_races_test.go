@@ -71,7 +71,8 @@ func TestSharingUnderRaces(t *testing.T) {
 					switch {
 					case err != nil && timeout < WaitLimit:
 					case err != nil || gotID != int64(id) || gotUser != user || version < least:
-						t.Errorf("%s of %d by %s after version %d: got version %d of %d for %s, error %v", method, id, user, least, version, gotID, gotUser, err)
+						t.Errorf("%s of %d by %s after version %d: got version %d of %d for %s, error %v", method, id, user, least, version,
+							gotID, gotUser, err)
 					case method == http.MethodPut:
 						acknowledged[id].Add(1)
 					}

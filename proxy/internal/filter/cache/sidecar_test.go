@@ -21,7 +21,9 @@ import (
 
 func TestCallersWhoDoNotReadCannotPinTheCache(t *testing.T) {
 	body := strings.Repeat("x", protocol.MaxShared)
-	s := StartSidecar(t, HTTPServer(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, body) })).Apply(CachesFor(time.Hour))
+	s := StartSidecar(t, HTTPServer(t, func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, body)
+	})).Apply(CachesFor(time.Hour))
 	const request = "GET / HTTP/1.1\r\nHost: payments\r\n\r\n"
 	hit := func() bool {
 		return Gets(t, s.H2CClient(), "http://payments/", 200).Header.Get("Fusebox-Cache") == "hit"

@@ -104,7 +104,8 @@ func TestTheStoreAgreesWithAModel(t *testing.T) {
 		}
 		store.trim(now + ttl)
 		for i := range store.shards {
-			if shard := &store.shards[i]; len(shard.entries.items)+len(shard.resources.items)+len(shard.responses.items) > 0 || store.bytes.Load() != 0 {
+			shard := &store.shards[i]
+			if len(shard.entries.items)+len(shard.resources.items)+len(shard.responses.items) > 0 || store.bytes.Load() != 0 {
 				t.Fatalf("shard %d is not empty, or %d bytes are still counted", i, store.bytes.Load())
 			}
 		}

@@ -27,7 +27,9 @@ func TestSplit(t *testing.T) {
 		{body: `{"items":[{"id":true}]}`, fault: "collapse.keyField"},
 	} {
 		items, err := split([]byte(c.body), &spec.Collapse{ItemsField: "items", KeyField: "id"}, map[string]int{"1": 1})
-		if string(items["1"]) != c.item || len(items) > 1 || (err != nil) != (c.fault != "") || !strings.Contains(fmt.Sprint(err), c.fault) {
+		rightItem := string(items["1"]) == c.item && len(items) <= 1
+		rightError := (err != nil) == (c.fault != "") && strings.Contains(fmt.Sprint(err), c.fault)
+		if !rightItem || !rightError {
 			t.Errorf("%.80s: got %q, error %v", c.body, items, err)
 		}
 	}

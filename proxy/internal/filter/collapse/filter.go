@@ -100,7 +100,9 @@ func (c *collapser) awaitBatch(m *member, x protocol.Exchange, rc filter.Context
 	return nil, false, protocol.ErrPending
 }
 
-func (c *collapser) send(m *member, attempt *sendAttempt, target []byte, x protocol.Exchange, rc filter.Context) (outcome *batchResult, err error) {
+func (c *collapser) send(
+	m *member, attempt *sendAttempt, target []byte, x protocol.Exchange, rc filter.Context,
+) (outcome *batchResult, err error) {
 	// If the call panics, the other members make their own calls, so that the panic does not hit each in turn.
 	outcome = new(batchResult)
 	defer func() { m.endSend(attempt, outcome) }()

@@ -41,7 +41,8 @@ func split(body []byte, rules *spec.Collapse, wanted map[string]int) (map[string
 		}
 		key, ok := keyText(field(item, rules.KeyField))
 		if !ok {
-			return nil, fmt.Errorf("an item has no string or number %q: set collapse.keyField to the field that holds its key", rules.KeyField)
+			return nil, fmt.Errorf("an item has no string or number %q: set collapse.keyField to the field that holds its key",
+				rules.KeyField)
 		}
 		if wanted[key] > 0 && items[key] == nil {
 			items[key] = item

@@ -35,7 +35,8 @@ func TestThreeGETsBecomeOneBatch(t *testing.T) {
 		second, third, absent := r.Start("/users/2"), r.Start("/users/9007199254740993"), r.Start("/users/a%2Cb%20&c")
 		batch := nextIs(r, "/users?ids=1,2,9007199254740993,a%2Cb%20%26c")
 		Equal(t, strings.Contains(batch.Header.Get("Accept-Encoding"), "gzip"), false)
-		batch.Answer(200, `{"items": [{"id":9007199254740992}, `+big+`, `+two+`,`+one+`]}`, "Content-Type", "application/json", "Etag", `"all"`)
+		batch.Answer(200, `{"items": [{"id":9007199254740992}, `+big+`, `+two+`,`+one+`]}`, "Content-Type", "application/json",
+			"Etag", `"all"`)
 		ones[0].Gets(200, one)
 		ones[1].Gets(200, one)
 		second.Gets(200, two)
@@ -86,7 +87,11 @@ func TestABatchGoesWhenItsWindowEnds(t *testing.T) {
 
 func TestABadBatchFailsEveryMemberCleanly(t *testing.T) {
 	canned := func(p *spec.Policy) {
-		p.Fallback = &spec.Fallback{When: []spec.FallbackTrigger{spec.Failed}, Response: &spec.FallbackResponse{Status: 200, ContentType: "text/plain", Body: "no {{path}}"}}
+		p.Fallback = &spec.Fallback{
+			When: []spec.FallbackTrigger{spec.Failed}, Response: &spec.FallbackResponse{
+				Status: 200, ContentType: "text/plain", Body: "no {{path}}",
+			},
+		}
 	}
 	for name, c := range map[string]struct {
 		spoil  func(*HeldCall)
@@ -113,7 +118,9 @@ func TestABadBatchFailsEveryMemberCleanly(t *testing.T) {
 
 				backup := HTTPServer(t, func(w http.ResponseWriter, own *http.Request) { _, _ = fmt.Fprint(w, own.RequestURI) })
 				r.Apply(CollapsingUsers(2), canned, func(p *spec.Policy) {
-					p.Fallback.Service = &spec.FallbackService{Name: "backup", Addresses: []netip.AddrPort{netip.MustParseAddrPort(backup)}, MaxConcurrent: 2}
+					p.Fallback.Service = &spec.FallbackService{
+						Name: "backup", Addresses: []netip.AddrPort{netip.MustParseAddrPort(backup)}, MaxConcurrent: 2,
+					}
 				})
 				one, two = r.Start("/users/1"), r.Start("/users/2")
 				c.spoil(r.Next())

@@ -1,7 +1,6 @@
 package ejection
 
 import (
-	"fmt"
 	"math/rand/v2"
 	"sync"
 	"testing"
@@ -43,13 +42,13 @@ func TestChangesAreAnnouncedWithNoTraffic(t *testing.T) {
 		r.set(1, fails)
 		r.traffic()
 		pass(10 * time.Second)
-		equal(t, fmt.Sprint(r.announced()), "[Open HalfOpen]")
+		r.hasAnnounced(t, spec.Open, spec.HalfOpen)
 		pass(breaker.IdleClose)
-		equal(t, fmt.Sprint(r.announced()), "[Open HalfOpen Closed]")
+		r.hasAnnounced(t, spec.Open, spec.HalfOpen, spec.Closed)
 		r.traffic()
 		r.Close()
 		pass(time.Hour)
-		equal(t, fmt.Sprint(r.announced()), "[Open HalfOpen Closed Open]")
+		r.hasAnnounced(t, spec.Open, spec.HalfOpen, spec.Closed, spec.Open)
 	})
 }
 
@@ -66,7 +65,9 @@ func TestAnEndpointThatFailsEveryOtherCallIsEjected(t *testing.T) {
 }
 
 func TestHowManyMayBeOut(t *testing.T) {
-	for _, c := range []struct{ pods, percent, out int }{{1, 100, 0}, {2, 10, 1}, {2, 100, 1}, {3, 50, 1}, {4, 50, 2}, {10, 30, 3}, {10, 100, 9}} {
+	for _, c := range []struct{ pods, percent, out int }{
+		{1, 100, 0}, {2, 10, 1}, {2, 100, 1}, {3, 50, 1}, {4, 50, 2}, {10, 30, 3}, {10, 100, 9},
+	} {
 		inBubble(t, func(t *testing.T) {
 			rules, pods := defaults, []uint16{1, 2, 3, 4, 5, 6, 7, 8, 9, 10}[:c.pods]
 			rules.MaxPercent = c.percent
@@ -102,7 +103,7 @@ func TestStateSurvivesChangesUntilTooFewAreLeft(t *testing.T) {
 		equal(t, r.Ejected()[0].Endpoint, pod(2))
 		r.has(2)
 		equal(t, r.traffic()[2], 1000)
-		equal(t, fmt.Sprint(r.announced()), "[Open Open Closed Closed]")
+		r.hasAnnounced(t, spec.Open, spec.Open, spec.Closed, spec.Closed)
 
 		r.has(2, 3)
 		r.traffic()

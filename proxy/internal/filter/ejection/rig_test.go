@@ -2,6 +2,7 @@ package ejection
 
 import (
 	"net/netip"
+	"slices"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -113,5 +114,12 @@ func equal[T comparable](t *testing.T, got, want T) {
 	t.Helper()
 	if got != want {
 		t.Fatalf("got %v, want %v", got, want)
+	}
+}
+
+func (r *rig) hasAnnounced(t *testing.T, want ...spec.State) {
+	t.Helper()
+	if got := r.announced(); !slices.Equal(got, want) {
+		t.Fatalf("announced %v, want %v", got, want)
 	}
 }

@@ -20,7 +20,9 @@ var goods = match.NewMatcher([]spec.Route{{Matches: []spec.Match{{Path: "/goods/
 
 func rendered(t *testing.T, contentType, template, target string) (body, header string) {
 	t.Helper()
-	r := newResponse(&spec.FallbackResponse{Status: 200, ContentType: contentType, Body: template, Headers: []spec.NameValue{{Name: "X", Value: template}}})
+	r := newResponse(&spec.FallbackResponse{
+		Status: 200, ContentType: contentType, Body: template, Headers: []spec.NameValue{{Name: "X", Value: template}},
+	})
 	if r == nil {
 		t.Fatalf("%s is refused", template)
 	}
@@ -73,7 +75,8 @@ func FuzzAValueStaysText(f *testing.F) {
 
 		body, _ := rendered(t, "application/json", `["{{query.id}}", {{query.id}}]`, target)
 		var list []string
-		if err := json.Unmarshal([]byte(body), &list); err != nil || !utf8.ValidString(body) || len(list) != 2 || list[0] != text || list[1] != text {
+		err := json.Unmarshal([]byte(body), &list)
+		if err != nil || !utf8.ValidString(body) || len(list) != 2 || list[0] != text || list[1] != text {
 			t.Errorf("%q gives %s: %v", id, body, err)
 		}
 
@@ -82,7 +85,8 @@ func FuzzAValueStaysText(f *testing.F) {
 			ID   string `xml:"id,attr"`
 			Text string `xml:",chardata"`
 		}
-		if err := xml.Unmarshal([]byte(body), &element); err != nil || element.ID != element.Text || len([]rune(element.ID)) != len([]rune(id)) {
+		err = xml.Unmarshal([]byte(body), &element)
+		if err != nil || element.ID != element.Text || len([]rune(element.ID)) != len([]rune(id)) {
 			t.Errorf("%q gives %s: %v", id, body, err)
 		}
 

@@ -123,7 +123,9 @@ func TestFallbackServiceTakesGRPC(t *testing.T) {
 
 	// The Service fails this call as the target did, but is sent it only if the route says that is safe.
 	for idempotent, reason := range map[bool]string{true: "upstream-failure", false: ""} {
-		s := StartSidecar(t, GRPCServer(t)).Apply(RoutedAs("all", spec.Match{}, toBackup, func(r *spec.Route) { r.Idempotent = &idempotent }))
+		s := StartSidecar(t, GRPCServer(t)).Apply(RoutedAs("all", spec.Match{}, toBackup, func(r *spec.Route) {
+			r.Idempotent = &idempotent
+		}))
 		code, trailer := s.GRPCClient(t).Call(WaitLimit, codes.DataLoss)
 		Equal(t, code, codes.DataLoss)
 		Equal(t, strings.Join(trailer.Get("fusebox-reason"), ","), reason)

@@ -102,7 +102,8 @@ func TestFallbackAnswersOnlyWhenItIsToldTo(t *testing.T) {
 func TestFallbackFakesNoPOSTByInheritance(t *testing.T) {
 	EachHTTP(t, func(t *testing.T, clientOf func(*Sidecar) *http.Client) {
 		yes := true
-		client := clientOf(StartSidecar(t, HTTPServer(t, AnswersAsQueried)).Apply(OpensAfter(1000), PolicyFallsBack(ToJSONBody(`"the policy's"`)),
+		client := clientOf(StartSidecar(t, HTTPServer(t, AnswersAsQueried)).Apply(OpensAfter(1000),
+			PolicyFallsBack(ToJSONBody(`"the policy's"`)),
 			RoutedUnder("inherits", func(r *spec.Route) { r.Idempotent = &yes }),
 			RoutedUnder("disables", RouteDisables(spec.NameFallback)),
 			RoutedAs("own", spec.Match{Path: "/own/{id}"}, routeFallsBack(ToJSONBody(`"{{param.id}} at {{path}} for {{header.x-user}}"`))),
@@ -119,7 +120,8 @@ func TestFallbackFakesNoPOSTByInheritance(t *testing.T) {
 }
 
 func TestFallbackFakesNoTunnel(t *testing.T) {
-	client := StartSidecar(t, HTTPServer(t, AnswersAsQueried)).Apply(Overridden(spec.ForceOpen), RoutedAs("all", spec.Match{}, routeFallsBack(ToJSONBody(`{}`)))).Dial()
+	client := StartSidecar(t, HTTPServer(t, AnswersAsQueried)).Apply(Overridden(spec.ForceOpen),
+		RoutedAs("all", spec.Match{}, routeFallsBack(ToJSONBody(`{}`)))).Dial()
 	client.Send("CONNECT payments:443 HTTP/1.1\r\nHost: payments:443\r\n\r\n")
 	client.Expect("HTTP/1.1 503 ")
 }
@@ -161,10 +163,14 @@ func TestFallbackAnswersGRPCOnlyInGRPC(t *testing.T) {
 	client := start(&spec.GRPCResponse{Message: message})
 	for _, reason := range []string{"upstream-failure", "circuit-open"} {
 		var head metadata.MD
-		got, err := client.UnaryCall(t.Context(), &pb.SimpleRequest{ResponseStatus: &pb.EchoStatus{Code: int32(codes.Internal)}}, grpc.Header(&head))
+		got, err := client.UnaryCall(t.Context(), &pb.SimpleRequest{
+			ResponseStatus: &pb.EchoStatus{Code: int32(codes.Internal)},
+		}, grpc.Header(&head))
 		Must(t, err)
 		Equal(t, got.GetUsername(), "degraded")
-		for name, want := range map[string]string{"fusebox-reason": reason, "fusebox-fallback": "response", "x-method": pb.TestService_UnaryCall_FullMethodName} {
+		for name, want := range map[string]string{
+			"fusebox-reason": reason, "fusebox-fallback": "response", "x-method": pb.TestService_UnaryCall_FullMethodName,
+		} {
 			Equal(t, strings.Join(head.Get(name), ","), want)
 		}
 	}

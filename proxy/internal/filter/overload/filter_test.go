@@ -137,7 +137,10 @@ func TestAPanicLeavesNothingCounted(t *testing.T) {
 func TestTheNodeIsSampledEachSecondAndOnlyForItsThresholds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var log strings.Builder
-		g, proc := NewShedder(slog.New(slog.NewTextHandler(&log, nil))), &countingFS{FS: fstest.MapFS{"loadavg": {Data: []byte("16.01 1 1")}}}
+		g := NewShedder(slog.New(slog.NewTextHandler(&log, nil)))
+		proc := &countingFS{
+			FS: fstest.MapFS{"loadavg": {Data: []byte("16.01 1 1")}},
+		}
 		g.node.proc = proc
 		opensUnder := func(rules spec.Overload) int64 {
 			g.SetRules(rules)
@@ -173,7 +176,9 @@ func TestTheRealProcCanBeRead(t *testing.T) {
 }
 
 func BenchmarkEveryThreshold(b *testing.B) {
-	rules := spec.Overload{MaxConcurrent: 100, MaxPerSecond: 1e9, MaxMeanLatency: byLatency.MaxMeanLatency, MaxNodeCPUPercent: 90, MaxNodeLoad: 16}
+	rules := spec.Overload{
+		MaxConcurrent: 100, MaxPerSecond: 1e9, MaxMeanLatency: byLatency.MaxMeanLatency, MaxNodeCPUPercent: 90, MaxNodeLoad: 16,
+	}
 	s, x, rc := newShedderWith(b, rules).Filter(Config{}, succeeds), new(protocoltest.Exchange), filter.NewContext()
 	b.ReportAllocs()
 	for b.Loop() {

@@ -26,7 +26,11 @@ func TestGoodputAtThreeTimesCapacity(t *testing.T) {
 		{"maxMeanLatency", byLatency, 0.95, 1.02},
 		{"maxNodeCPUPercent", byCPU, 0.85, 1.02},
 		{"maxNodeLoad", spec.Overload{MaxNodeLoad: 12}, 0.8, 1.02},
-		{"all five", spec.Overload{MaxConcurrent: 32, MaxPerSecond: 380, MaxMeanLatency: byLatency.MaxMeanLatency, MaxNodeCPUPercent: 90, MaxNodeLoad: 12}, 0.9, 1},
+		{
+			"all five", spec.Overload{
+				MaxConcurrent: 32, MaxPerSecond: 380, MaxMeanLatency: byLatency.MaxMeanLatency, MaxNodeCPUPercent: 90, MaxNodeLoad: 12,
+			}, 0.9, 1,
+		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -34,7 +38,8 @@ func TestGoodputAtThreeTimesCapacity(t *testing.T) {
 				equal(t, s.push(capacity/2, 5).shed, 0)
 				got := s.push(3*capacity, 60)
 				worst := float64(slices.Min(got.served[10:])) / capacity
-				t.Logf("goodput %.0f%%, worst second after the tenth %.0f%%, mean latency %v", 100*got.goodput()/capacity, 100*worst, got.mean().Round(ms))
+				t.Logf("goodput %.0f%%, worst second after the tenth %.0f%%, mean latency %v", 100*got.goodput()/capacity, 100*worst,
+					got.mean().Round(ms))
 				within(t, "goodput", got.goodput()/capacity, c.least, c.most)
 				if c.least == 0 {
 					return

@@ -50,7 +50,10 @@ func TestACallThatOneLimitRefusesCostsTheOthersNothing(t *testing.T) {
 
 func TestRoutesShareThePolicysLimitsAndAddTheirOwn(t *testing.T) {
 	p := policyOf(rate("overall", 5, time.Hour))
-	p.Routes = []spec.Route{routeWith("adds", rate("overall", 2, time.Hour)), routeWith("inherits"), routeWith("apart", rate("own", 7, time.Hour)), routeWith("free")}
+	p.Routes = []spec.Route{
+		routeWith("adds", rate("overall", 2, time.Hour)), routeWith("inherits"), routeWith("apart", rate("own", 7, time.Hour)),
+		routeWith("free"),
+	}
 	p.Routes[2].Disable, p.Routes[3].Disable = []spec.RuleName{spec.NameRateLimits}, []spec.RuleName{spec.NameRateLimits}
 	r := rigFor(p)
 	equal(t, r.on(p.Routes[0]).passes(10), 2)
@@ -115,7 +118,11 @@ func TestNoLimitOvershootsUnderConcurrencyAndEdits(t *testing.T) {
 
 func TestAPanicFurtherOnReturnsThePermit(t *testing.T) {
 	r := newRig(concurrent("permits", 1))
-	broken := rig{r.Set, r.Filter(&spec.Route{Name: spec.DefaultRoute}, false, next(func(protocol.Exchange, filter.Context) filter.Result { panic("a later filter") }))}
+	broken := rig{
+		r.Set, r.Filter(&spec.Route{Name: spec.DefaultRoute}, false, next(func(protocol.Exchange, filter.Context) filter.Result {
+			panic("a later filter")
+		})),
+	}
 	func() {
 		defer func() { equal(t, recover(), "a later filter") }()
 		broken.call()

@@ -110,7 +110,8 @@ func TestQueueAgreesWithATurnstile(t *testing.T) {
 
 func TestWarmUpStaysBetweenTheColdAndTheWarmLimit(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		plain, factor := tokenBucket(rapid.IntRange(1, 200).Draw(t, "count"), milliseconds(t, "per", 5000)), rapid.IntRange(2, 10).Draw(t, "coldFactor")
+		plain := tokenBucket(rapid.IntRange(1, 200).Draw(t, "count"), milliseconds(t, "per", 5000))
+		factor := rapid.IntRange(2, 10).Draw(t, "coldFactor")
 		l := warming(plain, milliseconds(t, "period", 20_000), factor)
 		r, warm := newGateRig(l), newGateRig(plain)
 		coldGap := plain.Per.Std()*time.Duration(factor)/time.Duration(l.Count) + ms

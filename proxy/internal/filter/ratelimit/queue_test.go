@@ -144,7 +144,8 @@ func TestObservingDecidesAlikeButNeverWaits(t *testing.T) {
 
 func TestLeavingsAndExpiriesLoseNoPlaceAndBunchNoCalls(t *testing.T) {
 	inFakeTime(t, func(t *testing.T) {
-		r := newRig(byTenant(paced(rate("each", 250, time.Second), 9*ms)), paced(rate("overall", 500, time.Second), 5*ms), concurrent("permits", 6))
+		r := newRig(byTenant(paced(rate("each", 250, time.Second), 9*ms)), paced(rate("overall", 500, time.Second), 5*ms),
+			concurrent("permits", 6))
 		var mu sync.Mutex
 		last := -time.Hour
 		r.filter = r.Filter(&spec.Route{Name: spec.DefaultRoute}, false, next(func(protocol.Exchange, filter.Context) filter.Result {

@@ -188,7 +188,9 @@ func refusedBy(t *testing.T, result filter.Result, name string, retryAfter time.
 	if result.Refusal.Message == nil {
 		t.Fatalf("%s did not refuse: %+v", name, result)
 	}
-	equal(t, result, filter.Result{Verdict: filter.Ignored, Refusal: protocol.Refusal{Message: result.Refusal.Message, RetryAfter: retryAfter}})
+	equal(t, result, filter.Result{
+		Verdict: filter.Ignored, Refusal: protocol.Refusal{Message: result.Refusal.Message, RetryAfter: retryAfter},
+	})
 	equal(t, result.Refusal.Reason, protocol.RateLimited)
 	equal(t, result.Refusal.Detail, "the rate limit "+name+" has been reached")
 }

@@ -191,7 +191,9 @@ func TestRateLimitUnderAFallbackObserveAndBypass(t *testing.T) {
 	s.Apply(queue, func(p *spec.Policy) { p.Override = &spec.Override{State: spec.Bypass} })
 	Gets(t, client, "http://payments/", 200)
 	s.Apply(queue, func(p *spec.Policy) {
-		p.Fallback = &spec.Fallback{When: []spec.FallbackTrigger{spec.Refused}, Response: &spec.FallbackResponse{Status: 203, ContentType: "text/plain"}}
+		p.Fallback = &spec.Fallback{
+			When: []spec.FallbackTrigger{spec.Refused}, Response: &spec.FallbackResponse{Status: 203, ContentType: "text/plain"},
+		}
 	})
 	Equal(t, Gets(t, client, "http://payments/", 203).Header.Get("Fusebox-Reason"), RateLimited)
 }

@@ -108,11 +108,18 @@ func TestWhatIsRetried(t *testing.T) {
 		{"no time for the backoff", "GET", []step{busy}, func(s setting) { s.rc.Budget = 10 * ms }, end{1, 503, bad, nil}},
 		{"a trip in the backoff", "GET", []step{busy}, during(func(x *script) { x.tripped = true }), end{1, 503, bad, nil}},
 		{"a body that outgrows its copy", "PUT", []step{busy}, during(func(x *script) { x.BodyTooLarge = true }), end{1, 503, bad, nil}},
-		{"leaving in the backoff", "GET", []step{busy}, during(func(x *script) { close(x.Left) }), end{1, 503, bad, protocol.ErrCallerLeft}},
+		{
+			"leaving in the backoff", "GET", []step{busy}, during(func(x *script) { close(x.Left) }),
+			end{1, 503, bad, protocol.ErrCallerLeft},
+		},
 		{"leaving early in a retry", "GET", []step{slowOK, {Err: protocol.ErrCallerLeft}}, nil, end{2, 0, bad, protocol.ErrCallerLeft}},
 		{"perTryTimeout, but for the last attempt", "GET", []step{slowOK}, nil, end{3, 200, good, nil}},
 		{"perTryTimeout and a POST", "POST", []step{slowOK}, nil, end{1, 200, good, nil}},
-		{"perTryTimeout and a POST still connecting", "POST", []step{{Delay: time.Second, Err: protocol.ErrConnectFailed}, ok}, nil, end{2, 200, good, nil}},
+		{
+			"perTryTimeout and a POST still connecting", "POST", []step{
+				{Delay: time.Second, Err: protocol.ErrConnectFailed}, ok,
+			}, nil, end{2, 200, good, nil},
+		},
 		{"perTryTimeout and a large body", "PUT", []step{slowOK}, func(s setting) { s.x.BodyTooLarge = true }, end{1, 200, good, nil}},
 		{"perTryTimeout and a stream", "GET", []step{slowOK}, func(s setting) { s.Streaming = true }, end{1, 200, good, nil}},
 		{"perTryTimeout and no budget", "GET", []step{slowOK}, spent, end{1, 200, good, nil}},

@@ -30,7 +30,8 @@ func NewServer(config Config) *http.Server {
 			return
 		}
 		if !config.Table.Ready() {
-			http.Error(w, "waiting for the first rules for --inbound-ports: check that the Fusebox operator is running", http.StatusServiceUnavailable)
+			http.Error(w, "waiting for the first rules for --inbound-ports: check that the Fusebox operator is running",
+				http.StatusServiceUnavailable)
 			return
 		}
 		fmt.Fprintln(w, "ok")

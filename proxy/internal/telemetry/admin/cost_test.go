@@ -16,7 +16,9 @@ import (
 func BenchmarkScrapeOf100Routes(b *testing.B) {
 	r := &rig{policy: spectest.Smallest(), config: Config{Table: targets.NewTable(slog.New(slog.DiscardHandler))}}
 	for port := range uint16(100) {
-		binding := spec.Binding{Address: netip.AddrPortFrom(service.Addr(), port+1), Policy: r.policy.Name, Service: fmt.Sprint("shop/service-", port)}
+		binding := spec.Binding{
+			Address: netip.AddrPortFrom(service.Addr(), port+1), Policy: r.policy.Name, Service: fmt.Sprint("shop/service-", port),
+		}
 		r.config.Table.Apply(spec.Rules{Policies: []spec.Policy{r.policy}, Bindings: []spec.Binding{binding}})
 		r.calls(1, binding.Address, testCall{status: 200})
 	}

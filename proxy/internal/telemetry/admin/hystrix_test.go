@@ -114,9 +114,14 @@ func TestABulkheadIsAPoolForAllOfItsRoutes(t *testing.T) {
 			go r.calls(1, service, testCall{status: 200, path: path, takes: time.Second})
 			synctest.Wait()
 		}
-		equal(r, "full", latest(hystrix.Interval, "ThreadPool", "default").pool, pool{Active: 2, MaxActive: 2, Queued: 1, Size: 2, Rejected: 1})
-		r.shows(`fusebox_bulkhead_calls{ROUTE,state="running"} 2`, `fusebox_bulkhead_calls{ROUTE,state="queued"} 1`, `fusebox_calls_in_flight{ROUTE} 1`)
-		equal(r, "emptied", latest(3*time.Second, "ThreadPool", "default").pool, pool{MaxActive: 2, Size: 2, Executed: 3, Rejected: 1, Completed: 3})
+		equal(r, "full", latest(hystrix.Interval, "ThreadPool", "default").pool, pool{
+			Active: 2, MaxActive: 2, Queued: 1, Size: 2, Rejected: 1,
+		})
+		r.shows(`fusebox_bulkhead_calls{ROUTE,state="running"} 2`, `fusebox_bulkhead_calls{ROUTE,state="queued"} 1`,
+			`fusebox_calls_in_flight{ROUTE} 1`)
+		equal(r, "emptied", latest(3*time.Second, "ThreadPool", "default").pool, pool{
+			MaxActive: 2, Size: 2, Executed: 3, Rejected: 1, Completed: 3,
+		})
 		equal(r, "the route's calls", latest(0, "Command", "charge").Success, 2)
 		equal(r, "later", latest(time.Minute, "ThreadPool", "default").pool, pool{Size: 2, Completed: 3})
 	})

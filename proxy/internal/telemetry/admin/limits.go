@@ -18,7 +18,8 @@ func writeBulkheads(p page, all []pipeline.BulkheadStats) {
 		m.count(of(b).with("state", "running"), uint64(b.InFlight))
 		m.count(of(b).with("state", "queued"), uint64(b.Queued))
 	}
-	m = p.begin("fusebox_bulkhead_limit", "gauge", "The permits that there are now, which under an adaptive limit may be fewer than maxConcurrent.")
+	m = p.begin("fusebox_bulkhead_limit", "gauge",
+		"The permits that there are now, which under an adaptive limit may be fewer than maxConcurrent.")
 	for _, b := range all {
 		m.count(of(b), uint64(b.Limit))
 	}
@@ -46,7 +47,8 @@ func writeOverloads(p page, all map[string]overload.Stats) {
 	for _, policy := range policies {
 		m.count(policyLabels(policy), uint64(all[policy].InFlight))
 	}
-	m = p.begin("fusebox_overload_ceiling", "gauge", "The calls that latency or the node now let wait on the server, and 0 while neither bounds them.")
+	m = p.begin("fusebox_overload_ceiling", "gauge",
+		"The calls that latency or the node now let wait on the server, and 0 while neither bounds them.")
 	for _, policy := range policies {
 		m.count(policyLabels(policy), uint64(all[policy].Ceiling))
 	}

@@ -25,7 +25,8 @@ func writeMetrics(w io.Writer, config *Config) {
 	writePolicies(p, table.Policies())
 	if config.HasFeed {
 		p.begin("fusebox_feed_connected", "gauge", "1 while the stream to the operator is up.").flag(noLabels, table.Connected())
-		p.begin("fusebox_feed_connections_total", "counter", "Times that the stream to the operator has come up.").count(noLabels, table.Connections())
+		p.begin("fusebox_feed_connections_total", "counter", "Times that the stream to the operator has come up.").
+			count(noLabels, table.Connections())
 	}
 	p.begin("fusebox_build_info", "gauge", "1, with the sidecar's version.").
 		flag(labelsOf("version", config.Release, "goversion", runtime.Version()), true)

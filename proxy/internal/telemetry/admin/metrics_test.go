@@ -70,7 +70,9 @@ func TestPathsAndKeysAddNoSeries(t *testing.T) {
 func TestMetricsSayWhoDecides(t *testing.T) {
 	withRig(t, unchanged, func(r *rig) {
 		r.shows(`fusebox_route_mode{ROUTE,mode="Enforced"} 1`)
-		for state, mode := range map[spec.OverrideState]string{spec.ForceOpen: "ForcedOpen", spec.ForceClosed: "ForcedClosed", spec.Bypass: "Bypassed"} {
+		for state, mode := range map[spec.OverrideState]string{
+			spec.ForceOpen: "ForcedOpen", spec.ForceClosed: "ForcedClosed", spec.Bypass: "Bypassed",
+		} {
 			r.apply(func(p *spec.Policy) { p.Override = &spec.Override{State: state} })
 			r.shows(`fusebox_route_mode{ROUTE,mode="` + mode + `"} 1`)
 		}

@@ -21,7 +21,11 @@ import (
 )
 
 // These addresses are only ever keys.
-var service, podA, podB = netip.MustParseAddrPort("127.0.0.1:80"), netip.MustParseAddrPort("127.0.0.2:80"), netip.MustParseAddrPort("127.0.0.3:80")
+var (
+	service = netip.MustParseAddrPort("127.0.0.1:80")
+	podA    = netip.MustParseAddrPort("127.0.0.2:80")
+	podB    = netip.MustParseAddrPort("127.0.0.3:80")
+)
 
 // rig is a real table and admin server on fake time. Its connections hold no byte, so a reader that rests stops the writer at once.
 type rig struct {
@@ -37,7 +41,9 @@ func withRig(t *testing.T, edit func(*spec.Policy), test func(*rig)) {
 		r := &rig{T: t, policy: spectest.Smallest()}
 		r.config = Config{Table: targets.NewTable(slog.New(slog.DiscardHandler)), Release: "v1.2.3", HasFeed: true}
 		r.apply(edit)
-		r.config.Table.Apply(spec.Rules{Policies: []spec.Policy{r.policy}, Bindings: []spec.Binding{r.binding(service), r.binding(podA), r.binding(podB)}})
+		r.config.Table.Apply(spec.Rules{
+			Policies: []spec.Policy{r.policy}, Bindings: []spec.Binding{r.binding(service), r.binding(podA), r.binding(podB)},
+		})
 		server, listener := NewServer(r.config), make(pipes)
 		go func() { _ = server.Serve(listener) }()
 		defer server.Close()

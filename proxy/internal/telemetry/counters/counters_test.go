@@ -17,8 +17,10 @@ func TestEachResultHasOneOutcome(t *testing.T) {
 		result filter.Result
 		want   string
 	}{
-		"a success":                   {success, "success"},
-		"a success that was copied":   {filter.Result{Verdict: filter.Success, Committed: true, Response: new(protocol.Response)}, "success"},
+		"a success": {success, "success"},
+		"a success that was copied": {
+			filter.Result{Verdict: filter.Success, Committed: true, Response: new(protocol.Response)}, "success",
+		},
 		"a cache hit":                 {filter.Result{Verdict: filter.Success, Response: new(protocol.Response)}, "shared"},
 		"a caller who left":           {filter.Result{Err: protocol.ErrCallerLeft}, "ignored"},
 		"a caller who gave up late":   {filter.Result{Verdict: filter.Failure, Err: protocol.ErrCallerLeft}, "failure"},
@@ -155,7 +157,9 @@ func TestACallAllocatesNothing(t *testing.T) {
 	for i := range maxNames {
 		s.Serve(x, from(fmt.Sprint(i)))
 	}
-	for name, rc := range map[string]filter.Context{"plain": {}, "a caller": from("1"), "past the bound": from("other"), "an entrance": {Entrance: "/a"}} {
+	for name, rc := range map[string]filter.Context{
+		"plain": {}, "a caller": from("1"), "past the bound": from("other"), "an entrance": {Entrance: "/a"},
+	} {
 		equal(t, name, testing.AllocsPerRun(100, func() { x.Reset(); s.Serve(x, rc) }), 0)
 	}
 }

@@ -44,7 +44,9 @@ func TestReportsAddUpToWhatHappened(t *testing.T) {
 					t.Skip()
 				}
 				i := rapid.IntRange(0, len(open)-1).Draw(t, "call")
-				e := rapid.SampledFrom([]spec.Outcome{spec.OutcomeSuccess, spec.OutcomeFailure, spec.OutcomeTimeout, spec.OutcomeRateLimited}).Draw(t, "ending")
+				e := rapid.SampledFrom([]spec.Outcome{
+					spec.OutcomeSuccess, spec.OutcomeFailure, spec.OutcomeTimeout, spec.OutcomeRateLimited,
+				}).Draw(t, "outcome")
 				result, micros, model := results[e], rapid.Uint64Max(1<<28).Draw(t, "µs"), happened[open[i].entrance]
 				result.Waited = time.Duration(micros) * time.Microsecond
 				open[i].series.end(&result)

@@ -39,7 +39,9 @@ func expectStats(p *Pod, want map[string]reported) (waited time.Duration) {
 				for _, limit := range stats.Limits {
 					sum.limited += limit.Refused
 				}
-				got[name] = reported{sum.ended, sum.fallbacks + stats.Fallbacks, sum.timed + stats.Latency.Count(), stats.InFlight, sum.limited}
+				got[name] = reported{
+					sum.ended, sum.fallbacks + stats.Fallbacks, sum.timed + stats.Latency.Count(), stats.InFlight, sum.limited,
+				}
 				waited += time.Duration(stats.Latency.Micros) * time.Microsecond
 			}
 		})
@@ -62,7 +64,9 @@ func TestStatsSayWhatBecameOfEachCallersCalls(t *testing.T) {
 		p := StartPod(t, HTTPServer(t, EchoesStatus)).Protect(Denying(ReportsCaller), func(p *spec.Policy) {
 			p.Routes = []spec.Route{{Name: "closed", Matches: []spec.Match{{PathPrefix: "/closed"}}}}
 			p.Routes[0].RateLimits = []spec.RateLimit{{Name: "none", Concurrent: true}}
-			p.Routes[0].Fallback = &spec.Fallback{When: []spec.FallbackTrigger{spec.Refused}, Response: &spec.FallbackResponse{Status: 200, ContentType: "text/plain"}}
+			p.Routes[0].Fallback = &spec.Fallback{
+				When: []spec.FallbackTrigger{spec.Refused}, Response: &spec.FallbackResponse{Status: 200, ContentType: "text/plain"},
+			}
 		})
 		Gets(t, client(p.Sidecar), "http://payments/200", 200, 200)
 		Gets(t, client(p.Sidecar), "http://payments/500", 500)
@@ -128,7 +132,10 @@ func TestStatsLinkOutboundCallsToTheirEntrances(t *testing.T) {
 		for i, c := range []struct {
 			path   string
 			status int
-		}{{"/search?q=1", 200}, {"/search/advanced/1", 429}, {"/cart/42", 200}, {"/cart/43", 200}, {"/550e8400-e29b-41d4-a716-446655440000", 200}} {
+		}{
+			{"/search?q=1", 200}, {"/search/advanced/1", 429}, {"/cart/42", 200}, {"/cart/43", 200},
+			{"/550e8400-e29b-41d4-a716-446655440000", 200},
+		} {
 			Equal(t, traced(client(p.Sidecar), "http://payments"+c.path, trace(i)), c.status)
 		}
 		Equal(t, traced(client(p.Sidecar), "http://payments/search/advanced", ""), 200)

@@ -74,7 +74,10 @@ func TestATraceIsKnownInEveryFormat(t *testing.T) {
 
 func TestWhatIsNoIDLinksNothing(t *testing.T) {
 	r := NewRegistry()
-	for _, header := range []string{traceparent(0, 1), "traceparent: 00-abc", "traceparent: " + strings.Repeat("a", 55), "b3: 1", "b3: -", "X-B3-SpanId: 1", "X-Request-Id: "} {
+	for _, header := range []string{
+		traceparent(0, 1), "traceparent: 00-abc", "traceparent: " + strings.Repeat("a", 55), "b3: 1", "b3: -", "X-B3-SpanId: 1",
+		"X-Request-Id: ",
+	} {
 		ticket := r.Enter(request("/search", header))
 		expect(t, r, "", header)
 		ticket.Leave()
@@ -126,7 +129,10 @@ func TestAnEntranceIsWhatItsCandidatesShare(t *testing.T) {
 		var calls []inbound
 		t.Repeat(map[string]func(*rapid.T){
 			"enter": func(t *rapid.T) {
-				c := inbound{name: rapid.SampledFrom([]string{"/a", "/ab", "/a/b", "/a/bc", "/a/b/c"}).Draw(t, "name"), trace: ids.Draw(t, "trace"), span: ids.Draw(t, "span")}
+				c := inbound{
+					name:  rapid.SampledFrom([]string{"/a", "/ab", "/a/b", "/a/bc", "/a/b/c"}).Draw(t, "name"),
+					trace: ids.Draw(t, "trace"), span: ids.Draw(t, "span"),
+				}
 				c.ticket = r.Enter(request(c.name+"/42?q=1", traceparent(c.trace, c.span)))
 				calls = append(calls, c)
 			},
@@ -197,7 +203,8 @@ func TestConcurrentCallsKeepTheirOwnEntrances(t *testing.T) {
 func linker(target string) func() {
 	r := NewRegistry()
 	r.SetPrefixes([]string{"/api/search"})
-	in := request(target, "Accept: */*", "User-Agent: test", "Traceparent: 00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01", "X-Request-Id: 0af7651916cd43dd")
+	in := request(target, "Accept: */*", "User-Agent: test",
+		"Traceparent: 00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01", "X-Request-Id: 0af7651916cd43dd")
 	return func() {
 		ticket := r.Enter(in)
 		r.Lookup(in)
