@@ -1,0 +1,200 @@
+package overview
+
+import (
+	"cmp"
+	"iter"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/fusebox-operator/fusebox/api/v1alpha1"
+	"github.com/fusebox-operator/fusebox/internal/cluster"
+	"github.com/fusebox-operator/fusebox/internal/controlplane/circuitstate"
+	"github.com/fusebox-operator/fusebox/internal/controlplane/reports"
+	"github.com/fusebox-operator/fusebox/internal/controlplane/stats"
+	"github.com/fusebox-operator/fusebox/proxy/spec"
+)
+
+// Sources is what the views are made from.
+type Sources struct {
+	Rules   *cluster.Store
+	Reports *reports.Store
+	Stats   *stats.Store
+	// Status returns a policy's, which is not to be changed, or nil if there is no such policy.
+	Status func(policy types.NamespacedName) *v1alpha1.PolicyStatus
+	// Version is the operator's.
+	Version string
+}
+
+// circuit is all that the stores know of one circuit.
+type circuit struct {
+	CircuitID
+	rules *spec.Policy
+	pods  []podCircuit
+	// absent counts the pods that had it under an earlier leader and have not returned, and absentVerdict stands for them.
+	absent        int
+	absentVerdict circuitstate.Verdict
+	// now is the moment that its pods were judged at.
+	now time.Time
+	// calls holds the statistics of all the policy's circuits, since one may share another's bulkhead and limits.
+	calls map[stats.Route]*stats.Circuit
+}
+
+// podCircuit is one pod's part in a circuit.
+type podCircuit struct {
+	*reports.BoundSidecar
+	verdict circuitstate.Verdict
+}
+
+func newPodCircuit(pod *reports.BoundSidecar, scope circuitstate.Scope, now time.Time) podCircuit {
+	sidecar := circuitstate.Sidecar{Policy: pod.Sent(), Report: &pod.Report, Connected: pod.Connected, Owner: pod.OwnerOf(scope.Target)}
+	return podCircuit{pod, circuitstate.Derive(sidecar, scope, now)}
+}
+
+func (c *circuit) scope() circuitstate.Scope {
+	return circuitstate.Scope{Target: c.Target, Route: c.Route}
+}
+
+// addTo adds the verdicts on all of the circuit's pods to a summary.
+func (c *circuit) addTo(summary *circuitstate.Summary) {
+	summary.Add(circuitstate.WithNoSidecar(c.rules, c.now))
+	if c.absent > 0 {
+		summary.Add(c.absentVerdict)
+	}
+	for i := range c.pods {
+		summary.Add(c.pods[i].verdict)
+	}
+}
+
+var noCalls stats.Circuit
+
+// callsOn returns the calls on one route to the circuit's target.
+func (c *circuit) callsOn(route string) *stats.Circuit {
+	return cmp.Or(c.calls[stats.Route{Target: c.Target, Name: route}], &noCalls)
+}
+
+// eachCircuit yields the circuits of one policy, or of all if that is empty. Each is valid only until the next.
+// It holds a store's lock for one policy or one workload at a time, and none while it yields.
+func (s *Sources) eachCircuit(only string, now time.Time) iter.Seq[*circuit] {
+	return func(yield func(*circuit) bool) {
+		var pods []reports.BoundSidecar
+		var judged []podCircuit
+		calls := s.Stats.Circuits(only)
+		for _, policy := range s.Rules.InForce(only) {
+			pods = s.Reports.AppendBoundSidecars(pods[:0], policy.Rules)
+			list := listCircuits(policy, pods, calls[policy.Rules.Name], now)
+			s.listAbsent(list, policy, len(pods), now)
+			for route, c := range list.circuits {
+				judged = judged[:0]
+				for _, pod := range list.callers[route.Target] {
+					judged = append(judged, newPodCircuit(pod, c.scope(), now))
+				}
+				c.pods, c.now = judged, now
+				if !yield(c) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// listing is the circuits of one policy, and the pods that have each target.
+type listing struct {
+	rules    *spec.Policy
+	calls    map[stats.Route]*stats.Circuit
+	circuits map[stats.Route]*circuit
+	callers  map[string][]*reports.BoundSidecar
+	targets  map[string]bool
+}
+
+// listCircuits lists the routes that have had calls, have tripped or are overridden, and for a target with none of those the default one.
+func listCircuits(policy cluster.Published, pods []reports.BoundSidecar, calls map[stats.Route]*stats.Circuit, now time.Time) *listing {
+	l := &listing{
+		rules: policy.Rules, calls: calls,
+		circuits: map[stats.Route]*circuit{}, callers: map[string][]*reports.BoundSidecar{}, targets: map[string]bool{},
+	}
+	for route, c := range calls {
+		if c.Called && policy.Rules.RouteNamed(route.Name) != nil {
+			l.list(route.Target, route.Name)
+		}
+	}
+	for i := range pods {
+		l.addPod(&pods[i], policy.Match.Target.Host)
+	}
+	for target := range l.callers {
+		if !l.targets[target] {
+			l.list(target, spec.DefaultRoute)
+		}
+		for i := range policy.Rules.Routes {
+			if route := &policy.Rules.Routes[i]; route.Override.InForce(now) {
+				l.list(target, route.Name)
+			}
+		}
+	}
+	return l
+}
+
+func (l *listing) list(target, route string) *circuit {
+	key := stats.Route{Target: target, Name: cmp.Or(route, spec.DefaultRoute)}
+	if l.circuits[key] == nil {
+		l.circuits[key] = &circuit{CircuitID: CircuitID{l.rules.Name, target, key.Name}, rules: l.rules, calls: l.calls}
+		l.targets[target] = true
+	}
+	return l.circuits[key]
+}
+
+func (l *listing) addPod(pod *reports.BoundSidecar, hostPattern string) {
+	placed := false
+	place := func(target string) {
+		if callers := l.callers[target]; len(callers) == 0 || callers[len(callers)-1] != pod {
+			l.callers[target], placed = append(callers, pod), true
+		}
+	}
+	for service := range pod.Services() {
+		place(service)
+	}
+	for i := range pod.Report.Circuits {
+		c := &pod.Report.Circuits[i]
+		place(l.list(cmp.Or(c.Service, c.Host), c.Route).Target)
+	}
+	if hostPattern == "" {
+		return
+	}
+	// Every pod of a namespace is sent its host policies, so only calls show who has a host's circuit.
+	for route, calls := range l.calls {
+		if calls.Pods[pod.UID] {
+			place(route.Target)
+		}
+	}
+	if !placed && (pod.Report.Requests || pod.Report.Connections) {
+		place(hostPattern)
+	}
+}
+
+// listAbsent keeps a new leader from showing nothing, or Closed, where sidecars have yet to return. Only the status knows of those.
+func (s *Sources) listAbsent(l *listing, policy cluster.Published, returned int, now time.Time) {
+	status := s.Status(types.NamespacedName{Namespace: policy.Match.Namespace, Name: policy.Match.Name})
+	if status == nil || status.Proxies == nil {
+		return
+	}
+	// After the grace period, a higher count in status only means that status has yet to see a pod end.
+	absent := int(status.Proxies.Total+status.Proxies.Disconnected) - returned
+	stillExpected := s.Reports.InFailoverGrace(now) || status.Proxies.Disconnected > 0
+	if absent <= 0 || !stillExpected {
+		return
+	}
+	for _, last := range status.Circuits {
+		if last.State != v1alpha1.StateEjected && last.State != v1alpha1.StateForcedClosed {
+			target, _, _ := strings.Cut(last.Target, "@")
+			c := l.list(target, last.Route)
+			c.absent = max(c.absent, min(absent, len(last.Pods)+int(last.OtherPods)))
+			c.absentVerdict = circuitstate.NotReturned(&last)
+		}
+	}
+	if len(l.circuits) == 0 {
+		target := &policy.Match.Target
+		c := l.list(cmp.Or(target.Host, target.Namespace+"/"+cmp.Or(target.Service, "*")), spec.DefaultRoute)
+		c.absent, c.absentVerdict = absent, circuitstate.NotReturned(nil)
+	}
+}
