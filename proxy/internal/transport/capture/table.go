@@ -69,7 +69,11 @@ func installTable(o options, verifies bool) (*table, error) {
 	if t.err != nil {
 		return nil, t.err
 	}
-	return t, conn.Flush()
+	if err := conn.Flush(); err != nil {
+		return nil, err
+	}
+	t.allowPortReuse()
+	return t, nil
 }
 
 // addDynamicSet adds a set that rules fill. With a timeout of 0 its elements stay.
