@@ -41,6 +41,7 @@ type connection struct {
 
 func (c *connection) serve() {
 	pair, options := c.pair, c.router.ConnOptions(nil)
+	pair.KeepUrgent(true)
 	if options.PerConnection {
 		c.splice(options)
 		return
@@ -68,6 +69,7 @@ func (c *connection) serve() {
 	if c.onDetected != nil && detected != detect.Undecided {
 		c.onDetected(detected == detect.HTTP1 || detected == detect.HTTP2)
 	}
+	pair.KeepUrgent(detected != detect.HTTP1 && detected != detect.HTTP2)
 	switch detected {
 	case detect.HTTP1:
 		if pair.Upstream.Ended() && len(pair.Upstream.Held()) == 0 {
@@ -154,7 +156,8 @@ func (c *connection) recognize() detect.Protocol {
 			detected = detect.Undecided
 		}
 	}
-	if detected == detect.Undecided && len(greeting) > 0 && !detect.IsSettings(greeting) {
+	serverSpoke := len(greeting) > 0 && !detect.IsSettings(greeting)
+	if detected == detect.Undecided && (serverSpoke || c.pair.HasUrgent()) {
 		return detect.Opaque
 	}
 	return detected

@@ -34,6 +34,7 @@ type Side struct {
 	start, forwarded, end int
 	// replay goes to the other side ahead of the forwarded bytes.
 	replay []byte
+	urgent urgent
 	// bulk is set while reads are large, so that the next one starts with a large buffer.
 	bulk bool
 	// ended is set when there is nothing more to read, and shut when a FIN has been sent.
@@ -44,8 +45,13 @@ type Side struct {
 
 // Fill reads what has arrived, if there is room, and reports whether anything changed.
 func (s *Side) Fill() (changed bool) {
-	for s.conn != nil && !s.ended && s.conn.Readable() && s.makeRoom() {
+	for s.conn != nil && !s.ended && !s.urgent.pending && s.conn.Readable() && s.makeRoom() {
 		n, err := s.conn.Read(s.buffer[s.end:])
+		if errors.Is(err, socket.ErrUrgent) {
+			s.urgent.pending, s.urgent.value = s.urgent.wanted, s.buffer[s.end]
+			s.releaseIfEmpty()
+			return true
+		}
 		s.end += n
 		if err != nil {
 			s.ended = !errors.Is(err, socket.ErrNotReady)
@@ -119,7 +125,9 @@ func (s *Side) Forward(n int) { s.forwarded += n }
 func (s *Side) ForwardAll() { s.forwarded = s.end }
 
 // Unsent reports whether forwarded bytes are waiting for the other side to take them.
-func (s *Side) Unsent() bool { return s.start < s.forwarded || len(s.replay) > 0 }
+func (s *Side) Unsent() bool { return s.hasUnsentBytes() || s.urgent.pending && s.forwarded == s.end }
+
+func (s *Side) hasUnsentBytes() bool { return s.start < s.forwarded || len(s.replay) > 0 }
 
 // Replace drops the forwarded bytes and has p sent in their place.
 func (s *Side) Replace(data []byte) {
@@ -130,7 +138,7 @@ func (s *Side) Replace(data []byte) {
 // Discard drops the forwarded bytes and returns how many there were.
 func (s *Side) Discard() int {
 	n := s.forwarded - s.start
-	s.start, s.replay = s.forwarded, nil
+	s.start, s.replay, s.urgent.pending = s.forwarded, nil, false
 	s.releaseIfEmpty()
 	return n
 }
@@ -168,7 +176,7 @@ func (s *Side) broken() bool {
 
 // flushTo sends the forwarded bytes, and drops them if the other side can never take them.
 func (s *Side) flushTo(other *Side) (changed bool) {
-	for s.Unsent() && other.conn != nil {
+	for s.hasUnsentBytes() && other.conn != nil {
 		next := s.replay
 		if len(next) == 0 {
 			next = s.buffer[s.start:s.forwarded]
@@ -188,7 +196,7 @@ func (s *Side) flushTo(other *Side) (changed bool) {
 		}
 		changed = true
 	}
-	return changed
+	return s.urgent.pending && s.flushUrgent(other) || changed
 }
 
 // passFIN half-closes the other side once this one has ended cleanly and all of its bytes have gone.
@@ -214,7 +222,7 @@ func (s *Side) close(reset bool) {
 	default:
 		s.conn.Close()
 	}
-	s.conn, s.end = nil, s.forwarded
+	s.conn, s.end, s.urgent.pending = nil, s.forwarded, false
 	s.ended, s.shut = false, false
 	s.aborted, s.writeFailed = false, false
 	s.releaseIfEmpty()

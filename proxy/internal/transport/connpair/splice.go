@@ -16,6 +16,7 @@ const (
 
 // Splice passes every byte both ways, held ones first, and blocks until both directions have ended.
 func (p *Pair) Splice() {
+	p.KeepUrgent(true)
 	p.Dial()
 	for {
 		changed := p.Upstream.Fill()

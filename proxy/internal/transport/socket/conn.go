@@ -27,6 +27,8 @@ type Conn struct {
 	// The poller adds epoll events to events. The owner moves them to ready, and clears them there as it drains the socket.
 	events atomic.Uint32
 	ready  uint32
+	// announced is set if an event since the last read has said what is waiting.
+	announced bool
 	// failure is kept because the kernel reports an error only once.
 	failure error
 }
@@ -36,7 +38,9 @@ const exceptional = unix.EPOLLRDHUP | unix.EPOLLHUP | unix.EPOLLERR | unix.EPOLL
 
 func (c *Conn) has(events uint32) bool {
 	if c.events.Load() != 0 {
-		c.ready |= c.events.Swap(0)
+		fresh := c.events.Swap(0)
+		c.ready |= fresh
+		c.announced = c.announced || fresh&unix.EPOLLIN != 0
 	}
 	return c.ready&events != 0
 }
@@ -57,8 +61,19 @@ func (c *Conn) Failure() error {
 	return c.failure
 }
 
-// Read reads what has arrived. It returns io.EOF for the peer's FIN. Call it only when Readable.
-func (c *Conn) Read(p []byte) (int, error) {
+// Read reads what has arrived. It returns io.EOF for the peer's FIN, and ErrUrgent with an urgent byte. Call it only when Readable.
+func (c *Conn) Read(p []byte) (n int, err error) {
+	if c.mayBeAtUrgent() {
+		n, err = c.readChecked(p)
+	} else {
+		n, err = c.read(p)
+	}
+	c.has(0) // An event that came during the read may be about bytes that it took.
+	c.announced = false
+	return n, err
+}
+
+func (c *Conn) read(p []byte) (int, error) {
 	n, _, errno := syscall.RawSyscall6(unix.SYS_RECVFROM, uintptr(c.fd), uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)), 0, 0, 0)
 	switch {
 	case errno == unix.EAGAIN:
@@ -78,11 +93,13 @@ func (c *Conn) Read(p []byte) (int, error) {
 }
 
 // Write sends as much of p as the socket will take.
-func (c *Conn) Write(p []byte) (int, error) {
+func (c *Conn) Write(p []byte) (int, error) { return c.write(p, 0) }
+
+func (c *Conn) write(p []byte, flags uintptr) (int, error) {
 	if !c.has(unix.EPOLLOUT) {
 		return 0, ErrNotReady
 	}
-	n, _, errno := syscall.RawSyscall6(unix.SYS_SENDTO, uintptr(c.fd), uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)), unix.MSG_NOSIGNAL, 0, 0)
+	n, _, errno := syscall.RawSyscall6(unix.SYS_SENDTO, uintptr(c.fd), uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)), flags|unix.MSG_NOSIGNAL, 0, 0)
 	switch {
 	case errno == unix.EAGAIN:
 		c.ready &^= unix.EPOLLOUT
@@ -134,6 +151,7 @@ func (c *Conn) Detach() (net.Conn, error) {
 		return nil, net.ErrClosed
 	}
 	_ = unix.EpollCtl(c.poller.fd, unix.EPOLL_CTL_DEL, fd, nil)
+	setUrgentInline(fd, false)
 	file := os.NewFile(uintptr(fd), "socket")
 	defer file.Close()
 	return net.FileConn(file)
