@@ -22,6 +22,8 @@ type heartbeat struct {
 	outbound capture.Outbound
 	hosts    *hostResolver
 	attempts attemptCounter
+	// direct is nil under env capture.
+	direct *directWatcher
 
 	plan  targets.CapturePlan
 	pause pause
@@ -59,6 +61,9 @@ func (h *heartbeat) replan() {
 	h.plan = h.server.table.CapturePlan(h.outbound.SkippedPorts)
 	h.outbound.Set(h.plan.Needs)
 	h.hosts.setNames(h.plan.HostNames)
+	if h.direct != nil {
+		h.direct.setPlan(h.plan)
+	}
 }
 
 // level gives up the destinations with no policy first, and all of them rather than refuse a connection.

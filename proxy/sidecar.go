@@ -85,6 +85,10 @@ func (c Sidecar) Run(ctx context.Context) error {
 			server: s, outbound: capture.Outbound{Control: control, SkippedPorts: c.skippedPorts()},
 			hosts: newHostResolver(forward.SystemResolver(), s.table), attempts: attemptCounter{server: s, control: control},
 		}
+		if !c.Forward {
+			beat.direct = newDirectWatcher(s, control, c.Skips)
+			tasks = append(tasks, beat.direct.run)
+		}
 		tasks = append(tasks, beat.hosts.run, func(context.Context) { beat.run(ctx, table.settled) })
 	}
 	if len(c.InboundPorts) > 0 {

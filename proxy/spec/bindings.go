@@ -1,6 +1,9 @@
 package spec
 
-import "net/netip"
+import (
+	"cmp"
+	"net/netip"
+)
 
 const (
 	// MaxSubscriptions bounds the addresses that one sidecar is subscribed to.
@@ -52,3 +55,6 @@ type HostBinding struct {
 	Port   uint16 `json:"port,omitempty"`
 	Policy string `json:"policy"`
 }
+
+// NamedPort returns the port that the binding captures even if it is in DefaultSkipPorts: its own, or else that of HTTPS.
+func (b HostBinding) NamedPort() uint16 { return cmp.Or(b.Port, 443) }

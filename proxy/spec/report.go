@@ -8,6 +8,9 @@ import (
 // MaxReportedCircuits bounds the circuits in one PolicyReport. The worst are kept.
 const MaxReportedCircuits = 32
 
+// MaxDirectConnections bounds PolicyReport.Direct.
+const MaxDirectConnections = 1 << 16
+
 // Report is the whole state of one sidecar: it replaces the one before.
 type Report struct {
 	Policies []PolicyReport `json:"policies"`
@@ -34,6 +37,8 @@ type PolicyReport struct {
 	// that its rules for HTTP have had nothing to act on. A host policy with neither has matched no call.
 	Requests    bool `json:"requests,omitempty"`
 	Connections bool `json:"connections,omitempty"`
+	// Direct counts the pod's lasting connections to the policy's target that do not pass through the sidecar.
+	Direct int `json:"direct,omitempty"`
 	// Circuits lists those that are not closed.
 	Circuits []Circuit `json:"circuits,omitempty"`
 	// Ejected lists the endpoints that ejection has taken out (Open) or is probing (HalfOpen), by Service and Endpoint.

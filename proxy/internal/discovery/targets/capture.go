@@ -112,6 +112,11 @@ func (p *CapturePlan) skips(address netip.AddrPort) bool {
 	return slices.Contains(p.skippedPorts, address.Port())
 }
 
+// LeavesOut reports whether an address is on a skipped port, where no policy has named it.
+func (p *CapturePlan) LeavesOut(address netip.AddrPort) bool {
+	return p.skips(address) && !p.has(address)
+}
+
 func (p *CapturePlan) add(address netip.AddrPort, need spec.CaptureNeed) {
 	if need == spec.NeedRequests && usuallyOpaque(address.Port()) {
 		need = spec.NeedConnections
@@ -135,7 +140,7 @@ func (p *CapturePlan) has(address netip.AddrPort) bool {
 
 // refine replaces the operator's guess about a destination, which knows neither its protocol nor its circuit.
 func (p *CapturePlan) refine(address netip.AddrPort, d *Destination) {
-	if p.skips(address) && !p.has(address) {
+	if p.LeavesOut(address) {
 		return
 	}
 	target := d.target.Load()

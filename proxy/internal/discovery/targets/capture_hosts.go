@@ -73,7 +73,7 @@ func (t *Table) planHosts(plan *CapturePlan) {
 		plan.addPort(rule.Port, spec.NeedConnections)
 		ports := []uint16{rule.Port}
 		if rule.Port == 0 {
-			plan.addPort(httpsPort, spec.NeedConnections)
+			plan.addPort(rule.NamedPort(), spec.NeedConnections)
 			ports = []uint16{httpPort, httpsPort}
 		}
 		need := spec.NeedRequests

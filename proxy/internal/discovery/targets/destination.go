@@ -35,6 +35,8 @@ type Destination struct {
 	binding, inForce spec.Binding
 	users            int
 	lastUsed         time.Duration
+	// directOnly is set while every connection to it has gone around the sidecar.
+	directOnly bool
 }
 
 // Open returns an address's destination, having waited briefly for its rules if it is new. Close must follow.
@@ -48,6 +50,7 @@ func (t *Table) Open(address netip.AddrPort) *Destination {
 		d, wait = &Destination{table: t, port: address.Port()}, false
 	}
 	d.users++
+	d.directOnly = false
 	t.mu.Unlock()
 
 	if left := d.asked + discoveryWait - uptime.Now(); wait && left > 0 {
@@ -124,11 +127,15 @@ func (t *Table) subscribe(address netip.AddrPort) *Destination {
 	return d
 }
 
-// evictOne drops the unused address, with no policy, that was used longest ago.
+// evictOne drops an address that was never relayed, or else the unused one, with no policy, that was used longest ago.
 func (t *Table) evictOne() bool {
 	var oldest netip.AddrPort
 	oldestUse := uptime.Never
 	for address, d := range t.destinations {
+		if d.directOnly {
+			oldest = address
+			break
+		}
 		if d.users == 0 && d.binding.Policy == "" && d.lastUsed < oldestUse {
 			oldest, oldestUse = address, d.lastUsed
 		}

@@ -42,6 +42,7 @@ type Table struct {
 	dropped      map[netip.AddrPort]bool
 	hostBindings []spec.HostBinding
 	capture      captureLists
+	direct       directConnections
 	// inboundKnown is set once a list of inbound bindings has come, even an empty one.
 	connected, inboundKnown bool
 	stats                   counters.Report
@@ -157,8 +158,11 @@ func (t *Table) Report() spec.Report {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	report := spec.Report{Policies: []spec.PolicyReport{}}
+	direct := t.directByPolicy()
 	for _, p := range t.sortedPolicies() {
-		report.Policies = append(report.Policies, p.report())
+		state := p.report()
+		state.Direct = direct[state.Name]
+		report.Policies = append(report.Policies, state)
 	}
 	return report
 }

@@ -45,6 +45,9 @@ func (c *Control) send(op operation, server netip.AddrPort, clientPort uint16) b
 
 func (c *Control) sendFlag(op operation) bool { return c.send(op, netip.AddrPort{}, 0) }
 
+// HasTable reports whether the table has been installed.
+func (c *Control) HasTable() bool { return c.sendFlag(opHasTable) }
+
 // MarkDown says that a server has just failed a dial, so that the next connect to it sees that for itself.
 func (c *Control) MarkDown(server netip.AddrPort) { c.send(opMarkDown, server, 0) }
 

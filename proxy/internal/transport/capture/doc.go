@@ -9,4 +9,5 @@
 //	table_reuse.go     how a client's port can be used again at once, for another destination
 //	table_control.go   the rules that obey the sidecar's datagrams
 //	table_inbound.go   the pod's own ports; those with an access list fail closed
+//	scan.go            which open connections were not redirected
 package capture
