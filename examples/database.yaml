@@ -1,5 +1,4 @@
-# A database, judged by the connection. Port 5432 is not captured by default, so callers also need
-# the annotation fusebox.dev/capture-ports=5432.
+# A database, judged by the connection. Naming the Service captures its port 5432, which is otherwise left alone.
 apiVersion: fusebox.dev/v1alpha1
 kind: CircuitBreakerPolicy
 metadata:

@@ -1,5 +1,4 @@
-# Names outside the cluster, each with its own circuit. HTTPS is judged by the connection,
-# and only for callers that have the annotation fusebox.dev/capture-ports=443.
+# Names outside the cluster, each with its own circuit. HTTPS is judged by the connection.
 apiVersion: fusebox.dev/v1alpha1
 kind: CircuitBreakerPolicy
 metadata:

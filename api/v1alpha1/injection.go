@@ -11,11 +11,12 @@ const (
 	AnnotationInboundPorts = AnnotationPrefix + "inbound-ports"
 	// AnnotationCapture says how a pod's calls reach its sidecar: "nftables", or "env" for the proxy variables.
 	AnnotationCapture = AnnotationPrefix + "capture"
-	// AnnotationSkipPorts adds destination ports that bypass the sidecar.
+	// AnnotationSkipPorts lists destination ports that bypass the sidecar, whatever a policy names.
 	AnnotationSkipPorts = AnnotationPrefix + "skip-ports"
 	// AnnotationSkipCIDRs lists destination networks that bypass the sidecar.
 	AnnotationSkipCIDRs = AnnotationPrefix + "skip-cidrs"
-	// AnnotationCapturePorts takes ports off the default skip list.
+	// AnnotationCapturePorts takes ports off the default skip list. A policy that names its Service or host
+	// needs that only under env capture.
 	AnnotationCapturePorts = AnnotationPrefix + "capture-ports"
 	// AnnotationProxyCPU is the sidecar's CPU request.
 	AnnotationProxyCPU = AnnotationPrefix + "proxy-cpu"

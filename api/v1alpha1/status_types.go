@@ -135,6 +135,9 @@ type Proxies struct {
 	// Unprotected is how many target pods of a Server policy take calls that it does not see.
 	// +optional
 	Unprotected int32 `json:"unprotected,omitempty"`
+	// DirectConnections is how many open connections to the target bypass the callers' sidecars, as those older than the policy may.
+	// +optional
+	DirectConnections int32 `json:"directConnections,omitempty"`
 	// OpenOfTotal is open and total as kubectl prints them, such as "2/3".
 	// +kubebuilder:validation:MaxLength=32
 	OpenOfTotal string `json:"openOfTotal"`

@@ -16,6 +16,7 @@ type Target struct {
 	Service string `json:"service,omitempty"`
 
 	// ServiceSelector picks Services by their labels; {} picks all in the namespace. Each has its own circuits.
+	// Unlike service and host, it does not capture a port that is skipped by default, such as 443 or 5432.
 	// +optional
 	ServiceSelector *LabelSelector `json:"serviceSelector,omitempty"`
 

@@ -2951,8 +2951,9 @@ spec:
                         port in target.port
                       rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
                   serviceSelector:
-                    description: ServiceSelector picks Services by their labels; {}
-                      picks all in the namespace. Each has its own circuits.
+                    description: |-
+                      ServiceSelector picks Services by their labels; {} picks all in the namespace. Each has its own circuits.
+                      Unlike service and host, it does not capture a port that is skipped by default, such as 443 or 5432.
                     properties:
                       matchExpressions:
                         description: MatchExpressions lists requirements that must
@@ -3474,6 +3475,12 @@ spec:
               proxies:
                 description: Proxies counts the sidecars that apply the policy.
                 properties:
+                  directConnections:
+                    description: DirectConnections is how many open connections to
+                      the target bypass the callers' sidecars, as those older than
+                      the policy may.
+                    format: int32
+                    type: integer
                   disconnected:
                     description: Disconnected is how many more applied it and then
                       disconnected. They keep the rules that they have.

@@ -10,6 +10,7 @@ import (
 	"github.com/fusebox-operator/fusebox/internal/cluster/resolve"
 	"github.com/fusebox-operator/fusebox/internal/controlplane/reports"
 	"github.com/fusebox-operator/fusebox/internal/controlplane/status"
+	"github.com/fusebox-operator/fusebox/internal/injection"
 )
 
 // gatherCallers adds the facts about a Caller policy's pods.
@@ -112,6 +113,12 @@ func (r *reconciler) summarizePods(match *resolve.Policy, now time.Time) status.
 			continue
 		}
 		sum.Injected++
+		switch pod.Capture {
+		case injection.CaptureFixed:
+			sum.FixedCapture++
+		case injection.CaptureByEnv:
+			sum.EnvCapture++
+		}
 		sum.SkipLists = append(sum.SkipLists, pod.SkipList)
 		if pod.CaptureFailure != "" {
 			sum.Uncaptured++

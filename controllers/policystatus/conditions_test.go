@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
+	"github.com/fusebox-operator/fusebox/internal/injection"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
@@ -102,14 +103,41 @@ var _ = Describe("Enforced", func() {
 			have("Enforced", "False", "PortNotCaptured", "port 80 in fusebox.dev/skip-ports"))
 	})
 
-	It("says how to capture a port that is skipped by default", func() {
-		suite.NewService("redis", 6379)
-		pod := suite.NewInjectedPod(suite.Namespace, "checkout")
+	DescribeTable("says how to capture a port that is skipped by default",
+		func(target string, sidecarArgs []string, cure string) {
+			suite.NewService("redis", 6379)
+			pod := suite.NewInjectedPod(suite.Namespace, "checkout", sidecarArgs...)
+			suite.Leader.Connect(pod)
+			policy := suite.NewPolicy("redis", "target: "+target)
+			Eventually(suite.StatusOf(policy)).Should(have("Enforced", "False", "PortNotCaptured", cure))
+
+			suite.Patch(pod, `{"metadata": {"annotations": {"`+v1alpha1.AnnotationCapturePorts+`": "443, 6000-7000"}}}`)
+			Eventually(suite.StatusOf(policy)).Should(have("Enforced", "False", "NoCallers"))
+		},
+		Entry("under a selector", "{serviceSelector: {}}", []string{injection.CapturePortsFlag}, "Name the Service"),
+		Entry("under env capture", "{service: redis}", []string{injection.ForwardFlag}, "fusebox.dev/capture-ports=6379"),
+		Entry("in an earlier release", "{service: redis}", nil, "rollout restart"),
+	)
+
+	It("counts the open connections that are out of a policy's reach, until they end", func() {
+		_, address := suite.NewService("redis", 6379)
+		pod := suite.NewInjectedPod(suite.Namespace, "checkout", injection.CapturePortsFlag)
 		suite.Leader.Connect(pod)
 		policy := suite.NewPolicy("redis", "target: {service: redis}")
-		Eventually(suite.StatusOf(policy)).Should(have("Enforced", "False", "PortNotCaptured", "fusebox.dev/capture-ports=6379"))
-
-		suite.Patch(pod, `{"metadata": {"annotations": {"`+v1alpha1.AnnotationCapturePorts+`": "443, 6000-7000"}}}`)
 		Eventually(suite.StatusOf(policy)).Should(have("Enforced", "False", "NoCallers"))
+
+		own := suite.Leader.Call(pod, address, spec.Closed)
+		foreign := suite.Leader.Call(suite.NewInjectedPod(suite.NewNamespace(), "secret"), address, spec.Closed)
+		direct := func(n int) func(*spec.PolicyReport) { return func(r *spec.PolicyReport) { r.Direct = n } }
+		own.ReportState(spec.Closed, direct(8))
+		foreign.ReportState(spec.Closed, direct(4))
+		Eventually(suite.StatusOf(policy)).Should(And(
+			have("Enforced", "True", "Enforcing", "12 open connections in 2 pods", "pod checkout", "rollout restart", "1 pod of other namespaces"),
+			Not(have("Enforced", "True", "Enforcing", "secret")),
+			HaveField("Cause", "12 open connections out of reach"), HaveField("Proxies.DirectConnections", int32(12))))
+
+		own.ReportState(spec.Closed)
+		foreign.ReportState(spec.Closed, direct(-5))
+		Eventually(suite.StatusOf(policy)).Should(And(HaveField("Cause", ""), HaveField("Proxies.DirectConnections", BeZero())))
 	})
 })

@@ -29,7 +29,7 @@ and skipped steps do not fail it. The checks are:
   install    the CRD, replicas, leader, Service and the operator's permissions
   webhook    its configuration and caBundle, by a trial pod in a dry run
   injection  pods that opted in and have no sidecar, sidecars that are down, and bad annotations
-  capture    missing nftables rules, ports that are not captured, and unprotected target pods
+  capture    missing nftables rules, uncaptured ports and connections, and unprotected target pods
   feed       running sidecars that are not connected when checked twice, 3s apart
   versions   Kubernetes before 1.30, sidecars too old for a policy, and mixed releases
   policies   those that are not Ready or too large to send, and overrides in force

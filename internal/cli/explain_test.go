@@ -83,12 +83,16 @@ var _ = Describe("explain", func() {
 		s.pod("proxied", injected, "capture=env", "capture-ports=443")
 		s.expect("explain bare payments", "no policy applies, because the pod has no sidecar: annotate", "Otherwise it would be policy SHOP/payments")
 		s.expect("explain misspelt payments", "the pod has no sidecar:", "eighty")
-		s.expect("explain checkout https://payments", "port 443 is skipped by default: add it to fusebox.dev/capture-ports")
+		s.expect("explain checkout https://payments", "In the caller: policy SHOP/payments")
+		s.expect("explain checkout https://example.com", "port 443 is skipped by default: name the Service, or the host and port")
 		s.expect("explain checkout payments:9090", "port 9090 is skipped: take it out of fusebox.dev/skip-ports")
 		s.expect("explain checkout example.com --address 192.0.2.7", "192.0.2.0/24 is skipped")
 		s.expect("explain checkout localhost:8080", "never captured")
 		s.expect("explain proxied https://payments", "In the caller: policy SHOP/payments", "honour HTTP_PROXY")
-		s.expect("explain proxied example.com:5432", "port 5432 is skipped by default")
+		s.expect("explain proxied example.com:5432", "port 5432 is skipped by default: add it to fusebox.dev/capture-ports")
+		s.policy("partner", "target: {host: example.com}")
+		s.expect("explain checkout https://example.com", "In the caller: policy SHOP/partner")
+		s.expect("explain checkout example.com:5432", "port 5432 is skipped by default", "Otherwise it would be policy SHOP/partner")
 	})
 
 	It("resolves names as the cluster's DNS does", func() {

@@ -53,6 +53,7 @@ func podOf(pod *corev1.Pod) resolve.Pod {
 		Ready:                    hasCondition(pod, corev1.PodReady, corev1.ConditionTrue),
 		Terminating:              pod.DeletionTimestamp != nil,
 		Injected:                 injection.HasSidecar(pod),
+		Capture:                  injection.CaptureKindOf(pod),
 		Inbound:                  injection.InboundPorts(pod),
 		CapturedPorts:            injection.CapturedPorts(pod.Annotations),
 		SkipList:                 injection.SkipList(pod.Annotations),

@@ -33,6 +33,8 @@ type Explanation struct {
 	// Policy is what the caller's sidecar applies, or nil.
 	Policy         *spec.Policy   `json:"policy,omitempty"`
 	ServerPolicies []ServerPolicy `json:"guards,omitempty"`
+	// Named says that some policy of the caller would capture the address on a port that is skipped by default.
+	Named bool `json:"named,omitempty"`
 	// Losses has those of the caller's namespace first, and leaves out MoreLosses.
 	Losses     []resolve.Loss `json:"losses,omitempty"`
 	MoreLosses int            `json:"moreLosses,omitempty"`
@@ -66,7 +68,7 @@ func (s *Store) Explain(query Query, now time.Time) (Explanation, error) {
 	binding := s.index.Bind(caller, netip.AddrPortFrom(place.IP, place.Port))
 	winner := cmp.Or(binding.Policy, s.hostPolicy(caller, name, place.Port))
 
-	e := Explanation{Time: now.UTC(), Place: place}
+	e := Explanation{Time: now.UTC(), Place: place, Named: s.isNamed(caller, place)}
 	if len(pod.IPs) > 0 {
 		e.Caller = s.index.Identify(pod.IPs[0])
 	}
@@ -93,6 +95,12 @@ func (s *Store) hostPolicy(caller resolve.Caller, name []byte, port uint16) stri
 		}
 	}
 	return ""
+}
+
+func (s *Store) isNamed(caller resolve.Caller, place resolve.Place) bool {
+	hosts, _ := s.splitHosts(caller)
+	return s.index.NamesServiceAt(caller, netip.AddrPortFrom(place.IP, place.Port)) ||
+		slices.ContainsFunc(hosts, func(host spec.HostBinding) bool { return host.NamedPort() == place.Port })
 }
 
 func (s *Store) forcesOpen(policy string, now time.Time) bool {

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
+	"github.com/fusebox-operator/fusebox/internal/injection"
 )
 
 // trimPod keeps only the fields that some controller reads: the cache holds every pod in the cluster.
@@ -63,7 +64,11 @@ func trimContainers(containers []corev1.Container) (trimmed []corev1.Container) 
 	for _, container := range containers {
 		ours := container.Name == v1alpha1.ProxyContainer || container.Name == v1alpha1.CaptureContainer
 		if ours || slices.ContainsFunc(container.Ports, func(port corev1.ContainerPort) bool { return port.Name != "" }) {
-			trimmed = append(trimmed, corev1.Container{Name: container.Name, Ports: container.Ports, RestartPolicy: container.RestartPolicy})
+			kept := corev1.Container{Name: container.Name, Ports: container.Ports, RestartPolicy: container.RestartPolicy}
+			if flag := injection.CaptureKindFlag(&container); flag != "" {
+				kept.Args = []string{flag}
+			}
+			trimmed = append(trimmed, kept)
 		}
 	}
 	return trimmed

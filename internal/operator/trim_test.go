@@ -21,7 +21,7 @@ func TestCacheKeepsOnlyWhatIsRead(t *testing.T) {
 metadata: {name: a, labels: {app: a}, annotations: {note: x, fusebox.dev/inject: "true"}, managedFields: [{manager: kubelet}]}
 spec:
   nodeName: node
-  initContainers: [{name: fusebox-proxy, image: i, restartPolicy: Always}, {name: migrate}, {name: fusebox-capture, args: [capture]}]
+  initContainers: [{name: fusebox-proxy, image: i, restartPolicy: Always, args: [--feed, a, --capture-ports=443]}, {name: migrate}, {name: fusebox-capture, args: [capture]}]
   containers: [{name: app, env: [{name: A}], ports: [{name: web, containerPort: 80}]}, {name: logs, ports: [{containerPort: 81}]}]
 status:
   phase: Running
@@ -29,7 +29,7 @@ status:
   initContainerStatuses: [{name: migrate, state: {terminated: {message: done}}}, {name: fusebox-capture, state: {terminated: {reason: Completed}}}]`, `
 metadata: {name: a, labels: {app: a}, annotations: {fusebox.dev/inject: "true"}}
 spec:
-  initContainers: [{name: fusebox-proxy, restartPolicy: Always}, {name: fusebox-capture}]
+  initContainers: [{name: fusebox-proxy, restartPolicy: Always, args: [--capture-ports=]}, {name: fusebox-capture}]
   containers: [{name: app, ports: [{name: web, containerPort: 80}]}]
 status: {phase: Running, conditions: [{type: Ready, status: "True"}]}`},
 		{"a pod whose capture failed", trimPod, &corev1.Pod{}, &corev1.Pod{},

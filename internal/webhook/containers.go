@@ -8,13 +8,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
+	"github.com/fusebox-operator/fusebox/internal/injection"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
 const (
 	feedHost = "fusebox-operator.fusebox-system.svc"
-	// forwardFlag makes the sidecar an HTTP proxy.
-	forwardFlag = "--forward"
 
 	tokenVolume = "fusebox-token"
 	tokenDir    = "/var/run/fusebox/token"
@@ -94,14 +93,13 @@ func (c sidecarConfig) containers(
 		VolumeMounts: []corev1.VolumeMount{noAPIToken},
 	}
 	if m == captureByEnv {
-		proxy.Args = slices.Concat(proxy.Args, []string{forwardFlag}, s.skipFlags(spec.DefaultSkipPorts()))
+		proxy.Args = slices.Concat(proxy.Args, []string{injection.ForwardFlag}, s.skipFlags(spec.DefaultSkipPorts()))
 		capture.Args, capture.SecurityContext = append(capture.Args, "--env", "--wait=1m"), securityContext(proxyUser, group)
 		return proxy, capture
 	}
-	// The sidecar applies the default list itself, since a policy can lift it. It gets --capture-ports even if
-	// that is empty: the flag is what tells this sidecar from an older one, for which no policy lifts the list.
+	// The sidecar applies the default list itself, since a policy can lift it.
 	skips := s.skipFlags(nil)
-	proxy.Args = slices.Concat(proxy.Args, []string{"--capture-ports=" + s.capturedPorts()}, skips)
+	proxy.Args = slices.Concat(proxy.Args, []string{injection.CapturePortsFlag + s.capturedPorts()}, skips)
 	capture.Args = slices.Concat(capture.Args, []string{fmt.Sprintf("--group=%d", group)}, skips)
 	capture.SecurityContext = securityContext(0, 0, "NET_ADMIN")
 	if len(s.inboundPorts) > 0 {

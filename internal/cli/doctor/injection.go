@@ -93,5 +93,8 @@ func (c *checker) checkCapture(_ context.Context, check *Check) {
 			check.add(Fault, policyName(policy),
 				"it does not see the calls to "+count(int(policy.Status.Proxies.Unprotected), "target pod"), enforced(policy).Message)
 		}
+		if proxies := policy.Status.Proxies; proxies != nil && proxies.DirectConnections > 0 {
+			check.add(Warning, policyName(policy), "it does not see "+count(int(proxies.DirectConnections), "open connection"), enforced(policy).Message)
+		}
 	}
 }

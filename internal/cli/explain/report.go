@@ -56,7 +56,7 @@ type Server struct {
 func NewReport(pod *corev1.Pod, connected bool, c *Call, answer *cluster.Explanation) *Report {
 	report := &Report{
 		Pod: pod.Namespace + "/" + pod.Name, Call: c.String(), Place: answer.Place, OtherPolicies: answer.Losses, MorePolicies: answer.MoreLosses,
-		Caller: newVerdict(answer.Policy, c.Request, obstacle(pod, answer.Place), answer.Time),
+		Caller: newVerdict(answer.Policy, c.Request, obstacle(pod, answer), answer.Time),
 	}
 	if report.Caller.Applies && !connected {
 		report.Caller.note("The pod's sidecar is not connected to the operator, so it may have older rules than these, or none.")
@@ -80,7 +80,7 @@ func NewReport(pod *corev1.Pod, connected bool, c *Call, answer *cluster.Explana
 }
 
 // obstacle says why the pod's sidecar does not see the call, or returns "".
-func obstacle(pod *corev1.Pod, place resolve.Place) string {
+func obstacle(pod *corev1.Pod, answer *cluster.Explanation) string {
 	switch why := pod.Annotations[v1alpha1.AnnotationNotInjected]; {
 	case !injection.HasSidecar(pod) && why != "":
 		return "the pod has no sidecar: " + why
@@ -89,7 +89,7 @@ func obstacle(pod *corev1.Pod, place resolve.Place) string {
 	case injection.CaptureFailureOf(pod).Permanent:
 		return "the pod's calls are not captured: " + injection.CaptureFailureOf(pod).Message
 	}
-	return webhook.Skipped(pod, place.IP, place.Port)
+	return webhook.Skipped(pod, answer.Place.IP, answer.Place.Port, answer.Named)
 }
 
 func newVerdict(policy *spec.Policy, request *match.Request, obstacle string, now time.Time) Verdict {

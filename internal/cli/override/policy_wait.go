@@ -118,6 +118,8 @@ func (w *policyWait) warnings(policy *v1alpha1.CircuitBreakerPolicy) (warnings [
 		"the traffic is TLS or not HTTP, so no call matches a route: leave out --route")
 	warn(status.Proxies.Unprotected > 0, "it cannot act in %d of the target's pods, which do not capture the port; %s",
 		status.Proxies.Unprotected, seeDoctor)
+	warn(status.Proxies.DirectConnections > 0, "it cannot act on the open connections that bypass the sidecars (%d); %s",
+		status.Proxies.DirectConnections, seeDoctor)
 	warn(status.Proxies.Total+status.Proxies.Disconnected == 0, "no sidecar applies the policy now. %s", enforced.Message)
 	return warnings
 }

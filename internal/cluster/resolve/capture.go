@@ -38,6 +38,17 @@ func (x *Index) CapturedBy(policy *Policy, need spec.CaptureNeed) (entries []spe
 	return entries
 }
 
+// NamesServiceAt reports whether one of the caller's policies covers an address by its Service's name, whether or not it wins.
+func (x *Index) NamesServiceAt(caller Caller, address netip.AddrPort) bool {
+	services, pod := x.reachedAt(address.Addr())
+	for policy, covers := range x.naming(services, pod, address.Port()) {
+		if covers && !policy.Server && policy.Target.Services == nil && policy.AppliesTo(caller) {
+			return true
+		}
+	}
+	return false
+}
+
 // appendCapture adds one entry like like for each address at which the Service's wanted ports are called.
 func (x *Index) appendCapture(entries []spec.CaptureEntry, service *Service, wanted Port, like spec.CaptureEntry) []spec.CaptureEntry {
 	skipped := spec.DefaultSkipPorts()

@@ -30,6 +30,7 @@ type Pod struct {
 
 	Running, Ready, Terminating bool
 	Injected                    bool
+	Capture                     injection.CaptureKind
 	// Inbound holds the inbound ports that its sidecar is to capture, in order.
 	Inbound []uint16
 	// CapturedPorts holds the outbound ports that it has taken off the default skip list, and SkipList those that it has added.

@@ -27,6 +27,7 @@ var (
 func (g *grant) sanitize(report spec.PolicyReport) spec.PolicyReport {
 	report.Rejected = plainText(report.Rejected, MaxRejectedLength)
 	report.Unknown = plainText(report.Unknown, MaxRejectedLength)
+	report.Direct = min(max(report.Direct, 0), spec.MaxDirectConnections)
 	report.MissingRoutes = g.sanitizeRoutes(report.MissingRoutes)
 	report.LastTrip = sanitizeTrip(report.LastTrip)
 	if report.LastProbe != nil && !writable(report.LastProbe.Time) {

@@ -262,23 +262,6 @@ func TestRows(t *testing.T) {
 			state: "Idle", open: "0/0", trueConditions: "Ready", enforcedReason: "NoCallers",
 			cause: "no pod matches callerSelector", enforcedSays: "Correct the selector",
 		}},
-		{"headless is dialled by its target port", onPayments, func(f *Facts) { f.Services[0].ClusterIPs = nil }, expected{
-			state: "Idle", open: "0/0", trueConditions: "Ready", enforcedReason: "PortNotCaptured",
-			cause: "port 6379 is not captured", enforcedSays: "fusebox.dev/capture-ports=6379 fusebox.dev/inject=true",
-		}},
-		{"one port of two is skipped", onPayments,
-			func(f *Facts) { f.Services[0].Ports = append(f.Services[0].Ports, resolve.ServicePort{Number: 443}) }, expected{
-				state: "Idle", open: "0/0", trueConditions: "Ready", enforcedReason: "NoCallers",
-				cause: "no sidecar has called the target", enforcedSays: "unless the caller has fusebox.dev/capture-ports=443",
-			}},
-		{"HTTPS host", "target: {host: a.io, port: 443}", with(), expected{
-			state: "Idle", open: "0/0", trueConditions: "Ready", enforcedReason: "PortNotCaptured",
-			cause: "port 443 is not captured", enforcedSays: "capture-ports=443",
-		}},
-		{"host on any port", "target: {host: a.io}", with(), expected{
-			state: "Idle", open: "0/0", trueConditions: "Ready", enforcedReason: "NoCallers",
-			cause: "no sidecar has called the target", enforcedSays: "capture-ports=443",
-		}},
 		{"no Service", onPayments, func(f *Facts) { f.Services = nil }, expected{
 			state: "Idle", open: "0/0", enforcedReason: "TargetNotFound",
 			cause: "Service shop/payments not found", enforcedSays: "Create it",

@@ -61,6 +61,10 @@ func enforcing(facts *Facts, counts sidecarCounts) condition {
 	if facts.Reach.MoreSpecific != "" {
 		v.message += " " + outranked(facts)
 	}
+	if counts.direct.total > 0 {
+		brief, message := counts.direct.describe(facts.Policy.Namespace)
+		v.brief, v.message = brief, v.message+" "+message
+	}
 	if facts.NoEntrance > 0 {
 		brief, message := noEntrance(facts)
 		v.brief, v.message = brief, v.message+" "+message

@@ -72,6 +72,8 @@ type Pods struct {
 	// Uncaptured counts those of Injected whose capture failed, and CaptureFailure is one's name with its reason.
 	Uncaptured     int
 	CaptureFailure string
+	// FixedCapture and EnvCapture count those of Injected in which no policy captures a port that is skipped by default.
+	FixedCapture, EnvCapture int
 	// CapturedPorts holds the ports that any of Injected has taken off the default skip list.
 	CapturedPorts []uint16
 	// SkipLists holds the skip-ports annotation of each of Injected.
@@ -89,7 +91,7 @@ func Applying(published *compile.Result, bound []reports.Sidecar) []reports.Side
 		case report.Rejected != "":
 			return false
 		case published.Match.Target.Host != "":
-			return !report.Requests && !report.Connections && len(report.Circuits) == 0
+			return !report.Requests && !report.Connections && report.Direct == 0 && len(report.Circuits) == 0
 		default:
 			return report.Generation == 0
 		}

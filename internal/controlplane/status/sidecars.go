@@ -3,6 +3,7 @@ package status
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
@@ -24,6 +25,7 @@ type sidecarCounts struct {
 	unknown string
 	// requests and connections say which kinds of call any of them has judged.
 	requests, connections bool
+	direct                directConnections
 	// unprotected is for a Server policy.
 	unprotected unprotectedPods
 }
@@ -37,6 +39,7 @@ func countSidecars(facts *Facts, circuits []v1alpha1.Circuit, now time.Time) sid
 		c.states.Add(circuitstate.Derive(known, circuitstate.Scope{}, now))
 		if sidecar.Connected {
 			c.addConnected(&sidecar.Report, facts.Policy.Generation)
+			c.direct.add(sidecar, facts.Policy.Namespace)
 		} else {
 			c.silent++
 		}
@@ -76,7 +79,7 @@ func (c *sidecarCounts) connectionsOnly(rules *spec.Policy) bool {
 func (c *sidecarCounts) proxies() *v1alpha1.Proxies {
 	return &v1alpha1.Proxies{
 		Total: c.connected, Open: int32(c.states.Open), HalfOpen: int32(c.states.HalfOpen),
-		UpToDate: c.upToDate, Disconnected: c.silent,
+		UpToDate: c.upToDate, Disconnected: c.silent, DirectConnections: int32(min(c.direct.total, math.MaxInt32)),
 		Unprotected: int32(c.unprotected.pods()), OpenOfTotal: fmt.Sprintf("%d/%d", c.states.Open, c.connected),
 	}
 }

@@ -50,9 +50,9 @@ func (s *Suite) NewPod(namespace, name string, labels map[string]string, initCon
 	return pod
 }
 
-func (s *Suite) NewInjectedPod(namespace, name string) *corev1.Pod {
+func (s *Suite) NewInjectedPod(namespace, name string, sidecarArgs ...string) *corev1.Pod {
 	return s.NewPod(namespace, name, nil,
-		corev1.Container{Name: v1alpha1.ProxyContainer, Image: "proxy"}, corev1.Container{Name: v1alpha1.CaptureContainer, Image: "proxy"})
+		corev1.Container{Name: v1alpha1.ProxyContainer, Image: "proxy", Args: sidecarArgs}, corev1.Container{Name: v1alpha1.CaptureContainer, Image: "proxy"})
 }
 
 // NewPolicy creates a policy in the spec's namespace, from its spec in YAML.
