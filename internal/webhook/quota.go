@@ -93,9 +93,7 @@ func inScope(scope corev1.ScopedResourceSelectorRequirement, pod *corev1.Pod, cl
 	case corev1.ResourceQuotaScopePriorityClass:
 		return hasPriority(scope, pod.Spec.PriorityClassName)
 	case corev1.ResourceQuotaScopeCrossNamespacePodAffinity:
-		// Such a quota seldom limits CPU or memory, so this errs on the safe side in place of reading each term.
-		affinity := pod.Spec.Affinity
-		return affinity != nil && (affinity.PodAffinity != nil || affinity.PodAntiAffinity != nil)
+		return slices.ContainsFunc(podAffinityTerms(pod.Spec.Affinity), crossesNamespaces)
 	}
 	return false
 }
@@ -110,4 +108,26 @@ func hasPriority(scope corev1.ScopedResourceSelectorRequirement, priorityClass s
 		return priorityClass == ""
 	}
 	return priorityClass != ""
+}
+
+// podAffinityTerms returns every term of a pod's affinity and anti-affinity to other pods, whether required or preferred.
+func podAffinityTerms(affinity *corev1.Affinity) (terms []corev1.PodAffinityTerm) {
+	if affinity == nil {
+		return nil
+	}
+	for _, rules := range []*corev1.PodAffinity{affinity.PodAffinity, (*corev1.PodAffinity)(affinity.PodAntiAffinity)} {
+		if rules == nil {
+			continue
+		}
+		terms = append(terms, rules.RequiredDuringSchedulingIgnoredDuringExecution...)
+		for _, preferred := range rules.PreferredDuringSchedulingIgnoredDuringExecution {
+			terms = append(terms, preferred.PodAffinityTerm)
+		}
+	}
+	return terms
+}
+
+// crossesNamespaces is the API server's test: any list or selector of namespaces counts, whichever ones it names.
+func crossesNamespaces(term corev1.PodAffinityTerm) bool {
+	return len(term.Namespaces) > 0 || term.NamespaceSelector != nil
 }

@@ -70,6 +70,21 @@ func avoidingOtherNamespaces(p *corev1.Pod) {
 	}}
 }
 
+func avoidingOwnNamespace(p *corev1.Pod) {
+	avoidingOtherNamespaces(p)
+	p.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution[0].Namespaces = nil
+}
+
+// preferring gives a pod a preferred affinity to pods of the selected namespaces, or of its own if namespaces is nil.
+func preferring(namespaces *metav1.LabelSelector) func(*corev1.Pod) {
+	term := corev1.PodAffinityTerm{TopologyKey: "zone", NamespaceSelector: namespaces, LabelSelector: &metav1.LabelSelector{}}
+	return func(p *corev1.Pod) {
+		p.Spec.Affinity = &corev1.Affinity{PodAffinity: &corev1.PodAffinity{
+			PreferredDuringSchedulingIgnoredDuringExecution: []corev1.WeightedPodAffinityTerm{{Weight: 1, PodAffinityTerm: term}},
+		}}
+	}
+}
+
 var crossNamespaceQuota = quota("limits.cpu=300m", corev1.ResourceQuotaScopeCrossNamespacePodAffinity)
 
 func noRule(context.Context, string) {}
@@ -117,6 +132,12 @@ var _ = Describe("The sidecar's resources", func() {
 		Entry("a quota for pods with affinity to other namespaces", crossNamespaceQuota, newPod(burstable, avoidingOtherNamespaces),
 			"cpu=10m/100m memory=16Mi/128Mi"),
 		Entry("that quota, and a pod with no affinity", crossNamespaceQuota, newPod(burstable), "cpu=10m memory=16Mi/128Mi"),
+		Entry("that quota, and anti-affinity within the namespace", crossNamespaceQuota, newPod(burstable, avoidingOwnNamespace),
+			"cpu=10m memory=16Mi/128Mi"),
+		Entry("that quota, and a preference within the namespace", crossNamespaceQuota, newPod(burstable, preferring(nil)),
+			"cpu=10m memory=16Mi/128Mi"),
+		Entry("that quota, and a preference across namespaces", crossNamespaceQuota, newPod(burstable, preferring(&metav1.LabelSelector{})),
+			"cpu=10m/100m memory=16Mi/128Mi"),
 		Entry("a quota that BestEffort escapes", quota("cpu=1", corev1.ResourceQuotaScopeNotBestEffort), newPod(), ""),
 	)
 
