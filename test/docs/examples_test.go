@@ -9,7 +9,7 @@ import (
 	"testing"
 )
 
-// test/refused applies examples/*.yaml to an API server. Any other file there needs an end-to-end spec that names it.
+// The tests of api/v1alpha1 apply examples/*.yaml to an API server. Any other file there needs an end-to-end spec that names it.
 func TestEveryExampleIsListedAndApplied(t *testing.T) {
 	tree := os.DirFS("../..")
 	read := func(name string) []byte {

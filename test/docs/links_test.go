@@ -1,5 +1,5 @@
 // Package docs_test checks that every link in the manual leads somewhere. Links to other sites are not followed.
-// The manifests that it shows are checked in test/refused, which has an API server.
+// The manifests that it shows are checked by the tests of api/v1alpha1, which have an API server.
 package docs_test
 
 import (

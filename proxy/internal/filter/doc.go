@@ -3,7 +3,8 @@
 // A filter is one rule's part in a call. It implements Filter, and sees the call as a protocol.Exchange, so the same code
 // serves HTTP/1, HTTP/2, gRPC and TCP. Package pipeline chains a route's filters in order, and package upstream is the last.
 //
-// A new rule's filter gets a package below this one, with its algorithm. It holds the next filter, and looks like this:
+// A new rule's filter is registered in pipeline/rule_NAME.go, and can live there if it is small. One with an algorithm
+// gets a package below this one. A filter holds the next one, and looks like this:
 //
 //		func (f *Filter) Serve(x protocol.Exchange, rc filter.Context) filter.Result {
 //			if !f.Pool.acquire() {
