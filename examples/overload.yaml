@@ -9,5 +9,5 @@ spec:
     service: payments
   enforceAt: Server
   overload:
-    maxMeanLatency: 300ms   # three times its usual latency, and a third of its callers' patience
+    maxMeanLatency: 300ms   # three times its usual latency, and a third of its callers' timeout
     maxConcurrent: 200      # a backstop, which also counts streams

@@ -89,11 +89,11 @@ func explainCall(ctx context.Context, cl *kube.Cluster, caller string, call *exp
 	if err := leader.Get(ctx, "/api/explain", call.Query(pod.Namespace, pod.Name), &answer); err != nil {
 		return nil, err
 	}
-	fleet, err := leader.Sidecars(ctx, pod.Namespace)
+	known, err := leader.Sidecars(ctx, pod.Namespace)
 	if err != nil {
 		return nil, err
 	}
-	connected := slices.ContainsFunc(fleet.Sidecars, func(sidecar overview.Sidecar) bool { return sidecar.Name == pod.Name })
+	connected := slices.ContainsFunc(known.Sidecars, func(sidecar overview.Sidecar) bool { return sidecar.Name == pod.Name })
 	return explain.NewReport(pod, connected, call, &answer), nil
 }
 

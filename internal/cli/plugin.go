@@ -24,8 +24,8 @@ const completer = "kubectl_complete-fusebox"
 func NewCommand(version string) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "kubectl-fusebox",
-		Short: "See and steer Fusebox's circuit breakers",
-		Long: `See and steer Fusebox's circuit breakers.
+		Short: "Inspect and override Fusebox's circuit breakers",
+		Long: `Inspect and override Fusebox's circuit breakers.
 
 Commands that use a cluster also take the connection flags of "kubectl options", such as --as and --request-timeout.
 They go after "fusebox". An unreachable cluster fails after 8s, and the operator has 30s to answer;

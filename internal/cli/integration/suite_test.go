@@ -45,7 +45,7 @@ var (
 
 func TestPluginAgainstAnOperator(t *testing.T) {
 	RegisterFailHandler(Fail)
-	RunSpecs(t, "Steering")
+	RunSpecs(t, "Plugin against an operator")
 }
 
 var _ = BeforeSuite(func() {

@@ -99,7 +99,7 @@ func tripped(route string, state spec.State) spec.Circuit {
 	}
 }
 
-// made is n calls to payments with one ending, which each waited that long if at all.
+// made is n calls to payments with one outcome, which each waited that long if at all.
 func made(route string, n uint64, outcome spec.Outcome, waited time.Duration) spec.Stats {
 	stats := spec.Stats{StatsID: spec.StatsID{Policy: payments, Target: payments, Route: route}}
 	if stats.Outcomes[outcome] = n; waited > 0 {

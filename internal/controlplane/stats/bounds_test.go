@@ -77,8 +77,8 @@ func TestAFullStoreIsSmallAndHasRoomForEachNamespace(t *testing.T) {
 	runtime.KeepAlive(s)
 }
 
-// fleet is 5,000 sidecars in 500 workloads. Each has ten kinds of call, whose latencies spread over twenty buckets.
-func fleet(b *testing.B) (s *Store, second func()) {
+// largeCluster is 5,000 sidecars in 500 workloads. Each has ten kinds of call, whose latencies spread over twenty buckets.
+func largeCluster(b *testing.B) (s *Store, second func()) {
 	report := toTargets(10)
 	for i := range report {
 		for bucket := range 20 {
@@ -103,7 +103,7 @@ func fleet(b *testing.B) (s *Store, second func()) {
 
 func BenchmarkASecondOfReports(b *testing.B) {
 	before := heap()
-	s, second := fleet(b)
+	s, second := largeCluster(b)
 	for b.Loop() {
 		second()
 	}
@@ -112,7 +112,7 @@ func BenchmarkASecondOfReports(b *testing.B) {
 }
 
 func BenchmarkTree(b *testing.B) {
-	s, second := fleet(b)
+	s, second := largeCluster(b)
 	second()
 	for b.Loop() {
 		_ = s.WriteTree(io.Discard, "", "")

@@ -40,7 +40,7 @@ func inbound(caller string) spec.StatsID {
 	return spec.StatsID{Policy: "shop/guard", Target: "shop/web", Route: spec.DefaultRoute, Inbound: true, Caller: caller}
 }
 
-// calls is n calls with one ending, which each waited that long if at all.
+// calls is n calls with one outcome, which each waited that long if at all.
 func calls(id spec.StatsID, n uint64, outcome spec.Outcome, waited time.Duration) spec.Stats {
 	stats := spec.Stats{StatsID: id}
 	if stats.Outcomes[outcome] = n; waited > 0 {

@@ -64,7 +64,7 @@ func TestEveryNodeIsTheSumOfItsRecentReports(t *testing.T) {
 			t.Repeat(map[string]func(*rapid.T){
 				"report": func(t *rapid.T) {
 					stats := calls(rapid.SampledFrom(ids).Draw(t, "id"), rapid.Uint64Range(1, 1000).Draw(t, "calls"),
-						spec.Outcome(rapid.IntRange(0, int(spec.NumOutcomes)-1).Draw(t, "ending")), time.Duration(rapid.IntRange(0, 5000).Draw(t,
+						spec.Outcome(rapid.IntRange(0, int(spec.NumOutcomes)-1).Draw(t, "outcome")), time.Duration(rapid.IntRange(0, 5000).Draw(t,
 							"ms"))*time.Millisecond)
 					stats.InFlight = rapid.Uint64Max(5).Draw(t, "in flight")
 					pod := pods.Draw(t, "pod")

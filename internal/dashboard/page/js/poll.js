@@ -4,7 +4,7 @@ const hiddenPause = 15_000;
 const lateAfter = 5000;
 const giveUpAfter = 30_000;
 
-// Poll keeps the latest answer of one URL, with one request under way at most.
+// Poll keeps the latest answer of one URL, with one request in flight at most.
 export class Poll {
   // data outlasts a fault, which is {kind, status, text}. received is by this machine's clock.
   data;

@@ -108,7 +108,7 @@ func TestAScanPushesOutNoPodAndNoOpenConnection(t *testing.T) {
 	}
 }
 
-func TestTheOperatorFollowsExactlyTheAddressesInTheBook(t *testing.T) {
+func TestTheOperatorFollowsExactlyTheAddressesInTheCache(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		c, followed := NewCache(), map[netip.Addr]bool{}
 		var open []*Client
@@ -134,7 +134,7 @@ func TestTheOperatorFollowsExactlyTheAddressesInTheBook(t *testing.T) {
 				}
 				for n := range 4 {
 					if followed[address(n)] != (c.clients[address(n)] != nil) {
-						t.Fatalf("the operator follows %v, but the book has %v", followed, c.clients)
+						t.Fatalf("the operator follows %v, but the cache has %v", followed, c.clients)
 					}
 				}
 			},
