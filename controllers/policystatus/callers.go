@@ -18,6 +18,7 @@ func (r *reconciler) gatherCallers(facts *status.Facts, state *policyState, now 
 	overLimit := match.Target.Host != "" && r.cluster.ExceedsHostLimits(match.Namespace)
 	// The watch is set before the pods are read, so that no change falls between the two.
 	r.states.setWatchesPods(state.name, len(facts.Sidecars) == 0 || match.Callers != nil || overLimit)
+	facts.Rival = r.rival(match, facts.Services)
 	if overLimit {
 		facts.LeftOut = r.leftOut(match)
 	}

@@ -55,7 +55,6 @@ func (r *reconciler) gather(facts *status.Facts, state *policyState, now time.Ti
 			facts.Fallbacks[fallback.Name] = *service
 		}
 	}
-	facts.Rival = r.rival(match, facts.Services)
 	if match.Server {
 		return r.gatherTargets(facts, state, now)
 	}

@@ -15,7 +15,7 @@ func (r *reconciler) gatherTargets(facts *status.Facts, state *policyState, now 
 	match := &facts.Published.Match
 	r.states.setWatchesPods(state.name, false)
 	facts.Reach = r.cluster.Reach(match.Key())
-	facts.Rival = cmp.Or(facts.Rival, facts.Reach.Rival)
+	facts.Rival = cmp.Or(r.rival(match, facts.Services), facts.Reach.Rival)
 
 	disconnected := map[types.UID]bool{}
 	for _, pod := range facts.Reach.Pods {
