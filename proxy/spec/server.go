@@ -22,6 +22,9 @@ type Access struct {
 
 func (*Access) check(*checker, string) {}
 
+// EnforcesAccess reports whether the policy has an access list that refuses calls. No override changes that.
+func (p *Policy) EnforcesAccess() bool { return p.Access != nil && !p.Observe }
+
 // Overload sheds a pod's inbound calls. A threshold of 0 is off.
 type Overload struct {
 	MaxConcurrent     int      `json:"maxConcurrent,omitempty"`

@@ -70,7 +70,7 @@ func (p *pipeline) serve(x protocol.Exchange, client *identity.Client) (judged b
 
 // denied reports the one refusal that Bypass lets stand.
 func (p *pipeline) denied(result *filter.Result) bool {
-	return p.enforcesAccess() && result.Refusal.Message != nil && result.Refusal.Reason == protocol.Denied
+	return p.policy.EnforcesAccess() && result.Refusal.Message != nil && result.Refusal.Reason == protocol.Denied
 }
 
 // build returns nil if the rules have changed since the call arrived, because the state that it needs may be gone.

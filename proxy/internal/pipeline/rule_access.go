@@ -18,12 +18,12 @@ func buildAccess(s site, next filter.Filter) filter.Filter {
 }
 
 // HasAccessList reports whether an access rule is enforced.
-func (t *Target) HasAccessList() bool { return t.current.Load().enforcesAccess() }
+func (t *Target) HasAccessList() bool { return t.current.Load().policy.EnforcesAccess() }
 
 // Denies reports whether a client's calls would now be denied. With wait, it waits to learn who a new one is.
 func (t *Target) Denies(client *identity.Client, wait bool) bool {
 	e, need := t.current.Load(), identity.Nothing
-	if !e.enforcesAccess() {
+	if !e.policy.EnforcesAccess() {
 		return false
 	}
 	if wait {
@@ -31,8 +31,6 @@ func (t *Target) Denies(client *identity.Client, wait bool) bool {
 	}
 	return !filter.Admits(e.policy.Access, client.Origin(need))
 }
-
-func (e *EffectivePolicy) enforcesAccess() bool { return e.policy.Access != nil && !e.policy.Observe }
 
 func (e *EffectivePolicy) accessNeed() identity.Need {
 	if e.policy.Access.Deny {
@@ -43,7 +41,7 @@ func (e *EffectivePolicy) accessNeed() identity.Need {
 
 // identityNeed says how much a route's rules depend on knowing the caller.
 func (e *EffectivePolicy) identityNeed(r *routeRules) identity.Need {
-	if e.enforcesAccess() {
+	if e.policy.EnforcesAccess() {
 		return e.accessNeed()
 	}
 	byCaller := func(key *spec.Key) bool { return key != nil && key.From == spec.FromCaller }

@@ -92,7 +92,7 @@ func (t *Table) rebindInbound(named map[string]bool, inUse map[*Target]bool) {
 				t.callers.AskAgain()
 			}
 			p.inForce = p.binding
-		case p.portRules.Load() == nil && (wanted == nil || wanted.rejection.hasAccessList()):
+		case p.portRules.Load() == nil && (wanted == nil || wanted.rejection.edit.EnforcesAccess()):
 			continue // An access list does not fail open, so the pod stays unready.
 		default:
 			t.bypassStandIn(t.policies[p.inForce.Policy], wanted)

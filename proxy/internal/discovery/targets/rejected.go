@@ -18,9 +18,6 @@ type rejection struct {
 	overridesApplied bool
 }
 
-// hasAccessList reports whether the edit would have enforced an access list.
-func (r *rejection) hasAccessList() bool { return r.edit.Access != nil && !r.edit.Observe }
-
 func (t *Table) reject(p *policy, edit *spec.Policy, reason error) {
 	if p.rejection == nil || p.rejection.reason != reason.Error() {
 		t.log.Error("a policy cannot be used, so its last good rules stay in force", "policy", edit.Name, "error", reason)
