@@ -19,7 +19,7 @@ const (
 
 // Exchange is one call. It belongs to the goroutine that serves it, and only until Handler.Serve returns.
 //
-// Info, Request and Response only read, and may be called at any time. Every method works on every Kind.
+// Info, Request and Response only read. Every method works on every Kind.
 //
 // Relay and Reply commit the caller's answer, after which Send and Reply do nothing. A relay holds back the bytes that
 // complete the answer until Serve has returned, so a caller's next call always finds this one's outcome already counted.
@@ -29,6 +29,7 @@ type Exchange interface {
 	// Info says what the call is.
 	Info() Info
 	// Request returns the request's head, which must not be changed. For a connection it is empty.
+	// A handler that wants it after Send must ask once before, since a long stream keeps no head that nobody has read.
 	Request() *Request
 	// Response returns a copy of the response head that Await found, with no Body.
 	// It has no Fields before then, or once the head has been relayed or dropped.

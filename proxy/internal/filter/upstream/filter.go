@@ -38,6 +38,9 @@ func (f *Filter) Serve(x protocol.Exchange, rc filter.Context) filter.Result {
 	if !f.Passive {
 		attempt.ConnectTimeout, attempt.Timeout = f.ConnectTimeout, rc.Budget
 	}
+	if rc.Keep {
+		x.Request() // commit reads it.
+	}
 	x.Send(attempt)
 	head, err := await(x, &rc)
 	result := filter.Result{To: rc.To, Status: head.Status, Waited: head.Waited, Err: err}

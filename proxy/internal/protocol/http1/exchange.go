@@ -22,7 +22,7 @@ type exchange struct {
 	hasBody bool
 	// requestParsed counts the bytes that have been parsed and not yet forwarded: the head, and the body that came with it.
 	requestParsed int
-	// savedHead is the request's head, from when the handler reads or sends it until the handler returns.
+	// savedHead is the request's head, from when the handler reads or retains it until the handler returns.
 	savedHead *savedHead
 	// retained is the request's body so far, while retaining is set.
 	retained  protocol.Copy

@@ -19,7 +19,7 @@ type savedHead struct {
 var savedHeads = sync.Pool{New: func() any { return new(savedHead) }}
 
 func (x *exchange) saveHead() {
-	if x.savedHead == nil {
+	if x.savedHead == nil && !x.sent {
 		saved := savedHeads.Get().(*savedHead)
 		saved.raw, saved.parsed = append(saved.raw[:0], x.pair.Client.Held()[:x.request.size]...), false
 		x.savedHead = saved
@@ -29,6 +29,9 @@ func (x *exchange) saveHead() {
 func (x *exchange) Request() *protocol.Request {
 	x.saveHead()
 	saved := x.savedHead
+	if saved == nil {
+		return &protocol.Request{}
+	}
 	if saved.parsed {
 		return &saved.Request
 	}

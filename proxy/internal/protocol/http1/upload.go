@@ -49,7 +49,9 @@ func (x *exchange) Send(attempt protocol.Attempt) {
 	if !x.replayable() {
 		return
 	}
-	x.saveHead() // Sending takes the head out of the connection's buffer.
+	if attempt.Retain || attempt.Target != nil {
+		x.saveHead() // Sending takes the head out of the connection's buffer.
+	}
 	if attempt.Retain && !x.sent {
 		x.retain()
 	}

@@ -44,10 +44,10 @@ func (c *call) startAttempt(a protocol.Attempt) {
 	c.updateClock()
 }
 
-// headForAttempt gives up the request's head, or a copy while the handler may read it or send it again.
+// headForAttempt gives up the request's head, or a copy while the handler may send it again.
 func (c *call) headForAttempt() *headerBlock {
 	head := c.requestHead
-	if c.handlerRunning() {
+	if c.upload == uploadRetained {
 		return c.session.copyBlock(head)
 	}
 	c.requestHead = nil

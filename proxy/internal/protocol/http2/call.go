@@ -20,7 +20,7 @@ type call struct {
 	request  requestInfo
 	// deadline is when the caller's own gRPC deadline passes, or 0.
 	deadline time.Duration
-	// requestHead is here until the handler returns, or with no handler until it is sent.
+	// requestHead is here until it is sent, or for a retained call until its answer is committed.
 	requestHead *headerBlock
 
 	// state.go defines these, and makes every change to them.

@@ -130,6 +130,9 @@ func (c *call) startRelaying() {
 func (c *call) commit() {
 	c.markCommitted()
 	c.stopRetaining()
+	if c.sent() {
+		c.session.dropBlock(&c.requestHead)
+	}
 	c.resume()
 	if c.client.isClosed() {
 		c.client.clearQueue()

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	h2 "golang.org/x/net/http2"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 )
 
 func TestStalledStreamsHoldNothingAndBlockNobody(t *testing.T) {
@@ -219,6 +221,33 @@ func TestStreamsAndTheirHeadsAreBounded(t *testing.T) {
 			if n := len(refused); n == 0 || n > 2 || !strings.HasSuffix(refused[0], "REFUSED_STREAM") {
 				t.Errorf("of %d streams, these were refused: %q", most+1, refused)
 			}
+		})
+	}
+}
+
+func TestLongStreamsKeepNoHeads(t *testing.T) {
+	const streams = 2 * maxBufferedHeaders / (16 * 2033)
+	large := rpc + strings.Repeat(" a="+strings.Repeat("x", 2000), 16)
+	for name, retain := range map[string]bool{"unanswered": false, "retained, and then answered": true} {
+		t.Run(name, func(t *testing.T) {
+			run(t, setup{}, func(t *testing.T, r *fixture) {
+				r.serveWith(func(x protocol.Exchange) {
+					x.Send(protocol.Attempt{Retain: retain})
+					if _, err := x.Await(protocol.Forever, nil); err == nil {
+						_, _ = x.Relay(protocol.Delivery{})
+					}
+				})
+				for i := range uint32(streams) {
+					r.client.headers(2*i+1, large)
+					if got := len(r.server.take()); got != 1 {
+						t.Fatalf("stream %d of %d did not reach the server: %q", i+1, streams, r.client.take())
+					}
+					if retain {
+						r.server.headers(2*i+1, grpcHead)
+						r.client.take()
+					}
+				}
+			})
 		})
 	}
 }

@@ -81,7 +81,7 @@ func contents(c *protocol.Copy) copied {
 	return copied{string(body), whole}
 }
 
-func TestInfoAndRequestMayFirstBeAskedAtAnyTime(t *testing.T) {
+func TestARequestReadBeforeSendOutlastsEveryStep(t *testing.T) {
 	type head struct {
 		method, target, authority, tenant string
 		hasBody                           bool
@@ -96,21 +96,16 @@ func TestInfoAndRequestMayFirstBeAskedAtAnyTime(t *testing.T) {
 		if i.kind == protocol.HTTP {
 			want = head{method: method, target: target, authority: host, tenant: "a", hasBody: true}
 		}
-		for asked := range len(steps) + 1 {
-			c := i.start(t, "order", i.serves("ok"))
-			for _, step := range steps[:asked] {
-				step(c)
-			}
-			request := c.Request()
-			for _, step := range steps[asked:] {
-				step(c)
-			}
-			tenant, _ := request.Header("x-tenant")
-			Equal(t, head{string(request.Method), string(request.Target), string(request.Authority), string(tenant), request.HasBody}, want)
-			Equal(t, c.Request(), request)
-			Equal(t, c.Info(), protocol.Info{Kind: i.kind, Destination: c.destination})
-			Equal(t, c.finish(), i.served("ok"))
+		c := i.start(t, "order", i.serves("ok"))
+		request := c.Request()
+		for _, step := range steps {
+			step(c)
 		}
+		tenant, _ := request.Header("x-tenant")
+		Equal(t, head{string(request.Method), string(request.Target), string(request.Authority), string(tenant), request.HasBody}, want)
+		Equal(t, c.Request(), request)
+		Equal(t, c.Info(), protocol.Info{Kind: i.kind, Destination: c.destination})
+		Equal(t, c.finish(), i.served("ok"))
 	})
 }
 
@@ -289,6 +284,7 @@ func TestEachAttemptIsGivenTheWholeRequest(t *testing.T) {
 func TestTargetHoldsForOneAttempt(t *testing.T) {
 	forEach(t, httpRelays, func(t *testing.T, i implementation) {
 		c := i.start(t, "", i.serves("batch"), i.serves("own"))
+		c.Request()
 		c.Send(protocol.Attempt{Retain: true, Target: []byte("/batch")})
 		c.await(nil)
 		Equal(t, Receive(t, c.upstream.received).target, "/batch")
