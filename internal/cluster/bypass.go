@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -93,8 +92,7 @@ func BypassEndCommand() string {
 
 // oneLine makes a reason safe to print in a terminal, and cuts it to the length that sidecars accept.
 func oneLine(text string) string {
-	words := strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
-	return fmt.Sprintf("%.*s", spec.MaxReasonLength, strings.Join(words, " "))
+	return fmt.Sprintf("%.*s", spec.MaxReasonLength, spec.OneLine(text))
 }
 
 // Bypass returns the cluster-wide bypass, as every published policy carries it.

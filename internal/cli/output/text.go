@@ -6,6 +6,8 @@ import (
 	"strings"
 	"text/tabwriter"
 	"unicode"
+
+	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
 
 // Safe spells out each character that is not printable, such as a newline or an escape, as Go would.
@@ -24,7 +26,7 @@ func Safe(text string) string {
 // Line makes a message that may quote anything one line, safe for a terminal, and bounds it.
 func Line(text string) string {
 	const limit = 4000
-	line := []rune(strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " "))
+	line := []rune(spec.OneLine(text))
 	if len(line) > limit {
 		return string(line[:limit]) + "…"
 	}

@@ -1,9 +1,7 @@
 package circuitstate
 
 import (
-	"strings"
 	"time"
-	"unicode"
 
 	"github.com/fusebox-operator/fusebox/api/v1alpha1"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
@@ -118,7 +116,7 @@ func (o Override) reason() string {
 	if o.written == nil {
 		return ""
 	}
-	return strings.Join(strings.FieldsFunc(o.written.Reason, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")
+	return spec.OneLine(o.written.Reason)
 }
 
 func (o Override) until() string {
