@@ -49,7 +49,8 @@ func (b *Breaker) check(c *checker, at string) {
 	b.SlowCalls.LongerThan.check(c, at+".slowCalls.longerThan")
 	b.OpenFor.check(c, at+".openFor")
 	b.MaxOpenFor.check(c, at+".maxOpenFor")
-	// With no probe, an open circuit would never close.
+	// With no probe, or more successes asked for than there are probes, an open circuit would never close.
 	c.number(at+".probes", b.Probes, 1, MaxProbes)
+	c.number(at+".probeSuccessPercent", b.ProbeSuccessPercent, 0, 100)
 	b.Key.check(c, at+".key")
 }

@@ -33,6 +33,7 @@ func TestAFaultNamesItsField(t *testing.T) {
 		{`"timeout": "-1s"`, "timeout is -1s"},
 		{`"override": {"state": "open"}`, "override.state is"},
 		{`"breaker": {"key": {"from": "Body"}}`, "breaker.key.from is"},
+		{`"breaker": {"probeSuccessPercent": 150}`, "breaker.probeSuccessPercent is 150"},
 		{`"bulkhead": {"maxConcurrent": 3}`, "bulkhead.adaptive.minConcurrent is 4: use 1 to 3"},
 		{`"bulkhead": {"maxWait": "0s"}`, "bulkhead.maxWait is"},
 		{`"retry": {"maxAttempts": 11}`, "retry.maxAttempts is 11"},
