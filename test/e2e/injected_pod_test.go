@@ -132,14 +132,15 @@ var _ = Describe("An injected pod", func() {
 		Entry("when it is Guaranteed", corev1.PodQOSGuaranteed, func(shop) podOption { return resources("200m") }),
 	)
 
-	It("sends what is on its skip lists past the sidecar", func() {
+	It("sends what is on its skip lists past the sidecar, and a database's port too unless a policy names the Service", func() {
 		s := newShop()
 		service := paymentsService("payments")
 		for _, port := range []int32{81, 5432, 6379} {
 			service.Spec.Ports = append(service.Spec.Ports, servicePort(fmt.Sprint("http-", port), port, payments.HTTPPort))
 		}
+		service.Labels = map[string]string{"tier": "money"}
 		s.create(service)
-		s.applyPolicy("target: {service: payments}, " + opensAtFirstFailure)
+		s.applyPolicy("target: {serviceSelector: {matchLabels: {tier: money}}}, " + opensAtFirstFailure)
 		started := s.start(
 			paymentsPod("payments"),
 			checkoutPod("by-port", annotated(v1alpha1.AnnotationSkipPorts, "81"), annotated(v1alpha1.AnnotationCapturePorts, "6379")),
@@ -156,5 +157,9 @@ var _ = Describe("An injected pod", func() {
 			g.Expect(byPort.call(paymentsURL + ":5432")).To(failAtPayments())
 			g.Expect(byCIDR.call(paymentsURL)).To(failAtPayments())
 		}).Should(Succeed())
+
+		s.applyPolicy("target: {service: payments}, " + opensAtFirstFailure)
+		Eventually(byPort.dial).WithArguments(paymentsURL + ":5432").Should(beRefusedBy(s))
+		Expect(byPort.dial(paymentsURL + ":81")).To(failAtPayments())
 	})
 })

@@ -68,7 +68,7 @@ var _ = Describe("Protocols", func() {
 		Eventually(s.status).Should(beInState(v1alpha1.StateOpen))
 
 		target.switchTo(payments.Heal)
-		Expect(caller.call(paymentsTCPURL)).To(HaveField("Error", ContainSubstring("connection reset")))
+		Expect(caller.call(paymentsTCPURL)).To(HaveField("Error", ContainSubstring("connect: connection refused")))
 	},
 		Entry("when the server speaks first", "Auto"),
 		Entry("when the policy says so", "TCP"),
