@@ -153,6 +153,9 @@ func (p *CapturePlan) refine(address netip.AddrPort, d *Destination) {
 	case d.lastHostTarget() != nil:
 		// Other names may share the address, so it is never refused.
 		p.Needs[address] = d.captureNeed(d.lastHostTarget())
+	case d.sawOpaque.Load() && !d.sawHTTP.Load() && d.table.HostAt(address.Addr()) != nil:
+		// Its connections name no host, so the host's policy has nothing to answer.
+		p.Needs[address] = spec.NeedConnections
 	case d.inForce.Watched:
 		p.add(address, spec.NeedWatch)
 	}

@@ -74,7 +74,9 @@ func (t *Table) planHosts(plan *CapturePlan) {
 		ports := []uint16{rule.Port}
 		if rule.Port == 0 {
 			plan.addPort(rule.NamedPort(), spec.NeedConnections)
-			ports = []uint16{httpPort, httpsPort}
+			// Port 0 would expect requests where the pod has asked for a database's port.
+			asked := slices.DeleteFunc(spec.DefaultSkipPorts(), func(port uint16) bool { return slices.Contains(plan.skippedPorts, port) })
+			ports = append(asked, 0, httpPort, httpsPort)
 		}
 		need := spec.NeedRequests
 		if rule.policy.rules.Observe {

@@ -137,3 +137,15 @@ func TestAHostPolicyCapturesItsPortAndAnswersForItsAddresses(t *testing.T) {
 	table.Apply(spec.Rules{Hosts: []spec.HostBinding{}})
 	expectNeeds(t, table, needs{})
 }
+
+func TestAHostPolicyWithNoPortAnswersOnEveryPortThatMayCarryRequests(t *testing.T) {
+	table, policy := tableListing(t), spectest.Smallest()
+	table.Apply(spec.Rules{Policies: []spec.Policy{policy}, Hosts: []spec.HostBinding{{Host: "api.example.com", Policy: policy.Name}}})
+	table.SetHostAddresses([]Host{{Name: "api.example.com", Addresses: []netip.Addr{netip.MustParseAddr("192.0.2.1")}}})
+	table.Open(netip.MustParseAddrPort("192.0.2.1:5433")).Saw(false)
+	expectNeeds(t, table, needs{
+		"0.0.0.0:0": spec.NeedConnections, "[::]:0": spec.NeedConnections, "0.0.0.0:443": spec.NeedConnections, "[::]:443": spec.NeedConnections,
+		"192.0.2.1:0": spec.NeedRequests, "192.0.2.1:80": spec.NeedRequests,
+		"192.0.2.1:443": spec.NeedConnections, "192.0.2.1:5433": spec.NeedConnections,
+	})
+}

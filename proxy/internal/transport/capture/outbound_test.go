@@ -135,6 +135,19 @@ func TestAPolicyOfRequestsTakesCallsToADeadServer(t *testing.T) {
 	expectAnswers(t, "sidecar", closed, closed6)
 }
 
+func TestAPolicyOfRequestsOnAllPortsYieldsToAPortOfConnections(t *testing.T) {
+	if !isolated(t) {
+		return
+	}
+	buildPod(t, dualStack)
+	wanted := wanting(spec.NeedRequests, "192.0.2.2:0", "[2001:db8::2]:0")
+	wanted[netip.MustParseAddrPort("192.0.2.2:82")] = spec.NeedConnections
+	hold(t, installVerifying(t), wanted).refresh()
+	expectAnswers(t, "sidecar", closed, closed6)
+	expectRefused(t, "192.0.2.2:82")
+	expectAnswers(t, "remote", "192.0.2.2:9101")
+}
+
 func TestFailedConnectsUnderAPolicyAreCounted(t *testing.T) {
 	if !isolated(t) {
 		return

@@ -79,6 +79,10 @@ func (t *table) addRedirects(opening *nftables.Chain, sets *outboundSets, skips 
 	}
 	t.addRule(opening, isRefused, refuse)
 	t.addRule(opening, isTCP, key(address, port), isIn(sets.byNeed[spec.NeedRequests]), redirectTo(spec.OutboundPort))
+	// An entry for all of an address's ports yields to one that knows the port.
+	t.addRule(opening, isTCP, key(address, port.masked(portKey(0))), isIn(sets.byNeed[spec.NeedRequests]),
+		key(address.leading(0), port), isNotIn(sets.except), key(address, port), isNotIn(sets.byNeed[spec.NeedConnections]),
+		redirectTo(spec.OutboundPort))
 
 	if !t.verifies {
 		// A policy must still act, though its connects then always succeed. With no policy, the truth matters more.
