@@ -112,8 +112,8 @@ for name in "two.bank.test", "dual.bank.test":
 		It("under a host policy for each name and port", func() {
 			s.applyNamedPolicy("two", "target: {host: two.bank.test, port: 80}, "+opensAtFirstFailure)
 			s.applyNamedPolicy("dual", "target: {host: dual.bank.test, port: 8080}, "+opensAtFirstFailure)
-			s.awaitPolicy("two")
-			s.awaitPolicy("dual")
+			injected.callUnder("two", two)
+			injected.callUnder("dual", dual)
 			expectReached(injected)
 			for _, name := range []string{"two", "dual"} {
 				Eventually(s.statusOf).WithArguments(name).Should(beInState(v1alpha1.StateClosed))
@@ -122,7 +122,7 @@ for name in "two.bank.test", "dual.bank.test":
 
 		It("under a wildcard host policy", func() {
 			s.applyNamedPolicy("bank", `target: {host: "*.bank.test"}, `+opensAtFirstFailure)
-			s.awaitPolicy("bank")
+			injected.callUnder("bank", two)
 			expectReached(injected)
 			Eventually(s.statusOf).WithArguments("bank").Should(beInState(v1alpha1.StateClosed))
 		})
@@ -130,7 +130,7 @@ for name in "two.bank.test", "dual.bank.test":
 
 	It("a host policy's fallback answers for a host that has never been up", func() {
 		const url = "http://gone.bank.test:8080"
-		s.applyNamedPolicy("gone", "target: {host: gone.bank.test, port: 8080}, fallback: {response: {status: 200, body: later}}")
+		s.applyNamedPolicy("gone", "target: {host: gone.bank.test}, fallback: {response: {status: 200, body: later}}")
 		Eventually(injected.send).WithArguments(get(url)).Should(HaveField("Body", "later"))
 		Expect(injected.run("python", "curl", "-sS", url)).To(Equal("later"))
 		Expect(both[0].send(get(url))).To(HaveField("Error", ContainSubstring("connection refused")))

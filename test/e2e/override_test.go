@@ -20,7 +20,8 @@ var _ = Describe("An override", Label("rules"), func() {
 		other := newShop()
 		stranger, url := other.start(checkoutPod("checkout"))[0], fmt.Sprintf("%s.%s", paymentsURL, owner)
 		stranger.reach(url)
-		other.enforce(1, fmt.Sprintf("target: {service: payments, namespace: %s}, %s", owner, opensAtFirstFailure))
+		other.applyPolicy(fmt.Sprintf("target: {service: payments, namespace: %s}, %s", owner, opensAtFirstFailure))
+		stranger.callUnder("payments", url)
 
 		owner.kubectl("apply", "-f", "examples/override.yaml")
 		e := example{shop: owner, name: "override"}

@@ -86,6 +86,16 @@ func (p pod) reach(url string) {
 	Eventually(p.dial).WithArguments(url).Should(getThrough())
 }
 
+// callUnder calls a healthy URL over new connections, until a policy of the pod's shop has this one sidecar.
+// It is for a destination that only its policy captures, of which the sidecar has heard nothing before.
+func (p pod) callUnder(policy, url string) {
+	GinkgoHelper()
+	Eventually(func() (v1alpha1.PolicyStatus, error) {
+		Expect(p.dial(url)).To(getThrough())
+		return p.shop.statusOf(policy)
+	}).Should(HaveField("Proxies", HaveValue(HaveField("UpToDate", BeEquivalentTo(1)))))
+}
+
 // trip calls a failing URL until the policy of the pod's shop refuses.
 func (p pod) trip(url string) {
 	GinkgoHelper()

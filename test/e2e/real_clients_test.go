@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
-	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
@@ -130,10 +129,4 @@ func (s shop) applyNamedPolicy(name, fields string) {
 		dumpOnFailure(s)
 		s.kubectl("delete", "circuitbreaker", name)
 	})
-}
-
-// awaitPolicy waits until the shop's one sidecar has a policy.
-func (s shop) awaitPolicy(name string) {
-	GinkgoHelper()
-	Eventually(s.statusOf).WithArguments(name).Should(HaveField("Proxies", HaveValue(HaveField("UpToDate", BeEquivalentTo(1)))))
 }
