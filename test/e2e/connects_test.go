@@ -130,7 +130,7 @@ for name in "two.bank.test", "dual.bank.test":
 
 	It("a host policy's fallback answers for a host that has never been up", func() {
 		const url = "http://gone.bank.test:8080"
-		s.applyNamedPolicy("gone", "target: {host: gone.bank.test}, fallback: {response: {status: 200, body: later}}")
+		s.applyNamedPolicy("gone", "target: {host: gone.bank.test}, fallback: {response: {contentType: text/plain, body: later}}")
 		Eventually(injected.send).WithArguments(get(url)).Should(HaveField("Body", "later"))
 		Expect(injected.run("python", "curl", "-sS", url)).To(Equal("later"))
 		Expect(both[0].send(get(url))).To(HaveField("Error", ContainSubstring("connection refused")))
