@@ -17,6 +17,8 @@ var _ = It("The cluster-wide bypass turns off every rule but access, and shows i
 	s, _, clients := shopWithInboundCapture("reports")
 	caller := s.start(checkoutPod("checkout", runningAs("reports")))[0]
 	caller.reach(paymentsURL)
+	// This connection lasts throughout. One that was opened under the bypass would stay direct after it.
+	Expect(caller.send(pay)).To(getThrough())
 	s.enforce(1, "target: {service: payments}, rateLimits: [{name: nothing, requests: 0}]")
 	access := s.enforceExample("access")
 	elsewhere := newShop()
@@ -47,4 +49,5 @@ var _ = It("The cluster-wide bypass turns off every rule but access, and shows i
 	Expect(caller.send(pay)).To(access.answered("403", "denied"))
 	Expect(shop("").tryFusebox("resume", "--all", "--timeout=2m")).To(ContainSubstring("confirmed by"))
 	Expect(caller.send(pay)).To(HaveField("Reason", "rate-limited"))
+	Expect(caller.dial(paymentsURL)).To(HaveField("Reason", "rate-limited"))
 })
