@@ -240,6 +240,13 @@ var _ = Describe("doctor, in a namespace,", func() {
 		))
 	})
 
+	It("finds open connections that a policy cannot reach, as an override does", func() {
+		connect(s.runPod("web"), release).direct.Store(3)
+		s.addPolicy("target: {host: api.example.com}")
+		Eventually(runDoctor).Should(find("capture", "Warning", "does not see 3 open connections", "rollout restart"))
+		Expect(s.fusebox("open", "payments", "--for", "1m")).To(HaveField("Err", ContainSubstring("bypass the sidecars (3)")))
+	})
+
 	It("finds sidecars that do not reach the feed, and the likely cause of each", func() {
 		s.runPod("quiet")
 		s.runPod("walled", func(p *corev1.Pod) { p.Labels = map[string]string{"walled": "true"} })

@@ -119,6 +119,8 @@ type sidecar struct {
 	stuck atomic.Bool
 	// tooOldFor is a field that it says it does not know.
 	tooOldFor string
+	// direct is how many direct connections it reports for each policy.
+	direct atomic.Int32
 }
 
 func (s *sidecar) Apply(rules spec.Rules) {
@@ -136,7 +138,7 @@ func (s *sidecar) Report() (report spec.Report) {
 		}
 		report.Policies = append(report.Policies, spec.PolicyReport{
 			Name: policy.Name, UID: policy.UID, Generation: policy.Generation, Bypass: policy.ClusterBypass.Fingerprint(),
-			Unknown: s.tooOldFor, Requests: true,
+			Unknown: s.tooOldFor, Requests: true, Direct: int(s.direct.Load()),
 		})
 	}
 	return report
