@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"errors"
 	"io"
 	"net"
 	"os"
@@ -55,6 +56,25 @@ func resentSYNsOfCall(t *testing.T, address string) int {
 	return resentSYNs(t) - before
 }
 
+// forgetClosed waits until the pod's connections have closed, and then has connection tracking forget them,
+// as it does when an entry expires or is evicted before the TIME_WAIT socket.
+func forgetClosed(t *testing.T) {
+	t.Helper()
+	isClosing := func(s *netlink.Socket) bool { return s.State != netlink.TCP_LISTEN && s.State != netlink.TCP_TIME_WAIT }
+	for deadline := time.Now().Add(waitTimeout); ; time.Sleep(time.Millisecond) {
+		sockets4, err4 := netlink.SocketDiagTCP(unix.AF_INET)
+		sockets6, err6 := netlink.SocketDiagTCP(unix.AF_INET6)
+		must(t, errors.Join(err4, err6))
+		if !slices.ContainsFunc(slices.Concat(sockets4, sockets6), isClosing) {
+			break
+		}
+		if time.Now().After(deadline) {
+			t.Fatal("a connection never closed")
+		}
+	}
+	must(t, netlink.ConntrackTableFlush(netlink.ConntrackTable))
+}
+
 // expectNoResentSYN calls each pair of addresses in turn from one port. One of a pair has the older timestamps.
 func expectNoResentSYN(t *testing.T, from func(func()) error, pairs ...[2]string) {
 	t.Helper()
@@ -66,8 +86,7 @@ func expectNoResentSYN(t *testing.T, from func(func()) error, pairs ...[2]string
 	for _, pair := range pairs {
 		must(t, from(func() { callOnce(t, pair[1]) })) // It may wait for neighbour discovery.
 		for i := range 8 {
-			// Entries expire, or are evicted, before the socket does. Until then the kernel gives the client another port.
-			must(t, netlink.ConntrackTableFlush(netlink.ConntrackTable))
+			forgetClosed(t)
 			must(t, from(func() {
 				if resent := resentSYNsOfCall(t, pair[i%2]); resent > 0 {
 					t.Errorf("call %d, to %s, sent its SYN %d more times", i, pair[i%2], resent)
@@ -125,7 +144,7 @@ func TestAnInboundClientThatIsGivenAnotherPortIsTurnedAwayOnceAtMost(t *testing.
 	for _, address := range podPort80 {
 		must(t, s.run(func() { callOnce(t, address) }))
 		for i := 0; i < 60 && !t.Failed(); i++ {
-			must(t, netlink.ConntrackTableFlush(netlink.ConntrackTable))
+			forgetClosed(t)
 			must(t, s.run(func() {
 				if resent := resentSYNsOfCall(t, address); resent > 1 {
 					t.Errorf("call %d, to %s, sent its SYN %d more times", i, address, resent)
