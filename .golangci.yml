@@ -66,6 +66,10 @@ linters:
       path-except: ^proxy/internal/filter/(breaker/machine.*|ratelimit/(gate.*|window))\.go$
     - linters: [forbidigo]
       path: _test\.go$
+    # This is the shared half of two Ginkgo suites.
+    - linters: [staticcheck]
+      path: ^internal/testenv/policytest/
+      text: ST1001
 
 formatters:
   enable: [gofmt, goimports]

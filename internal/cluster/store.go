@@ -29,7 +29,7 @@ type Change struct {
 
 func (c *Change) empty() bool {
 	noPod := c.Caller == "" && c.CallersIn == ""
-	return c.Change.Empty() && noPod && !c.Bypass && len(c.ServiceUsers) == 0
+	return c.Empty() && noPod && !c.Bypass && len(c.ServiceUsers) == 0
 }
 
 // Store holds the published policies and all that they can target. It is safe for concurrent use.

@@ -52,8 +52,8 @@ func settable(values []reflect.Value, v reflect.Value) []reflect.Value {
 	}
 	switch v.Kind() {
 	case reflect.Struct:
-		for i := range v.NumField() {
-			values = settable(values, v.Field(i))
+		for _, field := range v.Fields() {
+			values = settable(values, field)
 		}
 		return values
 	case reflect.Slice:

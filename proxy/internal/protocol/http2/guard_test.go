@@ -212,7 +212,7 @@ var panics = map[string]struct {
 		v.drain()
 		time.Sleep(goAwayTimeout - 1)
 		v.corrupt()
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 	}, "(*session).stopAccepting"},
 }
 
