@@ -33,7 +33,7 @@ type Change struct {
 func (c *Change) empty() bool {
 	noPod := c.Caller == "" && c.CallersIn == ""
 	noCapture := !c.SharedCapture && len(c.CaptureIn) == 0
-	return c.Change.Empty() && noCapture && noPod && !c.Bypass && len(c.ServiceUsers) == 0
+	return c.Empty() && noCapture && noPod && !c.Bypass && len(c.ServiceUsers) == 0
 }
 
 // Store holds the published policies and all that they can target. It is safe for concurrent use.
