@@ -34,7 +34,7 @@ NOTICE = @echo "The sidecar runs only on Linux, so it and the suites that use it
 TESTED = $(shell go list -e $(PACKAGES) | grep -Ev '/fusebox/(proxy|cmd/fusebox-proxy|internal/webhook|test/bench|test/scale)') ./proxy/spec ./proxy/match
 endif
 
-.PHONY: help build dist push demo demo-down test e2e soak kernel-test bench scale lint vet generate manifests check-generated check-node check-registry images indexes chart plugin-archives plugin shop sample suite
+.PHONY: help build dist push demo demo-down test e2e soak kernel-test memory-test bench scale lint vet generate manifests check-generated check-node check-registry images indexes chart plugin-archives plugin shop sample suite
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -134,6 +134,10 @@ soak: suite ## Run the long faults, and ten minutes of load, on real pods (takes
 kernel-test: ## Run the capture rules on Debian's own kernel, under QEMU
 	hack/progress go test -c -o bin/kernel/ ./proxy ./proxy/internal/transport/capture
 	@hack/kernel-test bin/kernel
+
+memory-test: ## Overload the sidecar, and hold it to a memory limit of 128 MiB (takes MEMORY_ARGS)
+	$(BUILD) -o bin/ ./cmd/fusebox-proxy
+	go test -count 1 -v ./test/memory -proxy '$(CURDIR)/bin/fusebox-proxy' $(MEMORY_ARGS)
 
 bench: build images ## Measure the sidecar beside other proxies (takes BENCH_ARGS)
 	go run ./test/bench $(BENCH_ARGS)

@@ -4,15 +4,18 @@ import (
 	"context"
 	"net"
 	"net/netip"
+	"syscall"
 	"time"
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/discovery/targets"
+	"github.com/fusebox-operator/fusebox/proxy/internal/memory"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol/detect"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol/http1"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol/http2"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol/tcp"
 	"github.com/fusebox-operator/fusebox/proxy/internal/transport/connpair"
+	"github.com/fusebox-operator/fusebox/proxy/internal/transport/socket"
 	"github.com/fusebox-operator/fusebox/proxy/internal/uptime"
 )
 
@@ -35,6 +38,8 @@ type connection struct {
 	server *Server
 	pair   *connpair.Pair
 	router router
+	// privileged is set for what may be a kubelet's probe.
+	privileged bool
 	// onDetected, unless nil, is told whether the connection carries HTTP, once that is known.
 	onDetected func(http bool)
 }
@@ -184,6 +189,14 @@ func (c *connection) serveHTTP2() {
 			return
 		}
 	}
+	level := memory.Hold
+	if c.privileged {
+		level = memory.Probe
+	}
+	if !level.Fits(http2.SessionCost) {
+		pair.Cut()
+		return
+	}
 	client, upstream, err := pair.Detach()
 	if err != nil {
 		return
@@ -195,7 +208,10 @@ func (c *connection) serveHTTP2() {
 }
 
 func (s *Server) dial(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", to.String())
+	dialer := net.Dialer{Control: func(_, _ string, raw syscall.RawConn) error {
+		return raw.Control(func(fd uintptr) { socket.LimitUnsent(int(fd)) })
+	}}
+	conn, err := dialer.DialContext(ctx, "tcp", to.String())
 	switch {
 	case err == nil:
 		return conn, nil

@@ -8,6 +8,7 @@
 //
 //	spec                what the operator and the sidecar say to each other, and one descriptor for each rule
 //	match               which route and caller a request is, shared with the plugin's explain
+//	internal/memory     the one memory budget
 //	internal/transport  sockets, connection pairs, capture and the forward proxy
 //	internal/protocol   the Exchange, and one relay for each protocol
 //	internal/filter     one filter for each rule

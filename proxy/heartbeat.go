@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/discovery/targets"
+	"github.com/fusebox-operator/fusebox/proxy/internal/memory"
 	"github.com/fusebox-operator/fusebox/proxy/internal/transport/capture"
 	"github.com/fusebox-operator/fusebox/proxy/internal/uptime"
 )
@@ -87,7 +88,7 @@ func (s *Server) inboundHeartbeat(ctx context.Context, control *capture.Control,
 			switch {
 			case s.table.HasAccessList(port):
 				control.InboundHeartbeat(port, capture.FailClosed)
-			case direct:
+			case direct, memory.Direct.Reached() && !s.table.Serves(port):
 				control.InboundHeartbeat(port, capture.Direct)
 			default:
 				control.InboundHeartbeat(port, capture.FailOpen)

@@ -39,7 +39,7 @@ func (s *Server) inboundAcceptor(destinationOf destinationFinder, k kubelet) acc
 					return
 				}
 			}
-			c := &connection{server: s, pair: pair, router: inbound}
+			c := &connection{server: s, pair: pair, router: inbound, privileged: a.privileged}
 			if probes != nil && c.isBareProbe(probes, inbound.ConnOptions(nil)) {
 				pair.Splice()
 			} else {

@@ -1,13 +1,19 @@
 package proxy
 
 import (
+	"errors"
 	"sync"
 
+	"github.com/fusebox-operator/fusebox/proxy/internal/memory"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 	"github.com/fusebox-operator/fusebox/proxy/internal/transport/connpair"
 )
 
 // reservedConnections is how many privileged connections may be open past the limit, so that a flood fails no kubelet probe.
 const reservedConnections = 64
+
+// assuredConnections is how many connections a direction may open though the other has filled the memory budget.
+const assuredConnections = 64
 
 // connLimiter bounds and lists the open connections of one direction. Each has its own, so that a flood in one starves no other.
 type connLimiter struct {
@@ -27,7 +33,12 @@ func newConnLimiter(limit int, mayBypass func() bool) *connLimiter {
 	return &connLimiter{limit: limit, mayBypass: mayBypass, saturated: make(chan struct{}, 1), open: map[*connpair.Pair]struct{}{}}
 }
 
-func (l *connLimiter) add(pair *connpair.Pair, privileged bool) bool {
+var (
+	errTooManyConnections = errors.New("--max-connections is reached")
+	errNoMemory           = errors.New(protocol.DetailNoMemory)
+)
+
+func (l *connLimiter) add(pair *connpair.Pair, privileged bool) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	limit := l.limit
@@ -35,19 +46,31 @@ func (l *connLimiter) add(pair *connpair.Pair, privileged bool) bool {
 		limit += reservedConnections
 	}
 	if len(l.open) >= limit {
-		return false
+		return errTooManyConnections
+	}
+	level := memory.Admit
+	switch {
+	case privileged:
+		level = memory.Probe
+	case len(l.open) < assuredConnections:
+		level = memory.Hold
+	}
+	if !level.Take(memory.Connections, connpair.Cost) {
+		memory.Refused()
+		return errNoMemory
 	}
 	l.open[pair] = struct{}{}
 	if l.onDrain != nil {
 		l.onDrain(pair)
 	}
-	return true
+	return nil
 }
 
 func (l *connLimiter) remove(pair *connpair.Pair) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	delete(l.open, pair)
+	memory.Release(memory.Connections, connpair.Cost)
 }
 
 func (l *connLimiter) size() int {

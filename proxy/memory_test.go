@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fusebox-operator/fusebox/proxy/internal/memory"
 	. "github.com/fusebox-operator/fusebox/proxy/internal/sidecartest"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
@@ -40,7 +41,7 @@ func TestQueuedUploadsHoldBoundedMemoryAndLongHeadsStillPass(t *testing.T) {
 		clients[len(clients)-1].Send(request)
 	}
 	Eventually(t, "the queue to fill", func() bool { return s.Table.Bulkheads()[0].Queued == queued-1 })
-	grown := LiveHeap() - before
+	grown, drawn := LiveHeap()-before, memory.Used()-memory.UsedFor(memory.Sockets)
 
 	long, client := strings.Repeat("y", 20_000), s.Dial()
 	client.Send("GET / HTTP/1.1\r\nHost: payments\r\nX: " + long + "\r\n\r\n")
@@ -50,7 +51,7 @@ func TestQueuedUploadsHoldBoundedMemoryAndLongHeadsStillPass(t *testing.T) {
 		Equal(t, answer(client), fmt.Sprint(size))
 	}
 	// The test's own server holds about 12 MiB of this.
-	if grown > 48<<20 {
-		t.Errorf("the heap grew by %d bytes", grown)
+	if int64(grown) > drawn+12<<20 || memory.Admit.Reached() {
+		t.Errorf("the heap grew by %d bytes, and %d were drawn for it", grown, drawn)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/fusebox-operator/fusebox/proxy/internal/memory"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 	. "github.com/fusebox-operator/fusebox/proxy/internal/sidecartest"
 )
@@ -113,11 +114,7 @@ func TestAPanicInTheHTTP1RelayCostsOnlyItsConnection(t *testing.T) {
 			newcomer, newcomersServer := r.connect(post)
 			newcomersServer.Passes(PlainOK, newcomer)
 
-			everything := protocol.Copy{Max: protocol.MaxCopying}
-			defer everything.Release()
-			if !everything.Add(make([]byte, protocol.MaxCopying)) {
-				t.Error("the retained body still counts against the bound on copies")
-			}
+			Eventually(t, "the retained body to be given back", func() bool { return memory.UsedFor(memory.Copies) == 0 })
 		})
 	}
 }

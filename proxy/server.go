@@ -118,10 +118,7 @@ func (s *Server) accept(l listener) {
 	}
 }
 
-var (
-	errTooManyConnections = errors.New("--max-connections is reached")
-	errPanicked           = errors.New("the sidecar panicked while accepting it")
-)
+var errPanicked = errors.New("the sidecar panicked while accepting it")
 
 func (s *Server) admit(fd int, at listener) {
 	a, err := s.inspect(fd, at)
@@ -131,10 +128,11 @@ func (s *Server) admit(fd int, at listener) {
 		return
 	}
 	pair, err := connpair.New(s.poller, fd, a.to)
-	if err == nil && !at.limiter.add(pair, a.privileged) {
-		pair.Reset()
-		pair.Close()
-		err = errTooManyConnections
+	if err == nil {
+		if err = at.limiter.add(pair, a.privileged); err != nil {
+			pair.Reset()
+			pair.Close()
+		}
 	}
 	if err != nil {
 		s.warn("refused a connection", err)

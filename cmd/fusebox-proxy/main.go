@@ -30,7 +30,11 @@ func main() {
 	tuneRuntime()
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
-	if err := proxy.Run(ctx, version, os.Args[1:]); err != nil {
+	err := proxy.GovernMemory()
+	if err == nil {
+		err = proxy.Run(ctx, version, os.Args[1:])
+	}
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "fusebox-proxy:", err)
 		os.Exit(1)
 	}

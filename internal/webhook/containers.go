@@ -68,6 +68,7 @@ func runtimeEnv(s settings, resources corev1.ResourceRequirements) []corev1.EnvV
 	}
 	// The rest is for what Go does not count: the binary, socket buffers and the state volume.
 	env := []corev1.EnvVar{{Name: "GOMEMLIMIT", Value: fmt.Sprintf("%dMiB", memory*3/4/mebi)}}
+	env = append(env, corev1.EnvVar{Name: spec.MemoryLimitEnv, Value: strconv.FormatInt(memory, 10)})
 
 	cpu := s.cpu
 	if limit := amountIn(resources.Limits, corev1.ResourceCPU); limit != unset {

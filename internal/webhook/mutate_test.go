@@ -163,7 +163,7 @@ func TestSettingsAsPeopleTypeThem(t *testing.T) {
 			[]string{"skip-cidrs", "10.1.2.3/8, 192.0.2.7 FD00::/8,::ffff:172.16.0.0/108,"},
 			[]string{"--skip-cidrs=10.0.0.0/8,192.0.2.7/32,fd00::/8,172.16.0.0/12"},
 		},
-		{[]string{"proxy-memory", "256 mib"}, []string{"cpu=10m memory=16Mi/256Mi", "GOMEMLIMIT=192MiB"}},
+		{[]string{"proxy-memory", "256 mib"}, []string{"cpu=10m memory=16Mi/256Mi", "GOMEMLIMIT=192MiB", "FUSEBOX_MEMORY_LIMIT=268435456"}},
 		{[]string{"proxy-memory", "256m"}, []string{"cpu=10m memory=16Mi/250000Ki"}},
 		{[]string{"proxy-memory", "0.5Gi"}, []string{"cpu=10m memory=16Mi/512Mi"}},
 		{[]string{"proxy-cpu", "250M "}, []string{"cpu=250m memory=16Mi/128Mi"}},

@@ -12,6 +12,9 @@ var feedAdvice = fmt.Sprintf("Check that the pods can reach Service fusebox-oper
 	"(under a default-deny NetworkPolicy, apply those in Fusebox's config/network), "+
 	"and read the log of their %s container.", spec.FeedPort, v1alpha1.ProxyContainer)
 
+const shortOfMemory = "A sidecar is short of memory, so calls may be slowed, refused or sent past it. " +
+	"The metric fusebox_memory_used_bytes shows which: raise " + v1alpha1.AnnotationProxyMemory + " on its workload."
+
 func enforcement(facts *Facts, counts sidecarCounts, ready condition) condition {
 	switch {
 	case counts.enforcing > 0:
@@ -80,6 +83,9 @@ func enforcing(facts *Facts, counts sidecarCounts) condition {
 	if facts.LeftOut > 0 {
 		brief, message := describeLeftOut(facts)
 		v.brief, v.message = brief, v.message+" "+message
+	}
+	if counts.shortOfMemory {
+		v.brief, v.message = "a sidecar is short of memory", v.message+" "+shortOfMemory
 	}
 	if counts.partial > 0 {
 		brief, message := describeOutdated(counts)

@@ -23,3 +23,15 @@ func TestAnOlderSidecarIsNeverSilent(t *testing.T) {
 		}},
 	})
 }
+
+func TestAShortageOfMemoryNamesItsCure(t *testing.T) {
+	short := func(s *reports.Sidecar) { s.Report.ShortOfMemory = true }
+	want := expected{
+		state: "Closed", open: "0/2", trueConditions: "Ready Enforced", enforcedReason: "Enforcing",
+		cause: "a sidecar is short of memory", enforcedSays: "raise fusebox.dev/proxy-memory",
+	}
+	checkRows(t, []rowCase{
+		{"one of two", onPayments, with(sidecar(), sidecar(short)), want},
+		{"both", onPayments, with(sidecar(short), sidecar(short)), want},
+	})
+}

@@ -26,6 +26,8 @@ type sidecarCounts struct {
 	// requests and connections say which kinds of call any of them has judged.
 	requests, connections bool
 	direct                directConnections
+	// shortOfMemory is whether any of them is. A count would change the status each time that one recovered.
+	shortOfMemory bool
 	// unprotected is for a Server policy.
 	unprotected unprotectedPods
 }
@@ -68,6 +70,7 @@ func (c *sidecarCounts) addConnected(report *spec.PolicyReport, generation int64
 		c.rejecting++
 		c.rejection = cmp.Or(c.rejection, report.Rejected)
 	}
+	c.shortOfMemory = c.shortOfMemory || report.ShortOfMemory
 	c.requests = c.requests || report.Requests
 	c.connections = c.connections || report.Connections
 }

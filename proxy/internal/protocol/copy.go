@@ -2,25 +2,21 @@ package protocol
 
 import (
 	"sync"
-	"sync/atomic"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/memory"
 )
 
-// MaxCopying bounds the bytes in all of the sidecar's copies together. At the bound a copy is lost,
-// and its call goes on without it: it is not retried, or its response is not shared.
-const MaxCopying = 16 << 20
+// copyBuffers keeps only buffers of the size that request bodies need, so that large responses do not stay in memory.
+var copyBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
-var (
-	copying atomic.Int64
-	// copyBuffers keeps only buffers of the size that request bodies need, so that large responses do not stay in memory.
-	copyBuffers = sync.Pool{New: func() any { return new([]byte) }}
-)
-
-// Copy is a bounded copy of a body that is passing through. A copy that exceeds Max or MaxCopying is lost: it holds nothing
-// from then on. Its owner must call Release.
+// Copy is a bounded copy of a body that is passing through. A copy that exceeds Max, or that the memory budget has no room for,
+// is lost: it holds nothing from then on, and its call is not retried or its response not shared. Its owner must call Release.
 type Copy struct {
 	Max    int
 	buffer *[]byte
-	lost   bool
+	// drawn is the buffer's capacity.
+	drawn         int
+	lost, starved bool
 }
 
 // Add appends p, and reports whether the copy is still whole.
@@ -31,14 +27,30 @@ func (c *Copy) Add(p []byte) bool {
 	if c.buffer == nil {
 		c.buffer = copyBuffers.Get().(*[]byte)
 	}
-	if total := copying.Add(int64(len(p))); total > MaxCopying || len(*c.buffer)+len(p) > c.Max {
-		copying.Add(-int64(len(p)))
+	if size := len(*c.buffer) + len(p); size > c.Max || size > c.drawn && !c.grow(size) {
 		c.Release()
 		return false
 	}
 	*c.buffer = append(*c.buffer, p...)
 	return true
 }
+
+func (c *Copy) grow(size int) bool {
+	capacity := cap(*c.buffer)
+	if size > capacity {
+		capacity = min(max(size, 2*capacity), c.Max)
+	}
+	if c.starved = !memory.Admit.Take(memory.Copies, capacity-c.drawn); c.starved {
+		return false
+	}
+	if c.drawn = capacity; capacity > cap(*c.buffer) {
+		*c.buffer = append(make([]byte, 0, capacity), *c.buffer...)
+	}
+	return true
+}
+
+// Starved reports whether the copy was lost for want of memory, and so through no fault of the body's.
+func (c *Copy) Starved() bool { return c.starved }
 
 // Bytes returns what has been added, which is valid until the next Add or Release, and whether that is all of it.
 func (c *Copy) Bytes() (p []byte, whole bool) {
@@ -54,9 +66,9 @@ func (c *Copy) Release() {
 	if c.buffer == nil {
 		return
 	}
-	copying.Add(-int64(len(*c.buffer)))
+	memory.Release(memory.Copies, c.drawn)
 	if *c.buffer = (*c.buffer)[:0]; cap(*c.buffer) <= 2*MaxRetained {
 		copyBuffers.Put(c.buffer)
 	}
-	c.buffer = nil
+	c.buffer, c.drawn = nil, 0
 }

@@ -13,7 +13,7 @@ var (
 	// ErrNotProcessed is a call that met a reused connection as the server closed it, or a stream that the server
 	// declined unprocessed. The relay passes that on, so that the caller's own retry works as it would have.
 	ErrNotProcessed = errors.New("the upstream closed an idle connection")
-	// ErrNoResources is a connection that the sidecar could not make for want of descriptors, ports or memory.
+	// ErrNoResources is a call that the sidecar could not make or carry for want of descriptors, ports or memory.
 	ErrNoResources = errors.New("the sidecar is out of file descriptors, ports or memory")
 	// ErrTooLarge is a body that does not fit the copy, under Delivery.CopyOnly.
 	ErrTooLarge = errors.New("the upstream's response is too large to hold")

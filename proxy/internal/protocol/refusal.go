@@ -41,6 +41,9 @@ var (
 	HeadTooLarge        = Reason{"head-too-large", 431, "Request Header Fields Too Large", spec.GRPCInternal}
 )
 
+// DetailNoMemory explains a call that is refused as Overloaded by the memory budget, and by no rule.
+const DetailNoMemory = "the sidecar is short of memory: raise the annotation fusebox.dev/proxy-memory on its pod"
+
 // UpstreamFailure names the reason for a call that the target answered with a failing status.
 const UpstreamFailure = "upstream-failure"
 

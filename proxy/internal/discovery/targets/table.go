@@ -51,6 +51,7 @@ type Table struct {
 
 	hosts          atomic.Pointer[[]hostRule]
 	hostsByAddress atomic.Pointer[map[netip.Addr]*Host]
+	shortOfMemory  atomic.Bool
 	// wantsEntrances is set while a Caller policy could make use of them.
 	wantsEntrances atomic.Bool
 
@@ -162,9 +163,17 @@ func (t *Table) Report() spec.Report {
 	for _, p := range t.sortedPolicies() {
 		state := p.report()
 		state.Direct = direct[state.Name]
+		state.ShortOfMemory = t.shortOfMemory.Load()
 		report.Policies = append(report.Policies, state)
 	}
 	return report
+}
+
+// SetShortOfMemory says whether every policy's report is to tell of a shortage.
+func (t *Table) SetShortOfMemory(short bool) {
+	if t.shortOfMemory.Swap(short) != short {
+		signal(t.reportChanged)
+	}
 }
 
 func (t *Table) sortedPolicies() (sorted []*policy) {

@@ -4,6 +4,7 @@ import (
 	"flag"
 	"testing"
 
+	"github.com/fusebox-operator/fusebox/proxy/internal/memory"
 	"github.com/fusebox-operator/fusebox/proxy/internal/sidecartest"
 )
 
@@ -14,5 +15,6 @@ func TestMain(m *testing.M) {
 			panic(err)
 		}
 	}
+	memory.SetLimit(128 << 20) // Some tests fill the cache, which is a share of this.
 	sidecartest.Main(m)
 }

@@ -48,7 +48,7 @@ func (s *shard) retain(r *storedResponse) {
 	if r.refs++; r.refs == 1 {
 		s.responses.set(r.plain, r)
 		s.responses.set(r.hit, r)
-		s.bytes.Add(r.size())
+		s.count(r.size())
 	}
 }
 
@@ -56,6 +56,6 @@ func (s *shard) release(r *storedResponse) {
 	if r.refs--; r.refs == 0 {
 		s.responses.delete(r.plain)
 		s.responses.delete(r.hit)
-		s.bytes.Add(-r.size())
+		s.count(-r.size())
 	}
 }

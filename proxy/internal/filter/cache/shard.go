@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/fusebox-operator/fusebox/proxy/internal/memory"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 	"github.com/fusebox-operator/fusebox/proxy/internal/uptime"
 )
@@ -38,6 +39,11 @@ type entry struct {
 
 // entryCost covers an entry, a resource of its own, and their slots in half-empty maps.
 const entryCost = 640
+
+func (s *shard) count(n int64) {
+	s.bytes.Add(n)
+	memory.Add(memory.Cache, int(n))
+}
 
 func (s *shard) unlock() {
 	s.publish()
@@ -73,7 +79,7 @@ func (s *shard) add(fresh entry, now time.Duration) {
 		s.remove(old)
 	}
 	s.entries.set(e.key, e)
-	s.bytes.Add(entryCost)
+	s.count(entryCost)
 }
 
 func (s *shard) remove(e *entry) {
@@ -83,7 +89,7 @@ func (s *shard) remove(e *entry) {
 	e.resource.entries.Remove(e.inResource)
 	s.dropIfUnused(e.resource)
 	s.release(e.stored)
-	s.bytes.Add(-entryCost)
+	s.count(-entryCost)
 }
 
 func (s *shard) dropExpired(now time.Duration) {

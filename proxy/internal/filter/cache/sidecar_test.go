@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/filter/cache"
+	"github.com/fusebox-operator/fusebox/proxy/internal/memory"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 	. "github.com/fusebox-operator/fusebox/proxy/internal/sidecartest"
 	"github.com/fusebox-operator/fusebox/proxy/spec"
@@ -28,6 +29,7 @@ func TestCallersWhoDoNotReadCannotPinTheCache(t *testing.T) {
 	hit := func() bool {
 		return Gets(t, s.H2CClient(), "http://payments/", 200).Header.Get("Fusebox-Cache") == "hit"
 	}
+	s.Dial().Asks(request, 200) // Its headers differ from h2c's, so it has an entry of its own.
 	for name, stall := range map[string]func() (resume func()){
 		"HTTP/1": func() func() {
 			client := s.Dial()
@@ -48,11 +50,13 @@ func TestCallersWhoDoNotReadCannotPinTheCache(t *testing.T) {
 		},
 	} {
 		Eventually(t, "a hit before "+name, hit)
+		Eventually(t, "nothing to be pinned", func() bool { return memory.UsedFor(memory.Shared) == 0 })
 		var stalled []func()
-		for range 2 * protocol.MaxSharedInFlight / protocol.MaxShared {
+		for range 2 * protocol.MaxSharedInFlight() / protocol.MaxShared {
 			stalled = append(stalled, stall())
 		}
-		Eventually(t, "a miss while "+name+" stalls", func() bool { return !hit() })
+		Eventually(t, name+" to pin the whole share", func() bool { return !protocol.CanShare() })
+		Equal(t, hit(), false)
 		for _, resume := range stalled {
 			resume()
 		}
@@ -262,11 +266,11 @@ func TestMemoryIsFlatUnderDistinctRequests(t *testing.T) {
 	}
 	body := strings.Repeat("x", 64<<10)
 	EachScripted(t, []PolicyEdit{CachesFor(time.Hour), Coalescing(), KeepingStale}, func(t *testing.T, r *Scripted) {
-		before, fit := heap(), cache.MaxStored/len(body)
+		before, fit := heap(), cache.MaxStored()/len(body)
 		for i := range 3 * fit {
 			r.Misses(body, fmt.Sprint("/goods?id=", i))
 		}
-		if grown := heap() - before; grown > cache.MaxStored+2<<20 {
+		if grown := heap() - before; grown > cache.MaxStored()+2<<20 {
 			t.Errorf("the heap grew by %d bytes", grown)
 		}
 		// Were a body held for the cache and again for stale, this one would be gone.

@@ -3,25 +3,26 @@ package cache
 import (
 	"hash/maphash"
 	"net/netip"
+	"runtime"
 	"sync/atomic"
 	"time"
 
+	"github.com/fusebox-operator/fusebox/proxy/internal/memory"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 	"github.com/fusebox-operator/fusebox/proxy/internal/uptime"
 	"github.com/fusebox-operator/fusebox/proxy/match"
 )
 
-const (
-	// MaxStored bounds the bytes that a Store holds, its own bookkeeping included.
-	// At the bound the entries that were used longest ago go.
-	MaxStored  = 16 << 20
-	shardCount = 16
-)
+const shardCount = 16
+
+// MaxStored is a Store's share of the memory budget, its own bookkeeping included. At the bound the entries that were used
+// longest ago go. A full budget stops new entries but evicts none, since stale responses are needed most when calls pile up.
+func MaxStored() int { return int(memory.Budget() / 6) }
 
 // Store holds a sidecar's shared responses, and knows its shared calls.
 type Store struct {
 	seed        maphash.Seed
-	bytes       atomic.Int64
+	bytes       *atomic.Int64
 	sharedCalls atomic.Int64
 	// The shards draw on one budget, because a single path may have most of the entries.
 	shards [shardCount]shard
@@ -29,9 +30,10 @@ type Store struct {
 
 // NewStore returns an empty store.
 func NewStore() *Store {
-	s := &Store{seed: maphash.MakeSeed()}
+	s := &Store{seed: maphash.MakeSeed(), bytes: new(atomic.Int64)}
+	runtime.AddCleanup(s, func(bytes *atomic.Int64) { memory.Release(memory.Cache, int(bytes.Load())) }, s.bytes)
 	for i := range s.shards {
-		s.shards[i].bytes = &s.bytes
+		s.shards[i].bytes = s.bytes
 		s.shards[i].publish()
 	}
 	return s
@@ -67,7 +69,7 @@ func (s *Store) trim(now time.Duration) {
 			s.shards[i].dropExpired(now)
 		}
 	}
-	for s.bytes.Load() > MaxStored {
+	for s.bytes.Load() > int64(MaxStored()) {
 		var oldest *shard
 		since := int64(uptime.Never)
 		for i := range s.shards {

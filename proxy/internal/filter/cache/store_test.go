@@ -123,13 +123,13 @@ func TestTheBoundCoversBookkeeping(t *testing.T) {
 	now := time.Duration(0)
 	// Entries spread over every shard, and then crowd into one after another.
 	for _, format := range []string{"/%d", "/a?%d", "/b?%d", "/c?%d", "/%d"} {
-		for i := range 20_000 {
+		for i := range MaxStored() / 800 {
 			now++
 			s.put(s.about(fmt.Sprintf(format, i)), sized(8), now)
 		}
 		grown := heap() - before
 		t.Logf("%s: %d bytes of heap", format, grown)
-		if grown > MaxStored {
+		if int(grown) > MaxStored() {
 			t.Errorf("%s: the heap grew by %d bytes", format, grown)
 		}
 	}

@@ -138,7 +138,9 @@ func collect(x protocol.Exchange, budget time.Duration) (*protocol.Response, err
 	}
 	body := &protocol.Copy{Max: protocol.MaxShared}
 	defer body.Release()
-	if _, err := x.Relay(protocol.Delivery{Copy: body, CopyOnly: true, Limit: min(budget, maxCollectTime)}); err != nil {
+	if _, err := x.Relay(protocol.Delivery{Copy: body, CopyOnly: true, Limit: min(budget, maxCollectTime)}); body.Starved() {
+		return nil, protocol.ErrNoResources
+	} else if err != nil {
 		return nil, err
 	}
 	p, _ := body.Bytes()

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/fusebox-operator/fusebox/proxy/internal/memory"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 	"github.com/fusebox-operator/fusebox/proxy/internal/uptime"
 )
@@ -19,6 +20,10 @@ func (x *exchange) readResponseHead() (changed bool) {
 		switch {
 		case err == nil && !x.response.complete:
 			if !upstream.FillHead() {
+				if upstream.Starved() {
+					memory.Refused()
+					x.err = protocol.ErrNoResources
+				}
 				return changed
 			}
 			changed = true
@@ -65,7 +70,7 @@ func (x *exchange) Relay(delivery protocol.Delivery) (protocol.Outcome, error) {
 	x.headTaken = true
 	switch {
 	case delivery.CopyOnly:
-		return protocol.Outcome{}, x.collect(delivery.Copy, delivery.Limit)
+		return protocol.Outcome{}, x.pair.Blame(x.collect(delivery.Copy, delivery.Limit))
 	case delivery.Copy != nil:
 		x.startCopy(delivery.Copy)
 	default:
@@ -75,7 +80,7 @@ func (x *exchange) Relay(delivery protocol.Delivery) (protocol.Outcome, error) {
 		x.commit(delivery.ExtraHeaders)
 	}
 	status, err := x.relayBody(delivery.Copy)
-	return protocol.Outcome{Status: status, Waited: x.waited}, err
+	return protocol.Outcome{Status: status, Waited: x.waited}, x.pair.Blame(err)
 }
 
 func (x *exchange) commit(extra []protocol.Field) {

@@ -113,7 +113,7 @@ func (x *exchange) Wait(ready <-chan struct{}, limit time.Duration) error {
 
 func (x *exchange) Await(limit time.Duration, watcher protocol.UploadWatcher) (protocol.Outcome, error) {
 	status, err := x.awaitHead(limit, watcher)
-	return protocol.Outcome{Status: status, Waited: x.waited}, err
+	return protocol.Outcome{Status: status, Waited: x.waited}, x.pair.Blame(err)
 }
 
 func (x *exchange) awaitHead(limit time.Duration, watcher protocol.UploadWatcher) (protocol.Status, error) {

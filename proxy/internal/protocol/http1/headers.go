@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/fusebox-operator/fusebox/proxy/internal/memory"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 )
 
@@ -14,6 +15,8 @@ type savedHead struct {
 	raw, version []byte
 	// parsed is set once Request and version have been read from raw. Most policies never ask for that.
 	parsed bool
+	// drawn is its share of the memory budget.
+	drawn int
 }
 
 var savedHeads = sync.Pool{New: func() any { return new(savedHead) }}
@@ -23,6 +26,20 @@ func (x *exchange) saveHead() {
 		saved := savedHeads.Get().(*savedHead)
 		saved.raw, saved.parsed = append(saved.raw[:0], x.pair.Client.Held()[:x.request.size]...), false
 		x.savedHead = saved
+		x.drawForHead()
+	}
+}
+
+// drawForHead leaves a head of the usual size to its connection's fixed cost.
+func (x *exchange) drawForHead() {
+	const usual, fieldSize = 4 << 10, 48
+	saved := x.savedHead
+	switch more := cap(saved.raw) + cap(saved.Fields)*fieldSize - usual - saved.drawn; {
+	case more <= 0:
+	case memory.Hold.Take(memory.Buffers, more):
+		saved.drawn += more
+	default:
+		x.pair.Cut()
 	}
 }
 
@@ -44,12 +61,16 @@ func (x *exchange) Request() *protocol.Request {
 		saved.Authority = fields[host].Value
 		saved.Fields = slices.Delete(fields, host, host+1)
 	}
+	x.drawForHead()
 	return &saved.Request
 }
 
 func (saved *savedHead) release() {
-	const maxPooledFields = 256
-	if cap(saved.Fields) <= maxPooledFields {
+	memory.Release(memory.Buffers, saved.drawn)
+	saved.drawn = 0
+	// A short head that was given a long one's buffers would have to draw for them.
+	const maxPooledFields, maxPooledBytes = 256, 16 << 10
+	if cap(saved.Fields) <= maxPooledFields && cap(saved.raw) <= maxPooledBytes && !memory.Grow.Reached() {
 		savedHeads.Put(saved)
 	}
 }

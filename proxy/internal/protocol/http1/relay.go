@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/fusebox-operator/fusebox/proxy/internal/memory"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 	"github.com/fusebox-operator/fusebox/proxy/internal/transport/connpair"
 	"github.com/fusebox-operator/fusebox/proxy/internal/uptime"
@@ -49,7 +50,7 @@ func (r *relay) runHandler(handler protocol.Handler) {
 	if r.policy != "" && r.request.offersH2C {
 		r.declineUpgrade()
 	}
-	defer r.release() // A retained body counts against protocol.MaxCopying, so a panic must not leak it.
+	defer r.release() // A retained body counts against the memory budget, so a panic must not leak it.
 	handler.Serve(&r.exchange)
 }
 
@@ -72,6 +73,9 @@ func (r *relay) readRequest() bool {
 		err := r.request.read(pair.Client.Held())
 		for err == nil && !r.request.complete && pair.Client.FillHead() {
 			err = r.request.read(pair.Client.Held())
+		}
+		if pair.Client.Starved() {
+			err = errNoMemory
 		}
 		pair.Upstream.Fill()
 		held := pair.Client.Held()
@@ -204,6 +208,8 @@ func (r *relay) finishResponse() error {
 
 var errUploadTruncated = errors.New("the upload ended early, after the response was complete")
 
+var errNoMemory = errors.New(protocol.DetailNoMemory)
+
 func (r *relay) rejectRequest(cause error) {
 	switch {
 	case r.maySplice():
@@ -214,6 +220,9 @@ func (r *relay) rejectRequest(cause error) {
 		reason := protocol.MalformedRequest
 		if errors.Is(cause, errHeadTooLarge) {
 			reason = protocol.HeadTooLarge
+		} else if errors.Is(cause, errNoMemory) {
+			reason = protocol.Overloaded
+			memory.Refused()
 		}
 		r.writeAnswer(refusal(protocol.NewMessage(reason, r.policy, "", cause.Error())), false)
 		r.pair.Linger()

@@ -32,10 +32,10 @@ func chunkPool(size int) *sync.Pool {
 	return pool
 }
 
-func (b *bodyBuffer) write(data []byte) {
+func (b *bodyBuffer) write(s *session, data []byte) {
 	for len(data) > 0 {
 		if b.last == nil || len(b.last.data) == cap(b.last.data) {
-			b.grow(len(data))
+			b.grow(s, len(data))
 		}
 		n := min(len(data), cap(b.last.data)-len(b.last.data))
 		b.last.data = append(b.last.data, data[:n]...)
@@ -44,12 +44,13 @@ func (b *bodyBuffer) write(data []byte) {
 	}
 }
 
-func (b *bodyBuffer) grow(need int) {
+func (b *bodyBuffer) grow(s *session, need int) {
 	pool := largeChunks
 	if b.size+need <= smallChunk {
 		pool = smallChunks
 	}
 	b.push(pool.Get().(*chunk))
+	s.bufferedBytes += cap(b.last.data)
 }
 
 // borrow queues data that will never change without copying it, so that many calls can share one response.
@@ -86,7 +87,7 @@ func (b *bodyBuffer) copyTo(into *protocol.Copy) bool {
 }
 
 // drop removes n of the bytes that front returned. It returns the size of any borrowed data that it has finished with.
-func (b *bodyBuffer) drop(n int) (returned int) {
+func (b *bodyBuffer) drop(s *session, n int) (returned int) {
 	c := b.first
 	b.size -= n
 	if c.read += n; c.read < len(c.data) {
@@ -98,6 +99,7 @@ func (b *bodyBuffer) drop(n int) (returned int) {
 	if c.pool == nil {
 		return len(c.data)
 	}
+	s.bufferedBytes -= cap(c.data)
 	c.data, c.read, c.next = c.data[:0], 0, nil
 	c.pool.Put(c)
 	return 0

@@ -93,6 +93,7 @@ func (c *call) run(w *worker) {
 	c.markHandlerReturned()
 	c.worker = nil
 	if c.filterRequest != nil {
+		s.bufferedBytes -= c.filterRequest.size()
 		c.filterRequest.release()
 		c.filterRequest = nil
 	}

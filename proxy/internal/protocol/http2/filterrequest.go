@@ -33,6 +33,7 @@ func (c *call) Request() *protocol.Request {
 	if c.requestHead != nil {
 		r.fill(c.requestHead)
 	}
+	c.session.bufferedBytes += r.size()
 	return &r.Request
 }
 
@@ -80,6 +81,11 @@ func (r *requestCopy) keepCookies(fields []hpack.HeaderField) []byte {
 }
 
 func (r *requestCopy) since(start int) []byte { return slices.Clip(bytes.Trim(r.text[start:], " \t")) }
+
+func (r *requestCopy) size() int {
+	const fieldSize = 48
+	return cap(r.text) + cap(r.Fields)*fieldSize
+}
 
 func (r *requestCopy) release() {
 	if cap(r.Fields) <= maxPooledFields && cap(r.text) <= maxFrameSize {

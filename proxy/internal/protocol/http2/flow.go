@@ -95,5 +95,5 @@ func (st *stream) sendCapacity() int {
 	case !st.isActive(), st == &c.server && c.paused != nil:
 		return 0
 	}
-	return min(st.sendWindow, streamWindow) - st.queue.body.size
+	return min(st.sendWindow, streamWindowNow()) - st.queue.body.size
 }

@@ -24,6 +24,7 @@ func (conn *connection) readPreface() error {
 
 // readFrames acts on the peer's frames until the connection ends. It returns an h2.ConnectionError if the peer breaks the protocol.
 func (conn *connection) readFrames() error {
+	defer conn.in.release()
 	err := conn.readFrame(true)
 	for err == nil {
 		err = conn.readFrame(false)
@@ -33,6 +34,9 @@ func (conn *connection) readFrames() error {
 	}
 	if code, ok := errors.AsType[h2.ConnectionError](err); ok {
 		return code
+	}
+	if errors.Is(err, protocol.ErrNoResources) {
+		return err
 	}
 	if errors.Is(err, h2.ErrFrameTooLarge) {
 		return h2.ConnectionError(h2.ErrCodeFrameSize)
@@ -122,6 +126,10 @@ func (conn *connection) readData(header h2.FrameHeader) error {
 		// The exact window is not enforced, as a peer may not yet have seen the SETTINGS that shrank it,
 		// and a replayed upload comes on top of it.
 		return errFlowControl
+	case !st.other.canTake(len(data)):
+		conn.returnWindow(size)
+		st.call.cut()
+		return nil
 	}
 	conn.returnWindow(size - len(data))
 	st.receiveWindow -= size

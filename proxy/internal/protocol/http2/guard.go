@@ -52,11 +52,13 @@ func (s *session) unlock() {
 		s.abortAndUnlock(cause)
 		panic(cause)
 	}
+	s.account()
 	s.mu.Unlock()
 }
 
 // unlocked runs f without the lock, and takes the lock back even if f panics. The session may be aborted by then.
 func (s *session) unlocked(f func()) {
+	s.account()
 	s.mu.Unlock()
 	defer s.mu.Lock()
 	f()

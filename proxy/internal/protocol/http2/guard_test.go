@@ -16,6 +16,7 @@ import (
 
 	h2 "golang.org/x/net/http2"
 
+	"github.com/fusebox-operator/fusebox/proxy/internal/memory"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 )
 
@@ -293,16 +294,10 @@ func (v *victim) startCalls() (expectEnd func()) {
 	}
 }
 
-// expectSharedBudgetsUnused checks that the whole of each budget can be taken.
 func expectSharedBudgetsUnused(t *testing.T) {
 	t.Helper()
-	protocol.TrackSharedBytes(protocol.MaxSharedInFlight - 1)
-	defer protocol.TrackSharedBytes(1 - protocol.MaxSharedInFlight)
-	expectEqual(t, "nothing is lent", protocol.CanShare(), true)
-
-	all := protocol.Copy{Max: protocol.MaxCopying}
-	defer all.Release()
-	expectEqual(t, "nothing is copied", all.Add(make([]byte, protocol.MaxCopying)), true)
+	expectEqual(t, "bytes lent", memory.UsedFor(memory.Shared), 0)
+	expectEqual(t, "bytes copied", memory.UsedFor(memory.Copies), 0)
 }
 
 func TestAPanicEndsADialAndAReaderThatWaitsForHandlers(t *testing.T) {

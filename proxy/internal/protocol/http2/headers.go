@@ -8,6 +8,7 @@ import (
 	h2 "golang.org/x/net/http2"
 	"golang.org/x/net/http2/hpack"
 
+	"github.com/fusebox-operator/fusebox/proxy/internal/memory"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 )
 
@@ -102,7 +103,14 @@ func (d *headerDecoder) read(f *h2.HeadersFrame, framer *h2.Framer) (*headerBloc
 }
 
 func readContinuations(encoded []byte, framer *h2.Framer) ([]byte, error) {
+	drawn := 0
+	defer func() { memory.Release(memory.Buffers, drawn) }()
 	for frames := 1; len(encoded)+frames*frameHeaderSize <= maxHeaderBlock; frames++ {
+		if !memory.Full.Take(memory.Buffers, cap(encoded)-drawn) {
+			memory.Refused()
+			return nil, protocol.ErrNoResources
+		}
+		drawn = cap(encoded)
 		frame, err := framer.ReadFrame()
 		if err != nil {
 			return nil, err

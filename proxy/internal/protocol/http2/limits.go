@@ -17,7 +17,7 @@ const (
 	maxHeaderList = 64 << 10
 	// maxHeaderBlock is how much of an oversized head is read, to keep HPACK in step and the connection usable.
 	maxHeaderBlock = 1 << 20
-	// maxBufferedHeaders bounds the header lists that wait in one session's send queues.
+	// maxBufferedHeaders keeps the header lists that wait in one session's send queues from taking the whole memory budget.
 	maxBufferedHeaders = 16 << 20
 
 	// maxStreams bounds a session's calls. Until a policy is enforced on one, the client is told the server's limit if that

@@ -59,7 +59,7 @@ func (s *session) assign(c *call) {
 	switch {
 	case u != nil && (!c.options.Fresh || !u.used):
 		u.addCall(&c.server)
-	case p.dial != nil, u == nil && s.connections < maxConnections:
+	case p.dial != nil, u == nil && s.canConnect():
 		p.awaitDial(c)
 	case u == nil:
 		c.onUpstreamLost(protocol.ErrNoResources)

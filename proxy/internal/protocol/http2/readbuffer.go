@@ -3,6 +3,9 @@ package http2
 import (
 	"io"
 	"sync"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/memory"
+	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 )
 
 type largeBuffer [64 << 10]byte
@@ -40,21 +43,37 @@ func (in *readBuffer) Read(p []byte) (int, error) {
 }
 
 func (in *readBuffer) fill(n int) error {
-	buffer, wantLarge := in.small[:], in.busy || n > len(in.small)
+	buffer, needLarge := in.small[:], n > len(in.small)
+	wantLarge := needLarge && in.borrow(memory.Full) || in.busy && in.borrow(memory.Grow)
 	if wantLarge {
-		if in.large == nil {
-			in.large = largeBuffers.Get().(*largeBuffer)
-		}
 		buffer = in.large[:]
+	} else if needLarge {
+		memory.Refused()
+		return protocol.ErrNoResources
 	}
 	kept := copy(buffer, in.unread)
 	in.unread = nil
-	if !wantLarge && in.large != nil {
-		largeBuffers.Put(in.large)
-		in.large = nil
+	if !wantLarge {
+		in.release()
 	}
 	read, err := io.ReadAtLeast(in.conn, buffer[kept:], n-kept)
 	in.unread = buffer[:kept+read]
 	in.busy = len(in.unread) == len(buffer)
 	return err
+}
+
+func (in *readBuffer) borrow(level memory.Level) bool {
+	if in.large == nil && level.Take(memory.Buffers, len(largeBuffer{})) {
+		in.large = largeBuffers.Get().(*largeBuffer)
+	}
+	return in.large != nil
+}
+
+// release gives back the large buffer, with whatever is unread.
+func (in *readBuffer) release() {
+	if in.large != nil {
+		memory.Release(memory.Buffers, len(in.large))
+		largeBuffers.Put(in.large)
+		in.large, in.unread = nil, nil
+	}
 }

@@ -31,6 +31,10 @@ func (c *call) rejectRequest(reason protocol.Reason, detail string) {
 		c.client.resetWhenSent(h2.ErrCodeProtocol)
 		return
 	}
+	c.refuseFor(reason, detail)
+}
+
+func (c *call) refuseFor(reason protocol.Reason, detail string) {
 	var policy string
 	if c.enforced {
 		policy = c.handler.Policy()
@@ -57,7 +61,7 @@ func (c *call) refuse(r protocol.Refusal) {
 	} else {
 		client.queue.head = client.countBlock(httpRefusal(r, c.request.isHead))
 		if !c.request.isHead {
-			client.queue.body.write(r.Problem)
+			client.queue.body.write(c.session, r.Problem)
 			client.queue.ended = true
 		}
 	}

@@ -11,9 +11,14 @@ import (
 
 func (c *call) onResponseBlock(b *headerBlock) {
 	info := parseResponse(b)
-	if b.tooLarge() || !c.session.canBuffer(b) || !c.mayComeNext(info.status, b.endsStream) {
+	if b.tooLarge() || !c.mayComeNext(info.status, b.endsStream) {
 		b.release()
 		c.rejectResponse()
+		return
+	}
+	if !c.session.canBuffer(b) {
+		b.release()
+		c.cut()
 		return
 	}
 	client := &c.client

@@ -3,6 +3,7 @@ package http2
 import (
 	h2 "golang.org/x/net/http2"
 
+	"github.com/fusebox-operator/fusebox/proxy/internal/memory"
 	"github.com/fusebox-operator/fusebox/proxy/internal/protocol"
 )
 
@@ -51,7 +52,7 @@ func (s *session) dropBlock(place **headerBlock) {
 func (st *stream) queueData(data []byte, end bool) {
 	s, q := st.call.session, &st.queue
 	q.source, q.ended = st.other.conn, end
-	q.body.write(data)
+	q.body.write(s, data)
 	// Uploads that wait for a stream slot must not use up the window of those that could free one.
 	if st.conn == nil && s.queuedUploads+len(data) <= maxQueuedUploads {
 		s.countQueuedUploads(len(data))
@@ -73,7 +74,7 @@ func (s *session) lend(n int) {
 
 func (st *stream) dropData(n int) {
 	q := &st.queue
-	if returned := q.body.drop(n); returned > 0 {
+	if returned := q.body.drop(st.call.session, n); returned > 0 {
 		st.call.session.lend(-returned)
 	}
 	replayed := min(n, q.replayed)
@@ -90,8 +91,12 @@ func (st *stream) dropData(n int) {
 // initial window. Then only those with a server can send, and the waiting ones never fill the connection window.
 func (s *session) countQueuedUploads(n int) {
 	s.queuedUploads += n
-	block := !s.uploadsBlocked && s.queuedUploads > maxQueuedUploads/2
-	unblock := s.uploadsBlocked && s.queuedUploads < maxQueuedUploads/4
+	bound := maxQueuedUploads
+	if memory.Grow.Reached() {
+		bound = 2 * defaultWindow
+	}
+	block := !s.uploadsBlocked && s.queuedUploads > bound/2
+	unblock := s.uploadsBlocked && s.queuedUploads < bound/4
 	if block || unblock {
 		s.uploadsBlocked = !s.uploadsBlocked
 		s.advertise()

@@ -35,6 +35,7 @@ type Config struct {
 // soon as its handlers return.
 func Serve(ctx context.Context, config Config) {
 	s := newSession(ctx, config)
+	defer s.releaseMemory()
 	s.runLocked(func() {
 		s.client.sendFirstSettings(s.settingsForClient())
 		if config.Upstream != nil {
@@ -43,6 +44,7 @@ func Serve(ctx context.Context, config Config) {
 	})
 	stopWatching := s.afterDone(ctx, func() { s.startDrain(h2.ErrCodeNo, nil) })
 	s.guard(func() {
+		defer s.client.in.release()
 		err := s.client.readPreface()
 		if err == nil {
 			err = s.client.readFrames()
@@ -102,6 +104,7 @@ type session struct {
 	sockets map[net.Conn]struct{}
 	workers map[*worker]struct{}
 	lent    int
+	drawn   draw
 
 	client    *connection
 	upstreams []*upstream
@@ -128,6 +131,8 @@ type session struct {
 	handlerEnded      sync.Cond
 	bufferedHeaders   int
 	queuedUploads     int
+	// bufferedBytes is the memory in body chunks, write buffers and heads copied for filters. writing counts writes in progress.
+	bufferedBytes, writing int
 	// pings are the client's PINGs that wait for a server's answer.
 	pings [][8]byte
 	// host is scratch space for the router's argument.
@@ -154,6 +159,11 @@ func (s *session) awaitHandlers(done func() bool) bool {
 func (s *session) end(err error) {
 	if code, ok := errors.AsType[h2.ConnectionError](err); ok {
 		s.client.writeGoAway(s.lastAcceptedID(), h2.ErrCode(code), nil)
+	}
+	if errors.Is(err, protocol.ErrNoResources) {
+		for _, st := range s.client.streams {
+			st.call.endAttempt(err) // Or its target would be blamed for a caller that gave up.
+		}
 	}
 	s.client.close()
 	// Calls that wait for a stream slot go first, or they would be sent as the others freed theirs.
@@ -198,7 +208,7 @@ func (s *session) onHeaders(id uint32, b *headerBlock) error {
 	if id == maxStreamID {
 		s.startDrain(h2.ErrCodeNo, nil) // The client can open no more streams on this connection.
 	}
-	if s.drain.state == drainFinal || s.calls >= maxStreams || !s.canBuffer(b) {
+	if s.drain.state == drainFinal || s.calls >= maxStreams || !s.admits(b) || !s.canBuffer(b) {
 		b.release()
 		s.client.writeReset(id, h2.ErrCodeRefusedStream)
 		return nil
@@ -208,10 +218,6 @@ func (s *session) onHeaders(id uint32, b *headerBlock) error {
 	// many calls.
 	s.awaitHandlers(func() bool { return s.orphans < maxOrphans })
 	return nil
-}
-
-func (s *session) canBuffer(b *headerBlock) bool {
-	return s.bufferedHeaders+b.size <= maxBufferedHeaders
 }
 
 func (s *session) onData(st *stream, data []byte, end bool) { st.call.onRequestData(data, end) }

@@ -46,7 +46,7 @@ func (c *call) replayable() bool {
 func (c *call) replayUpload() {
 	r, q := &c.retained, &c.server.queue
 	data, _ := r.data.Bytes()
-	q.body.write(data)
+	q.body.write(c.session, data)
 	q.replayed, q.ended = len(data), r.ended
 	if r.trailers != nil {
 		q.trailers = c.session.copyBlock(r.trailers)
@@ -62,7 +62,7 @@ func (c *call) resumeUpload() {
 	for paused.data.size > 0 {
 		data := paused.data.front()
 		c.forwardData(data, false)
-		paused.data.drop(len(data))
+		paused.data.drop(c.session, len(data))
 	}
 	if paused.trailers != nil {
 		c.session.bufferedHeaders -= paused.trailers.size
@@ -84,7 +84,7 @@ func (c *call) onRequestData(data []byte, end bool) {
 		c.rejectRequest(protocol.MalformedRequest, detailWrongLength)
 	}
 	if c.paused != nil {
-		c.paused.data.write(data)
+		c.paused.data.write(c.session, data)
 		return
 	}
 	c.forwardData(data, end)
@@ -107,8 +107,10 @@ func (c *call) forwardData(data []byte, end bool) {
 func (c *call) onRequestTrailers(b *headerBlock) {
 	switch {
 	case !c.wantsUpload():
-	case b.tooLarge() || !c.session.canBuffer(b):
+	case b.tooLarge():
 		c.rejectRequest(protocol.HeadTooLarge, detailHeadTooLarge)
+	case !c.session.canBuffer(b):
+		c.cut()
 	case !b.endsStream:
 		c.rejectRequest(protocol.MalformedRequest, "The request's trailers do not end its stream: send them with END_STREAM.")
 	case c.enforced && c.client.violatesLength():

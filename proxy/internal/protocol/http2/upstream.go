@@ -155,6 +155,8 @@ func (u *upstream) end(err error) {
 	if code, ok := errors.AsType[h2.ConnectionError](err); ok {
 		outcome = protocol.ErrMalformedResponse
 		u.writeGoAway(0, h2.ErrCode(code), nil)
+	} else if errors.Is(err, protocol.ErrNoResources) {
+		outcome = protocol.ErrNoResources
 	}
 	u.close()
 	s.upstreams = slices.DeleteFunc(s.upstreams, func(other *upstream) bool { return other == u })

@@ -92,7 +92,10 @@ func (w *worker) stop() {
 func (w *worker) wake() { w.woken.Signal() }
 
 // wait unlocks the session until the worker is woken. Callers must check their condition again.
-func (w *worker) wait() { w.woken.Wait() }
+func (w *worker) wait() {
+	w.session.account()
+	w.woken.Wait()
+}
 
 // waitAtMost is wait that returns within d. A timer that will fire sooner is left alone, so most calls set none.
 func (w *worker) waitAtMost(d time.Duration) {

@@ -4,6 +4,8 @@ import (
 	"runtime"
 	"sync"
 	"time"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/memory"
 )
 
 // writeBuffer is the frames that wait to be written to a peer. An idle connection has no buffer.
@@ -42,13 +44,14 @@ func (conn *connection) enqueue(b []byte) {
 		conn.startFlushing()
 	}
 	*conn.out.batch = append(*conn.out.batch, b...)
-	if len(*conn.out.batch) > maxBacklog {
+	conn.session.bufferedBytes += len(b)
+	if size := len(*conn.out.batch); size > maxBacklog || size > maxBacklog/4 && memory.Full.Reached() {
 		conn.close()
 	}
 }
 
 func (conn *connection) canWrite() bool {
-	return conn.out.batch == nil || len(*conn.out.batch) < batchSize
+	return conn.out.batch == nil || len(*conn.out.batch) < batchSize && (len(*conn.out.batch) < maxFrameSize || !memory.Grow.Reached())
 }
 
 func (conn *connection) startFlushing() {
@@ -88,13 +91,17 @@ func (conn *connection) writeBatch() {
 	conn.out.batch = nil
 	conn.resumeStreams()
 	var err error
-	conn.session.unlocked(func() {
+	s, size := conn.session, len(*batch)
+	filling := min(1, size/smallWrite)
+	s.writing += filling
+	s.unlocked(func() {
 		_, err = conn.socket.Write(*batch)
 		if cap(*batch) <= 2*batchSize {
 			*batch = (*batch)[:0]
 			batches.Put(batch)
 		}
 	})
+	s.writing, s.bufferedBytes = s.writing-filling, s.bufferedBytes-size
 	conn.out.failed = conn.out.failed || err != nil
 }
 

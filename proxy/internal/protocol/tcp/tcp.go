@@ -73,7 +73,7 @@ func (x *exchange) Send(attempt protocol.Attempt) {
 // Await sees the dial through even if the client has closed, since one that writes and closes at once has not given up.
 func (x *exchange) Await(limit time.Duration, _ protocol.UploadWatcher) (protocol.Outcome, error) {
 	err := x.awaitDial(limit)
-	return protocol.Outcome{Waited: x.waited}, err
+	return protocol.Outcome{Waited: x.waited}, x.pair.Blame(err)
 }
 
 func (x *exchange) awaitDial(limit time.Duration) error {

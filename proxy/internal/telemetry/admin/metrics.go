@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/discovery/targets"
+	"github.com/fusebox-operator/fusebox/proxy/internal/memory"
 )
 
 // writeMetrics copies each kind of statistic out of the table before it writes, so that a slow reader holds no lock.
@@ -23,6 +24,7 @@ func writeMetrics(w io.Writer, config *Config) {
 	writeLimits(p, table.Limits())
 	writeOverloads(p, table.Overloads())
 	writePolicies(p, table.Policies())
+	writeMemory(p)
 	if config.HasFeed {
 		p.begin("fusebox_feed_connected", "gauge", "1 while the stream to the operator is up.").flag(noLabels, table.Connected())
 		p.begin("fusebox_feed_connections_total", "counter", "Times that the stream to the operator has come up.").
@@ -30,6 +32,17 @@ func writeMetrics(w io.Writer, config *Config) {
 	}
 	p.begin("fusebox_build_info", "gauge", "1, with the sidecar's version.").
 		flag(labelsOf("version", config.Release, "goversion", runtime.Version()), true)
+}
+
+func writeMemory(p page) {
+	p.begin("fusebox_memory_budget_bytes", "gauge", "The memory that traffic may use, derived from the container's limit.").
+		count(noLabels, uint64(memory.Budget()))
+	m := p.begin("fusebox_memory_used_bytes", "gauge", "What is drawn from the memory budget, the kernel's share included.")
+	for use := range memory.Uses {
+		m.count(labelsOf("use", use.String()), uint64(max(0, memory.UsedFor(use))))
+	}
+	p.begin("fusebox_memory_refusals_total", "counter", "Connections and calls that were refused or cut for want of memory.").
+		count(noLabels, memory.Refusals())
 }
 
 func writePolicies(p page, all []targets.PolicyStats) {

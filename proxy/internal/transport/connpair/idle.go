@@ -4,6 +4,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/fusebox-operator/fusebox/proxy/internal/memory"
 	"github.com/fusebox-operator/fusebox/proxy/internal/transport/socket"
 )
 
@@ -26,7 +27,7 @@ func (p *Pair) Retarget(to netip.AddrPort) {
 func (p *Pair) switchTo(to netip.AddrPort) {
 	up := &p.Upstream
 	reusable := len(up.Held()) == 0 && !up.ended && !up.shut
-	if p.dial.state == connected && reusable {
+	if p.dial.state == connected && reusable && !memory.Grow.Reached() {
 		p.idle = append(p.idle, idleConn{p.dial.to, up.conn})
 		up.conn = nil
 	}

@@ -35,6 +35,10 @@ type Pair struct {
 	onDialFailure func(netip.AddrPort)
 
 	draining, aborting, abortsIfClosed, endsWithUpstream atomic.Bool
+	// holdsMemory is whether Trim has anything to ask for, and trimming whether it has asked.
+	holdsMemory, trimming atomic.Bool
+	// cut is set once the pair has been ended for want of memory.
+	cut bool
 }
 
 // New takes over an accepted socket whose calls go to destination.
@@ -100,7 +104,9 @@ func (p *Pair) Pause(changed bool) {
 		p.PauseUntil(changed, uptime.Now(), uptime.Never)
 		return
 	}
-	p.waiter.Wait()
+	if p.account() {
+		p.waiter.Wait()
+	}
 	p.resume()
 }
 
@@ -110,9 +116,12 @@ func (p *Pair) PauseUntil(changed bool, now, deadline time.Duration) {
 		deadline = min(deadline, p.dial.deadline)
 	}
 	if !changed && deadline > now {
-		p.waiter.WaitUntil(now, deadline)
+		if p.account() {
+			p.waiter.WaitUntil(now, deadline)
+		}
 		p.resume()
 	} else if p.turns++; p.turns >= busyTurns {
+		p.account()
 		p.poller.Yield()
 		p.resume()
 	}
@@ -128,7 +137,7 @@ func (p *Pair) Wait(ready <-chan struct{}, limit time.Duration, finLeaves bool) 
 		case now >= deadline:
 			return protocol.ErrPending
 		}
-		received := p.waiter.WaitFor(ready, now, deadline)
+		received := p.account() && p.waiter.WaitFor(ready, now, deadline)
 		if p.resume(); received {
 			return nil
 		}

@@ -4,9 +4,9 @@ import (
 	"errors"
 	"io"
 	"sync"
-	"sync/atomic"
 	"syscall"
 
+	"github.com/fusebox-operator/fusebox/proxy/internal/memory"
 	"github.com/fusebox-operator/fusebox/proxy/internal/transport/socket"
 )
 
@@ -14,15 +14,11 @@ const (
 	smallBuffer = 4 << 10
 	// MaxHeld is the most that a side holds, and so the longest head that a relay can read.
 	MaxHeld = 64 << 10
-	// maxLargeBuffers bounds what uploads in queues and downloads to slow readers can hold, at 16 MiB.
-	// Past it a body moves in small steps, and only a long head gets a large buffer.
-	maxLargeBuffers = 256
 )
 
 var (
 	smallBuffers = sync.Pool{New: func() any { return new([smallBuffer]byte) }}
 	largeBuffers = sync.Pool{New: func() any { return new([MaxHeld]byte) }}
-	largeInUse   atomic.Int32
 )
 
 // Side is one end of a pair, with the bytes that have been read from it. They are held until
@@ -41,6 +37,8 @@ type Side struct {
 	ended, shut bool
 	// aborted is set when reading failed, and writeFailed when writing did.
 	aborted, writeFailed bool
+	// starved is set when a head cannot be read on, for want of memory.
+	starved bool
 }
 
 // Fill reads what has arrived, if there is room, and reports whether anything changed.
@@ -70,7 +68,7 @@ func (s *Side) makeRoom() bool {
 	wantsLarge := len(s.buffer) < MaxHeld && (s.bulk || s.buffer != nil)
 	switch {
 	case s.end < len(s.buffer):
-	case wantsLarge && largeInUse.Load() < maxLargeBuffers:
+	case wantsLarge && memory.Grow.Take(memory.Buffers, MaxHeld):
 		s.enlarge()
 	case s.buffer == nil:
 		s.buffer = smallBuffers.Get().(*[smallBuffer]byte)[:]
@@ -83,16 +81,19 @@ func (s *Side) makeRoom() bool {
 	return true
 }
 
-// FillHead is Fill for a relay that can forward nothing until it has read more, and so is always given the room.
+// FillHead is Fill for a relay that can forward nothing until it has read more, and so is given room for longer than a body is.
 func (s *Side) FillHead() (changed bool) {
-	if len(s.buffer) == smallBuffer && s.end == smallBuffer {
+	full := len(s.buffer) == smallBuffer && s.end == smallBuffer
+	if full && memory.Admit.Take(memory.Buffers, MaxHeld) {
 		s.enlarge()
 	}
-	return s.Fill()
+	changed = s.Fill()
+	s.starved = full && !changed && len(s.buffer) == smallBuffer && len(s.Held()) == smallBuffer && !s.ended
+	return changed
 }
 
+// enlarge takes a large buffer, which has been drawn from the budget.
 func (s *Side) enlarge() {
-	largeInUse.Add(1)
 	before := s.buffer
 	s.buffer = largeBuffers.Get().(*[MaxHeld]byte)[:]
 	if before != nil {
@@ -109,7 +110,7 @@ func (s *Side) releaseIfEmpty() {
 	case smallBuffer:
 		smallBuffers.Put((*[smallBuffer]byte)(s.buffer))
 	case MaxHeld:
-		largeInUse.Add(-1)
+		memory.Release(memory.Buffers, MaxHeld)
 		largeBuffers.Put((*[MaxHeld]byte)(s.buffer))
 	}
 	s.buffer, s.start, s.forwarded, s.end = nil, 0, 0, 0
@@ -224,6 +225,6 @@ func (s *Side) close(reset bool) {
 	}
 	s.conn, s.end, s.urgent.pending = nil, s.forwarded, false
 	s.ended, s.shut = false, false
-	s.aborted, s.writeFailed = false, false
+	s.aborted, s.writeFailed, s.starved = false, false, false
 	s.releaseIfEmpty()
 }

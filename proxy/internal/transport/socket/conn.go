@@ -31,6 +31,9 @@ type Conn struct {
 	announced bool
 	// failure is kept because the kernel reports an error only once.
 	failure error
+	// drained is set once a read has met the end, after which the socket stays readable with nothing in it.
+	drained bool
+	queues  queues
 }
 
 // After one of these events a short read no longer proves that there is nothing more to read.
@@ -85,10 +88,12 @@ func (c *Conn) read(p []byte) (int, error) {
 	case n == 0 && c.failure != nil && !errors.Is(c.failure, unix.EPIPE):
 		return 0, c.failure
 	case n == 0:
+		c.drained = true
 		return 0, io.EOF
 	case int(n) < len(p) && c.ready&exceptional == 0:
 		c.ready &^= unix.EPOLLIN
 	}
+	c.countRead(int(n))
 	return int(n), nil
 }
 
@@ -103,11 +108,14 @@ func (c *Conn) write(p []byte, flags uintptr) (int, error) {
 	switch {
 	case errno == unix.EAGAIN:
 		c.ready &^= unix.EPOLLOUT
+		c.growSendQueue()
 		return 0, ErrNotReady
 	case errno != 0:
 		c.fail(errno)
 		return 0, errno
 	}
+	c.queues.written += int(n)
+	c.queues.sent += int(n)
 	return int(n), nil
 }
 
@@ -134,6 +142,7 @@ func (c *Conn) disown() (fd int) {
 	fd, c.fd = c.fd, closedFD
 	if fd != closedFD {
 		c.poller.slot(fd).Store(nil)
+		c.releaseMemory()
 	}
 	return fd
 }

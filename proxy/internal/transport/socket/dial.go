@@ -61,6 +61,7 @@ func sockaddr(a netip.AddrPort) (family int, address unix.Sockaddr) {
 // setOptions turns off Nagle's delay and turns on keepalives. The application's own keepalives stop at the sidecar,
 // so these are what ends a connection whose peer has vanished, after about a minute.
 func setOptions(fd int) {
+	LimitUnsent(fd)
 	_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1)
 	_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_KEEPIDLE, 15)
 	_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_KEEPINTVL, 5)

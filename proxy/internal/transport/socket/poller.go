@@ -15,6 +15,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/fusebox-operator/fusebox/proxy/internal/memory"
 )
 
 const (
@@ -113,6 +115,7 @@ func (p *Poller) Adopt(fd int, w *Waiter) (*Conn, error) {
 	}
 	c := &Conn{fd: fd, poller: p, waiter: w, serial: p.serial.Add(1), ready: unix.EPOLLIN | unix.EPOLLOUT}
 	p.slot(fd).Store(c)
+	memory.Add(memory.Sockets, Cost)
 	const wanted = unix.EPOLLIN | unix.EPOLLOUT | unix.EPOLLPRI | unix.EPOLLRDHUP | unix.EPOLLET
 	if err := unix.EpollCtl(p.fd, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: wanted, Fd: int32(fd), Pad: c.serial}); err != nil {
 		c.Close()

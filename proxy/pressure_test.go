@@ -1,0 +1,26 @@
+package proxy
+
+import (
+	"testing"
+	"time"
+)
+
+func TestAShortageThatComesAndGoesIsReportedWithoutABreak(t *testing.T) {
+	var s shortage
+	now := time.Second
+	observe := func(seconds int, pressured bool, refusals uint64, want bool) {
+		t.Helper()
+		for range seconds {
+			if now += time.Second; s.observe(now, pressured, refusals) != want {
+				t.Fatalf("at %v, short is %t", now, !want)
+			}
+		}
+	}
+	observe(shortageAfter-1, true, 0, false)
+	observe(1, false, 0, false)
+	observe(shortageAfter-1, true, 0, false)
+	observe(1, true, 0, true)
+	observe(500, false, 0, true)
+	observe(int(shortageMemory/time.Second), false, 1, true)
+	observe(10, false, 1, false)
+}
