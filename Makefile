@@ -131,8 +131,9 @@ e2e: suite ## Run the end-to-end suite on real pods (takes E2E_ARGS, KEEP=1)
 soak: suite ## Run the long faults, and ten minutes of load, on real pods (takes E2E_ARGS, KEEP=1)
 	@hack/soak $(E2E_ARGS)
 
-kernel-test: ## Run the capture rules on Debian's own kernel, under QEMU
-	hack/progress go test -c -o bin/kernel/ ./proxy ./proxy/internal/transport/capture
+kernel-test: ## Run the capture rules and the memory loads on Debian's own kernel, under QEMU
+	hack/progress go test -c -o bin/kernel/ ./proxy ./proxy/internal/transport/capture ./test/memory
+	$(BUILD) -o bin/kernel/ ./cmd/fusebox-proxy
 	@hack/kernel-test bin/kernel
 
 memory-test: ## Overload the sidecar, and hold it to a memory limit of 128 MiB (takes MEMORY_ARGS)
