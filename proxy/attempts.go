@@ -36,11 +36,10 @@ type attemptCounter struct {
 	running   sync.WaitGroup
 }
 
-// count reports whether any connect has gone direct, to these addresses or to others.
-func (a *attemptCounter) count(ctx context.Context, addresses []netip.AddrPort) bool {
+func (a *attemptCounter) count(ctx context.Context, addresses []netip.AddrPort) {
 	start := uptime.Now()
 	if start < a.notBefore || !a.control.AnyAttempt() {
-		return false
+		return
 	}
 	for _, address := range addresses {
 		for range min(a.control.FailedAttempts(address), maxRepeats-int(a.inFlight.Load())) {
@@ -53,7 +52,6 @@ func (a *attemptCounter) count(ctx context.Context, addresses []netip.AddrPort) 
 		}
 	}
 	a.notBefore = start + min(countingShare*(uptime.Now()-start), time.Second)
-	return true
 }
 
 // repeatConnect is a call from a client that connects and sends nothing.
@@ -62,7 +60,7 @@ func (s *Server) repeatConnect(ctx context.Context, to netip.AddrPort) {
 	if err != nil {
 		return
 	}
-	defer unix.Close(ends[1]) //nolint:errcheck // Nothing was written to it.
+	defer unix.Close(ends[1])
 	pair, err := connpair.New(s.poller, ends[0], to)
 	if err != nil {
 		return
@@ -82,6 +80,8 @@ func (s *Server) repeatConnect(ctx context.Context, to netip.AddrPort) {
 	if options.PerConnection {
 		kind = protocol.Connection
 	}
-	s.tryAlternatives(pair, destination)
+	if host := s.hostWithAlternatives(pair, destination); host != nil {
+		tryAlternatives(pair, destination, host)
+	}
 	tcp.Admit(pair, options.Handler, kind)
 }

@@ -45,9 +45,7 @@ func (h *heartbeat) run(ctx context.Context, ready <-chan struct{}) {
 		select {
 		case <-ctx.Done():
 		case <-ticker.C:
-			if h.attempts.count(ctx, h.plan.Counted) {
-				h.hosts.refresh()
-			}
+			h.attempts.count(ctx, h.plan.Counted)
 		case <-h.server.outbound.saturated:
 			h.pause.start()
 		case <-h.server.table.CaptureChanged():

@@ -16,7 +16,7 @@ const (
 	// firstLookupWait is the most that a new pod's start waits for DNS.
 	firstLookupWait = time.Second
 	lookupTimeout   = 5 * time.Second
-	// A name is resolved again only after some connect has gone direct, and no more often than this.
+	// A name is resolved again this often, so that no call goes to an address that it has given up.
 	lookupInterval   = 30 * time.Second
 	parallelLookups  = 8
 	maxHostAddresses = 32
@@ -38,38 +38,40 @@ func newHostResolver(resolver forward.Resolver, table *targets.Table) *hostResol
 
 func (r *hostResolver) setNames(names []string) {
 	if before := r.names.Swap(&names); before == nil || !slices.Equal(*before, names) {
-		r.refresh()
-	}
-}
-
-func (r *hostResolver) refresh() {
-	select {
-	case r.wake <- struct{}{}:
-	default:
+		select {
+		case r.wake <- struct{}{}:
+		default:
+		}
 	}
 }
 
 type lookup struct {
 	addresses []netip.Addr
 	at        time.Time
+	failed    bool
 }
 
 func (r *hostResolver) run(ctx context.Context) {
 	markResolved := sync.OnceFunc(func() { close(r.resolved) })
 	known := map[string]lookup{}
-	for {
+	for names := []string(nil); ; {
+		var due <-chan time.Time
+		if len(names) > 0 {
+			due = time.After(lookupInterval)
+		}
 		select {
 		case <-ctx.Done():
 			return
 		case <-r.wake:
+		case <-due:
 		}
-		names := *r.names.Load()
+		names = *r.names.Load()
 		lookups, changed := r.lookUp(ctx, names, known)
 		if changed || len(known) != len(names) {
 			hosts := make([]targets.Host, len(names))
 			clear(known)
 			for i, name := range names {
-				known[name], hosts[i] = lookups[i], targets.Host{Name: name, Addresses: lookups[i].addresses}
+				known[name], hosts[i] = lookups[i], targets.Host{Name: name, Addresses: lookups[i].addresses, Stale: lookups[i].failed}
 			}
 			r.table.SetHostAddresses(hosts)
 		}
@@ -92,7 +94,9 @@ func (r *hostResolver) lookUp(ctx context.Context, names []string, known map[str
 			defer func() { <-slots }()
 			ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 			defer cancel()
-			if found, err := r.resolver.LookupNetIP(ctx, "ip", name); err == nil {
+			found, err := r.resolver.LookupNetIP(ctx, "ip", name)
+			lookups[i].failed = err != nil
+			if err == nil {
 				lookups[i].addresses = nil
 				for _, ip := range found[:min(len(found), maxHostAddresses)] {
 					lookups[i].addresses = append(lookups[i].addresses, ip.Unmap())

@@ -51,7 +51,7 @@ func TestQueuedUploadsHoldBoundedMemoryAndLongHeadsStillPass(t *testing.T) {
 		Equal(t, answer(client), fmt.Sprint(size))
 	}
 	// The test's own server holds about 12 MiB of this.
-	if int64(grown) > drawn+12<<20 || memory.Admit.Reached() {
+	if grown > drawn+12<<20 || memory.Admit.Reached() {
 		t.Errorf("the heap grew by %d bytes, and %d were drawn for it", grown, drawn)
 	}
 }

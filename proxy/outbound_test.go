@@ -1,6 +1,7 @@
 package proxy_test
 
 import (
+	"bufio"
 	"net/netip"
 	"testing"
 
@@ -23,4 +24,26 @@ func TestACallToAHostsDeadAddressReachesItsLiveOne(t *testing.T) {
 			s.Counted(Outcomes{Successes: 1})
 		})
 	}
+}
+
+func TestOnlyAHostsOwnCallsGoToItsPresentAddresses(t *testing.T) {
+	live := netip.MustParseAddrPort(HTTPServer(t, EchoesStatus))
+	dead := netip.AddrPortFrom(netip.MustParseAddr("127.0.0.2"), live.Port())
+	s := StartSidecar(t, dead.String()).ApplyToHost("*.example.com")
+	host := targets.Host{Name: "api.example.com", Addresses: []netip.Addr{dead.Addr(), live.Addr()}}
+	s.Table.SetHostAddresses([]targets.Host{host})
+	Gets(t, s.Client(), "http://other.example.com/", 502)
+
+	host.Stale = true
+	s.Table.SetHostAddresses([]targets.Host{host})
+	Gets(t, s.Client(), "http://api.example.com/", 502)
+}
+
+func TestAClientOfAHostWithNoLiveAddressIsAskedToReconnect(t *testing.T) {
+	dead := netip.MustParseAddrPort(RefusingAddress(t))
+	s := StartSidecar(t, dead.String()).ApplyToHost("api.example.com")
+	s.Table.SetHostAddresses([]targets.Host{{Name: "api.example.com", Addresses: []netip.Addr{dead.Addr(), netip.MustParseAddr("127.0.0.2")}}})
+	client := s.Dial()
+	client.Send("GET / HTTP/1.1\r\nHost: api.example.com\r\n\r\n")
+	Equal(t, Refused(t, bufio.NewReader(client), 502, "upstream-unreachable"), true)
 }

@@ -22,9 +22,9 @@ func TestCaptureGivesWayBeforeAConnectionIsRefused(t *testing.T) {
 				t.Fatalf("the level is %d, want %d", got, want)
 			}
 		}
-		s.outbound.add(new(connpair.Pair), false)
+		_ = s.outbound.add(new(connpair.Pair), false)
 		after(0, capture.Everything)
-		s.outbound.add(new(connpair.Pair), false)
+		_ = s.outbound.add(new(connpair.Pair), false)
 		after(0, capture.Policies)
 
 		h.pause.start()

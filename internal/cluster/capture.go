@@ -133,7 +133,7 @@ func (s *Store) captureOf(namespace string) *namespaceCapture {
 		if policy.Server {
 			continue
 		}
-		entries := s.index.CapturedBy(policy, captureNeed(&s.published[policy.Key()].rules))
+		entries := s.index.CapturedBy(policy, &s.published[policy.Key()].rules)
 		if policy.ClusterWide() {
 			shared = append(shared, entries...)
 		} else if len(entries) > 0 {
@@ -142,13 +142,6 @@ func (s *Store) captureOf(namespace string) *namespaceCapture {
 	}
 	built.shared = newCaptureList(shared)
 	return built
-}
-
-func captureNeed(policy *spec.Policy) spec.CaptureNeed {
-	if policy.Observe || policy.Protocol == spec.ProtocolTCP {
-		return spec.NeedConnections
-	}
-	return spec.NeedRequests
 }
 
 // newCaptureList sorts entries in place. Past the bound, it captures whole networks instead.

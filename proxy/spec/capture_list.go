@@ -53,7 +53,7 @@ const (
 	NeedWatch CaptureNeed = iota
 	// NeedConnections has a policy that never answers in the target's place, so a connect must succeed only if the target is up.
 	NeedConnections
-	// NeedRequests has a policy that may have to answer a request while the target is down. It is for exact addresses only.
+	// NeedRequests has a policy that may have to answer, or dial again, while the target is down. It is for exact addresses only.
 	NeedRequests
 	// NeedRefusal has an open circuit that judges connections. The sidecar finds that for itself: it is never on the wire.
 	NeedRefusal
@@ -62,6 +62,22 @@ const (
 var captureNeedNames = []string{NeedWatch: "watch", NeedConnections: "connections", NeedRequests: "requests", NeedRefusal: "refusal"}
 
 func (n CaptureNeed) String() string { return captureNeedNames[n] }
+
+// CaptureNeed returns what the policy needs at a destination, given whether its connections carry no requests.
+func (p *Policy) CaptureNeed(opaque bool) CaptureNeed {
+	switch {
+	case p.Observe:
+		return NeedConnections
+	case p.Retry != nil || p.Ejection != nil:
+		return NeedRequests // The sidecar makes good a connect that fails, by dialling again or elsewhere.
+	case opaque || p.Protocol == ProtocolTCP:
+		return NeedConnections
+	}
+	return NeedRequests
+}
+
+// UsuallyOpaque reports whether a port is known for TLS or a database, so that no request is expected until one is seen.
+func UsuallyOpaque(port uint16) bool { return slices.Contains(DefaultSkipPorts(), port) }
 
 // CaptureNetwork returns the entry's address that stands for a port throughout an address's network.
 func CaptureNetwork(address netip.AddrPort) netip.AddrPort {

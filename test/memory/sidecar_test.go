@@ -148,7 +148,7 @@ func (s *sidecar) socketMemory() (total int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	defer unix.Close(fd) //nolint:errcheck // Nothing is lost.
+	defer unix.Close(fd)
 	order, request := binary.NativeEndian, make([]byte, unix.NLMSG_HDRLEN+requestSize)
 	order.PutUint32(request, uint32(len(request)))
 	order.PutUint16(request[4:], unix.SOCK_DIAG_BY_FAMILY)

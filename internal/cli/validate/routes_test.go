@@ -29,7 +29,7 @@ func TestAMatchIsCalledShadowedOnlyIfTheSidecarGivesItNoCall(t *testing.T) {
 					plain.Method, plain.GRPC = []byte("POST"), true
 				}
 				headed := plain
-				headed.Fields = []match.Field{match.Field{Name: []byte("K"), Value: []byte("v")}}
+				headed.Fields = []match.Field{{Name: []byte("K"), Value: []byte("v")}}
 				calls = append(calls, &plain, &headed)
 			}
 		}

@@ -4,7 +4,6 @@ import (
 	"iter"
 	"maps"
 	"net/netip"
-	"slices"
 
 	"github.com/fusebox-operator/fusebox/proxy/spec"
 )
@@ -17,22 +16,22 @@ func (x *Index) PoliciesTargeting(namespace string) iter.Seq[*Policy] {
 // WatchedIn returns the capture entries of all of a namespace's Services. They may repeat.
 func (x *Index) WatchedIn(namespace string) (entries []spec.CaptureEntry) {
 	for service := range x.servicesIn[namespace] {
-		entries = x.appendCapture(entries, service, Port{}, spec.CaptureEntry{Need: spec.NeedWatch})
+		entries = x.appendCapture(entries, service, Port{}, nil, false)
 	}
 	return entries
 }
 
 // CapturedBy returns the capture entries of a Service policy's target. They may repeat.
-func (x *Index) CapturedBy(policy *Policy, need spec.CaptureNeed) (entries []spec.CaptureEntry) {
+func (x *Index) CapturedBy(policy *Policy, rules *spec.Policy) (entries []spec.CaptureEntry) {
 	if service := x.services[policy.Target.Namespace+"/"+policy.Target.Service]; service != nil {
-		return x.appendCapture(nil, service, policy.Target.Port, spec.CaptureEntry{Need: need, Named: true})
+		return x.appendCapture(nil, service, policy.Target.Port, rules, true)
 	}
 	if policy.Target.Services == nil {
 		return nil
 	}
 	for service := range x.servicesIn[policy.Target.Namespace] {
 		if policy.Names(service) {
-			entries = x.appendCapture(entries, service, policy.Target.Port, spec.CaptureEntry{Need: need})
+			entries = x.appendCapture(entries, service, policy.Target.Port, rules, false)
 		}
 	}
 	return entries
@@ -49,12 +48,15 @@ func (x *Index) NamesServiceAt(caller Caller, address netip.AddrPort) bool {
 	return false
 }
 
-// appendCapture adds one entry like like for each address at which the Service's wanted ports are called.
-func (x *Index) appendCapture(entries []spec.CaptureEntry, service *Service, wanted Port, like spec.CaptureEntry) []spec.CaptureEntry {
-	skipped := spec.DefaultSkipPorts()
-	add := func(address netip.AddrPort, need spec.CaptureNeed) {
+// appendCapture adds an entry for each address at which the Service's wanted ports are called. rules is nil for no policy.
+func (x *Index) appendCapture(entries []spec.CaptureEntry, service *Service, wanted Port, rules *spec.Policy, named bool) []spec.CaptureEntry {
+	add := func(address netip.AddrPort, most spec.CaptureNeed) {
+		opaque := spec.UsuallyOpaque(address.Port())
 		// Named is left out where it changes nothing, so that the entries of two policies are one.
-		entry := spec.CaptureEntry{Address: address, Need: need, Named: like.Named && slices.Contains(skipped, address.Port())}
+		entry := spec.CaptureEntry{Address: address, Need: spec.NeedWatch, Named: named && opaque}
+		if rules != nil {
+			entry.Need = min(rules.CaptureNeed(opaque), most)
+		}
 		if len(entries) == 0 || entries[len(entries)-1] != entry {
 			entries = append(entries, entry)
 		}
@@ -62,7 +64,7 @@ func (x *Index) appendCapture(entries []spec.CaptureEntry, service *Service, wan
 	for _, port := range service.Ports {
 		for _, ip := range service.ClusterIPs {
 			if wanted.Includes(port) {
-				add(netip.AddrPortFrom(ip, port.Number), like.Need)
+				add(netip.AddrPortFrom(ip, port.Number), spec.NeedRequests)
 			}
 		}
 	}
@@ -71,10 +73,10 @@ func (x *Index) appendCapture(entries []spec.CaptureEntry, service *Service, wan
 			for _, ip := range pod.IPs {
 				address := netip.AddrPortFrom(ip, port)
 				// A database's network would draw in the other databases too, and its pods seldom change.
-				if !like.Named || !slices.Contains(skipped, port) {
+				if !named || !spec.UsuallyOpaque(port) {
 					address = spec.CaptureNetwork(address)
 				}
-				add(address, min(like.Need, spec.NeedConnections))
+				add(address, spec.NeedConnections)
 			}
 		}
 	}

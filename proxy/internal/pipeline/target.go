@@ -134,6 +134,15 @@ func (t *Target) Closed() bool {
 	return true
 }
 
+// CaptureNeed is spec.Policy.CaptureNeed for the rules in force.
+func (t *Target) CaptureNeed(opaque bool) spec.CaptureNeed {
+	p := t.current.Load()
+	if p.passive {
+		return spec.NeedConnections
+	}
+	return p.policy.CaptureNeed(opaque)
+}
+
 // RefusesConnections reports whether an open circuit now refuses every call that is a whole connection.
 func (t *Target) RefusesConnections() bool {
 	t.mu.Lock()
@@ -146,6 +155,8 @@ func (t *Target) RefusesConnections() bool {
 		return true
 	case state.breakers == nil, r.Breaker == nil, r.breakerForcedClosed():
 		return false
+	case r.Breaker.Key != nil:
+		return false // The state is that of the worst key, which need not be a connection's.
 	}
 	return state.breakers.State() == spec.Open
 }

@@ -118,9 +118,6 @@ func (p *CapturePlan) LeavesOut(address netip.AddrPort) bool {
 }
 
 func (p *CapturePlan) add(address netip.AddrPort, need spec.CaptureNeed) {
-	if need == spec.NeedRequests && usuallyOpaque(address.Port()) {
-		need = spec.NeedConnections
-	}
 	p.Needs[address] = max(p.Needs[address], need)
 }
 
@@ -147,7 +144,7 @@ func (p *CapturePlan) refine(address netip.AddrPort, d *Destination) {
 	switch {
 	case target != nil:
 		p.Needs[address] = d.captureNeed(target)
-		if p.Needs[address] == spec.NeedConnections && d.carriesNoRequests(target) && target.RefusesConnections() {
+		if d.carriesNoRequests(target) && target.RefusesConnections() {
 			p.Needs[address] = spec.NeedRefusal
 		}
 	case d.lastHostTarget() != nil:
@@ -162,21 +159,15 @@ func (p *CapturePlan) refine(address netip.AddrPort, d *Destination) {
 }
 
 func (d *Destination) captureNeed(target *Target) spec.CaptureNeed {
-	if target.Handler().Passive() || d.carriesNoRequests(target) {
-		return spec.NeedConnections
-	}
-	return spec.NeedRequests
+	return target.CaptureNeed(d.carriesNoRequests(target))
 }
 
 func (d *Destination) carriesNoRequests(target *Target) bool {
 	if target.PerConnection() {
 		return true
 	}
-	return !d.sawHTTP.Load() && (d.sawOpaque.Load() || usuallyOpaque(d.port))
+	return !d.sawHTTP.Load() && (d.sawOpaque.Load() || spec.UsuallyOpaque(d.port))
 }
-
-// usuallyOpaque reports whether a port is known for TLS or a database, so that no request is expected until one is seen.
-func usuallyOpaque(port uint16) bool { return slices.Contains(spec.DefaultSkipPorts(), port) }
 
 // Saw notes what a connection to the destination turned out to carry.
 func (d *Destination) Saw(http bool) {

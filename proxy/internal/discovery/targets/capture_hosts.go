@@ -15,6 +15,8 @@ const maxHostNames = 256
 type Host struct {
 	Name      string
 	Addresses []netip.Addr
+	// Stale says that the last lookup failed, so the addresses may no longer be the name's.
+	Stale bool
 }
 
 // SetHostAddresses says where the names in CapturePlan.HostNames lead. A connection to a dead address names no host,
@@ -76,16 +78,12 @@ func (t *Table) planHosts(plan *CapturePlan) {
 			plan.addPort(rule.NamedPort(), spec.NeedConnections)
 			// Port 0 would expect requests where the pod has asked for a database's port.
 			asked := slices.DeleteFunc(spec.DefaultSkipPorts(), func(port uint16) bool { return slices.Contains(plan.skippedPorts, port) })
-			ports = append(asked, 0, httpPort, httpsPort)
-		}
-		need := spec.NeedRequests
-		if rule.policy.rules.Observe {
-			need = spec.NeedConnections
+			ports = slices.Concat(asked, []uint16{0, httpPort, httpsPort})
 		}
 		for ip, host := range *t.hostsByAddress.Load() {
 			if rule.Matches([]byte(host.Name)) {
 				for _, port := range ports {
-					plan.add(netip.AddrPortFrom(ip, port), need)
+					plan.add(netip.AddrPortFrom(ip, port), rule.policy.rules.CaptureNeed(spec.UsuallyOpaque(port)))
 				}
 			}
 		}

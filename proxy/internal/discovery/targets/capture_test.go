@@ -53,7 +53,7 @@ func TestUntilTheOperatorSpeaksEverythingIsWatched(t *testing.T) {
 }
 
 func TestASkippedPortIsCapturedOnlyForAPolicyThatNamesItsService(t *testing.T) {
-	table := tableListing(t, "10.96.0.1:5432 watch", "10.96.0.2:5432 requests", "10.96.0.3:5432 requests named", "10.96.0.4:80 watch")
+	table := tableListing(t, "10.96.0.1:5432 watch", "10.96.0.2:5432 requests", "10.96.0.3:5432 connections named", "10.96.0.4:80 watch")
 	want := needs{"10.96.0.3:5432": spec.NeedConnections, "10.96.0.4:80": spec.NeedWatch}
 	expectNeeds(t, table, want)
 
@@ -86,6 +86,7 @@ func TestADestinationsNeedFollowsItsProtocolAndItsCircuit(t *testing.T) {
 	const address = "10.244.1.7:8080"
 	observe := func(p *spec.Policy) { p.Observe = true }
 	tcp := func(p *spec.Policy) { p.Protocol = spec.ProtocolTCP }
+	retry := func(p *spec.Policy) { p.Retry = &spec.Retry{MaxAttempts: 2} }
 	open := func(p *spec.Policy) { p.Override = &spec.Override{State: spec.ForceOpen} }
 	for name, c := range map[string]struct {
 		edits   []func(*spec.Policy)
@@ -97,6 +98,7 @@ func TestADestinationsNeedFollowsItsProtocolAndItsCircuit(t *testing.T) {
 		"TLS and HTTP":              {sawHTTP: []bool{false, true}, want: spec.NeedRequests},
 		"Observe":                   {edits: []func(*spec.Policy){observe}, sawHTTP: []bool{true}, want: spec.NeedConnections},
 		"protocol TCP":              {edits: []func(*spec.Policy){tcp}, want: spec.NeedConnections},
+		"protocol TCP, with retry":  {edits: []func(*spec.Policy){tcp, retry}, want: spec.NeedRequests},
 		"open, for requests":        {edits: []func(*spec.Policy){open}, want: spec.NeedRequests},
 		"open, for connections":     {edits: []func(*spec.Policy){tcp, open}, want: spec.NeedRefusal},
 		"open, but only in Observe": {edits: []func(*spec.Policy){tcp, open, observe}, want: spec.NeedConnections},

@@ -246,9 +246,11 @@ func TestWithoutVerificationOnlyPoliciesCapture(t *testing.T) {
 	must(t, err)
 	installed, err := installTable(o, false)
 	must(t, err)
-	hold(t, installed, destinations{netip.MustParseAddrPort(remote): spec.NeedWatch, netip.MustParseAddrPort(remote6): spec.NeedConnections})
-	expectAnswers(t, "remote", remote)
-	expectAnswers(t, "sidecar", remote6)
+	wanted := wanting(spec.NeedConnections, remote6, "0.0.0.0:9101", "192.0.2.127:9101")
+	wanted[netip.MustParseAddrPort(remote)] = spec.NeedWatch
+	hold(t, installed, wanted).refresh()
+	expectAnswers(t, "remote", remote, "192.0.2.2:9101")
+	expectAnswers(t, "sidecar", remote6, "192.0.2.127:9101")
 }
 
 func TestTheLongestListsFit(t *testing.T) {

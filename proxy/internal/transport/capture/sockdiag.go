@@ -34,7 +34,7 @@ func eachSocket(buffer []byte, visit func(tcpSocket), yield func()) error {
 	if err != nil {
 		return err
 	}
-	defer unix.Close(fd) //nolint:errcheck // Nothing is lost with it.
+	defer unix.Close(fd)
 
 	request := buffer[:unix.NLMSG_HDRLEN+diagRequestSize]
 	clear(request)
@@ -119,7 +119,7 @@ func descriptorTableSize(buffer []byte) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	defer unix.Close(fd) //nolint:errcheck // It is only read.
+	defer unix.Close(fd)
 	n, err := unix.Read(fd, buffer)
 	if err != nil {
 		return 0, err

@@ -86,6 +86,9 @@ func (t *table) addRedirects(opening *nftables.Chain, sets *outboundSets, skips 
 
 	if !t.verifies {
 		// A policy must still act, though its connects then always succeed. With no policy, the truth matters more.
+		// So it does on a skipped port such as 443, for every address but the policy's own.
+		t.addRule(opening, isTCP, key(address.leading(0), port), isIn(sets.except),
+			key(address, port), isNotIn(sets.byNeed[spec.NeedConnections]), leaveAlone)
 		t.addMatches(opening, sets, spec.NeedConnections, redirectTo(spec.OutboundPort))
 		return
 	}
