@@ -63,12 +63,15 @@ func (c sidecarConfig) proxyContainer(group int64, s settings, resources corev1.
 
 func runtimeEnv(s settings, resources corev1.ResourceRequirements) []corev1.EnvVar {
 	memory := amountIn(resources.Limits, corev1.ResourceMemory)
-	if memory == unset {
+	limited := memory != unset
+	if !limited {
 		memory = defaultMemory
 	}
 	// The rest is for what Go does not count: the binary, socket buffers and the state volume.
 	env := []corev1.EnvVar{{Name: "GOMEMLIMIT", Value: fmt.Sprintf("%dMiB", memory*3/4/mebi)}}
-	env = append(env, corev1.EnvVar{Name: spec.MemoryLimitEnv, Value: strconv.FormatInt(memory, 10)})
+	if limited {
+		env = append(env, corev1.EnvVar{Name: spec.MemoryLimitEnv, Value: strconv.FormatInt(memory, 10)})
+	}
 
 	cpu := s.cpu
 	if limit := amountIn(resources.Limits, corev1.ResourceCPU); limit != unset {

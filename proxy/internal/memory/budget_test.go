@@ -200,7 +200,7 @@ func TestAFastTransferGrowsItsBuffersAndGivesThemBackWhenItStalls(t *testing.T) 
 	}
 	Eventually(t, "the buffers to grow", read)
 	t.Run("stalled", func(t *testing.T) {
-		fill(t, memory.Direct)
+		fill(t, memory.Grow)
 		Eventually(t, "the growth to be given back", func() bool { return memory.UsedFor(memory.Windows) == 0 })
 	})
 	Eventually(t, "the buffers to grow again", read)

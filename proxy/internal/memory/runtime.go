@@ -12,6 +12,8 @@ const (
 	busyInterval, quietInterval = 250 * time.Millisecond, 10 * time.Second
 	// recheckInterval is how long a large surplus is believed without a new collection.
 	recheckInterval = 5 * time.Second
+	// minCollectionInterval keeps bursts of traffic from spending the sidecar's one core on collections.
+	minCollectionInterval = 2 * time.Second
 )
 
 // Govern keeps Go's runtime in step with the budget, and never returns. It is for a process that is nothing but a sidecar.
@@ -51,7 +53,7 @@ func (g *governor) limitHeap() {
 	if sockets := usedByKernel(); max(sockets-g.sockets, g.sockets-sockets) >= step {
 		tighter := sockets > g.sockets
 		g.sockets = sockets
-		soft := min(g.ceiling, Budget()+step-sockets)
+		soft := min(g.ceiling, Budget()+runtimeBase-sockets)
 		debug.SetMemoryLimit(soft)
 		// The limit acts only when Go allocates, and filling a socket's queue allocates nothing.
 		if tighter && mapped() > soft+step {
@@ -70,6 +72,9 @@ func mapped() int64 {
 func (g *governor) drawSurplus() {
 	drawn, surplus := UsedFor(Other), g.surplus()
 	rose := surplus > drawn+step && Used()-drawn+surplus > Trim.bytes()
+	if rose && time.Since(g.collectedAt) < minCollectionInterval {
+		return // Buffers that were just given back look like a rise too.
+	}
 	if rose || drawn > step && Trim.Reached() && time.Since(g.collectedAt) > recheckInterval {
 		runtime.GC()
 		runtime.GC() // The second empties the pools.

@@ -31,6 +31,12 @@ func (p *Pair) account() bool {
 			holds = holds || conn.HoldsMemory()
 		}
 	}
+	for _, idle := range p.idle {
+		if trim {
+			idle.conn.Trim() // Its queues are empty, so they fit.
+		}
+		holds = holds || idle.conn.HoldsMemory()
+	}
 	if holds != p.holdsMemory.Load() {
 		p.holdsMemory.Store(holds)
 	}

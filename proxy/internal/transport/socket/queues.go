@@ -1,6 +1,7 @@
 package socket
 
 import (
+	"sync"
 	"syscall"
 	"unsafe"
 
@@ -63,7 +64,8 @@ func (c *Conn) Account() bool {
 // Trim gives back growth that has not been filled once since the last Trim, and queues that have drained.
 func (c *Conn) Trim() bool {
 	q := &c.queues
-	if q.grown > 0 && q.turnover < baseReceiveBuffer+q.grown {
+	size := baseReceiveBuffer + q.grown
+	if q.grown > 0 && q.turnover < size && (canRegrowTo(size) || memory.Direct.Reached()) {
 		// Whatever is still queued stays drawn, so that the measurement does not take it for new.
 		queued := min(q.grown, int(c.memoryInfo()[unix.SK_MEMINFO_RMEM_ALLOC]))
 		memory.Release(memory.Windows, q.grown)
@@ -124,7 +126,7 @@ func (c *Conn) followReceiveBuffer(size int) {
 	q := &c.queues
 	drawn := baseReceiveBuffer + q.grown
 	switch {
-	case size > drawn && mayGrow(size-drawn) && memory.Grow.Take(memory.Windows, size-drawn):
+	case size > drawn && (mayGrow(size-drawn) || !canRegrowTo(size)) && memory.Grow.Take(memory.Windows, size-drawn):
 		q.grown += size - drawn
 	case size > drawn:
 		c.pinReceiveBuffer()
@@ -142,6 +144,22 @@ func (c *Conn) followReceiveBuffer(size int) {
 		}
 	}
 }
+
+// canRegrowTo reports whether a receive buffer that is shrunk could get back to a size. Past what a process may set, only the
+// kernel's own tuning reaches, and that does not act twice. So such a buffer is shrunk only when memory is really short.
+func canRegrowTo(size int) bool { return size <= maxSettableBuffer() }
+
+// maxSettableBuffer asks a socket, since most kernels hide net.core.rmem_max from a pod.
+var maxSettableBuffer = sync.OnceValue(func() int {
+	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return 0
+	}
+	defer unix.Close(fd)
+	_ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUF, 1<<29)
+	size, _ := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUF)
+	return size
+})
 
 func mayGrow(n int) bool {
 	return memory.UsedFor(memory.Windows)+int64(n) <= memory.MaxWindows() && memory.Grow.Fits(n)
