@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/fusebox-operator/fusebox/proxy/internal/discovery/targets"
@@ -16,6 +17,9 @@ const (
 	// replanInterval is the least time between two plans, each of which reads every destination.
 	replanInterval = 20 * time.Millisecond
 )
+
+var errForeignRedirect = errors.New("another proxy in the pod redirects them, and the two would pass each call back and forth: " +
+	"exempt the sidecar's group from that redirect")
 
 // heartbeat keeps the pod's capture in step with the rules, for as long as the sidecar can take connections.
 type heartbeat struct {
@@ -46,6 +50,9 @@ func (h *heartbeat) run(ctx context.Context, ready <-chan struct{}) {
 		case <-ctx.Done():
 		case <-ticker.C:
 			h.attempts.count(ctx, h.plan.Counted)
+			if h.outbound.Control.SawForeignRedirect() {
+				h.server.warn("calls to some port are not captured, so no policy acts on them", errForeignRedirect)
+			}
 		case <-h.server.outbound.saturated:
 			h.pause.start()
 		case <-h.server.table.CaptureChanged():

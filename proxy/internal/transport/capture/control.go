@@ -60,6 +60,9 @@ func (c *Control) StopRedirecting() { c.sendFlag(opEndAlive) }
 // AnyAttempt reports whether a connect to a destination with a policy has gone direct since it was last asked.
 func (c *Control) AnyAttempt() bool { return c.sendFlag(opTakeAnyAttempt) }
 
+// SawForeignRedirect reports whether, since it was last asked, capture has given a port up to a redirect that it does not know.
+func (c *Control) SawForeignRedirect() bool { return c.sendFlag(opTakeForeign) }
+
 // FailedAttempts returns how many direct connects to a server have gone unanswered since it was last asked.
 // Two at once may be counted as one.
 func (c *Control) FailedAttempts(server netip.AddrPort) (count int) {

@@ -17,10 +17,6 @@ const (
 	maxOwnAddresses   = 16
 )
 
-// meshListeners holds the outbound and inbound ports of Istio's proxies and of Linkerd's. The user who listens
-// on both is the mesh, whose connections only carry on those that the application or the sidecar made.
-var meshListeners = [...][2]uint16{{15001, 15006}, {4140, 4143}}
-
 // Scanner finds the pod's outbound connections that do not pass through the sidecar. One goroutine uses it.
 //
 // The application's socket looks the same whether or not it was redirected, so a direct one is one for which the sidecar
@@ -40,7 +36,7 @@ type Scanner struct {
 	// The rest is for one scan.
 	ends         []end
 	ownAddresses []netip.Addr
-	meshes       [len(meshListeners)][2]meshListener
+	meshes       [len(meshes)][2]meshListener
 }
 
 type meshListener struct {
@@ -154,8 +150,9 @@ func (s *Scanner) addSocket(socket tcpSocket) {
 
 func (s *Scanner) addListener(port uint16, user uint32) {
 	s.served.add(port)
-	for mesh, ports := range meshListeners {
-		if i := slices.Index(ports[:], port); i >= 0 {
+	// The user who listens on both ports is the mesh, whose connections only carry on the application's or the sidecar's.
+	for mesh, m := range meshes {
+		if i := slices.Index([]uint16{m.outboundPort, m.inboundPort}, port); i >= 0 {
 			s.meshes[mesh][i] = meshListener{found: true, user: user}
 		}
 	}
@@ -231,5 +228,5 @@ func (s *Scanner) endScan() {
 	if clear(s.ends); len(s.ends) < cap(s.ends)/4 {
 		s.ends = nil // A burst is over.
 	}
-	s.ends, s.ownAddresses, s.meshes = s.ends[:0], s.ownAddresses[:0], [len(meshListeners)][2]meshListener{}
+	s.ends, s.ownAddresses, s.meshes = s.ends[:0], s.ownAddresses[:0], [len(meshes)][2]meshListener{}
 }

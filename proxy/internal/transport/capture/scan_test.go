@@ -215,7 +215,8 @@ func TestAMeshsOwnConnectionsAreNotDirect(t *testing.T) {
 	}
 	app := startApplication(t)
 	buildPod(t, dualStack)
-	for mesh, ports := range meshListeners {
+	for mesh, m := range meshes {
+		ports := []uint16{m.outboundPort, m.inboundPort}
 		app.becomeUser(1337 + mesh)
 		app.listen(ports[0])
 		app.listen(ports[1])

@@ -43,6 +43,7 @@ const (
 	opServeFailClosed
 	opServeFailOpen
 	opStandAside
+	opTakeForeign
 	// Each need has one of these, at its own number past them.
 	opAdd    operation = 0x40
 	opRemove operation = 0x80
@@ -61,6 +62,7 @@ func (t *table) addControl(group uint32) {
 	t.addCommand(opKeepWatching, flagKey, refresh(t.watching))
 	t.addCommand(opEndWatching, flagKey, removeFrom(t.watching))
 	t.addCommand(opTakeAnyAttempt, take(flagKey, t.attempted))
+	t.addCommand(opTakeForeign, take(flagKey, t.foreign))
 	for _, sets := range t.outbound {
 		t.addAddressCommands(sets)
 	}
