@@ -247,7 +247,7 @@ func TestWrongFlagsNameTheCure(t *testing.T) {
 		"rules.json":              `"rules.json" is not a flag`,
 		"--feed a --listen b":     "cannot be used with",
 		"--inbound-ports 80":      "need --feed",
-		"--forward-port 3128":     "need --forward",
+		"--forward-port 3128":     "needs --forward",
 		"--forward-port 0":        "from 1 to 65535",
 		"--inbound-ports 80,http": `"http" is not a port`,
 		"--inbound-ports 14141":   "the sidecar's own",
