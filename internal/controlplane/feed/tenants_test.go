@@ -33,9 +33,11 @@ var _ = Describe("A tenant's policy", func() {
 		w, first := greet(newPod(namespace, "ledger", capturingInbound))
 		Expect(first).To(And(HaveField("Policies", BeEmpty()), HaveField("Hosts", BeEmpty()), HaveField("Inbound", BeEmpty())))
 		w.send(line(spec.SidecarMessage{Subscribe: addresses}))
+		watched := namespace != ledger.Namespace
 		Expect(w.next().Rules).To(And(
 			HaveField("Policies", BeEmpty()),
-			HaveField("Bindings", ConsistOf(spec.Binding{Address: addresses[0]}, spec.Binding{Address: addresses[1]}))))
+			HaveField("Bindings", ConsistOf(
+				spec.Binding{Address: addresses[0], Watched: watched}, spec.Binding{Address: addresses[1], Watched: watched}))))
 	}
 
 	DescribeTable("on another namespace's Service reaches the tenant's own calls alone", func(edit func(*resolve.Policy)) {
