@@ -73,7 +73,7 @@ func Run(ctx context.Context, version string, args []string) error {
 	sidecar.Skips.AddFlags(flags)
 	flags.StringVar(&options.Admin, "admin", "", fmt.Sprintf("the `address` of /healthz, /readyz, /metrics and /hystrix.stream (in a pod, :%d)", spec.AdminPort))
 	flags.IntVar(&options.MaxConnections, "max-connections", 8192, "the most client connections at a time, outbound and inbound each")
-	flags.DurationVar(&options.DrainTimeout, "drain-timeout", 30*time.Second, "how long calls under way are given after SIGTERM")
+	flags.DurationVar(&options.DrainTimeout, "drain-timeout", 30*time.Second, "how long calls in flight are given after SIGTERM")
 	showVersion := flags.Bool("version", false, "print the version")
 
 	switch err := flags.Parse(args); {

@@ -242,7 +242,7 @@ func recovers(t *testing.T, s *Sidecar, clientOf func(*Sidecar) *http.Client, ba
 		t.Fatalf("%s is still %s; the last answers were %+v", tripped[0], tripped[0].State, answers)
 	}
 
-	Eventually(t, "no call to be counted as under way", func() bool { return s.Table.Overloads()[last.Name].InFlight == 0 })
+	Eventually(t, "no call to be counted as in flight", func() bool { return s.Table.Overloads()[last.Name].InFlight == 0 })
 
 	var holders sync.WaitGroup
 	defer holders.Wait()

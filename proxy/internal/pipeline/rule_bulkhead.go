@@ -16,7 +16,7 @@ func buildBulkhead(s site, next filter.Filter) filter.Filter {
 	}
 	pool := sharedState(s, spec.NameBulkhead, func() bulkheadPool { return bulkheadPool{bulkhead.NewPool(r.bulkheadSettings())} })
 	return &bulkhead.Filter{
-		Pool: pool.Pool, Full: protocol.NewMessage(protocol.BulkheadFull, s.policy.policy.Name, "", "too many calls are under way"),
+		Pool: pool.Pool, Full: protocol.NewMessage(protocol.BulkheadFull, s.policy.policy.Name, "", "too many calls are in flight"),
 		CountRejections: r.configured.Failures.BulkheadRejections, Streaming: r.written.Streaming, Next: next,
 	}
 }
