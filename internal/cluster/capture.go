@@ -13,6 +13,8 @@ const (
 	// the lists would otherwise take more than one part in captureShare of the time.
 	captureDelay = 5 * time.Millisecond
 	captureShare = 20
+	// maxCaptureDelay keeps one build that was starved of CPU from holding up the next for long.
+	maxCaptureDelay = 250 * time.Millisecond
 )
 
 // CaptureList is sorted and has no repeats. It is shared and never changes.
@@ -71,7 +73,8 @@ func (s *Store) markCaptureStale(namespaces []string) {
 		c.stale[namespace] = struct{}{}
 	}
 	if len(c.stale) > 0 && c.timer == nil && s.seen == nil {
-		c.timer = time.AfterFunc(max(captureDelay, captureShare*c.lastCost), func() { s.update(s.rebuildCapture) })
+		delay := min(max(captureDelay, captureShare*c.lastCost), maxCaptureDelay)
+		c.timer = time.AfterFunc(delay, func() { s.update(s.rebuildCapture) })
 	}
 }
 
