@@ -270,3 +270,16 @@ func TestNoInboundConnectionFailsWhenTheSidecarIsKilled(t *testing.T) {
 		s.expect("local", address)
 	}
 }
+
+// The kernel answers each rule, and too many answers overflow the socket.
+func TestTheLargestTableHasAllOfItsRules(t *testing.T) {
+	if !isolated(t) {
+		return
+	}
+	buildPod(t, dualStack)
+	installVerifying(t)
+	o, err := parseOptions([]string{otherGroup, inboundPorts, "--skip-ports=1,3,5", "--skip-cidrs=10.0.0.0/8,fd00::/8"})
+	must(t, err)
+	_, err = installTable(o, true)
+	must(t, err)
+}

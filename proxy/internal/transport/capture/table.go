@@ -2,6 +2,7 @@ package capture
 
 import (
 	"errors"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -12,6 +13,9 @@ import (
 // netlinkTimeout exists because a kernel without nf_tables answers a batch once, while the library
 // waits for one answer to each message.
 const netlinkTimeout = 10 * time.Second
+
+// netlinkBuffer holds the whole transaction, and the kernel's answer to each of its rules. The default is too small for that.
+const netlinkBuffer = 4 << 20
 
 // maxSetSize is far above what the sidecar adds, since removed and expired elements count until the kernel collects them.
 const maxSetSize = 65535
@@ -39,17 +43,19 @@ type table struct {
 // install replaces the table in one transaction, so no packet meets half of it.
 func install(o options) (*table, error) {
 	if kernelRetriesQuickly() {
-		// The kernel refuses these rules in a user namespace.
-		if t, err := installTable(o, true); err == nil {
+		t, err := installTable(o, true)
+		if err == nil {
 			return t, nil
 		}
+		slog.Warn("the kernel refuses the rules that verify a connect, as it does in a user namespace, "+
+			"so only the targets of policies are captured", "error", err)
 	}
 	return installTable(o, false)
 }
 
 func installTable(o options, verifies bool) (*table, error) {
 	conn, err := nftables.New(nftables.WithSockOptions(func(c *netlink.Conn) error {
-		return c.SetDeadline(time.Now().Add(netlinkTimeout))
+		return errors.Join(c.SetReadBuffer(netlinkBuffer), c.SetWriteBuffer(netlinkBuffer), c.SetDeadline(time.Now().Add(netlinkTimeout)))
 	}))
 	if err != nil {
 		return nil, err
